@@ -1,0 +1,234 @@
+// Package parquet is the Parquet side of a Delta table: the statistics in data files' footers, and checkpoints.
+package parquet
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	meta "github.com/parquet-go/parquet-go/format"
+
+	"tarn/format"
+	"tarn/format/storage"
+)
+
+// Format is the format.DataFileFormat of Parquet.
+type Format struct{}
+
+// Name implements format.DataFileFormat.
+func (Format) Name() string { return "parquet" }
+
+// footer is the part of Parquet's FileMetaData that statistics need. The library's own type cannot tell a null count
+// of zero from none.
+type footer struct {
+	Schema    []meta.SchemaElement `thrift:"2,required"`
+	NumRows   int64                `thrift:"3,required"`
+	RowGroups []struct {
+		Columns []struct {
+			Chunk chunk `thrift:"3,optional"`
+		} `thrift:"1,required"`
+	} `thrift:"4,required"`
+	CreatedBy string `thrift:"6,optional"`
+}
+
+type chunk struct {
+	NumValues  int64 `thrift:"5,required"`
+	Statistics struct {
+		NullCount thrift.Null[int64] `thrift:"3,optional"`
+		Max       []byte             `thrift:"5,optional"`
+		Min       []byte             `thrift:"6,optional"`
+	} `thrift:"12,optional"`
+}
+
+// leaf is a column that holds values.
+type leaf struct {
+	meta.SchemaElement
+	path     []string
+	repeated bool // it is in a list or a map
+}
+
+const magic = "PAR1"
+
+// ReadFooter implements format.DataFileFormat.
+func (Format) ReadFooter(file storage.File) (result format.Footer, err error) {
+	defer recoverAsError(&err)
+	data, err := footerBytes(file)
+	if err != nil {
+		return format.Footer{}, err
+	}
+	var f footer
+	if err := thrift.Unmarshal(new(thrift.CompactProtocol), data, &f); err != nil {
+		return format.Footer{}, fmt.Errorf("its footer: %w", err)
+	}
+	result.NumRows = f.NumRows
+	leaves, _ := collectLeaves(nil, f.Schema[1:], int(f.Schema[0].NumChildren.V), nil, false)
+	for i, column := range leaves {
+		if !column.repeated {
+			result.Columns = append(result.Columns, f.columnStats(i, column))
+		}
+	}
+	return result, nil
+}
+
+// recoverAsError is deferred around the decoding of a file, whose counts and offsets may be anything.
+func recoverAsError(err *error) {
+	if problem := recover(); problem != nil {
+		*err = fmt.Errorf("it is not valid Parquet: %v", problem)
+	}
+}
+
+func footerBytes(file storage.File) ([]byte, error) {
+	var tail [8]byte
+	end := file.Size() - int64(len(tail))
+	if end < int64(len(magic)) {
+		return nil, errors.New("it is too short to be Parquet")
+	}
+	if n, err := file.ReadAt(tail[:], end); n < len(tail) {
+		return nil, err
+	}
+	size := int64(binary.LittleEndian.Uint32(tail[:]))
+	if string(tail[4:]) != magic || size > end {
+		return nil, errors.New("it does not end as a Parquet file does")
+	}
+	data := make([]byte, size)
+	_, err := file.ReadAt(data, end-size)
+	return data, err
+}
+
+// collectLeaves walks count siblings of a schema, which is a tree in prefix order, and returns what follows them.
+func collectLeaves(
+	leaves []leaf, elements []meta.SchemaElement, count int, parent []string, repeated bool,
+) ([]leaf, []meta.SchemaElement) {
+	for range count {
+		element := elements[0]
+		elements = elements[1:]
+		column := leaf{element, append(slices.Clip(parent), element.Name), repeated}
+		column.repeated = repeated || element.RepetitionType.V == meta.Repeated
+		if children := int(element.NumChildren.V); children > 0 {
+			leaves, elements = collectLeaves(leaves, elements, children, column.path, column.repeated)
+		} else {
+			leaves = append(leaves, column)
+		}
+	}
+	return leaves, elements
+}
+
+func (f *footer) columnStats(index int, column leaf) format.ColumnStats {
+	stats := format.ColumnStats{Path: column.path}
+	// Delta sorts NaN above every number, and Parquet's bounds pass over it. DuckDB writes none for a chunk that holds
+	// one; other writers give no sign.
+	isFloat := column.Type.V == meta.Float || column.Type.V == meta.Double
+	bounded := !isFloat || strings.HasPrefix(f.CreatedBy, "DuckDB")
+	for _, group := range f.RowGroups {
+		c := group.Columns[index].Chunk
+		nulls, counted := c.Statistics.NullCount.Get()
+		if !counted || stats.NullCount < 0 {
+			stats.NullCount = -1
+		} else {
+			stats.NullCount += nulls
+		}
+		if !bounded || c.NumValues == 0 || counted && nulls == c.NumValues {
+			continue
+		}
+		low, high := column.value(c.Statistics.Min), column.value(c.Statistics.Max)
+		if bounded = low != nil && high != nil; !bounded {
+			stats.Min, stats.Max = nil, nil
+			continue
+		}
+		if stats.Min == nil || compare(low, stats.Min) < 0 {
+			stats.Min = low
+		}
+		if stats.Max == nil || compare(high, stats.Max) > 0 {
+			stats.Max = high
+		}
+	}
+	return stats
+}
+
+// value decodes a bound, or returns nil if it is absent or of a type that Delta keeps no bounds for.
+func (l leaf) value(raw []byte) any {
+	if raw == nil {
+		return nil
+	}
+	converted, isConverted := l.ConvertedType.Get()
+	switch physical := l.Type.V; {
+	case physical == meta.Int32 && len(raw) == 4:
+		return l.integer(int64(int32(binary.LittleEndian.Uint32(raw))))
+	case physical == meta.Int64 && len(raw) == 8:
+		return l.integer(int64(binary.LittleEndian.Uint64(raw)))
+	case physical == meta.Float && len(raw) == 4:
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(raw)))
+	case physical == meta.Double && len(raw) == 8:
+		return math.Float64frombits(binary.LittleEndian.Uint64(raw))
+	case isConverted && converted == deprecated.Decimal && len(raw) > 0:
+		unscaled := new(big.Int).SetBytes(raw)
+		if raw[0] >= 0x80 { // two's complement
+			unscaled.Sub(unscaled, new(big.Int).SetBytes(append([]byte{1}, bytes.Repeat([]byte{0}, len(raw))...)))
+		}
+		return l.decimal(unscaled)
+	case physical == meta.ByteArray:
+		return string(raw)
+	}
+	return nil
+}
+
+func (l leaf) integer(value int64) any {
+	if timestamp, ok := l.LogicalType.Value.(*meta.TimestampType); ok {
+		switch timestamp.Unit.Value.(type) {
+		case *meta.MilliSeconds:
+			return time.UnixMilli(value)
+		case *meta.MicroSeconds:
+			return time.UnixMicro(value)
+		}
+		return time.Unix(0, value)
+	}
+	converted, ok := l.ConvertedType.Get()
+	if !ok {
+		return value
+	}
+	switch converted {
+	case deprecated.Int8, deprecated.Int16, deprecated.Int32, deprecated.Int64:
+		return value
+	case deprecated.Decimal:
+		return l.decimal(big.NewInt(value))
+	case deprecated.Date:
+		return time.Unix(value*24*60*60, 0)
+	case deprecated.TimestampMillis:
+		return time.UnixMilli(value)
+	case deprecated.TimestampMicros:
+		return time.UnixMicro(value)
+	}
+	return nil
+}
+
+func (l leaf) decimal(unscaled *big.Int) any {
+	const maxScale = 38
+	if l.Scale.V < 0 || l.Scale.V > maxScale {
+		return nil
+	}
+	return new(big.Rat).SetFrac(unscaled, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(l.Scale.V)), nil))
+}
+
+// compare orders two bounds of one column.
+func compare(a, b any) int {
+	switch a := a.(type) {
+	case int64:
+		return cmp.Compare(a, b.(int64))
+	case float64:
+		return cmp.Compare(a, b.(float64))
+	case *big.Rat:
+		return a.Cmp(b.(*big.Rat))
+	case time.Time:
+		return a.Compare(b.(time.Time))
+	}
+	return cmp.Compare(a.(string), b.(string))
+}

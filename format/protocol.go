@@ -1,0 +1,173 @@
+package format
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Protocol is the protocol action: what a client must understand to read the table, and to write it.
+type Protocol struct {
+	MinReaderVersion int      `json:"minReaderVersion"`
+	MinWriterVersion int      `json:"minWriterVersion"`
+	ReaderFeatures   []string `json:"readerFeatures,omitzero"`
+	WriterFeatures   []string `json:"writerFeatures,omitzero"`
+}
+
+// From these versions on, a protocol lists its features by name.
+const (
+	listingReaderVersion = 3
+	listingWriterVersion = 7
+)
+
+const (
+	featureColumnMapping     = "columnMapping"
+	featureDeletionVectors   = "deletionVectors"
+	featureDomainMetadata    = "domainMetadata"
+	featureInCommitTimestamp = "inCommitTimestamp"
+	featureTimestampNTZ      = "timestampNtz"
+)
+
+// The table properties that this package acts on.
+const (
+	propertyAppendOnly         = "delta.appendOnly"
+	propertyChangeDataFeed     = "delta.enableChangeDataFeed"
+	propertyCheckpointInterval = "delta.checkpointInterval"
+	propertyColumnMapping      = "delta.columnMapping.mode"
+	propertyDeletionVectors    = "delta.enableDeletionVectors"
+	propertyFileRetention      = "delta.deletedFileRetentionDuration"
+	propertyInCommitTimestamps = "delta.enableInCommitTimestamps"
+	propertyLogRetention       = "delta.logRetentionDuration"
+	propertyMaxColumnID        = "delta.columnMapping.maxColumnId"
+)
+
+// readerFeatures are the features that bind readers and that we honour. A variant column is refused for its type, so
+// a table that only lists the feature can be read.
+var readerFeatures = []string{
+	featureColumnMapping, featureDeletionVectors, featureTimestampNTZ, "typeWidening", "typeWidening-preview",
+	"v2Checkpoint", "vacuumProtocolCheck", "variantType", "variantType-preview",
+}
+
+// writerFeatures are the features that bind only writers and that we honour, some only while the table makes no use
+// of them: see checkRules.
+var writerFeatures = []string{
+	"allowColumnDefaults", "appendOnly", "changeDataFeed", "checkConstraints", featureDomainMetadata,
+	"generatedColumns", "identityColumns", featureInCommitTimestamp, "invariants",
+}
+
+// legacyFeatures are those that each writer version before listingWriterVersion adds.
+var legacyFeatures = [listingWriterVersion][]string{
+	2: {"appendOnly", "invariants"},
+	3: {"checkConstraints"},
+	4: {"changeDataFeed", "generatedColumns"},
+	5: {featureColumnMapping},
+	6: {"identityColumns"},
+}
+
+// basicProtocol is that of a new table: every Delta client reads and writes it.
+var basicProtocol = Protocol{MinReaderVersion: 1, MinWriterVersion: 2}
+
+// features returns all that a writer must honour, listed or implied.
+func (p Protocol) features() []string {
+	if p.MinWriterVersion >= listingWriterVersion {
+		return p.WriterFeatures
+	}
+	return slices.Concat(legacyFeatures[:max(p.MinWriterVersion, 0)+1]...)
+}
+
+func (p Protocol) has(feature string) bool { return slices.Contains(p.features(), feature) }
+
+// with returns the lowest protocol that has both p's features and the given ones.
+func (p Protocol) with(features ...string) Protocol {
+	for _, feature := range features {
+		if p.has(feature) {
+			continue
+		}
+		p.WriterFeatures = append(slices.Clone(p.features()), feature)
+		p.MinWriterVersion = listingWriterVersion
+		if slices.Contains(readerFeatures, feature) {
+			p.MinReaderVersion = listingReaderVersion
+			p.ReaderFeatures = slices.DeleteFunc(slices.Clone(p.WriterFeatures), func(name string) bool {
+				return !slices.Contains(readerFeatures, name)
+			})
+		}
+	}
+	return p
+}
+
+func (p Protocol) checkRead() error {
+	if p.MinReaderVersion > listingReaderVersion {
+		return fmt.Errorf("%w: reader version %d", ErrUnsupported, p.MinReaderVersion)
+	}
+	return refuseOthers(p.ReaderFeatures, readerFeatures)
+}
+
+func (p Protocol) checkWrite() error {
+	if p.MinWriterVersion > listingWriterVersion {
+		return fmt.Errorf("%w: writer version %d", ErrUnsupported, p.MinWriterVersion)
+	}
+	return refuseOthers(p.features(), slices.Concat(readerFeatures, writerFeatures))
+}
+
+func refuseOthers(features, known []string) error {
+	unknown := slices.DeleteFunc(slices.Clone(features), func(name string) bool { return slices.Contains(known, name) })
+	if len(unknown) > 0 {
+		return fmt.Errorf("%w: %s", ErrUnsupported, strings.Join(unknown, ", "))
+	}
+	return nil
+}
+
+// checkRules refuses new rows for a table whose rules for them are written in Spark's SQL, which we cannot evaluate.
+func (s *Snapshot) checkRules() error {
+	for key := range s.metadata.Configuration {
+		if name, ok := strings.CutPrefix(key, "delta.constraints."); ok {
+			return fmt.Errorf("%w: checkConstraints (the constraint %q)", ErrUnsupported, name)
+		}
+	}
+	for _, rule := range []struct{ feature, key string }{
+		{"invariants", "delta.invariants"},
+		{"generatedColumns", "delta.generationExpression"},
+		{"identityColumns", "delta.identity."},
+		{"allowColumnDefaults", "CURRENT_DEFAULT"},
+	} {
+		if column, found := s.schema.fieldWithMetadata(rule.key); found && s.protocol.has(rule.feature) {
+			return fmt.Errorf("%w: %s (on column %q)", ErrUnsupported, rule.feature, column)
+		}
+	}
+	return nil
+}
+
+func (s *Snapshot) enabled(property string) bool {
+	return strings.EqualFold(s.metadata.Configuration[property], "true")
+}
+
+var intervalUnits = map[string]time.Duration{
+	"nanosecond": time.Nanosecond, "microsecond": time.Microsecond, "millisecond": time.Millisecond,
+	"second": time.Second, "minute": time.Minute, "hour": time.Hour, "day": 24 * time.Hour, "week": 7 * 24 * time.Hour,
+}
+
+// duration reads a property such as "interval 1 week 2 days".
+func (s *Snapshot) duration(property string, otherwise time.Duration) (time.Duration, error) {
+	text, ok := s.metadata.Configuration[property]
+	if !ok {
+		return otherwise, nil
+	}
+	invalid := fmt.Errorf("the table's %s is %q, which is not an interval such as \"interval 7 days\"", property, text)
+	words := strings.Fields(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "interval"))
+	if len(words) == 0 || len(words)%2 != 0 {
+		return 0, invalid
+	}
+	const forever = 200 * 365 * 24 * time.Hour // short of where a Duration overflows
+	var total float64
+	for pair := range slices.Chunk(words, 2) {
+		count, err := strconv.ParseUint(pair[0], 10, 64)
+		unit, known := intervalUnits[strings.TrimSuffix(pair[1], "s")]
+		if err != nil || !known {
+			return 0, invalid
+		}
+		total += float64(count) * float64(unit)
+	}
+	return time.Duration(min(total, float64(forever))), nil
+}

@@ -1,0 +1,199 @@
+package format
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// render returns the transaction as the commit that follows onto: its base, or a later snapshot that it does not
+// conflict with. The first action is left for the commitInfo.
+func (tx *Transaction) render(onto *Snapshot) (commit, error) {
+	if err := tx.checkAllowed(onto); err != nil {
+		return commit{}, fmt.Errorf("cannot write %s: %w", onto.table, err)
+	}
+	now := onto.table.options.Now().UnixMilli()
+	actions := make([]Action, 1, 4+len(tx.changes))
+
+	features := tx.neededFeatures()
+	if slices.Contains(features, featureDeletionVectors) && !onto.enabled(propertyDeletionVectors) {
+		tx.properties[propertyDeletionVectors] = "true"
+	}
+	if !onto.Exists() {
+		actions = append(actions, Action{Protocol: new(basicProtocol.with(features...))})
+	} else if slices.ContainsFunc(features, func(name string) bool { return !onto.protocol.has(name) }) {
+		actions = append(actions, Action{Protocol: new(onto.protocol.with(features...))})
+	}
+	if tx.changesSchema(onto) || tx.changesProperties(onto) {
+		metadata, err := tx.metadata(onto, now)
+		if err != nil {
+			return commit{}, err
+		}
+		actions = append(actions, Action{Metadata: &metadata})
+	}
+	for _, id := range slices.Sorted(maps.Keys(tx.apps)) {
+		actions = append(actions, Action{Txn: &Txn{AppID: id, Version: tx.apps[id], LastUpdated: now}})
+	}
+	for _, name := range slices.Sorted(maps.Keys(tx.domains)) {
+		actions = append(actions, Action{Domain: new(tx.domains[name])})
+	}
+	for _, change := range tx.changes {
+		actions = change.appendActions(actions, now)
+	}
+	return commit{onto.version + 1, actions}, nil
+}
+
+func (c *fileChange) appendActions(actions []Action, now int64) []Action {
+	if !c.effective() {
+		return actions
+	}
+	if f := c.before; f != nil {
+		actions = append(actions, Action{Remove: &Tombstone{
+			Path: f.Path, DeletionTimestamp: now, DataChange: !c.rearranges, ExtendedFileMetadata: true,
+			PartitionValues: orEmpty(f.PartitionValues), Size: f.Size, DeletionVector: f.DeletionVector,
+		}})
+	}
+	if c.after != nil {
+		f := *c.after
+		f.DataChange, f.PartitionValues = !c.rearranges, orEmpty(f.PartitionValues)
+		actions = append(actions, Action{Add: &f})
+	}
+	return actions
+}
+
+func (tx *Transaction) neededFeatures() []string {
+	var features []string
+	if len(tx.domains) > 0 {
+		features = append(features, featureDomainMetadata)
+	}
+	if tx.schema.asType().contains(func(t Type) bool { return t.Kind == TimestampNTZ }) {
+		features = append(features, featureTimestampNTZ)
+	}
+	if tx.anyChange(func(c *fileChange) bool { return c.after != nil && c.after.DeletionVector != nil }) {
+		features = append(features, featureDeletionVectors)
+	}
+	return features
+}
+
+func (tx *Transaction) anyChange(test func(*fileChange) bool) bool {
+	return slices.ContainsFunc(tx.changes, func(c *fileChange) bool { return c.effective() && test(c) })
+}
+
+func (tx *Transaction) removesRows() bool {
+	return tx.anyChange(func(c *fileChange) bool { return c.before != nil && !c.rearranges })
+}
+
+func (tx *Transaction) addsRows() bool {
+	return tx.anyChange(func(c *fileChange) bool { return c.before == nil && !c.rearranges })
+}
+
+func (tx *Transaction) changesSchema(from *Snapshot) bool {
+	return !slices.Equal(tx.partitions, from.metadata.PartitionColumns) || !identical(tx.schema, from.schema)
+}
+
+// identical is Schema.Equal, but also compares the fields' metadata.
+func identical(a, b Schema) bool {
+	if !a.Equal(b) {
+		return false
+	}
+	same := true
+	mapFields(a.asType(), new(b.asType()), func(f Field, other *Field) Field {
+		same = same && maps.EqualFunc(f.Metadata, other.Metadata, func(x, y any) bool {
+			return fmt.Sprint(x) == fmt.Sprint(y) // a number is an int before it is logged, and a json.Number after
+		})
+		return f
+	})
+	return same
+}
+
+func (tx *Transaction) changesProperties(from *Snapshot) bool {
+	for key, value := range tx.properties {
+		if current, ok := from.metadata.Configuration[key]; !ok || current != value {
+			return true
+		}
+	}
+	return false
+}
+
+func (tx *Transaction) metadata(onto *Snapshot, now int64) (Metadata, error) {
+	metadata := onto.metadata
+	if !onto.Exists() {
+		metadata = Metadata{ID: tx.tableID, Format: FileFormat{Provider: onto.table.files.Name()}, CreatedTime: now}
+	}
+	if tx.changesSchema(onto) {
+		schema, err := json.Marshal(tx.schema.asType())
+		if err != nil {
+			return Metadata{}, err
+		}
+		metadata.SchemaString = string(schema)
+	}
+	metadata.PartitionColumns = append([]string{}, tx.partitions...)
+	metadata.Format.Options = orEmpty(metadata.Format.Options)
+	metadata.Configuration = orEmpty(maps.Clone(metadata.Configuration))
+	maps.Copy(metadata.Configuration, tx.properties)
+	return metadata, nil
+}
+
+// checkAllowed holds the transaction to the table's protocol and properties.
+func (tx *Transaction) checkAllowed(onto *Snapshot) error {
+	if len(tx.schema) == 0 {
+		return errors.New("a new table needs a schema")
+	}
+	if err := onto.protocol.checkWrite(); err != nil {
+		return err
+	}
+	if tx.addsRows() {
+		if err := onto.checkRules(); err != nil {
+			return err
+		}
+	}
+	if onto.enabled(propertyAppendOnly) && tx.removesRows() {
+		return fmt.Errorf("its rows cannot be changed or deleted while %s is true", propertyAppendOnly)
+	}
+	if !tx.changesSchema(onto) || !slices.ContainsFunc(onto.files, tx.keeps) {
+		return nil
+	}
+	if !slices.Equal(tx.partitions, onto.metadata.PartitionColumns) {
+		return errors.New("its partition columns can change only when all its rows are replaced")
+	}
+	if err := checkEvolution("", onto.schema.asType(), tx.schema.asType()); err != nil {
+		return fmt.Errorf("%w, unless all its rows are replaced", err)
+	}
+	return nil
+}
+
+func (tx *Transaction) keeps(f File) bool {
+	change, ok := tx.byName[f.Name()]
+	return !ok || change.after != nil
+}
+
+// encode is render, with the commitInfo filled in, and the commit's bytes.
+func (tx *Transaction) encode(ctx context.Context, onto *Snapshot) (commit, []byte, error) {
+	c, err := tx.render(onto)
+	if err != nil {
+		return commit{}, nil, err
+	}
+	info := commitInfo{
+		NumActions: len(c.actions), Timestamp: onto.table.options.Now().UnixMilli(),
+		Operation: tx.operation, Parameters: tx.parameters, Metrics: tx.metrics, EngineInfo: "Tarn", TxnID: tx.id,
+		IsBlindAppend: len(tx.reads) == 0 && !tx.anyChange(func(c *fileChange) bool { return c.before != nil }),
+	}
+	if tx.base.Exists() {
+		info.ReadVersion = &tx.base.version
+	}
+	if onto.protocol.has(featureInCommitTimestamp) && onto.enabled(propertyInCommitTimestamps) {
+		previous, err := onto.table.readCommit(ctx, onto.version)
+		if err != nil {
+			return commit{}, nil, err
+		}
+		info.InCommitTimestamp = max(info.Timestamp, previous.info().InCommitTimestamp+1)
+	}
+	if c.actions[0].CommitInfo, err = json.Marshal(info); err != nil {
+		return commit{}, nil, err
+	}
+	data, err := encodeActions(c.actions)
+	return c, data, err
+}
