@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"tarn/format"
+)
+
+// Changes returns queries for the rows that old has and next lacks, and for the reverse, each with the columns of its
+// own snapshot. They come from files and deletion vectors alone, so a row that only moved is in both.
+// A query is empty text if there is no such row.
+func (s *Session) Changes(ctx context.Context, old, next *format.Snapshot) (removed, added string, err error) {
+	removedRows, addedRows, err := format.Diff(ctx, old, next)
+	if err != nil {
+		return "", "", err
+	}
+	if removed, err = s.ScanRows(ctx, old, removedRows); err != nil {
+		return "", "", err
+	}
+	added, err = s.ScanRows(ctx, next, addedRows)
+	return removed, added, err
+}
+
+// ScanRows returns a query for some rows of a snapshot's files, or empty text if there are none.
+func (s *Session) ScanRows(ctx context.Context, snapshot *format.Snapshot, parts []format.FileRows) (string, error) {
+	var whole []format.File
+	var queries []string
+	for _, part := range parts {
+		if part.Rows == nil {
+			whole = append(whole, part.File)
+			continue
+		}
+		query, err := readFiles(ctx, snapshot, []format.File{part.File}, false)
+		if err != nil {
+			return "", err
+		}
+		positions, err := s.positionTable(ctx, []*roaring64.Bitmap{part.Rows})
+		if err != nil {
+			return "", err
+		}
+		// The bounds let DuckDB pass over row groups.
+		queries = append(queries, fmt.Sprintf(
+			"%s semi join %s on file_row_number = __tarn_at where file_row_number between %d and %d",
+			query, positions, part.Rows.Minimum(), part.Rows.Maximum()))
+	}
+	if len(whole) > 0 {
+		query, err := s.scanLive(ctx, snapshot, whole, false)
+		if err != nil {
+			return "", err
+		}
+		queries = append(queries, query)
+	}
+	return strings.Join(queries, " union all "), nil
+}

@@ -1,0 +1,86 @@
+// Package engine owns DuckDB. It turns snapshots into SQL relations and queries into staged Parquet files; deciding
+// what to commit is left to its callers.
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/duckdb/duckdb-go/v2"
+)
+
+// Options configure an Engine. The zero value is ready to use.
+type Options struct {
+	TimeZone    string    // an IANA name; UTC if empty, whatever the host's zone
+	Now         time.Time // what now() and current_date read; the real clock if zero
+	MemoryLimit string    // as DuckDB spells sizes, such as "4GB"; 80% of the machine's if empty
+	Threads     int       // one for each core if zero
+	SpillDir    string    // where work that exceeds the memory limit goes; nothing spills if empty
+	MaskKey     string    // the key of mask()
+}
+
+// An Engine is one in-memory DuckDB instance. It is safe for concurrent use; its sessions share its memory and threads.
+type Engine struct {
+	db        *sql.DB
+	scratchID atomic.Int64
+	positions sync.Map // tables of row positions that sessions share, by content: see deletedPositions
+}
+
+// Open starts DuckDB, with Tarn's SQL functions defined.
+func Open(ctx context.Context, options Options) (*Engine, error) {
+	settings := url.Values{
+		"autoinstall_known_extensions": {"false"},
+		"autoload_known_extensions":    {"false"},
+		"temp_directory":               {options.SpillDir},
+	}
+	if options.MemoryLimit != "" {
+		settings.Set("memory_limit", options.MemoryLimit)
+	}
+	if options.Threads > 0 {
+		settings.Set("threads", strconv.Itoa(options.Threads))
+	}
+	connector, err := duckdb.NewConnector("?"+settings.Encode(), nil)
+	if err != nil {
+		return nil, fmt.Errorf("open DuckDB: %w", err)
+	}
+	e := &Engine{db: sql.OpenDB(connector)}
+	// A connection that went back to a pool would carry its temporary objects into the next session.
+	e.db.SetMaxIdleConns(0)
+	if err := e.configure(ctx, options); err != nil {
+		return nil, errors.Join(fmt.Errorf("open DuckDB: %w", err), e.Close())
+	}
+	return e, nil
+}
+
+// The calendar would otherwise follow the host's locale. Data files never change, so their footers can be cached.
+const globalSettings = `
+	set global TimeZone = {zone};
+	set global Calendar = 'gregorian';
+	set global parquet_metadata_cache = true;
+	set global errors_as_json = true`
+
+func (e *Engine) configure(ctx context.Context, options Options) error {
+	session, err := e.Session(ctx)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	zone := options.TimeZone
+	if zone == "" {
+		zone = "UTC"
+	}
+	if err := session.Exec(ctx, SQL(globalSettings, Holes{"zone": Literal(zone)})); err != nil {
+		return err
+	}
+	return session.defineFunctions(ctx, options)
+}
+
+// Close stops DuckDB and frees its memory and spill files.
+func (e *Engine) Close() error { return e.db.Close() }

@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/duckdb/duckdb-go/v2"
+
+	"tarn/warehouse/sqltree"
+)
+
+// An Error is DuckDB's complaint about a statement. Its message may quote values from the data.
+type Error struct {
+	Kind    string // as DuckDB names it: Parser, Binder, Catalog, Conversion, IO, Out of Memory, …
+	Message string
+	Span    *sqltree.Span // within the statement, if DuckDB says where
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// translate decodes the JSON form in which errors_as_json makes DuckDB report.
+func translate(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	cause, ok := errors.AsType[*duckdb.Error](err)
+	if !ok {
+		return err
+	}
+	var report struct {
+		Kind     string `json:"exception_type"`
+		Message  string `json:"exception_message"`
+		Location string `json:"location"`
+	}
+	start := strings.IndexByte(cause.Msg, '{')
+	if start < 0 || json.Unmarshal([]byte(cause.Msg[start:]), &report) != nil {
+		return &Error{Message: cause.Msg}
+	}
+	return &Error{Kind: report.Kind, Message: report.Message, Span: parseSpan(report.Location)}
+}
+
+func parseSpan(location string) *sqltree.Span {
+	var span sqltree.Span
+	if _, err := fmt.Sscanf(location, "[%d,%d]", &span.Offset, &span.Length); err != nil {
+		return nil
+	}
+	return &span
+}
+
+// Rebase makes an Error's span refer to the part of its statement that has the given offset and length, and drops a
+// span that lies elsewhere. Other errors pass through.
+func Rebase(err error, offset, length int) error {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok || failure.Span == nil {
+		return err
+	}
+	rebased := &Error{Kind: failure.Kind, Message: failure.Message}
+	if at := failure.Span.Offset - offset; 0 <= at && at <= length {
+		rebased.Span = &sqltree.Span{Offset: at, Length: failure.Span.Length}
+	}
+	return rebased
+}

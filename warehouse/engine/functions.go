@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"database/sql/driver"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/duckdb/duckdb-go/v2"
+)
+
+// MaskKeyVariable names the environment variable that holds the key of mask().
+const MaskKeyVariable = "TARN_MASK_KEY"
+
+// maxKeyParts is how many values surrogate_key takes. Macros cannot be variadic, so each count is an overload.
+const maxKeyParts = 12
+
+// Stored keys depend on this formula, so it never changes. Each value becomes its length in bytes, a colon and its
+// text (an instant's in UTC), or a dash if NULL. The key is the first 63 bits of the SHA-256 of those, end to end.
+const keyMacros = `
+	create macro __tarn_text(v) as
+		case when typeof(v) = 'TIMESTAMP WITH TIME ZONE'
+			then timezone('UTC', v::varchar::timestamptz)::varchar || '+00' else v::varchar end;
+	create macro __tarn_part(v) as coalesce(strlen(__tarn_text(v)) || ':' || __tarn_text(v), '-');
+	create macro __tarn_key(parts) as (('0x' || left(sha256(parts), 16))::ubigint >> 1)::bigint;
+	create macro surrogate_key {overloads};
+	create macro mask(v) as __tarn_mask(__tarn_text(v))`
+
+// These shadow every built-in that reads the clock; current_timestamp, localtime and ago() resolve to them.
+const clockMacros = `
+	create macro now() as {now};
+	create macro get_current_timestamp() as {now};
+	create macro transaction_timestamp() as {now};
+	create macro current_localtimestamp() as {now}::timestamp;
+	create macro current_localtime() as {now}::timestamp::time;
+	create macro get_current_time() as {now}::timetz;
+	create macro "current_date"() as {now}::date;
+	create macro today() as {now}::date;
+	create macro age(a) as system.main.age({now}::date::timestamp, a), (a, b) as system.main.age(a, b)`
+
+func (s *Session) defineFunctions(ctx context.Context, options Options) error {
+	if err := duckdb.RegisterScalarUDF(s.conn, "__tarn_mask", maskFunction{key: []byte(options.MaskKey)}); err != nil {
+		return fmt.Errorf("define mask: %w", err)
+	}
+	var overloads, parameters []string
+	for i := range maxKeyParts {
+		parameters = append(parameters, fmt.Sprintf("v%d", i))
+		parts := Join(parameters, " || ", func(name string) string { return "__tarn_part(" + name + ")" })
+		overloads = append(overloads, fmt.Sprintf("(%s) as __tarn_key(%s)", strings.Join(parameters, ", "), parts))
+	}
+	macros := SQL(keyMacros, Holes{"overloads": strings.Join(overloads, ", ")})
+	if !options.Now.IsZero() {
+		macros += ";" + SQL(clockMacros, Holes{"now": "(" + Instant(options.Now) + ")"})
+	}
+	return s.Exec(ctx, macros)
+}
+
+// maskFunction is HMAC-SHA-256. It is Go rather than a macro so that the key appears in no SQL text.
+type maskFunction struct{ key []byte }
+
+func (maskFunction) Config() duckdb.ScalarFuncConfig {
+	text, _ := duckdb.NewTypeInfo(duckdb.TYPE_VARCHAR) // fails only for types that take arguments
+	return duckdb.ScalarFuncConfig{InputTypeInfos: []duckdb.TypeInfo{text}, ResultTypeInfo: text}
+}
+
+func (m maskFunction) Executor() duckdb.ScalarFuncExecutor {
+	return duckdb.ScalarFuncExecutor{RowExecutor: func(values []driver.Value) (any, error) {
+		if len(m.key) == 0 {
+			return nil, errors.New("mask() needs a secret key: set " + MaskKeyVariable)
+		}
+		text, _ := values[0].(string)
+		digest := hmac.New(sha256.New, m.key)
+		digest.Write([]byte(text))
+		return hex.EncodeToString(digest.Sum(nil)), nil
+	}}
+}

@@ -1,0 +1,48 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"tarn/warehouse/sqltree"
+)
+
+// Parse returns the query node of text, which must be one SELECT statement. Nothing is run or bound.
+func (s *Session) Parse(ctx context.Context, text string) (sqltree.Node, error) {
+	if at := strings.IndexByte(text, 0); at >= 0 {
+		return nil, &Error{Kind: "Parser", Message: "SQL cannot hold a NUL character", Span: &sqltree.Span{Offset: at}}
+	}
+	var serialized []byte
+	if err := s.Row(ctx, "select json_serialize_sql("+Literal(text)+")::varchar", &serialized); err != nil {
+		return nil, Rebase(err, 0, -1)
+	}
+	root, err := sqltree.Decode(serialized)
+	if err != nil {
+		return nil, err
+	}
+	if root.Bool("error") {
+		message := root.Text("error_message")
+		if strings.HasPrefix(message, "Only SELECT") {
+			message = "only a SELECT is allowed here (and a PIVOT must list its values with IN)"
+		}
+		return nil, &Error{Kind: "Parser", Message: message, Span: parseSpan(root.Text("location"))}
+	}
+	statements := root.Children("statements")
+	if len(statements) != 1 {
+		return nil, &Error{Kind: "Parser", Message: fmt.Sprintf("expected one SELECT, found %d", len(statements))}
+	}
+	return statements[0].Child("node"), nil
+}
+
+// Render turns a query node back into SQL.
+func (s *Session) Render(ctx context.Context, query sqltree.Node) (string, error) {
+	serialized, err := json.Marshal(sqltree.Node{"error": false, "statements": []any{sqltree.Node{"node": query}}})
+	if err != nil {
+		return "", fmt.Errorf("encode parse tree: %w", err)
+	}
+	var text string
+	err = s.conn.QueryRowContext(ctx, "select json_deserialize_sql(?::json)", json.RawMessage(serialized)).Scan(&text)
+	return text, Rebase(translate(ctx, err), 0, -1)
+}

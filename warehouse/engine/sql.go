@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"strings"
+	"time"
+)
+
+// Ident quotes a name.
+func Ident(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// Idents quotes names and separates them with commas.
+func Idents(names []string) string { return Join(names, ", ", Ident) }
+
+// Literal quotes text.
+func Literal(text string) string {
+	quoted := "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	if strings.ContainsRune(text, 0) { // a statement is a C string
+		return "(" + strings.ReplaceAll(quoted, "\x00", "' || chr(0) || '") + ")"
+	}
+	return quoted
+}
+
+// Instant is t as a TIMESTAMPTZ constant.
+func Instant(t time.Time) string {
+	return "timestamptz " + Literal(t.UTC().Format("2006-01-02 15:04:05.999999+00"))
+}
+
+// Join renders each item and puts separator between them.
+func Join[T any](items []T, separator string, render func(T) string) string {
+	parts := make([]string, len(items))
+	for i, item := range items {
+		parts[i] = render(item)
+	}
+	return strings.Join(parts, separator)
+}
+
+// Holes are pieces of SQL by name. Users' text must have gone through Ident or Literal.
+type Holes map[string]string
+
+// SQL fills each {name} in template, in one pass: what a hole brings in is never searched for holes. Braces that
+// name no hole stay, so struct literals need no escaping.
+func SQL(template string, holes Holes) string {
+	var filled strings.Builder
+	for {
+		before, after, found := strings.Cut(template, "{")
+		filled.WriteString(before)
+		if !found {
+			return filled.String()
+		}
+		name, rest, closed := strings.Cut(after, "}")
+		if piece, ok := holes[name]; ok && closed {
+			filled.WriteString(piece)
+			template = rest
+		} else {
+			filled.WriteByte('{')
+			template = after
+		}
+	}
+}

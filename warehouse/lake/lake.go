@@ -1,0 +1,72 @@
+// Package lake owns the layout of a project's tables: lake/LAYER/TABLE, each an ordinary Delta table.
+package lake
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"sync"
+	"time"
+
+	"tarn/format"
+	"tarn/format/parquet"
+	"tarn/format/storage"
+)
+
+// A Layer is a folder of tables.
+type Layer string
+
+// The layers, from raw to published, and Tarn's own records.
+const (
+	Bronze     Layer = "bronze"
+	Quarantine Layer = "quarantine"
+	Silver     Layer = "silver"
+	Gold       Layer = "gold"
+	Ops        Layer = "ops"
+)
+
+// Layers lists them all.
+var Layers = []Layer{Bronze, Quarantine, Silver, Gold, Ops}
+
+// A Lake is safe for concurrent use.
+type Lake struct {
+	store   storage.Store
+	options format.Options
+	tables  sync.Map // folder → *format.Table, each of which keeps its recent snapshots
+}
+
+// Open returns the lake at the root of store, which need not exist yet. It does no I/O.
+func Open(store storage.Store, options format.Options) *Lake {
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	return &Lake{store: store, options: options}
+}
+
+// Now reads the lake's clock.
+func (l *Lake) Now() time.Time { return l.options.Now() }
+
+// Table returns a table, which need not exist yet.
+func (l *Lake) Table(layer Layer, name string) *format.Table {
+	folder := path.Join(string(layer), name)
+	table, ok := l.tables.Load(folder)
+	if !ok {
+		table, _ = l.tables.LoadOrStore(folder, format.NewTable(l.store.Sub(folder), parquet.Format{}, l.options))
+	}
+	return table.(*format.Table)
+}
+
+// Tables lists a layer's folders, in order. One whose first write was never committed holds no table.
+func (l *Lake) Tables(ctx context.Context, layer Layer) ([]string, error) {
+	entries, err := l.store.List(ctx, string(layer), "")
+	if err != nil {
+		return nil, fmt.Errorf("list the %s tables: %w", layer, err)
+	}
+	var names []string
+	for _, entry := range entries {
+		if entry.IsDir {
+			names = append(names, entry.Name)
+		}
+	}
+	return names, nil
+}

@@ -1,0 +1,130 @@
+// Package release owns what gold is: a numbered map of table to Delta version, which changes all at once.
+//
+// A release has one commit point, a commit to ops_releases that holds the actions of every table that it changes.
+// The tables' own commits follow. They are idempotent, so whoever finds one missing can make it.
+package release
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"tarn/format"
+	"tarn/warehouse/lake"
+)
+
+// Table is the ops table that lists releases.
+const Table = "ops_releases"
+
+// headDomain holds the newest release in the log of Table, so that finding it reads no data file.
+const headDomain = "tarn.release"
+
+// ErrNotFound means that no release has the number asked for.
+var ErrNotFound = errors.New("no such release")
+
+// A Release is one state of gold. The zero Release, number 0, is gold before anything was published.
+type Release struct {
+	Number int64            `json:"release"`
+	Time   time.Time        `json:"time"`
+	RunID  string           `json:"runId,omitempty"`
+	Tables map[string]int64 `json:"tables"` // gold table → Delta version
+}
+
+// Names lists the release's tables, in order.
+func (r Release) Names() []string { return slices.Sorted(maps.Keys(r.Tables)) }
+
+// head is the content of headDomain.
+type head struct {
+	Release
+	Commits map[string]format.Prepared `json:"commits,omitempty"` // by gold table
+}
+
+// record is a row of Table.
+type record struct {
+	Number int64     `parquet:"release"`
+	Time   time.Time `parquet:"released_at,timestamp(microsecond)"`
+	RunID  string    `parquet:"run_id,optional"`
+	Tables string    `parquet:"tables"` // a JSON object
+}
+
+func readHead(ctx context.Context, l *lake.Lake) (*format.Snapshot, head, error) {
+	var newest head
+	log, err := l.Table(lake.Ops, Table).Latest(ctx)
+	if err != nil {
+		return nil, newest, err
+	}
+	if text, ok := log.Domain(headDomain); ok {
+		if err := json.Unmarshal([]byte(text), &newest); err != nil {
+			return nil, newest, fmt.Errorf("%s: read the newest release: %w", log.Table(), err)
+		}
+	}
+	return log, newest, nil
+}
+
+// Latest returns the newest release.
+func Latest(ctx context.Context, l *lake.Lake) (Release, error) {
+	_, newest, err := readHead(ctx, l)
+	return newest.Release, err
+}
+
+// List returns every release, oldest first.
+func List(ctx context.Context, l *lake.Lake) ([]Release, error) {
+	log, err := l.Table(lake.Ops, Table).Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	records, err := lake.ReadRecords[record](ctx, log)
+	if err != nil {
+		return nil, err
+	}
+	releases := make([]Release, len(records))
+	for i, r := range records {
+		releases[i] = Release{Number: r.Number, Time: r.Time.UTC(), RunID: r.RunID}
+		if err := json.Unmarshal([]byte(r.Tables), &releases[i].Tables); err != nil {
+			return nil, fmt.Errorf("%s: read release %d: %w", log.Table(), r.Number, err)
+		}
+	}
+	slices.SortFunc(releases, func(a, b Release) int { return int(a.Number - b.Number) })
+	return releases, nil
+}
+
+// Get returns the release with a number, or the newest for 0.
+func Get(ctx context.Context, l *lake.Lake, number int64) (Release, error) {
+	latest, err := Latest(ctx, l)
+	if err != nil || number == 0 || number == latest.Number {
+		return latest, err
+	}
+	releases, err := List(ctx, l)
+	if err != nil {
+		return Release{}, err
+	}
+	if i := slices.IndexFunc(releases, func(r Release) bool { return r.Number == number }); i >= 0 {
+		return releases[i], nil
+	}
+	return Release{}, fmt.Errorf("%w: %d (the newest is %d)", ErrNotFound, number, latest.Number)
+}
+
+// Snapshot returns one of the release's tables as the release has it.
+func (r Release) Snapshot(ctx context.Context, l *lake.Lake, name string) (*format.Snapshot, error) {
+	version, ok := r.Tables[name]
+	if !ok {
+		return nil, fmt.Errorf("release %d has no table %s", r.Number, name)
+	}
+	table := l.Table(lake.Gold, name)
+	snapshot, err := table.At(ctx, version)
+	if errors.Is(err, format.ErrNoVersion) {
+		// The publisher has passed the commit point but not yet reached this table, or has died in between.
+		if err := RollForward(ctx, l); err != nil {
+			return nil, err
+		}
+		snapshot, err = table.At(ctx, version)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s as of release %d: %w", name, r.Number, err)
+	}
+	return snapshot, nil
+}
