@@ -1,0 +1,78 @@
+package project
+
+import (
+	"path/filepath"
+	"regexp"
+	"time"
+	_ "time/tzdata" // zones must not depend on what the host has installed
+)
+
+// Config is tarn.yml.
+type Config struct {
+	File *File
+
+	Name            string `yaml:"name"`
+	Description     string `yaml:"description"`
+	Lake            string `yaml:"lake"`
+	Timezone        string `yaml:"timezone"`
+	WeekStart       string `yaml:"week_start" oneof:"monday tuesday wednesday thursday friday saturday sunday"`
+	DeletionVectors bool   `yaml:"deletion_vectors"`
+	Limits          Limits `yaml:"limits"`
+}
+
+// Limits bound what Tarn may use.
+type Limits struct {
+	Memory  string `yaml:"memory"`  // for a run, such as 4GB; beyond it, work spills to disk
+	Threads int    `yaml:"threads"` // for a run
+}
+
+var sizePattern = regexp.MustCompile(`(?i)^\d+(\.\d+)? ?[KMGT]i?B$`)
+
+func (l *loader) loadConfig() Config {
+	config := Config{Lake: "lake", Timezone: "UTC", WeekStart: "monday", DeletionVectors: true}
+	file := l.read(ConfigFile)
+	if file == nil {
+		return config
+	}
+	config.File = file
+	if l.decodeYAML(file, file.Text, &config) && config.Name == "" {
+		l.report(file.At("name").Errorf("the project has no name").WithHint("add a line such as `name: shop`"))
+	}
+	if !l.checkZone(config.Timezone, file.At("timezone")) {
+		config.Timezone = "UTC"
+	}
+	if config.Limits.Memory != "" && !sizePattern.MatchString(config.Limits.Memory) {
+		l.report(file.At("limits", "memory").Errorf("expected a size, such as 4GB or 512MB"))
+		config.Limits.Memory = ""
+	}
+	if config.Limits.Threads < 0 || config.Limits.Threads > 1024 {
+		l.report(file.At("limits", "threads").Errorf("expected between 1 and 1024 threads"))
+		config.Limits.Threads = 0
+	}
+	return config
+}
+
+func (l *loader) checkZone(zone string, place Place) bool {
+	if _, err := time.LoadLocation(zone); err != nil || zone == "Local" || zone == "" {
+		l.report(place.Errorf("unknown time zone %q", zone).WithHint("use an IANA name, such as Europe/Berlin or UTC"))
+		return false
+	}
+	return true
+}
+
+// Location is the project's time zone.
+func (c Config) Location() *time.Location {
+	location, err := time.LoadLocation(c.Timezone)
+	if err != nil {
+		return time.UTC // loading has reported it
+	}
+	return location
+}
+
+// Path resolves a path written in one of the project's files.
+func (p *Project) Path(written string) string {
+	if filepath.IsAbs(written) {
+		return written
+	}
+	return filepath.Join(p.Dir, filepath.FromSlash(written))
+}

@@ -1,0 +1,104 @@
+package project
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"tarn/warehouse/engine"
+)
+
+// A Diagnostic is a mistake in a project's file, in a form that a terminal or an editor can point at.
+type Diagnostic struct {
+	File    string `json:"file"`             // relative to the project, with forward slashes
+	Line    int    `json:"line,omitempty"`   // from 1; 0 for the file as a whole
+	Column  int    `json:"column,omitempty"` // from 1, in characters
+	Length  int    `json:"length,omitempty"` // in characters
+	Message string `json:"message"`
+	Hint    string `json:"hint,omitempty"`
+	Excerpt string `json:"excerpt,omitempty"` // the line as written
+}
+
+// WithHint adds the remedy.
+func (d Diagnostic) WithHint(format string, args ...any) Diagnostic {
+	d.Hint = fmt.Sprintf(format, args...)
+	return d
+}
+
+// Suggest hints at the valid name nearest to a mistyped one or, if none is near, lists them.
+func (d Diagnostic) Suggest(typed string, valid []string) Diagnostic {
+	d.Hint = Suggestion(typed, valid)
+	return d
+}
+
+func (d Diagnostic) Error() string {
+	if d.Line == 0 {
+		return strings.TrimSuffix(fmt.Sprintf("%s: %s\n  %s", d.File, d.Message, d.Hint), "\n  ")
+	}
+	gutter := fmt.Sprintf("%4d | ", d.Line)
+	marker := strings.Repeat(" ", max(d.Column-1, 0)) + strings.Repeat("^", max(d.Length, 1))
+	return strings.TrimSpace(fmt.Sprintf("%s:%d:%d: %s\n%s%s\n%*s%s %s", d.File, d.Line, d.Column, d.Message,
+		gutter, strings.ReplaceAll(d.Excerpt, "\t", " "), len(gutter), "| ", marker, d.Hint))
+}
+
+// Diagnostics are all of a project's mistakes, so that one pass can mend them.
+type Diagnostics []Diagnostic
+
+// Err returns the diagnostics as an error, in the order of their places, or nil if there are none.
+func (ds Diagnostics) Err() error {
+	if len(ds) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(ds, func(a, b Diagnostic) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	})
+	return slices.Compact(ds)
+}
+
+func (ds Diagnostics) Error() string { return engine.Join(ds, "\n\n", Diagnostic.Error) }
+
+// A Place is a range of bytes in a project's file. A negative offset stands for the whole file.
+type Place struct {
+	file           *File
+	offset, length int
+}
+
+// Errorf describes a mistake at the place.
+func (p Place) Errorf(format string, args ...any) Diagnostic {
+	d := Diagnostic{File: p.file.Path, Message: fmt.Sprintf(format, args...)}
+	if p.offset < 0 {
+		return d
+	}
+	text := p.file.Text
+	offset := min(p.offset, len(text))
+	start := strings.LastIndexByte(text[:offset], '\n') + 1
+	line, _, _ := strings.Cut(text[start:], "\n")
+	d.Line = strings.Count(text[:start], "\n") + 1
+	d.Column = utf8.RuneCountInString(text[start:offset]) + 1
+	d.Length = utf8.RuneCountInString(text[offset:min(offset+p.length, start+len(line))])
+	d.Excerpt = strings.TrimSuffix(line, "\r")
+	return d
+}
+
+// Narrow returns the part of the place that an offset and a length within it give.
+func (p Place) Narrow(offset, length int) Place {
+	return Place{file: p.file, offset: max(p.offset, 0) + offset, length: length}
+}
+
+// SQLError describes DuckDB's complaint about the SQL written at the place. A span in err must refer to that SQL alone.
+func (p Place) SQLError(sql string, err error) Diagnostic {
+	failure, ok := errors.AsType[*engine.Error](err)
+	if !ok {
+		return p.Errorf("%v", err)
+	}
+	// A quoted or folded YAML value is not written as it reads; then the whole value is marked.
+	if start := strings.Index(p.file.Text[max(p.offset, 0):], sql); failure.Span != nil && 0 <= start && start <= 1 {
+		p = p.Narrow(start+failure.Span.Offset, failure.Span.Length)
+	}
+	message, hint, _ := strings.Cut(strings.TrimSpace(failure.Message), "\n")
+	hint, _, _ = strings.Cut(strings.TrimSpace(hint), "\n")
+	return p.Errorf("%s", strings.TrimRight(message, "!")).WithHint("%s", hint)
+}

@@ -1,0 +1,74 @@
+package project
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+
+	"tarn/warehouse/lake"
+)
+
+// A Model is one SELECT under models/, and the header above it.
+type Model struct {
+	File  *File // its text is the query: to DuckDB the header is a comment
+	Name  string
+	Layer lake.Layer // silver or gold
+
+	Description string        `yaml:"description"`
+	Key         []string      `yaml:"key"`
+	Time        string        `yaml:"time"`
+	Columns     []ModelColumn `yaml:"columns"`
+	Checks      []Check       `yaml:"checks"`
+	Declassify  []string      `yaml:"declassify"`
+}
+
+// A ModelColumn documents a column of a model's result.
+type ModelColumn struct {
+	Name        string `yaml:",key"`
+	Description string `yaml:"description,shorthand"`
+}
+
+// headerStart allows blank lines and line comments above the header.
+var headerStart = regexp.MustCompile(`(?i)\A(?:\s|--[^\n]*)*/\*\s*tarn(?:\s|\*/)`)
+
+func (l *loader) loadModels() []*Model {
+	var gold, silver []*Model
+	for _, file := range l.readFolder("models", ".sql") {
+		model := &Model{File: file, Name: l.nameOf(file)}
+		switch {
+		case strings.HasPrefix(file.Path, "models/gold/"):
+			model.Layer, gold = lake.Gold, append(gold, model)
+		case strings.HasPrefix(file.Path, "models/silver/"):
+			model.Layer, silver = lake.Silver, append(silver, model)
+		default:
+			l.report(file.Whole().Errorf("a model belongs to a layer").
+				WithHint("move it to models/gold/ to publish it, or to models/silver/ for a working table"))
+			continue
+		}
+		l.loadHeader(model)
+	}
+	return append(silver, gold...)
+}
+
+func (l *loader) loadHeader(model *Model) {
+	text := model.File.Text
+	start := len(strings.TrimSuffix(headerStart.FindString(text), "*/"))
+	if start == 0 {
+		return
+	}
+	header, _, closed := strings.Cut(text[start:], "*/")
+	if !closed {
+		l.report(model.File.Whole().Errorf("the header is never closed").WithHint("end it with */"))
+		return
+	}
+	// Blanking what comes before the header keeps its lines and columns where they are in the file.
+	blanked := strings.Map(func(r rune) rune {
+		if r == '\n' {
+			return r
+		}
+		return ' '
+	}, text[:start])
+	if l.decodeYAML(model.File, blanked+strings.TrimRightFunc(header, unicode.IsSpace), model) {
+		l.finishChecks(model.File, model.Checks)
+	}
+}

@@ -1,0 +1,215 @@
+package project
+
+import (
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+)
+
+// A node is a YAML value with its anchors resolved. Scalars stay text until a field says what they are, so that
+// `no` and `007` mean what was typed.
+type node struct {
+	kind    nodeKind
+	place   Place
+	text    string  // of a scalar
+	items   []*node // of a list
+	entries []entry // of a mapping
+}
+
+type nodeKind int
+
+const (
+	nullNode nodeKind = iota
+	scalarNode
+	listNode
+	mappingNode
+)
+
+func (k nodeKind) String() string {
+	return [...]string{"nothing", "a single value", "a list", "keys with values"}[k]
+}
+
+type entry struct{ key, value *node }
+
+const (
+	maxYAMLDepth = 32
+	maxYAMLNodes = 200_000 // with every alias expanded
+)
+
+// parseYAML reads text, which has the same lines and columns as file.
+func parseYAML(file *File, text string) (*node, error) {
+	converter := yamlConverter{file: file, lineStarts: lineStarts(file.Text), anchors: map[string]ast.Node{}}
+	if at, ok := tooDeep(text); ok {
+		return nil, file.Whole().Narrow(at, 1).Errorf("brackets are nested more than %d deep", maxYAMLDepth)
+	}
+	parsed, err := parser.ParseBytes([]byte(shieldCommas(text)), 0)
+	if syntax, ok := errors.AsType[yaml.Error](err); ok {
+		return nil, converter.place(syntax.GetToken()).Errorf("%s", syntax.GetMessage()).
+			WithHint(`check the indentation, and quote a value that holds ": " or starts with * & ! %% @ or a quote`)
+	} else if err != nil {
+		return nil, file.Whole().Errorf("%v", err)
+	}
+	root := &node{place: file.Whole()}
+	for _, document := range parsed.Docs {
+		if document.Body == nil || document.Body.Type() == ast.DirectiveType {
+			continue
+		}
+		if root.kind != nullNode {
+			return nil, converter.place(document.Body.GetToken()).Errorf("a file holds one YAML document")
+		}
+		if root, err = converter.convert(document.Body, 0); err != nil {
+			return nil, err
+		}
+	}
+	return root, nil
+}
+
+// tooDeep finds runs of brackets that would cost the YAML parser more than linear time.
+func tooDeep(text string) (offset int, found bool) {
+	depth := 0
+	for i := range len(text) {
+		switch text[i] {
+		case '[', '{':
+			if depth++; depth > maxYAMLDepth {
+				return i, true
+			}
+		case ']', '}':
+			depth = max(depth-1, 0)
+		}
+	}
+	return 0, false
+}
+
+// shieldedComma stands in for a comma between parentheses while YAML is parsed, because YAML would split
+// `{type: decimal(18,2)}` there. It is a private-use character.
+const shieldedComma = "\uE02C"
+
+func shieldCommas(text string) string {
+	var shielded strings.Builder
+	for line := range strings.Lines(text) {
+		var quote, previous byte
+		depth, lastClose := 0, strings.LastIndexByte(line, ')')
+		for i := range len(line) {
+			c := line[i]
+			switch {
+			case quote != 0:
+				if c == quote && previous != '\\' {
+					quote = 0
+				}
+			case (c == '"' || c == '\'') && (depth > 0 || previous == 0 || strings.IndexByte(":[{,-", previous) >= 0):
+				quote = c
+			case c == '(':
+				depth++
+			case c == ')':
+				depth = max(depth-1, 0)
+			}
+			if c == ',' && depth > 0 && i < lastClose {
+				shielded.WriteString(shieldedComma)
+			} else {
+				shielded.WriteByte(c)
+			}
+			if c != ' ' {
+				previous = c
+			}
+		}
+	}
+	return shielded.String()
+}
+
+func lineStarts(text string) []int {
+	starts := []int{0}
+	for line := range strings.Lines(text) {
+		starts = append(starts, starts[len(starts)-1]+len(line))
+	}
+	return starts
+}
+
+type yamlConverter struct {
+	file       *File
+	lineStarts []int
+	anchors    map[string]ast.Node
+	nodes      int
+}
+
+func (c *yamlConverter) place(t *token.Token) Place {
+	if t == nil || t.Position.Line < 1 || t.Position.Line >= len(c.lineStarts) {
+		return c.file.Whole()
+	}
+	offset := c.lineStarts[t.Position.Line-1]
+	for range t.Position.Column - 1 {
+		_, size := utf8.DecodeRuneInString(c.file.Text[offset:])
+		offset += size
+	}
+	return Place{file: c.file, offset: offset, length: len(unshield(strings.TrimSpace(t.Origin)))}
+}
+
+func unshield(text string) string { return strings.ReplaceAll(text, shieldedComma, ",") }
+
+func (c *yamlConverter) convert(from ast.Node, depth int) (*node, error) {
+	to := &node{place: c.place(from.GetToken())}
+	if c.nodes++; c.nodes > maxYAMLNodes || depth > maxYAMLDepth {
+		return nil, to.place.Errorf("the file has over %d values or %d levels", maxYAMLNodes, maxYAMLDepth)
+	}
+	switch from := from.(type) {
+	case *ast.AnchorNode:
+		c.anchors[from.Name.GetToken().Value] = from.Value
+		return c.convert(from.Value, depth)
+	case *ast.AliasNode:
+		target, ok := c.anchors[from.Value.GetToken().Value]
+		if !ok {
+			return nil, to.place.Errorf("no anchor is named %q", from.Value.GetToken().Value).
+				WithHint("quote a value that starts with *")
+		}
+		return c.convert(target, depth+1)
+	case *ast.TagNode:
+		return nil, to.place.Errorf("YAML tags are not supported").WithHint("quote a value that starts with !")
+	case *ast.SequenceNode:
+		to.kind = listNode
+		for _, value := range from.Values {
+			item, err := c.convert(value, depth+1)
+			if err != nil {
+				return nil, err
+			}
+			to.items = append(to.items, item)
+		}
+	case ast.MapNode:
+		return to, c.convertMapping(from, to, depth)
+	case *ast.NullNode:
+		if from.GetToken().Type != token.ImplicitNullType {
+			to.text = from.GetToken().Value // a list of texts may want the word, as in null_values: [NULL]
+		}
+	case *ast.LiteralNode:
+		to.kind, to.text = scalarNode, unshield(from.Value.Value)
+	default:
+		to.kind, to.text = scalarNode, unshield(from.GetToken().Value)
+	}
+	return to, nil
+}
+
+func (c *yamlConverter) convertMapping(from ast.MapNode, to *node, depth int) error {
+	to.kind = mappingNode
+	for pairs := from.MapRange(); pairs.Next(); {
+		key, err := c.convert(pairs.Key(), depth+1)
+		if err != nil {
+			return err
+		}
+		value, err := c.convert(pairs.Value(), depth+1)
+		if err != nil {
+			return err
+		}
+		if pairs.Key().IsMergeKey() {
+			to.entries = append(value.entries, to.entries...) // keys written beside it come later, and win
+		} else {
+			to.entries = append(to.entries, entry{key, value})
+		}
+	}
+	if len(to.entries) > 0 {
+		to.place = to.entries[0].key.place
+	}
+	return nil
+}
