@@ -46,6 +46,7 @@ func (tx *Transaction) Prepare(ctx context.Context) (Prepared, error) {
 	if err != nil {
 		return Prepared{}, err
 	}
+	tx.prepared = true
 	return Prepared{Version: c.version, Actions: data}, nil
 }
 
@@ -54,21 +55,24 @@ func (tx *Transaction) persist(ctx context.Context) error {
 	if err := tx.stageVectors(); err != nil {
 		return err
 	}
-	named := map[string]bool{}
-	for _, change := range tx.changes {
-		if change.after != nil {
-			vector, err := change.after.DeletionVector.fileName()
-			if err != nil {
-				return err
-			}
-			named[change.after.Name()], named[vector] = true, true
-		}
-	}
 	var pending []string
-	for name, durable := range tx.staged {
-		if named[name] && !durable {
+	need := func(name string) {
+		if name != "" && !tx.durable[name] {
 			pending = append(pending, name)
 		}
+	}
+	for _, change := range tx.changes {
+		if change.after == nil || !change.effective() {
+			continue
+		}
+		if change.before == nil {
+			need(change.after.Name())
+		}
+		vector, err := change.after.DeletionVector.fileName()
+		if err != nil {
+			return err
+		}
+		need(vector)
 	}
 	if len(pending) == 0 {
 		return nil
@@ -77,7 +81,7 @@ func (tx *Transaction) persist(ctx context.Context) error {
 		return err
 	}
 	for _, name := range pending {
-		tx.staged[name] = true
+		tx.durable[name] = true
 	}
 	return nil
 }

@@ -81,7 +81,7 @@ func (tx *Transaction) DeleteRows(ctx context.Context, f File, rows *roaring64.B
 	if file.Stats, err = file.loosened(records); err != nil {
 		return err
 	}
-	change.after = &file
+	change.after, tx.properties[propertyDeletionVectors] = &file, "true"
 	return nil
 }
 
@@ -95,7 +95,7 @@ func (tx *Transaction) stageVectors() error {
 	if err != nil {
 		return err
 	}
-	tx.staged[name] = false
+	tx.staged = append(tx.staged, name)
 	if err := os.WriteFile(path, tx.vectors.data, 0o666); err != nil {
 		return err
 	}

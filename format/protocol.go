@@ -69,6 +69,19 @@ var legacyFeatures = [listingWriterVersion][]string{
 // basicProtocol is that of a new table: every Delta client reads and writes it.
 var basicProtocol = Protocol{MinReaderVersion: 1, MinWriterVersion: 2}
 
+// normalized has a list of features, if only an empty one, exactly where its versions call for one.
+func (p Protocol) normalized() Protocol {
+	list := func(features []string, wanted bool) []string {
+		if !wanted && len(features) == 0 {
+			return nil
+		}
+		return append([]string{}, features...)
+	}
+	p.ReaderFeatures = list(p.ReaderFeatures, p.MinReaderVersion >= listingReaderVersion)
+	p.WriterFeatures = list(p.WriterFeatures, p.MinWriterVersion >= listingWriterVersion)
+	return p
+}
+
 // features returns all that a writer must honour, listed or implied.
 func (p Protocol) features() []string {
 	if p.MinWriterVersion >= listingWriterVersion {

@@ -19,9 +19,6 @@ func (tx *Transaction) render(onto *Snapshot) (commit, error) {
 	actions := make([]Action, 1, 4+len(tx.changes))
 
 	features := tx.neededFeatures()
-	if slices.Contains(features, featureDeletionVectors) && !onto.enabled(propertyDeletionVectors) {
-		tx.properties[propertyDeletionVectors] = "true"
-	}
 	if !onto.Exists() {
 		actions = append(actions, Action{Protocol: new(basicProtocol.with(features...))})
 	} else if slices.ContainsFunc(features, func(name string) bool { return !onto.protocol.has(name) }) {
@@ -153,7 +150,7 @@ func (tx *Transaction) checkAllowed(onto *Snapshot) error {
 	if onto.enabled(propertyAppendOnly) && tx.removesRows() {
 		return fmt.Errorf("its rows cannot be changed or deleted while %s is true", propertyAppendOnly)
 	}
-	if !tx.changesSchema(onto) || !slices.ContainsFunc(onto.files, tx.keeps) {
+	if tx.restores || !tx.changesSchema(onto) || !slices.ContainsFunc(onto.files, tx.keeps) {
 		return nil
 	}
 	if !slices.Equal(tx.partitions, onto.metadata.PartitionColumns) {

@@ -122,7 +122,7 @@ func (r *replay) applyCommit(c commit) {
 func (r *replay) applyState(action Action, from string) {
 	switch {
 	case action.Protocol != nil:
-		r.protocol = *action.Protocol
+		r.protocol = action.Protocol.normalized()
 	case action.Metadata != nil:
 		r.metadata, r.schemaFrom = *action.Metadata, from
 	case action.Txn != nil:

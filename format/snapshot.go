@@ -22,6 +22,9 @@ type Snapshot struct {
 	commit storage.Info
 }
 
+// committed is false of a staged snapshot.
+func (s *Snapshot) committed() bool { return s.commit.Size > 0 }
+
 // Table is the table that s is a version of.
 func (s *Snapshot) Table() *Table { return s.table }
 

@@ -22,6 +22,7 @@ type Transaction struct {
 	partitions []string
 	tableID    string            // of a table that this transaction creates
 	properties map[string]string // those that it sets
+	restores   bool              // schema and files are those of an earlier version, so they suit each other
 
 	mu         sync.Mutex
 	changes    []*fileChange
@@ -32,8 +33,10 @@ type Transaction struct {
 	parameters map[string]any
 	metrics    map[string]any
 	vectors    *vectorFile     // not yet written
-	staged     map[string]bool // the files made for this transaction, and whether each is durable yet
-	published  bool            // a log may name the staged files, so they must stay
+	staged     []string        // the files that it has named, which no other version has
+	durable    map[string]bool // the new files that it has persisted
+	prepared   bool
+	published  bool // the log may name the staged files, so they must stay
 }
 
 // fileChange is what a transaction does to one data file.
@@ -48,7 +51,7 @@ func (s *Snapshot) Begin(operation string) *Transaction {
 		base: s, operation: operation, id: uuid.NewString(), tableID: uuid.NewString(),
 		schema: s.schema, partitions: s.metadata.PartitionColumns, properties: map[string]string{},
 		byName: map[string]*fileChange{}, domains: map[string]DomainMetadata{}, apps: map[string]int64{},
-		parameters: map[string]any{}, metrics: map[string]any{}, staged: map[string]bool{},
+		parameters: map[string]any{}, metrics: map[string]any{}, durable: map[string]bool{},
 	}
 }
 
@@ -148,7 +151,7 @@ func (tx *Transaction) NewFileName(partitionValues map[string]*string) string {
 	name.WriteString("part-" + uuid.NewString() + "." + tx.base.table.files.Name())
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	tx.staged[name.String()] = false
+	tx.staged = append(tx.staged, name.String())
 	return name.String()
 }
 
@@ -161,9 +164,6 @@ func (tx *Transaction) AddFile(f File) {
 
 func (tx *Transaction) add(f File) *fileChange {
 	change := tx.change(f.Name(), nil)
-	if change.before == nil {
-		tx.staged[f.Name()] = false
-	}
 	change.after = &f
 	return change
 }
@@ -253,20 +253,12 @@ func (tx *Transaction) SetAppVersion(appID string, version int64) {
 func (tx *Transaction) Discard(ctx context.Context) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	if tx.published {
+	ctx = context.WithoutCancel(ctx)
+	if tx.published || len(tx.staged) == 0 || tx.prepared && tx.wasCommitted(ctx) {
 		return
 	}
-	ctx = context.WithoutCancel(ctx)
-	table := tx.base.table
-	for _, durable := range tx.staged {
-		if durable && tx.wasCommitted(ctx) {
-			return
-		} else if durable {
-			break
-		}
+	for _, name := range tx.staged {
+		_ = tx.base.table.store.Delete(ctx, name)
 	}
-	for name := range tx.staged {
-		_ = table.store.Delete(ctx, name)
-	}
-	clear(tx.staged)
+	tx.staged = nil
 }

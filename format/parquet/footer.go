@@ -2,8 +2,6 @@
 package parquet
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -144,10 +142,10 @@ func (f *footer) columnStats(index int, column leaf) format.ColumnStats {
 			stats.Min, stats.Max = nil, nil
 			continue
 		}
-		if stats.Min == nil || compare(low, stats.Min) < 0 {
+		if stats.Min == nil || format.CompareBounds(low, stats.Min) < 0 {
 			stats.Min = low
 		}
-		if stats.Max == nil || compare(high, stats.Max) > 0 {
+		if stats.Max == nil || format.CompareBounds(high, stats.Max) > 0 {
 			stats.Max = high
 		}
 	}
@@ -172,7 +170,7 @@ func (l leaf) value(raw []byte) any {
 	case isConverted && converted == deprecated.Decimal && len(raw) > 0:
 		unscaled := new(big.Int).SetBytes(raw)
 		if raw[0] >= 0x80 { // two's complement
-			unscaled.Sub(unscaled, new(big.Int).SetBytes(append([]byte{1}, bytes.Repeat([]byte{0}, len(raw))...)))
+			unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
 		}
 		return l.decimal(unscaled)
 	case physical == meta.ByteArray:
@@ -216,19 +214,4 @@ func (l leaf) decimal(unscaled *big.Int) any {
 		return nil
 	}
 	return new(big.Rat).SetFrac(unscaled, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(l.Scale.V)), nil))
-}
-
-// compare orders two bounds of one column.
-func compare(a, b any) int {
-	switch a := a.(type) {
-	case int64:
-		return cmp.Compare(a, b.(int64))
-	case float64:
-		return cmp.Compare(a, b.(float64))
-	case *big.Rat:
-		return a.Cmp(b.(*big.Rat))
-	case time.Time:
-		return a.Compare(b.(time.Time))
-	}
-	return cmp.Compare(a.(string), b.(string))
 }

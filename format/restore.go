@@ -1,0 +1,58 @@
+package format
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+)
+
+// Restore makes the transaction bring back the rows, schema and partitioning of an earlier snapshot of its table,
+// without copying data. The protocol, properties, domains and application versions stay as they are.
+func (tx *Transaction) Restore(ctx context.Context, old *Snapshot) error {
+	table := tx.base.table
+	switch {
+	case !old.Exists() || old.ID() != tx.base.ID():
+		return fmt.Errorf("cannot restore %s to a version of another table", table)
+	case old.ColumnMapping() != tx.base.ColumnMapping():
+		return fmt.Errorf("cannot restore %s to version %d, before its column mapping was changed", table, old.version)
+	}
+	live := make(map[fileKey]bool, len(tx.base.files))
+	for _, file := range tx.base.files {
+		live[file.key()] = true
+	}
+	for _, file := range old.files {
+		if live[file.key()] {
+			continue
+		}
+		if err := table.checkPresent(ctx, file); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("cannot restore %s to version %d, whose files have been vacuumed: %w", table, old.version, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	tx.RemoveAll()
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	for _, file := range old.files {
+		vector, _ := file.DeletionVector.fileName()
+		tx.durable[file.Name()], tx.durable[vector] = true, true
+		tx.add(file)
+	}
+	tx.schema, tx.partitions, tx.restores = old.schema, old.PartitionColumns(), true
+	tx.parameters["version"] = strconv.FormatInt(old.version, 10)
+	return nil
+}
+
+// checkPresent fails if a data file, or that of its deletion vector, is not in the store.
+func (t *Table) checkPresent(ctx context.Context, f File) error {
+	vector, err := f.DeletionVector.fileName()
+	if err == nil && vector != "" {
+		_, err = t.store.Stat(ctx, vector)
+	}
+	if err == nil {
+		_, err = t.store.Stat(ctx, f.Name())
+	}
+	return err
+}
