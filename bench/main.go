@@ -1,0 +1,92 @@
+// Bench times the tarn binary beside its alternatives, on the same files and in the same run, and checks that they
+// agree. docs/benchmarks.md has the method and the current figures.
+//
+//	go run ./bench [-full] [-run REGEXP] [-repeat N] [-out DIR]
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+)
+
+// A benchCase makes its own files under b.dir, and reports through b.compare.
+type benchCase struct {
+	name string
+	run  func(b *bench) error
+}
+
+var cases = []benchCase{
+	{"startup", benchStartup},
+}
+
+// helpers are the baselines that must be processes of their own: the harness starts itself as `bench NAME ARG…`.
+var helpers = map[string]func(args []string) error{
+	"script": runScript,
+}
+
+func main() {
+	if err := dispatch(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func dispatch() error {
+	if len(os.Args) > 1 && helpers[os.Args[1]] != nil {
+		return helpers[os.Args[1]](os.Args[2:])
+	}
+	var b bench
+	flag.BoolVar(&b.full, "full", false, "use the sizes that docs/benchmarks.md reports, not the quick ones")
+	flag.IntVar(&b.repeat, "repeat", 5, "how many times to time each contender")
+	flag.StringVar(&b.binary, "tarn", "", "the binary to time (default: build ./cmd/tarn)")
+	pattern := flag.String("run", "", "run only the cases whose names match this `regexp`")
+	out := flag.String("out", "bench/results", "write results.json to this `folder`")
+	keep := flag.String("keep", "", "work in this `folder` and leave the files there, to profile a case")
+	flag.Parse()
+	selected, err := regexp.Compile(*pattern)
+	if err != nil {
+		return err
+	}
+	work := *keep
+	if work == "" {
+		if work, err = os.MkdirTemp("", "tarn-bench-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(work)
+	}
+	if work, err = filepath.Abs(work); err != nil {
+		return err
+	}
+	if b.binary == "" {
+		b.binary = filepath.Join(work, "tarn")
+		if _, err := output(exec.Command("go", "build", "-o", b.binary, "tarn/cmd/tarn")); err != nil {
+			return err
+		}
+	}
+	for _, c := range cases {
+		if selected.MatchString(c.name) {
+			if err := b.runCase(c, filepath.Join(work, c.name), *keep != ""); err != nil {
+				return fmt.Errorf("%s: %w", c.name, err)
+			}
+		}
+	}
+	return b.save(*out)
+}
+
+func (b *bench) runCase(c benchCase, dir string, keep bool) error {
+	b.name, b.dir = c.name, dir
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	if !keep {
+		defer os.RemoveAll(dir)
+	}
+	return c.run(b)
+}

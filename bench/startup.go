@@ -1,0 +1,10 @@
+package main
+
+// benchStartup shows what Tarn adds to opening DuckDB.
+func benchStartup(b *bench) error {
+	if err := writeFiles(b.dir, map[string]string{"tarn.yml": "name: empty\n"}); err != nil {
+		return err
+	}
+	return b.compare("one trivial query, from process start",
+		b.bare(b.dir), contender{name: "script", run: process(script("", "select 1"))})
+}

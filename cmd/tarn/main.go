@@ -1,0 +1,67 @@
+// Tarn is a lakehouse in one binary. This package is its command line: flags and printing, a file for each command.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"tarn/pipeline/project"
+)
+
+// Exit statuses, which scripts rely on.
+const (
+	exitFailed  = 1
+	exitMistake = 2 // in the call or in the project
+	exitBlocked = 3 // by the gate
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
+	a := &app{}
+	err := a.rootCommand().ExecuteContext(ctx)
+	if err == nil {
+		return
+	}
+	if message := a.redact(err.Error()); message != "" {
+		if _, located := errors.AsType[project.Diagnostics](err); !located {
+			message = "tarn: " + message
+		}
+		fmt.Fprintln(os.Stderr, message)
+	}
+	os.Exit(a.exitStatus(err))
+}
+
+// exitError ends the process with a particular status. It has no cause if the command has already said what happened.
+type exitError struct {
+	status int
+	cause  error
+}
+
+func (e exitError) Error() string {
+	if e.cause == nil {
+		return ""
+	}
+	return e.cause.Error()
+}
+
+func (e exitError) Unwrap() error { return e.cause }
+
+// mistakef reports a mistake in the call.
+func mistakef(format string, args ...any) error {
+	return exitError{exitMistake, fmt.Errorf(format, args...)}
+}
+
+func (a *app) exitStatus(err error) int {
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.status
+	}
+	if _, ok := errors.AsType[project.Diagnostics](err); ok || !a.started {
+		return exitMistake
+	}
+	return exitFailed
+}

@@ -1,0 +1,63 @@
+package project
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+const configTemplate = `name: %s
+
+# timezone: UTC         # of timestamps that carry no zone, and of days in metrics
+# week_start: monday
+# lake: lake            # where the tables are kept
+`
+
+// The cache holds the key that signs tokens, and the lake holds data: neither belongs in version control.
+var ignoredByGit = []string{".tarn/", "/lake/", "/landing/"}
+
+// Create starts an empty project in dir, which may already hold other files.
+func Create(dir string) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	config := filepath.Join(dir, ConfigFile)
+	if _, err := os.Stat(config); err == nil {
+		return Diagnostics{{File: ConfigFile, Message: "there is already a project in " + dir}}
+	}
+	for _, folder := range []string{"sources", "models/silver", "models/gold", "landing"} {
+		if err := os.MkdirAll(filepath.Join(dir, folder), 0o777); err != nil {
+			return err
+		}
+	}
+	if err := extendGitignore(filepath.Join(dir, ".gitignore")); err != nil {
+		return err
+	}
+	name := filepath.Base(dir)
+	if !namePattern.MatchString(name) || name == "null" {
+		name = strconv.Quote(strings.ReplaceAll(name, "${", "{"))
+	}
+	return os.WriteFile(config, fmt.Appendf(nil, configTemplate, name), 0o666)
+}
+
+func extendGitignore(path string) error {
+	content, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	text := string(content)
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	for _, pattern := range ignoredByGit {
+		if !strings.Contains("\n"+text, "\n"+pattern+"\n") {
+			text += pattern + "\n"
+		}
+	}
+	return os.WriteFile(path, []byte(text), 0o666)
+}

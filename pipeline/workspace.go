@@ -1,0 +1,52 @@
+// Package pipeline owns what a project means and how a run goes: bronze, silver, the silver gate, gold staged, the
+// gold gate, a release. The packages below it each do one step, and stage their work; only this one commits.
+package pipeline
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/uuid"
+
+	"tarn/format"
+	"tarn/format/storage"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/lake"
+)
+
+// A Workspace is a project's settings and its lake. It stays usable while a source or a model is broken, since those
+// are read afresh by each operation that needs them.
+type Workspace struct {
+	Project *project.Project // only tarn.yml
+	Lake    *lake.Lake
+}
+
+// Open reads tarn.yml in dir. now is the clock, or nil for the real one.
+func Open(dir string, now func() time.Time) (*Workspace, error) {
+	p, err := project.LoadConfig(dir)
+	if err != nil {
+		return nil, err
+	}
+	options := format.Options{Now: now, NoDeletionVectors: !p.DeletionVectors}
+	return &Workspace{Project: p, Lake: lake.Open(storage.Local(p.Path(p.Lake)), options)}, nil
+}
+
+// OpenEngine starts DuckDB with the project's settings, and its clock stopped at now.
+func (w *Workspace) OpenEngine(ctx context.Context, now time.Time) (*engine.Engine, error) {
+	// DuckDB makes the spill folder when it needs it, and removes it, but does not make its parent.
+	cache := w.Project.CacheDir()
+	if err := os.MkdirAll(cache, 0o700); err != nil {
+		cache = os.TempDir() // the project is read-only
+	}
+	return engine.Open(ctx, engine.Options{
+		TimeZone:    w.Project.Timezone,
+		Now:         now,
+		MemoryLimit: w.Project.Limits.Memory,
+		Threads:     w.Project.Limits.Threads,
+		SpillDir:    filepath.Join(cache, "spill-"+uuid.NewString()),
+		MaskKey:     os.Getenv(engine.MaskKeyVariable),
+	})
+}
