@@ -31,6 +31,7 @@ type Engine struct {
 	db        *sql.DB
 	scratchID atomic.Int64
 	positions sync.Map // tables of row positions that sessions share, by content: see deletedPositions
+	functions sync.Map // by name: see Define
 }
 
 // Open starts DuckDB, with Tarn's SQL functions defined.

@@ -75,7 +75,7 @@ func (s *Session) writePartitions(ctx context.Context, tx *format.Transaction, q
 // Version 2 encodings and small dictionaries halve the time of a write. Files end at about four million rows, which
 // bounds the cost of rewriting one. Row groups keep the query's order within them, and nearly so between them.
 const copyToParquet = `
-	copy (select {columns} from ({query}
+	copy ({with} select {columns} from ({query}
 	)) to {folder} (
 		format parquet, parquet_version v2, dictionary_size_limit 1024, compression zstd, compression_level 1,
 		row_groups_per_file 32, filename_pattern {pattern}, overwrite_or_ignore, write_empty_file false, return_files
@@ -84,6 +84,18 @@ const copyToParquet = `
 // WritePartition is Write for rows that all have these partition values; the query need not have those columns.
 func (s *Session) WritePartition(
 	ctx context.Context, tx *format.Transaction, query string, partition map[string]*string,
+) (rows int64, err error) {
+	return s.copyInto(ctx, tx, "", query, partition)
+}
+
+// WriteWith is Write for an unpartitioned table and a query that reads the CTEs of a WITH clause. The clause stands at
+// the top of the statement, so a CTE may be an INSERT: one pass can then send some of its rows elsewhere.
+func (s *Session) WriteWith(ctx context.Context, tx *format.Transaction, with, query string) (rows int64, err error) {
+	return s.copyInto(ctx, tx, with, query, nil)
+}
+
+func (s *Session) copyInto(
+	ctx context.Context, tx *format.Transaction, with, query string, partition map[string]*string,
 ) (rows int64, err error) {
 	table := tx.Base().Table()
 	name := tx.NewFileName(partition)
@@ -100,6 +112,7 @@ func (s *Session) WritePartition(
 		"columns": Join(stored, ", ", func(f format.Field) string {
 			return Ident(f.Name) + "::" + SQLType(f.Type) + " as " + Ident(f.PhysicalName())
 		}),
+		"with":    with,
 		"query":   query,
 		"folder":  Literal(folder),
 		"pattern": Literal(stem + "-{i}"),
