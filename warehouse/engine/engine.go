@@ -29,6 +29,7 @@ type Options struct {
 // An Engine is one in-memory DuckDB instance. It is safe for concurrent use; its sessions share its memory and threads.
 type Engine struct {
 	db        *sql.DB
+	location  *time.Location
 	scratchID atomic.Int64
 	positions sync.Map // tables of row positions that sessions share, by content: see deletedPositions
 	functions sync.Map // by name: see Define
@@ -78,6 +79,9 @@ func (e *Engine) configure(ctx context.Context, options Options) error {
 		zone = "UTC"
 	}
 	if err := session.Exec(ctx, SQL(globalSettings, Holes{"zone": Literal(zone)})); err != nil {
+		return err
+	}
+	if e.location, err = time.LoadLocation(zone); err != nil {
 		return err
 	}
 	return session.defineFunctions(ctx, options)

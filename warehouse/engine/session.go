@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"time"
 )
 
 // A Session is one connection, with its own temporary tables and views. It runs one statement at a time.
@@ -24,6 +25,9 @@ func (e *Engine) Session(ctx context.Context) (*Session, error) {
 
 // Close drops the session's temporary objects.
 func (s *Session) Close() error { return s.conn.Close() }
+
+// Location is the engine's time zone.
+func (s *Session) Location() *time.Location { return s.engine.location }
 
 // Exec runs one or more statements. DuckDB's own complaints come back as *Error, here and from every other method.
 func (s *Session) Exec(ctx context.Context, statement string, args ...any) error {

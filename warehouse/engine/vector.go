@@ -1,0 +1,189 @@
+package engine
+
+import (
+	"fmt"
+	"regexp"
+	"unsafe"
+
+	capi "github.com/duckdb/duckdb-go-bindings"
+)
+
+// A ValueType is the type of a result's values.
+type ValueType struct {
+	Name             string   // as DuckDB spells it, without arguments: DECIMAL, LIST, STRUCT, …
+	Precision, Scale int      // of a DECIMAL
+	Size             int      // of an ARRAY
+	Members          []Member // the element of a LIST or ARRAY, the key and value of a MAP, or the fields
+}
+
+// A Member is a column of a result, or a part of a nested type.
+type Member struct {
+	Name string
+	Type ValueType
+}
+
+var typeNames = map[capi.Type]string{
+	capi.TypeBoolean: "BOOLEAN", capi.TypeFloat: "FLOAT", capi.TypeDouble: "DOUBLE", capi.TypeDecimal: "DECIMAL",
+	capi.TypeTinyInt: "TINYINT", capi.TypeSmallInt: "SMALLINT", capi.TypeInteger: "INTEGER", capi.TypeBigInt: "BIGINT",
+	capi.TypeUTinyInt: "UTINYINT", capi.TypeUSmallInt: "USMALLINT", capi.TypeUInteger: "UINTEGER",
+	capi.TypeUBigInt: "UBIGINT", capi.TypeHugeInt: "HUGEINT", capi.TypeUHugeInt: "UHUGEINT", capi.TypeBigNum: "BIGNUM",
+	capi.TypeDate: "DATE", capi.TypeTime: "TIME", capi.TypeTimeNS: "TIME_NS", capi.TypeTimeTZ: "TIME WITH TIME ZONE",
+	capi.TypeTimestamp: "TIMESTAMP", capi.TypeTimestampS: "TIMESTAMP_S", capi.TypeTimestampMS: "TIMESTAMP_MS",
+	capi.TypeTimestampNS: "TIMESTAMP_NS", capi.TypeTimestampTZ: "TIMESTAMP WITH TIME ZONE",
+	typeTimestampTZNS: "TIMESTAMPTZ_NS", capi.TypeInterval: "INTERVAL",
+	capi.TypeVarchar: "VARCHAR", capi.TypeBlob: "BLOB", capi.TypeBit: "BIT", capi.TypeUUID: "UUID", capi.TypeEnum: "ENUM",
+	capi.TypeGeometry: "GEOMETRY", capi.TypeVariant: "VARIANT", capi.TypeSQLNull: `"NULL"`,
+	capi.TypeList: "LIST", capi.TypeArray: "ARRAY", capi.TypeMap: "MAP", capi.TypeStruct: "STRUCT",
+	capi.TypeUnion: "UNION",
+}
+
+// The bindings lack a name for DUCKDB_TYPE_TIMESTAMP_TZ_NS.
+const typeTimestampTZNS capi.Type = 42
+
+// takeType describes a logical type, and frees it.
+func takeType(logical capi.LogicalType) ValueType {
+	defer capi.DestroyLogicalType(&logical)
+	t := ValueType{Name: typeNames[capi.GetTypeId(logical)]}
+	add := func(name string, member capi.LogicalType) {
+		t.Members = append(t.Members, Member{name, takeType(member)})
+	}
+	switch t.Name {
+	case "":
+		t.Name = "UNKNOWN"
+	case "VARCHAR":
+		if capi.LogicalTypeGetAlias(logical) == "JSON" {
+			t.Name = "JSON"
+		}
+	case "DECIMAL":
+		t.Precision, t.Scale = int(capi.DecimalWidth(logical)), int(capi.DecimalScale(logical))
+	case "LIST":
+		add("", capi.ListTypeChildType(logical))
+	case "ARRAY":
+		t.Size = int(capi.ArrayTypeArraySize(logical))
+		add("", capi.ArrayTypeChildType(logical))
+	case "MAP":
+		add("", capi.MapTypeKeyType(logical))
+		add("", capi.MapTypeValueType(logical))
+	case "UNION":
+		for i := range capi.UnionTypeMemberCount(logical) {
+			add(capi.UnionTypeMemberName(logical, i), capi.UnionTypeMemberType(logical, i))
+		}
+	case "STRUCT":
+		for i := range capi.StructTypeChildCount(logical) {
+			add(capi.StructTypeChildName(logical, i), capi.StructTypeChildType(logical, i))
+		}
+		if len(t.Members) > 0 && t.Members[0].Name == "" {
+			t.Name = "TUPLE"
+		}
+	}
+	return t
+}
+
+var plainName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// String spells the type for people.
+func (t ValueType) String() string {
+	return t.spell(func(name string) string {
+		if plainName.MatchString(name) {
+			return name
+		}
+		return Ident(name)
+	})
+}
+
+// SQL spells the type for a cast. An ENUM lacks its values, and so cannot be cast to.
+func (t ValueType) SQL() string { return t.spell(Ident) }
+
+func (t ValueType) spell(quote func(string) string) string {
+	members := Join(t.Members, ", ", func(m Member) string {
+		if m.Name == "" {
+			return m.Type.spell(quote)
+		}
+		return quote(m.Name) + " " + m.Type.spell(quote)
+	})
+	switch {
+	case t.Name == "DECIMAL":
+		return fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
+	case t.Name == "LIST":
+		return members + "[]"
+	case t.Name == "ARRAY":
+		return fmt.Sprintf("%s[%d]", members, t.Size)
+	case members != "":
+		return t.Name + "(" + members + ")"
+	}
+	return t.Name
+}
+
+// A Vector is a view of one column of a chunk of rows, in DuckDB's own memory and layout (see duckdb.h).
+type Vector struct {
+	Type    ValueType
+	Members []Vector // as in Type
+
+	data, validity unsafe.Pointer
+}
+
+// NewVectors returns vectors for Statement.Next to fill.
+func NewVectors(columns []Member) []Vector {
+	vectors := make([]Vector, len(columns))
+	for i, column := range columns {
+		vectors[i] = Vector{Type: column.Type, Members: NewVectors(column.Type.Members)}
+	}
+	return vectors
+}
+
+func (v *Vector) load(vector capi.Vector) {
+	v.validity = capi.VectorGetValidity(vector)
+	loadFields := func(fields capi.Vector, first int) {
+		for i := range v.Members {
+			v.Members[i].load(capi.StructVectorGetChild(fields, capi.IdxT(first+i)))
+		}
+	}
+	switch v.Type.Name {
+	case "STRUCT", "TUPLE":
+		loadFields(vector, 0)
+	case "UNION":
+		v.data = capi.VectorGetData(capi.StructVectorGetChild(vector, 0))
+		loadFields(vector, 1)
+	case "ARRAY":
+		v.Members[0].load(capi.ArrayVectorGetChild(vector))
+	case "LIST":
+		v.data = capi.VectorGetData(vector)
+		v.Members[0].load(capi.ListVectorGetChild(vector))
+	case "MAP":
+		v.data = capi.VectorGetData(vector)
+		loadFields(capi.ListVectorGetChild(vector), 0)
+	default:
+		v.data = capi.VectorGetData(vector)
+	}
+}
+
+// IsNull reports whether a row has no value. Nothing else may be asked of such a row.
+func (v *Vector) IsNull(row int) bool {
+	return v.validity != nil && *(*uint64)(unsafe.Add(v.validity, row/64*8))&(1<<(row%64)) == 0
+}
+
+// At returns a row's value. T must be the layout of the vector's type; that of a UNION is uint8, the member's index.
+func At[T any](v *Vector, row int) T {
+	var value T
+	return *(*T)(unsafe.Add(v.data, uintptr(row)*unsafe.Sizeof(value)))
+}
+
+// Bytes returns a row's text, which is valid only as long as the vector.
+func (v *Vector) Bytes(row int) []byte {
+	const size, longestInline = 16, 12
+	at := unsafe.Add(v.data, row*size)
+	length := *(*uint32)(at)
+	if length <= longestInline {
+		return unsafe.Slice((*byte)(unsafe.Add(at, 4)), length)
+	}
+	return unsafe.Slice(*(**byte)(unsafe.Add(at, 8)), length)
+}
+
+// Items returns the rows of the members that make up a row of a LIST, ARRAY or MAP.
+func (v *Vector) Items(row int) (first, end int) {
+	if v.Type.Name == "ARRAY" {
+		return row * v.Type.Size, (row + 1) * v.Type.Size
+	}
+	entry := At[struct{ offset, length uint64 }](v, row)
+	return int(entry.offset), int(entry.offset + entry.length)
+}

@@ -1,0 +1,80 @@
+package results
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"tarn/warehouse/engine"
+)
+
+// storable keeps COPY from turning 128-bit integers into doubles, and gives text for what Parquet has no type for.
+// An integer of 39 digits fails the cast.
+func storable(t engine.ValueType) engine.ValueType {
+	switch t.Name {
+	case "HUGEINT", "UHUGEINT":
+		return engine.ValueType{Name: "DECIMAL", Precision: 38}
+	case "BIGNUM", "BIT", "ENUM", "INTERVAL", "TIME WITH TIME ZONE", "UNKNOWN":
+		return engine.ValueType{Name: "VARCHAR"}
+	}
+	return t
+}
+
+const copyToParquet = `) to {path} (format parquet, use_tmp_file false)`
+
+func writeParquet(ctx context.Context, s *engine.Session, w io.Writer, query string, options Options) (Summary, error) {
+	if options.Spool == "" {
+		spool, err := os.CreateTemp("", "tarn-*.parquet")
+		if err != nil {
+			return Summary{}, err
+		}
+		defer os.Remove(spool.Name())
+		spool.Close()
+		options.Spool = spool.Name()
+	}
+	rows, err := copyRows(ctx, s, query, options)
+	if err != nil {
+		return Summary{}, err
+	}
+	spool, err := os.Open(options.Spool)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer spool.Close()
+	if info, err := spool.Stat(); err == nil && options.MaxBytes > 0 && info.Size() > options.MaxBytes {
+		return Summary{}, fmt.Errorf("%w: it exceeds %d bytes", ErrTooLarge, options.MaxBytes)
+	}
+	_, err = io.Copy(w, spool)
+	return Summary{RowCount: rows}, err
+}
+
+func copyRows(ctx context.Context, s *engine.Session, query string, options Options) (int64, error) {
+	statement, columns, _, err := describe(ctx, s, query, options.Params)
+	if err != nil {
+		return 0, err
+	}
+	isExplain := statement.IsExplain()
+	if statement.Close(); isExplain {
+		return 0, &engine.Error{Kind: "Parser", Message: "a plan cannot be written as Parquet: choose another format"}
+	}
+	wrapped, offset, _ := wrap(query, columns, storable)
+	if options.MaxRows > 0 {
+		wrapped += fmt.Sprintf(" limit %d", options.MaxRows)
+	}
+	const prefix = "copy ("
+	rebase := func(err error) error { return engine.Rebase(err, len(prefix)+offset, len(query)) }
+	suffix := engine.SQL(copyToParquet, engine.Holes{"path": engine.Literal(options.Spool)})
+	if statement, err = s.Prepare(ctx, prefix+wrapped+suffix); err != nil {
+		return 0, rebase(err)
+	}
+	defer statement.Close()
+	if err := statement.Start(ctx, options.Params); err != nil {
+		return 0, rebase(err)
+	}
+	count := engine.NewVectors(statement.Columns())
+	if rows, err := statement.Next(ctx, count); rows == 0 {
+		return 0, rebase(err)
+	}
+	return engine.At[int64](&count[0], 0), nil
+}

@@ -1,0 +1,167 @@
+// Package results owns how a query's rows are written down: as the API's JSON, as CSV, Parquet or a workbook, or as
+// text to display. Every value of every DuckDB type is kept exactly, and rows stream, so that memory does not grow
+// with their number.
+package results
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"tarn/warehouse/engine"
+)
+
+// A Format is a kind of file.
+type Format string
+
+// The formats.
+const (
+	JSON    Format = "json"
+	CSV     Format = "csv"
+	Parquet Format = "parquet"
+	XLSX    Format = "xlsx"
+)
+
+// MediaType is the format's Content-Type.
+func (f Format) MediaType() string {
+	return map[Format]string{
+		JSON:    "application/json",
+		CSV:     "text/csv; charset=utf-8",
+		Parquet: "application/vnd.apache.parquet",
+		XLSX:    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+	}[f]
+}
+
+// ErrTooLarge means that a result has more rows or bytes than may be written.
+var ErrTooLarge = errors.New("the result is too large")
+
+// Options say how rows are written.
+type Options struct {
+	Format   Format
+	Params   engine.Params
+	MaxRows  int64 // no limit if 0
+	MaxBytes int64 // no limit if 0. JSON, which can say so, is cut short there; other formats fail with ErrTooLarge
+	Release  int64 // what JSON reports as its release
+	Verbatim bool  // CSV puts no apostrophe before text that a spreadsheet would take for a formula
+	// Spool is the file through which Parquet passes, as DuckDB writes it; a temporary one if empty.
+	Spool string
+}
+
+// A Summary says what was written.
+type Summary struct {
+	RowCount  int64
+	Truncated bool // the query had more rows. Parquet does not find out
+}
+
+// An encoder appends a format's bytes to a buffer.
+type encoder interface {
+	begin(out []byte, columns []engine.Member) []byte
+	row(out []byte, vectors []engine.Vector, row int) ([]byte, error)
+	end(out []byte, summary Summary) []byte
+}
+
+// Write runs one query and writes its rows to w. If the query fails within its first rows, nothing has been written.
+// The span of an engine.Error refers to query.
+func Write(ctx context.Context, s *engine.Session, w io.Writer, query string, options Options) (Summary, error) {
+	values := values{zone: s.Location()}
+	switch options.Format {
+	case JSON:
+		return encode(ctx, s, w, query, options, &jsonEncoder{values, options.Release, time.Now(), true})
+	case CSV:
+		return encode(ctx, s, w, query, options, &csvEncoder{values: values, verbatim: options.Verbatim})
+	case XLSX:
+		return writeWorkbook(w, func(sheet io.Writer) (Summary, error) {
+			return encode(ctx, s, sheet, query, options, &sheetEncoder{values: values})
+		})
+	case Parquet:
+		return writeParquet(ctx, s, w, query, options)
+	}
+	return Summary{}, fmt.Errorf("unknown format %q: expected json, csv, parquet or xlsx", options.Format)
+}
+
+// flushSize is how much is gathered for one write.
+const flushSize = 256 << 10
+
+func encode(
+	ctx context.Context, s *engine.Session, w io.Writer, query string, options Options, format encoder,
+) (summary Summary, err error) {
+	cursor, err := open(ctx, s, query, options.Params)
+	if err != nil {
+		return summary, err
+	}
+	defer cursor.close()
+	out := format.begin(make([]byte, 0, 4<<10), cursor.columns)
+	var written int64
+	for row := range cursor.rows(ctx) {
+		if summary.Truncated = options.MaxRows > 0 && summary.RowCount == options.MaxRows; summary.Truncated {
+			break
+		}
+		longer, err := format.row(out, cursor.vectors, row)
+		if err != nil {
+			return summary, err
+		}
+		if summary.Truncated = options.MaxBytes > 0 && written+int64(len(longer)) > options.MaxBytes; summary.Truncated {
+			if options.Format == JSON && summary.RowCount > 0 {
+				break
+			}
+			return summary, fmt.Errorf("%w: it exceeds %d bytes", ErrTooLarge, options.MaxBytes)
+		}
+		summary.RowCount++
+		if out = longer; len(out) >= flushSize {
+			if _, err := w.Write(out); err != nil {
+				return summary, err
+			}
+			written, out = written+int64(len(out)), out[:0]
+		}
+	}
+	if cursor.err != nil {
+		return summary, cursor.err
+	}
+	_, err = w.Write(format.end(out, summary))
+	return summary, err
+}
+
+// A Table is a result as text to display.
+type Table struct {
+	Columns, Types []string
+	Numeric        []bool
+	Rows           [][]*string // nil is NULL
+	Truncated      bool
+}
+
+// Text runs one query and returns up to maxRows of its rows, or all of them for 0.
+func Text(ctx context.Context, s *engine.Session, query string, maxRows int64) (*Table, error) {
+	format := &tableEncoder{values: values{zone: s.Location()}}
+	summary, err := encode(ctx, s, io.Discard, query, Options{MaxRows: maxRows}, format)
+	format.table.Truncated = summary.Truncated
+	return &format.table, err
+}
+
+type tableEncoder struct {
+	values
+	table Table
+}
+
+func (e *tableEncoder) begin(out []byte, columns []engine.Member) []byte {
+	for _, column := range columns {
+		e.table.Columns = append(e.table.Columns, column.Name)
+		e.table.Types = append(e.table.Types, column.Type.String())
+		e.table.Numeric = append(e.table.Numeric, isNumber(column.Type))
+	}
+	return out
+}
+
+func (e *tableEncoder) row(out []byte, vectors []engine.Vector, row int) ([]byte, error) {
+	cells := make([]*string, len(vectors))
+	for i := range vectors {
+		if !vectors[i].IsNull(row) {
+			cells[i] = new(string(e.appendText(out, &vectors[i], row)))
+		}
+	}
+	e.table.Rows = append(e.table.Rows, cells)
+	return out, nil
+}
+
+func (e *tableEncoder) end(out []byte, _ Summary) []byte { return out }

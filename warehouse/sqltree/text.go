@@ -1,0 +1,63 @@
+package sqltree
+
+import (
+	"regexp"
+	"strings"
+)
+
+// SkipBlank returns text from its first token on: without the white space and comments before it.
+func SkipBlank(text string) string {
+	for {
+		text = strings.TrimLeft(text, " \t\n\r\f\v\u00A0\uFEFF")
+		switch {
+		case strings.HasPrefix(text, "--"):
+			text = strings.TrimLeftFunc(text, func(r rune) bool { return r != '\n' && r != '\r' })
+		case strings.HasPrefix(text, "/*"):
+			text = skipBlockComment(text)
+		default:
+			return text
+		}
+	}
+}
+
+// Block comments nest.
+func skipBlockComment(text string) string {
+	depth := 0
+	for text != "" {
+		switch {
+		case strings.HasPrefix(text, "/*"):
+			depth, text = depth+1, text[2:]
+		case strings.HasPrefix(text, "*/"):
+			if depth, text = depth-1, text[2:]; depth == 0 {
+				return text
+			}
+		default:
+			text = text[1:]
+		}
+	}
+	return text
+}
+
+// token matches a string with escapes, a string, a quoted name, what opens a dollar-quoted string, a word or any
+// other character.
+var token = regexp.MustCompile(
+	`(?s)\A(?:[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|(\$(?:[\pL_][\pL\d_]*)?\$)|[\pL_][\pL\d_$]*|.)`)
+
+// TrimEnd drops the semicolons and comments that follow the last token of a statement, so that more SQL can follow.
+func TrimEnd(text string) string {
+	if !strings.Contains(text, ";") && !strings.Contains(text, "--") {
+		return text
+	}
+	end := 0
+	for rest := SkipBlank(text); rest != ""; rest = SkipBlank(rest) {
+		match := token.FindStringSubmatch(rest)
+		rest = rest[len(match[0]):]
+		if dollarQuote := match[1]; dollarQuote != "" {
+			_, rest, _ = strings.Cut(rest, dollarQuote)
+		}
+		if match[0] != ";" {
+			end = len(text) - len(rest)
+		}
+	}
+	return text[:end]
+}
