@@ -19,6 +19,7 @@ type Action struct {
 	Domain     *DomainMetadata `json:"domainMetadata,omitempty"`
 	Remove     *Tombstone      `json:"remove,omitempty"`
 	Add        *File           `json:"add,omitempty"`
+	Change     *ChangeFile     `json:"cdc,omitempty"`
 	Sidecar    *Sidecar        `json:"sidecar,omitempty"`
 }
 

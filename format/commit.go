@@ -74,6 +74,9 @@ func (tx *Transaction) persist(ctx context.Context) error {
 		}
 		need(vector)
 	}
+	for _, file := range tx.feed {
+		need(decodePath(file.Path))
+	}
 	if len(pending) == 0 {
 		return nil
 	}

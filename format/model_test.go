@@ -34,9 +34,8 @@ type machine struct {
 }
 
 func TestRandomOperationsAgreeWithAModel(t *testing.T) {
+	dir := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
-		dir, err := os.MkdirTemp("", "model")
-		check(t, err)
 		defer os.RemoveAll(dir)
 		m := &machine{dir: dir, clock: clock{time.Now().Truncate(time.Second)}}
 		m.table = m.clock.open(dir)

@@ -40,6 +40,9 @@ func (tx *Transaction) render(onto *Snapshot) (commit, error) {
 	for _, change := range tx.changes {
 		actions = change.appendActions(actions, now)
 	}
+	for i := range tx.feed {
+		actions = append(actions, Action{Change: &tx.feed[i]})
+	}
 	return commit{onto.version + 1, actions}, nil
 }
 

@@ -236,7 +236,7 @@ func parseValue(t Type, text string) any {
 			value, err := time.Parse(layout, text)
 			if _, offset := value.Zone(); err == nil && (t.Kind == Timestamp || offset == 0) &&
 				(t.Kind != Date || layout == time.DateOnly) {
-				return value
+				return value.Truncate(time.Microsecond)
 			}
 		}
 	}

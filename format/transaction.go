@@ -27,6 +27,7 @@ type Transaction struct {
 	mu         sync.Mutex
 	changes    []*fileChange
 	byName     map[string]*fileChange
+	feed       []ChangeFile
 	domains    map[string]DomainMetadata
 	apps       map[string]int64
 	reads      []func(File) bool
@@ -136,8 +137,13 @@ func (tx *Transaction) SetMetric(name string, value int64) {
 // NewFileName returns a name for a data file that no other has had, in its partition's folder. Discard deletes the
 // file, whether or not it was added.
 func (tx *Transaction) NewFileName(partitionValues map[string]*string) string {
-	const maxFolderName = 128 // folders are only for people: values are read from the log
+	return tx.newName("", partitionValues)
+}
+
+func (tx *Transaction) newName(prefix string, partitionValues map[string]*string) string {
+	const maxFolderName = 255 // a longer one is left out, as the protocol has values read from the log
 	var name strings.Builder
+	name.WriteString(prefix)
 	for _, column := range tx.partitions {
 		key := tx.schema[tx.schema.Index(column)].PhysicalName()
 		text := "__HIVE_DEFAULT_PARTITION__"
@@ -184,6 +190,14 @@ func (tx *Transaction) RemoveFile(f File) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	tx.change(f.Name(), &f).after = nil
+}
+
+// Changes reports whether the transaction has already added or removed f, or deleted rows of it.
+func (tx *Transaction) Changes(f File) bool {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	change, ok := tx.byName[f.Name()]
+	return ok && change.effective()
 }
 
 // RemoveAll removes every file of the base, for an overwrite. Files added in this transaction stay.

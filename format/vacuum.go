@@ -185,7 +185,7 @@ func (v *vacuum) findFiles(ctx context.Context, dir string) error {
 		isData := strings.HasSuffix(name, "."+v.table.files.Name()) ||
 			strings.HasPrefix(entry.Name, "deletion_vector_") && strings.HasSuffix(name, ".bin")
 		switch {
-		case entry.IsDir && (!hidden || name == "_change_data" || strings.Contains(entry.Name, "=")):
+		case entry.IsDir && (!hidden || name == changeDataDir || strings.Contains(entry.Name, "=")):
 			err = v.findFiles(ctx, name)
 		case entry.IsDir || v.needed[name] || v.needed[anywhere+entry.Name]:
 		case v.dead[name]:

@@ -12,7 +12,8 @@ import (
 )
 
 // Delete stages the removal of the rows of tx's base whose PositionColumn a query returns, as its only column.
-// Each file gets a deletion vector or is rewritten, as the transaction advises.
+// Each file gets a deletion vector or is rewritten, as the transaction advises; so a file's rows must all be named in
+// one call.
 func (s *Session) Delete(ctx context.Context, tx *format.Transaction, positions string) (rows int64, err error) {
 	doomed := map[int]*roaring64.Bitmap{}
 	var position int64
@@ -32,7 +33,9 @@ func (s *Session) Delete(ctx context.Context, tx *format.Transaction, positions 
 	var dead []*roaring64.Bitmap
 	for _, index := range slices.Sorted(maps.Keys(doomed)) {
 		file, count := base.Files()[index], int64(doomed[index].GetCardinality())
-		rows += count
+		if rows += count; tx.Changes(file) {
+			return 0, fmt.Errorf("delete from %s: the transaction has already changed %s", base.Table(), file.Name())
+		}
 		if !tx.ShouldRewrite(file, count) {
 			if err := tx.DeleteRows(ctx, file, doomed[index]); err != nil {
 				return 0, err
@@ -59,8 +62,14 @@ func (s *Session) Delete(ctx context.Context, tx *format.Transaction, positions 
 
 func (s *Session) copySurvivors(
 	ctx context.Context, tx *format.Transaction, files []format.File, dead []*roaring64.Bitmap,
-) error {
-	query, err := readFiles(ctx, tx.Base(), files, false)
+) (err error) {
+	layout := tx.Base()
+	if !layout.Schema().Equal(tx.Schema()) { // the survivors need the columns that tx adds
+		if layout, err = tx.Staged(ctx); err != nil {
+			return err
+		}
+	}
+	query, err := readFiles(ctx, layout, files, false)
 	if err != nil {
 		return err
 	}

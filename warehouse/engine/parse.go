@@ -43,6 +43,6 @@ func (s *Session) Render(ctx context.Context, query sqltree.Node) (string, error
 		return "", fmt.Errorf("encode parse tree: %w", err)
 	}
 	var text string
-	err = s.conn.QueryRowContext(ctx, "select json_deserialize_sql(?::json)", json.RawMessage(serialized)).Scan(&text)
-	return text, Rebase(translate(ctx, err), 0, -1)
+	err = s.Row(ctx, "select json_deserialize_sql("+Literal(string(serialized))+")", &text)
+	return text, Rebase(err, 0, -1)
 }

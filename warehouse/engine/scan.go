@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"tarn/format"
@@ -16,7 +17,8 @@ type ScanOptions struct {
 }
 
 // Scan returns a query for a snapshot's rows. It is the one way in which a table is read, and is valid in any session
-// of this engine.
+// of this engine. DuckDB takes Spark's old INT96 timestamps, which Tarn never writes, to be in the engine's zone: read
+// another writer's table with an engine in UTC.
 func (s *Session) Scan(ctx context.Context, snapshot *format.Snapshot, options ScanOptions) (string, error) {
 	files := snapshot.Files()
 	if options.Keep != nil {
@@ -56,8 +58,10 @@ func (s *Session) scanLive(
 }
 
 // Giving the schema spares DuckDB from opening every file to unite theirs: a column that a file lacks reads as NULL,
-// and a narrower one is widened. Partition values come from the log, never from folder names.
-const readParquet = `select {columns} from read_parquet([{paths}], schema = map {{schema}}, hive_partitioning = false)`
+// and a narrower one is widened. Partition values come from the log, never from folder names. Other writers leave NaN
+// out of a footer's bounds, and DuckDB would skip it.
+const readParquet = `select {columns}
+	from read_parquet([{paths}], schema = map {{schema}}, hive_partitioning = false, can_have_nan = true)`
 
 // readFiles reads every physical row of the files. A join or a filter on localPosition may follow.
 func readFiles(ctx context.Context, snapshot *format.Snapshot, files []format.File, positions bool) (string, error) {
@@ -78,15 +82,18 @@ func readFiles(ctx context.Context, snapshot *format.Snapshot, files []format.Fi
 	}
 	var columns, stored []string
 	for i, field := range schema {
-		if slices.Contains(snapshot.PartitionColumns(), field.Name) {
+		if snapshot.IsPartitionColumn(field.Name) {
 			columns = append(columns, partitionValue(field, files)+" as "+Ident(field.Name))
 			continue
 		}
 		// Read under a name of ours, a user's column cannot hide file_index or file_row_number.
-		alias := fmt.Sprintf("c%d", i)
-		columns = append(columns, alias+" as "+Ident(field.Name))
+		alias, key, storedType := fmt.Sprintf("__c%d", i), Literal(field.PhysicalName()), physicalType(field.Type)
+		if id, ok := field.ID(); ok && snapshot.ColumnMapping() == format.MapByID {
+			key = strconv.Itoa(id)
+		}
+		columns = append(columns, renamed(alias, storedType, field.Type)+" as "+Ident(field.Name))
 		stored = append(stored, fmt.Sprintf("%s: {name: '%s', type: %s, default_value: null}",
-			Literal(field.PhysicalName()), alias, Literal(SQLType(field.Type))))
+			key, alias, Literal(SQLType(storedType))))
 	}
 	if positions {
 		columns = append(columns, snapshotPosition(snapshot, files)+" as "+PositionColumn)
@@ -102,17 +109,6 @@ var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
 // PathLiteral quotes the path of one file for a function that would take it as a glob.
 func PathLiteral(path string) string { return Literal(globEscaper.Replace(path)) }
-
-func partitionValue(field format.Field, files []format.File) string {
-	values := make([]string, len(files))
-	for i, file := range files {
-		values[i] = "null"
-		if value := file.PartitionValues[field.PhysicalName()]; value != nil && *value != "" {
-			values[i] = Literal(*value)
-		}
-	}
-	return byFile(values, SQLType(field.Type))
-}
 
 // byFile is an expression that has the i-th of values in the i-th file of a scan.
 func byFile(values []string, sqlType string) string {

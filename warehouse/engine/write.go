@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/google/uuid"
 
 	"tarn/format"
 )
@@ -32,112 +33,134 @@ func (s *Session) Overwrite(ctx context.Context, tx *format.Transaction, query s
 
 // Write stages a query's rows as new files of tx. The query has the table's columns, by name.
 func (s *Session) Write(ctx context.Context, tx *format.Transaction, query string) (rows int64, err error) {
-	if len(tx.PartitionColumns()) > 0 {
-		return s.writePartitions(ctx, tx, query)
-	}
-	return s.WritePartition(ctx, tx, query, nil)
+	return s.writeAnywhere(ctx, dataWrite(tx, query))
 }
-
-func (s *Session) writePartitions(ctx context.Context, tx *format.Transaction, query string) (total int64, err error) {
-	table, _, err := s.Materialize(ctx, query)
-	if err != nil {
-		return 0, err
-	}
-	schema, columns := tx.Schema(), tx.PartitionColumns()
-	asText := func(name string) string { return Ident(name) + "::varchar" }
-	var partitions [][]any
-	var values any
-	err = s.Each(ctx, "select distinct ["+Join(columns, ", ", asText)+"] from "+table+" order by all", func() error {
-		partitions = append(partitions, values.([]any))
-		return nil
-	}, &values)
-	if err != nil {
-		return 0, err
-	}
-	for _, values := range partitions {
-		partition, matches := map[string]*string{}, make([]string, len(columns))
-		for i, name := range columns {
-			key := schema[schema.Index(name)].PhysicalName()
-			partition[key], matches[i] = nil, asText(name)+" is null"
-			if text, ok := values[i].(string); ok {
-				partition[key], matches[i] = &text, asText(name)+" = "+Literal(text)
-			}
-		}
-		rows, err := s.WritePartition(ctx, tx, "from "+table+" where "+strings.Join(matches, " and "), partition)
-		if err != nil {
-			return 0, err
-		}
-		total += rows
-	}
-	return total, s.Exec(ctx, "drop table "+table)
-}
-
-// Version 2 encodings and small dictionaries halve the time of a write. Files end at about four million rows, which
-// bounds the cost of rewriting one. Row groups keep the query's order within them, and nearly so between them.
-const copyToParquet = `
-	copy ({with} select {columns} from ({query}
-	)) to {folder} (
-		format parquet, parquet_version v2, dictionary_size_limit 1024, compression zstd, compression_level 1,
-		row_groups_per_file 32, filename_pattern {pattern}, overwrite_or_ignore, write_empty_file false, return_files
-	)`
 
 // WritePartition is Write for rows that all have these partition values; the query need not have those columns.
 func (s *Session) WritePartition(
 	ctx context.Context, tx *format.Transaction, query string, partition map[string]*string,
 ) (rows int64, err error) {
-	return s.copyInto(ctx, tx, "", query, partition)
+	w := dataWrite(tx, query)
+	w.partitionOf = func(string) (map[string]*string, error) { return partition, nil }
+	return s.copyToFolder(ctx, w)
 }
 
-// WriteWith is Write for an unpartitioned table and a query that reads the CTEs of a WITH clause. The clause stands at
-// the top of the statement, so a CTE may be an INSERT: one pass can then send some of its rows elsewhere.
+// WriteWith is Write for a query that reads the CTEs of a WITH clause. The clause stands at the top of the statement,
+// so a CTE may be an INSERT: one pass can then send some of its rows elsewhere.
 func (s *Session) WriteWith(ctx context.Context, tx *format.Transaction, with, query string) (rows int64, err error) {
-	return s.copyInto(ctx, tx, with, query, nil)
+	w := dataWrite(tx, query)
+	w.with = with
+	return s.writeAnywhere(ctx, w)
 }
 
-func (s *Session) copyInto(
-	ctx context.Context, tx *format.Transaction, with, query string, partition map[string]*string,
-) (rows int64, err error) {
-	table := tx.Base().Table()
-	name := tx.NewFileName(partition)
-	staged, err := table.Store().StagePath(name)
+// WriteChangeFeed stages a query's rows as all that tx changes, for a table whose change data feed is on. The query
+// has the table's columns and format.ChangeTypeColumn.
+func (s *Session) WriteChangeFeed(ctx context.Context, tx *format.Transaction, query string) error {
+	w := dataWrite(tx, query)
+	w.extra, w.newName, w.add = []string{format.ChangeTypeColumn}, tx.NewChangeFileName, tx.AddChangeFile
+	_, err := s.writeAnywhere(ctx, w)
+	return err
+}
+
+// A write is one COPY of a query's rows into files of a transaction.
+type write struct {
+	tx          *format.Transaction
+	with, query string
+	extra       []string // columns beyond the table's
+	layout      string   // the options that cut the rows into files
+	partitionOf func(writtenPath string) (map[string]*string, error)
+	newName     func(partition map[string]*string) string
+	add         func(format.File)
+}
+
+// Files end at about four million rows, which bounds the cost of rewriting one. Row groups keep the query's order
+// within them, and nearly so between them.
+const rotation = "row_groups_per_file 32"
+
+func dataWrite(tx *format.Transaction, query string) write {
+	return write{
+		tx: tx, query: query, layout: rotation + ", write_empty_file false", newName: tx.NewFileName, add: tx.AddFile,
+		partitionOf: func(string) (map[string]*string, error) { return nil, nil },
+	}
+}
+
+func (s *Session) writeAnywhere(ctx context.Context, w write) (int64, error) {
+	if len(w.tx.PartitionColumns()) > 0 {
+		return s.writePartitions(ctx, w)
+	}
+	return s.copyToFolder(ctx, w)
+}
+
+// Version 2 encodings and small dictionaries halve the time of a write.
+const copyToParquet = `
+	copy ({with} select {columns} from ({query}
+	)) to {target} (
+		format parquet, parquet_version v2, dictionary_size_limit 1024, compression zstd, compression_level 1,
+		{layout}, return_files
+	)`
+
+// copyToFolder has DuckDB write as many files as it likes to a folder of their own, and then gives each the name that
+// the transaction chooses. Nothing is left of a write that fails, which matters most when the disk is full.
+func (s *Session) copyToFolder(ctx context.Context, w write) (rows int64, err error) {
+	table := w.tx.Base().Table()
+	target, err := table.Store().StagePath("staging-" + uuid.NewString() + ".parquet")
 	if err != nil {
 		return 0, err
 	}
-	folder, stem := filepath.Dir(staged), strings.TrimSuffix(path.Base(name), path.Ext(name))
-	stored := slices.DeleteFunc(slices.Clone(tx.Schema()), func(f format.Field) bool {
-		return slices.Contains(tx.PartitionColumns(), f.Name)
-	})
+	defer func() { err = errors.Join(err, os.RemoveAll(target)) }()
 	var written any
-	err = s.Row(ctx, SQL(copyToParquet, Holes{
-		"columns": Join(stored, ", ", func(f format.Field) string {
-			return Ident(f.Name) + "::" + SQLType(f.Type) + " as " + Ident(f.PhysicalName())
-		}),
-		"with":    with,
-		"query":   query,
-		"folder":  Literal(folder),
-		"pattern": Literal(stem + "-{i}"),
-	}), &rows, &written)
-	if err != nil {
-		return 0, errors.Join(err, removeStaged(folder, stem))
+	if err := s.Row(ctx, w.statement(target), &rows, &written); err != nil || rows == 0 {
+		return 0, err
 	}
-	for i := range written.([]any) {
-		name := path.Join(path.Dir(name), fmt.Sprintf("%s-%d.parquet", stem, i))
-		file, err := table.DescribeFile(ctx, tx.Schema(), name, partition)
-		if err != nil {
-			return 0, errors.Join(err, removeStaged(folder, stem))
+	for _, path := range written.([]any) {
+		if err := w.adopt(ctx, filepath.Clean(path.(string))); err != nil {
+			return 0, err
 		}
-		tx.AddFile(file)
 	}
 	return rows, nil
 }
 
-// removeStaged deletes what a failed write left behind, which matters most when the disk is full.
-func removeStaged(folder, stem string) error {
-	entries, err := os.ReadDir(folder)
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), stem) {
-			err = errors.Join(err, os.Remove(filepath.Join(folder, entry.Name())))
-		}
+func (w write) statement(target string) string {
+	stored := slices.DeleteFunc(slices.Clone(w.tx.Schema()), func(f format.Field) bool {
+		return f.Type.Kind == format.Void || slices.ContainsFunc(w.tx.PartitionColumns(), func(name string) bool {
+			return strings.EqualFold(name, f.Name)
+		})
+	})
+	if ids := fieldIDs(stored); len(ids) > 0 {
+		w.layout += ", field_ids {" + strings.Join(ids, ", ") + "}"
+	}
+	return SQL(copyToParquet, Holes{
+		"columns": strings.Join(append([]string{Join(stored, ", ", storedColumn)}, w.extra...), ", "),
+		"with":    w.with, "query": w.query, "target": Literal(target), "layout": w.layout,
+	})
+}
+
+func storedColumn(field format.Field) string {
+	value := "(" + Ident(field.Name) + "::" + SQLType(field.Type) + ")"
+	stored := renamed(value, field.Type, physicalType(field.Type))
+	if test := holdsForbiddenNull(value, field.Type); test != "" { // the column's own NULLs show in the footer
+		problem := fmt.Sprintf("a new row has NULL inside column %q, where the table allows none", field.Name)
+		stored = fmt.Sprintf("if(%s, error(%s), %s)", test, Literal(problem), stored)
+	}
+	return stored + " as " + Ident(field.PhysicalName())
+}
+
+func (w write) adopt(ctx context.Context, written string) error {
+	partition, err := w.partitionOf(written)
+	if err != nil {
+		return err
+	}
+	table, name := w.tx.Base().Table(), w.newName(partition)
+	path, err := table.Store().StagePath(name)
+	if err != nil {
+		return err
+	}
+	if err := os.Rename(written, path); err != nil {
+		return err
+	}
+	file, err := table.DescribeFile(ctx, w.tx.Schema(), name, partition)
+	if err == nil {
+		w.add(file)
 	}
 	return err
 }

@@ -1,0 +1,107 @@
+package engine
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"tarn/format"
+)
+
+var (
+	endsInOffset = regexp.MustCompile(`:\d\d(\.\d*)?(Z|[+-]\d\d(:?\d\d)?)$`)
+	escapedBytes = regexp.MustCompile(`^(\\u00[0-9A-Fa-f]{2})+$`)
+)
+
+// partitionValue is an expression for a partition column in a scan of the files.
+func partitionValue(field format.Field, files []format.File) string {
+	values := make([]string, len(files))
+	for i, file := range files {
+		values[i] = "null"
+		if text := file.PartitionValue(field); text != nil {
+			values[i] = partitionLiteral(field.Type.Kind, *text)
+		}
+	}
+	return byFile(values, SQLType(field.Type))
+}
+
+// partitionLiteral turns a partition value of the log into text that DuckDB casts to the same value.
+func partitionLiteral(kind format.Kind, text string) string {
+	switch {
+	case kind == format.Timestamp && !endsInOffset.MatchString(text):
+		text += "Z" // its writer's zone is recorded nowhere, and ours must not matter
+	case kind == format.Binary && escapedBytes.MatchString(text): // as delta-rs writes them
+		text = strings.ReplaceAll(text, `\u00`, `\x`)
+	case kind == format.Binary:
+		text = Join([]byte(text), "", func(b byte) string { return fmt.Sprintf(`\x%02X`, b) })
+	}
+	return Literal(text)
+}
+
+// LogText is an expression for a value of a primitive type as the log spells it in partition values, and as a
+// format.Condition takes it.
+func LogText(value string, t format.Type) string {
+	template := "{x}::varchar"
+	switch t.Kind {
+	case format.Timestamp:
+		template = "strftime(make_timestamp(epoch_us({x})), '%Y-%m-%dT%H:%M:%S.%fZ')"
+	case format.TimestampNTZ:
+		template = "strftime({x}, '%Y-%m-%d %H:%M:%S.%f')"
+	case format.Float, format.Double:
+		template = "if(isnan({x}), 'NaN', replace({x}::varchar, 'inf', 'Infinity'))"
+	case format.Decimal: // DuckDB writes .5 where no digit fits before the point
+		template = `regexp_replace({x}::varchar, '^(-?)\.', '\10.')`
+	case format.Binary:
+		template = "decode({x})"
+	}
+	return SQL(template, Holes{"x": value})
+}
+
+// DuckDB splits rows into folders in one pass, and the folders' names are all that it reports of their values. Those
+// go through it in hexadecimal, which no file system folds or forbids, and in two parts, as a name has 255 bytes.
+const (
+	maxPartitionValue = 240
+	partitionKey      = `
+		case when {text} = '' then error({empty}) when strlen({text}) > {limit} then error({long})
+			else left(hex(coalesce({text}, '')), {limit}) end || '_' as {first},
+		substr(hex(coalesce({text}, '')), {limit} + 1) || '_' as {second}`
+)
+
+// writePartitions writes rows to the files of as many partitions as they belong to.
+func (s *Session) writePartitions(ctx context.Context, w write) (int64, error) {
+	var fields []format.Field
+	var keys []string
+	for i, name := range w.tx.PartitionColumns() {
+		field := w.tx.Schema()[w.tx.Schema().Index(name)]
+		first, second := fmt.Sprintf("__%da", i), fmt.Sprintf("__%db", i)
+		fields, keys = append(fields, field), append(keys, first, second)
+		problem := fmt.Sprintf("the partition column %q cannot hold ", name)
+		w.extra = append(w.extra, SQL(partitionKey, Holes{
+			"text": LogText(Ident(name)+"::"+SQLType(field.Type), field.Type), "first": first, "second": second,
+			"limit": fmt.Sprint(maxPartitionValue),
+			"empty": Literal(problem + "empty text, which Delta reads back as NULL: use NULL or a placeholder"),
+			"long":  Literal(fmt.Sprintf("%sa value of over %d bytes", problem, maxPartitionValue)),
+		}))
+	}
+	w.layout = rotation + ", partition_by (" + strings.Join(keys, ", ") + ")"
+	w.partitionOf = func(path string) (map[string]*string, error) {
+		folders := strings.Split(filepath.ToSlash(path), "/")
+		folders = folders[len(folders)-1-len(keys):]
+		digits := func(i int) string { return strings.TrimSuffix(strings.TrimPrefix(folders[i], keys[i]+"="), "_") }
+		partition := map[string]*string{}
+		for i, field := range fields {
+			text, err := hex.DecodeString(digits(2*i) + digits(2*i+1))
+			if err != nil {
+				return nil, fmt.Errorf("read the partition of %s: %w", path, err)
+			}
+			if partition[field.PhysicalName()] = nil; len(text) > 0 {
+				partition[field.PhysicalName()] = new(string(text))
+			}
+		}
+		return partition, nil
+	}
+	return s.copyToFolder(ctx, w)
+}

@@ -1,0 +1,119 @@
+package tableops
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/format"
+	"tarn/warehouse/engine"
+)
+
+// source is new rows for a table.
+type source struct {
+	query   string
+	columns []engine.Column
+}
+
+func describe(ctx context.Context, s *engine.Session, query string) (source, error) {
+	columns, err := s.Describe(ctx, query)
+	return source{query, columns}, err
+}
+
+func (src source) index(name string) int {
+	return slices.IndexFunc(src.columns, func(c engine.Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// schema is that of a table made for the source. Nanosecond timestamps, which pandas writes by default, become
+// microseconds; conformed refuses a value that this would change.
+func (src source) schema() (format.Schema, error) {
+	columns := slices.Clone(src.columns)
+	for i, column := range columns {
+		columns[i].Type = microseconds.Replace(column.Type)
+	}
+	return engine.DeltaSchema(columns)
+}
+
+var microseconds = strings.NewReplacer("TIMESTAMP_NS", "TIMESTAMP", "TIMESTAMPTZ_NS", "TIMESTAMP WITH TIME ZONE")
+
+// evolve creates the table for the source, or gives it the columns and struct fields that only the source has, and
+// returns the names of those.
+func evolve(tx *format.Transaction, src source, partitionBy []string) (added []string, err error) {
+	offered, err := src.schema()
+	if err != nil {
+		return nil, err
+	}
+	base := tx.Base()
+	if !base.Exists() {
+		return nil, tx.SetSchema(offered, partitionBy)
+	}
+	if partitionBy != nil && !slices.EqualFunc(partitionBy, base.PartitionColumns(), strings.EqualFold) {
+		return nil, fmt.Errorf("%s is partitioned by [%s], which only an overwrite can change",
+			base.Table(), strings.Join(base.PartitionColumns(), ", "))
+	}
+	if !slices.ContainsFunc(offered, func(f format.Field) bool { return base.Schema().Index(f.Name) >= 0 }) {
+		return nil, fmt.Errorf("the new rows have the columns %s, and none of the table's: %s",
+			strings.Join(offered.Names(), ", "), strings.Join(base.Schema().Names(), ", "))
+	}
+	schema := unite(base.Schema(), offered, "", &added)
+	if len(added) == 0 {
+		return nil, nil
+	}
+	return added, tx.SetSchema(schema, base.PartitionColumns())
+}
+
+func unite(have, offered format.Schema, prefix string, added *[]string) format.Schema {
+	united := slices.Clone(have)
+	for _, field := range offered {
+		if i := have.Index(field.Name); i >= 0 {
+			united[i].Type = uniteTypes(have[i].Type, field.Type, prefix+have[i].Name+".", added)
+		} else {
+			united, *added = append(united, field), append(*added, prefix+field.Name)
+		}
+	}
+	return united
+}
+
+func uniteTypes(have, offered format.Type, prefix string, added *[]string) format.Type {
+	if have.Kind != offered.Kind {
+		return have
+	}
+	switch have.Kind {
+	case format.Struct:
+		have.Fields = unite(have.Fields, offered.Fields, prefix, added)
+	case format.Array:
+		have.Element = new(uniteTypes(*have.Element, *offered.Element, prefix, added))
+	case format.Map:
+		have.Key = new(uniteTypes(*have.Key, *offered.Key, prefix, added))
+		have.Value = new(uniteTypes(*have.Value, *offered.Value, prefix, added))
+	}
+	return have
+}
+
+// exactCast fails on a value that does not come back from the table's type as it went in.
+const exactCast = `
+	if(try_cast(try_cast({value} as {to}) as {from}) is not distinct from {value}, try_cast({value} as {to}),
+		error({before} || {value}::varchar || {after}))`
+
+// conformed returns the source's value for a column of the table, in the column's type; NULL if it has none.
+func (src source) conformed(field format.Field) string {
+	i, to := src.index(field.Name), engine.SQLType(field.Type)
+	if i < 0 {
+		return "null::" + to
+	}
+	column := src.columns[i]
+	if column.Type == to || column.Type == `"NULL"` {
+		return engine.Ident(column.Name) + "::" + to
+	}
+	return engine.SQL(exactCast, engine.Holes{
+		"value": engine.Ident(column.Name), "from": column.Type, "to": to,
+		"before": engine.Literal(fmt.Sprintf("column %q is of type %s, which cannot hold the %s ", field.Name, to, column.Type)),
+		"after":  engine.Literal(" exactly: correct the value, or overwrite the table to change its type"),
+	})
+}
+
+// selectList has the given columns of the table, from the source.
+func (src source) selectList(fields []format.Field) string {
+	return engine.Join(fields, ", ", func(f format.Field) string { return src.conformed(f) + " as " + engine.Ident(f.Name) })
+}

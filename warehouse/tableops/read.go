@@ -1,0 +1,87 @@
+package tableops
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/format"
+	"tarn/warehouse/engine"
+)
+
+// Rows returns a query for the rows of a snapshot of which a SQL predicate is true, or for all if that is empty. It
+// reads only the files that may hold one.
+func Rows(ctx context.Context, s *engine.Session, snapshot *format.Snapshot, where string) (string, error) {
+	if err := mustExist(snapshot); err != nil {
+		return "", err
+	}
+	if where == "" {
+		return s.Scan(ctx, snapshot, engine.ScanOptions{})
+	}
+	p, err := parsePredicate(ctx, s, where)
+	if err != nil {
+		return "", err
+	}
+	rows, err := s.Scan(ctx, snapshot, engine.ScanOptions{Keep: p.matcher(ctx, s, snapshot)})
+	return "from (" + rows + ") where " + p.text, err
+}
+
+// Rows that only moved to another file cancel out. What is left is repeated as often as it was gained or lost.
+const (
+	netChanges = `
+		select {columns}, if(__copies > 0, 'insert', 'delete') as {type}
+		from (
+			select {columns}, sum(__sign)::bigint as __copies from ({signed}) group by all having __copies <> 0
+		), range(abs(__copies))`
+	pairedChanges = `
+		select * replace (
+			case when min({type}) over same_key = max({type}) over same_key then {type}
+				when {type} = 'delete' then 'update_preimage' else 'update_postimage' end as {type})
+		from ({changes}) window same_key as (partition by {key})
+		order by {key}, {type} desc`
+)
+
+// Changes returns a query for the net difference between two snapshots of a table. It has the columns of next, then
+// any that only old has, then format.ChangeTypeColumn: insert or delete. Given a key, a row that changed is instead an
+// update_preimage and an update_postimage.
+func Changes(ctx context.Context, s *engine.Session, old, next *format.Snapshot, key []string) (string, error) {
+	removed, added, err := s.Changes(ctx, old, next)
+	if err != nil {
+		return "", err
+	}
+	schema := slices.Clone(next.Schema())
+	var oldColumns []string // under their present names
+	for _, field := range old.Schema() {
+		i := slices.IndexFunc(schema, func(f format.Field) bool { return f.PhysicalName() == field.PhysicalName() })
+		if i < 0 {
+			if i = schema.Index(field.Name); i < 0 {
+				i, schema = len(schema), append(schema, field)
+			}
+		}
+		oldColumns = append(oldColumns, engine.Ident(field.Name)+" as "+engine.Ident(schema[i].Name))
+	}
+	signed := []string{"select *, 0 as __sign from (" + engine.NoRows(schema) + ")"}
+	if added != "" {
+		signed = append(signed, "select *, 1 as __sign from ("+added+")")
+	}
+	if removed != "" {
+		signed = append(signed, "select "+strings.Join(oldColumns, ", ")+", -1 as __sign from ("+removed+")")
+	}
+	holes := engine.Holes{
+		"columns": engine.Idents(schema.Names()), "signed": strings.Join(signed, " union all by name "),
+		"type": format.ChangeTypeColumn, "key": engine.Idents(key),
+	}
+	if holes["changes"] = engine.SQL(netChanges, holes); removed == "" { // nothing can cancel
+		holes["changes"] = engine.SQL("select {columns}, 'insert' as {type} from ({signed})", holes)
+	}
+	if len(key) == 0 {
+		return holes["changes"], nil
+	}
+	for _, name := range key {
+		if schema.Index(name) < 0 {
+			return "", fmt.Errorf("%s has no key column %q; it has %s", next.Table(), name, strings.Join(schema.Names(), ", "))
+		}
+	}
+	return engine.SQL(pairedChanges, holes), nil
+}
