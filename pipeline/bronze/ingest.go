@@ -1,0 +1,220 @@
+// Package bronze keeps what a source delivered, exactly as it came and exactly once.
+//
+// Landed finds the files that a source offers. Load turns those that are new into deliveries: their rows and their
+// record in the Ledger are staged in one transaction, which the caller commits.
+package bronze
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"tarn/format"
+	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
+	"tarn/pipeline/spelling"
+	"tarn/warehouse/engine"
+)
+
+// Run is the run of the pipeline that takes deliveries.
+type Run struct {
+	ID   string
+	Time time.Time
+}
+
+func (r Run) partition() map[string]*string {
+	return map[string]*string{DateColumn: new(r.Time.UTC().Format(time.DateOnly))}
+}
+
+// Report says what became of the files that were new or had changed.
+type Report struct {
+	Deliveries []Delivery
+	Skipped    []Skipped
+	Rows       int64
+}
+
+// Skipped is a file that gave no delivery.
+type Skipped struct {
+	File, Reason string
+}
+
+// Ingest stages the new rows of the files that a source's path matches. The transaction is nil if there is nothing to
+// record, which is found without reading a file. The first call creates the table even if no file has landed.
+func Ingest(
+	ctx context.Context, s *engine.Session, p *project.Project, source *project.Source, table *format.Snapshot, run Run,
+) (*format.Transaction, Report, error) {
+	arrivals, err := Landed(p.Dir, source.Path)
+	if err != nil {
+		return nil, Report{}, fmt.Errorf("list %s: %w", source.Path, err)
+	}
+	return Load(ctx, s, source, table, run, arrivals)
+}
+
+// Load is Ingest for files that are already at hand, in the order in which they arrived.
+func Load(
+	ctx context.Context, s *engine.Session, source *project.Source, table *format.Snapshot, run Run, arrivals []Arrival,
+) (*format.Transaction, Report, error) {
+	ledger, pending, err := findPending(source, table, arrivals)
+	if err != nil || len(pending) == 0 && table.Exists() {
+		return nil, Report{}, err
+	}
+	run.Time = run.Time.UTC().Truncate(time.Microsecond)
+	in := newIntake(ctx, s, source, table, ledger, run)
+	staged, err := in.stage(pending, arrivals)
+	if err != nil || !staged {
+		in.tx.Discard(ctx)
+		return nil, in.report, err
+	}
+	return in.tx, in.report, nil
+}
+
+// findPending returns the arrivals that the ledger has not seen as they are now. If there are none, it may be nil.
+func findPending(source *project.Source, table *format.Snapshot, arrivals []Arrival) (*Ledger, []Arrival, error) {
+	options := optionsDigest(source)
+	if h, err := readHead(table); err != nil || h.Listing == listingDigest(arrivals, options) {
+		return nil, nil, err
+	}
+	ledger, err := ReadLedger(table)
+	if err != nil {
+		return nil, nil, err
+	}
+	var pending []Arrival
+	labels := map[string]string{}
+	for _, a := range arrivals {
+		seen, known := ledger.seen[a.Name]
+		if known && seen.Size == a.Size && seen.Modified == a.Modified.UnixNano() && seen.Options == options {
+			continue
+		}
+		if labels[a.Name], known = Label(source.DeliveryPattern, a.Name); !known {
+			return nil, nil, fmt.Errorf("%s: the name does not match delivery: %s; rename the file, or narrow path",
+				a.Name, source.Delivery)
+		}
+		pending = append(pending, a)
+	}
+	if source.DeliveryPattern != nil {
+		slices.SortStableFunc(pending, func(a, b Arrival) int { return CompareNatural(labels[a.Name], labels[b.Name]) })
+	}
+	return ledger, pending, nil
+}
+
+func optionsDigest(source *project.Source) string {
+	r := source.Reading
+	if r == (project.Reading{Header: true}) {
+		return ""
+	}
+	options := []any{r.Format, r.Delimiter, r.Encoding, r.SkipRows, r.Header, r.Sheet, r.Records}
+	return fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprintln(options...)))
+}
+
+func listingDigest(arrivals []Arrival, options string) string {
+	listing := []byte(options)
+	for _, a := range arrivals {
+		listing = append(append(listing, 0), a.Name...)
+		listing = binary.AppendVarint(binary.AppendVarint(listing, a.Size), a.Modified.UnixNano())
+	}
+	return fmt.Sprintf("%x", xxh3.Hash128(listing).Bytes())
+}
+
+// ReadingOptions returns how a source's files are to be decoded, apart from a format that follows from their names.
+func ReadingOptions(source *project.Source) decode.Options {
+	options := decode.Options{
+		Format: decode.Format(source.Format), Delimiter: source.Delimiter, Encoding: source.Encoding,
+		SkipRows: source.SkipRows, NoHeader: !source.Header, Sheet: source.Sheet, Records: source.Records,
+		Expected: map[string]bool{},
+	}
+	for _, column := range source.Columns {
+		for _, name := range column.FieldNames() {
+			options.Expected[spelling.Fold(name)] = true
+		}
+	}
+	return options
+}
+
+// optionsFor fills in the format of one file.
+func optionsFor(options decode.Options, file string) (decode.Options, error) {
+	if options.Format = cmp.Or(options.Format, decode.FormatOf(file)); options.Format == "" {
+		return options, errors.New("its name does not show its format: set format to csv, json, jsonl, parquet, xlsx " +
+			"or debezium, or narrow path")
+	}
+	return options, nil
+}
+
+// stage takes the pending files, and reports whether there is anything to commit.
+func (in *intake) stage(pending, arrivals []Arrival) (bool, error) {
+	// Files are named by partition, so the table needs a schema before the first is written.
+	err := in.tx.SetSchema(in.columns.schema(), []string{DateColumn})
+	unfinished := stillGrowing(in.ctx, pending)
+	for _, a := range pending {
+		if err = cmp.Or(err, context.Cause(in.ctx)); err != nil {
+			break
+		}
+		if err = in.take(a, unfinished[a.Name]); err != nil {
+			err = fmt.Errorf("%s: %w", a.Name, err)
+		}
+	}
+	if err == nil {
+		err = in.checkSnapshots()
+	}
+	if err == nil {
+		err = in.tx.SetSchema(in.columns.schema(), []string{DateColumn})
+	}
+	if err = errors.Join(err, in.text.close(err == nil)); err != nil {
+		return false, err
+	}
+	if len(in.entry.Deliveries)+len(in.entry.Seen) == 0 && in.tx.Base().Exists() {
+		return false, nil
+	}
+	if err := in.writeParquet(); err != nil {
+		return false, err
+	}
+	listing := listingDigest(arrivals, in.digest)
+	if in.waiting {
+		listing = ""
+	}
+	in.report.Deliveries = in.ledger.Deliveries[len(in.ledger.Deliveries)-len(in.entry.Deliveries):]
+	return true, in.ledger.stage(in.tx, in.entry, listing)
+}
+
+// checkSnapshots refuses to guess whether several files are several snapshots or the parts of one.
+func (in *intake) checkSnapshots() error {
+	if in.source.Mode != project.Snapshot || in.source.DeliveryPattern != nil || len(in.fresh) < 2 {
+		return nil
+	}
+	names := in.fresh
+	if len(names) > 3 {
+		names = append(names[:3:3], "…")
+	}
+	return fmt.Errorf("%d new files (%s) could be several snapshots or the parts of one: "+
+		`in %s, set delivery to a pattern that captures what one snapshot's names share, such as '(\d{4}-\d\d-\d\d)'`,
+		len(in.fresh), strings.Join(names, ", "), in.source.File.Path)
+}
+
+// stillGrowing returns the files that are being written at this moment. One that changed just now is watched briefly.
+func stillGrowing(ctx context.Context, pending []Arrival) map[string]bool {
+	const quiet = 30 * time.Millisecond
+	var recent []Arrival
+	var wait time.Duration
+	for _, a := range pending {
+		if age := time.Since(a.Modified); age < quiet && age > -quiet {
+			recent, wait = append(recent, a), max(wait, quiet-age)
+		}
+	}
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+	growing := map[string]bool{}
+	for _, a := range recent {
+		info, err := os.Stat(a.Path)
+		growing[a.Name] = err != nil || info.Size() != a.Size || !info.ModTime().Equal(a.Modified)
+	}
+	return growing
+}

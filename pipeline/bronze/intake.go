@@ -1,0 +1,278 @@
+package bronze
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"tarn/format"
+	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+// intake decides what each pending file is to the source, and stages its rows.
+type intake struct {
+	ctx     context.Context
+	source  *project.Source
+	options decode.Options
+	digest  string // of the options
+	tx      *format.Transaction
+	run     Run
+
+	ledger  *Ledger // with this run's deliveries, as they are taken
+	entry   entry
+	report  Report
+	fresh   []string // the files whose content is new
+	waiting bool     // a file was left for a later run
+
+	latest    map[string]int64 // delivery, by file
+	originals map[string]int64 // delivery, by hash
+	sizes     map[int64]bool   // of the originals
+
+	columns *columns
+	text    *textSink
+	typed   typedFiles
+	decoder decode.Decoder
+	hasher  xxh3.Hasher
+	small   []byte
+	copying [64 << 10]byte
+}
+
+func newIntake(
+	ctx context.Context, s *engine.Session, source *project.Source, table *format.Snapshot, ledger *Ledger, run Run,
+) *intake {
+	in := &intake{
+		ctx: ctx, source: source, options: ReadingOptions(source), digest: optionsDigest(source), run: run,
+		tx: table.Begin("INGEST"), ledger: ledger, entry: entry{Run: run.ID, Time: run.Time},
+		latest: map[string]int64{}, originals: map[string]int64{}, sizes: map[int64]bool{},
+		columns: newColumns(table.Schema(), ledger.Layouts), typed: typedFiles{session: s},
+	}
+	in.text = newTextSink(ctx, in.tx, in.columns, run)
+	for i, live := range ledger.Live() {
+		in.index(&ledger.Deliveries[i], live)
+	}
+	return in
+}
+
+func (in *intake) index(d *Delivery, live bool) {
+	in.latest[d.File] = d.ID
+	if live && d.Rows > 0 {
+		in.originals[d.Hash], in.sizes[d.Size] = d.ID, true
+	}
+}
+
+func (in *intake) skip(a Arrival, reason string) {
+	in.report.Skipped = append(in.report.Skipped, Skipped{a.Name, reason})
+}
+
+// see records that a file, as it is now, has nothing to give.
+func (in *intake) see(a Arrival, copyOf int64) {
+	in.entry.Seen = append(in.entry.Seen, sighting{a.Name, a.Size, a.Modified.UnixNano(), in.digest, copyOf})
+}
+
+func (in *intake) take(a Arrival, growing bool) error {
+	options, err := optionsFor(in.options, a.Name)
+	if err != nil {
+		return err
+	}
+	if a.Size == 0 {
+		in.skip(a, "it is empty")
+		in.see(a, 0)
+		return nil
+	}
+	// Whole lines of a log that is always being added to can be taken; a part of anything else would mislead.
+	inLines := slices.Contains([]decode.Format{decode.CSV, decode.JSONLines, decode.Debezium}, options.Format) &&
+		!strings.HasSuffix(strings.ToLower(a.Name), ".gz") && in.source.Mode != project.Snapshot
+	in.waiting = in.waiting || growing
+	if growing && !inLines {
+		in.skip(a, "it is still being written")
+		return nil
+	}
+	file, err := os.Open(a.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	content := io.NewSectionReader(file, 0, a.Size) // what is added meanwhile is for the next run
+	if growing {
+		if a.Size, err = wholeLines(content); err != nil {
+			return err
+		}
+		content = io.NewSectionReader(file, 0, a.Size)
+	}
+	return in.takeContent(a, content, options)
+}
+
+// wholeLines returns the size of content up to its last line end, if that is near its end.
+func wholeLines(content *io.SectionReader) (int64, error) {
+	tail := make([]byte, min(content.Size(), 1<<20))
+	start := content.Size() - int64(len(tail))
+	_, err := content.ReadAt(tail, start)
+	if end := bytes.LastIndexByte(tail, '\n'); end >= 0 && bytes.IndexByte(tail, 0) < 0 { // NULs mean UTF-16
+		return start + int64(end) + 1, err
+	}
+	return content.Size(), err
+}
+
+func (in *intake) takeContent(a Arrival, content *io.SectionReader, options decode.Options) error {
+	if a.Size <= 64<<10 { // one read serves both the hash and the decoder
+		in.small = slices.Grow(in.small[:0], int(a.Size))[:a.Size]
+		if _, err := io.ReadFull(content, in.small); err != nil {
+			return err
+		}
+		content = io.NewSectionReader(bytes.NewReader(in.small), 0, a.Size)
+	}
+	d := Delivery{ID: int64(len(in.ledger.Deliveries) + 1), File: a.Name, Size: a.Size, Modified: a.Modified.UnixNano()}
+	// A file is hashed as it is decoded, unless the hash may show that it need not be, or it is not read in order.
+	if in.sizes[a.Size] || in.latest[a.Name] > 0 || options.Format == decode.Parquet || options.Format == decode.XLSX {
+		in.hasher.Reset()
+		if _, err := io.CopyBuffer(&in.hasher, io.NewSectionReader(content, 0, a.Size), in.copying[:]); err != nil {
+			return err
+		}
+		d.Hash = in.hash()
+	}
+	if in.latest[a.Name] > 0 {
+		return in.takeChanged(a, &d, content, options)
+	}
+	if original := in.originals[d.Hash]; original > 0 && in.source.Mode == project.Append {
+		in.skip(a, "it is a copy of "+in.ledger.Delivery(original).File)
+		in.see(a, original)
+		return nil
+	}
+	in.fresh = append(in.fresh, a.Name)
+	return in.record(&d, in.read(a, &d, content, options, decode.Mark{}))
+}
+
+// takeChanged takes a file that has been delivered before: it may be the same, have grown, or have been rewritten.
+func (in *intake) takeChanged(a Arrival, d *Delivery, content *io.SectionReader, options decode.Options) error {
+	previous := *in.ledger.Delivery(in.latest[a.Name])
+	sameBytes := d.Hash == previous.Hash
+	if sameBytes && (previous.Withdrawn || options.Format == decode.Parquet ||
+		in.ledger.Layouts[previous.Layout].Options == in.digest) {
+		in.see(a, 0)
+		return nil
+	}
+	// Rows that were withdrawn count as never delivered, so they come again with the rest.
+	kept := previous
+	for id := previous.ID; id > 0; id = in.ledger.Delivery(id).Continues {
+		if part := in.ledger.Delivery(id); part.Withdrawn {
+			d.ReplacesFrom, kept = id, Delivery{}
+			if part.Continues > 0 {
+				kept = *in.ledger.Delivery(part.Continues)
+			}
+		}
+	}
+	if kept.ID > 0 && options.Format != decode.Parquet && (kept.Rows > 0 || kept.Continues > 0) {
+		d.Continues = kept.ID
+		err := in.read(a, d, content, options, kept.Mark)
+		if err == nil && d.Rows == 0 {
+			in.see(a, 0)
+			return nil
+		} else if !errors.Is(err, decode.ErrRewritten) {
+			return in.record(d, err)
+		}
+	}
+	d.Continues, d.Rewrites = 0, previous.ID
+	switch {
+	case sameBytes || kept.ID == 0 || kept.Mark.Records+kept.Rows == 0: // it was misread, withdrawn or empty
+		d.ReplacesFrom = in.ledger.Origin(previous.ID)
+	case in.source.OnRewrite == "replace":
+		d.ReplacesFrom = 1
+	case in.source.OnRewrite == "" && in.source.Mode == project.Append:
+		return fmt.Errorf("it was rewritten, and does not start with the rows that it had: in %s, set "+
+			"on_rewrite: replace if its rows take the place of those, or on_rewrite: append if they are further ones",
+			in.source.File.Path)
+	default:
+		d.ReplacesFrom = 0
+	}
+	if !sameBytes {
+		in.fresh = append(in.fresh, a.Name)
+	}
+	return in.record(d, in.read(a, d, content, options, decode.Mark{}))
+}
+
+// read stages the rows of a file that come after a mark, and fills in the delivery.
+func (in *intake) read(a Arrival, d *Delivery, content *io.SectionReader, options decode.Options, after decode.Mark) error {
+	in.columns.startFile()
+	if options.Format == decode.Parquet {
+		layout, err := in.typed.add(in.ctx, a, d, content, in.columns)
+		d.Layout = in.layoutOf(layout)
+		return err
+	}
+	var stream io.Reader = io.NewSectionReader(content, 0, content.Size())
+	if d.Hash == "" {
+		in.hasher.Reset()
+		stream = io.TeeReader(stream, &in.hasher)
+	}
+	in.text.delivery = *d
+	result, err := in.decoder.Read(stream, options, after, in.text)
+	in.text.claim()
+	if err != nil {
+		return err
+	}
+	if d.Hash == "" {
+		d.Hash = in.hash()
+	}
+	layout, hints := newLayout(result, in.text.names), make([]byte, len(result.Fields))
+	for i, field := range result.Fields {
+		hints[i] = hexDigits[field.Hints]
+	}
+	if d.Continues > 0 { // the new rows alone may lack a key of JSON that the file has
+		for _, field := range in.ledger.Layouts[in.ledger.Delivery(d.Continues).Layout].Fields {
+			if !slices.ContainsFunc(layout.Fields, func(f Field) bool { return f.Name == field.Name || f.Column == field.Column }) {
+				layout.Fields = append(layout.Fields, field)
+			}
+		}
+	}
+	d.Rows, d.Mark, d.Completes, d.Hints = result.Rows, result.Mark, result.Completed, string(bytes.TrimRight(hints, "0"))
+	d.Layout = in.layoutOf(layout)
+	return nil
+}
+
+func (in *intake) hash() string { return fmt.Sprintf("%x", in.hasher.Sum128().Bytes()) }
+
+func newLayout(result decode.Result, columns []string) Layout {
+	layout := Layout{
+		Format: result.Found.Format, Delimiter: result.Found.Delimiter, Key: result.Key, Truncated: result.Truncated,
+		Fields: make([]Field, len(result.Fields)),
+	}
+	for i, field := range result.Fields {
+		layout.Fields[i] = Field{Name: field.Name, Column: columns[field.Column], Parent: field.Parent}
+	}
+	return layout
+}
+
+// layoutOf returns the position of a layout in the ledger, adding it unless one of the latest is the same.
+func (in *intake) layoutOf(layout Layout) int {
+	const searched = 64
+	layout.Options = in.digest
+	layouts := in.ledger.Layouts
+	for i := len(layouts) - 1; i >= max(0, len(layouts)-searched); i-- {
+		if l := layouts[i]; l.Format == layout.Format && l.Delimiter == layout.Delimiter && l.Options == layout.Options &&
+			l.Truncated == layout.Truncated && slices.Equal(l.Key, layout.Key) && slices.Equal(l.Fields, layout.Fields) {
+			return i
+		}
+	}
+	in.ledger.Layouts, in.entry.Layouts = append(layouts, layout), append(in.entry.Layouts, layout)
+	return len(layouts)
+}
+
+// record adds a delivery to the ledger, unless reading it failed.
+func (in *intake) record(d *Delivery, readErr error) error {
+	if readErr != nil {
+		return readErr
+	}
+	d.Run, d.Time = in.run.ID, in.run.Time
+	in.ledger.Deliveries, in.entry.Deliveries = append(in.ledger.Deliveries, *d), append(in.entry.Deliveries, *d)
+	in.report.Rows += d.Rows
+	in.index(d, true)
+	return nil
+}

@@ -1,0 +1,260 @@
+package bronze
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"tarn/format"
+	"tarn/pipeline/decode"
+	"tarn/pipeline/spelling"
+)
+
+// The record of deliveries is in the table's own log, as domain metadata, so it is committed with their rows:
+//
+//	tarn.bronze            a head, which is all that a run with nothing to do reads
+//	tarn.bronze.entry.N    what the Nth commit added to the record; entries never change
+const (
+	headDomain    = "tarn.bronze"
+	entryPrefix   = "tarn.bronze.entry."
+	ledgerVersion = 1
+)
+
+type head struct {
+	Version int   `json:"version"`
+	Entries int64 `json:"entries"`
+	// Revision is the number of the last entry that changed which rows there are.
+	Revision int64 `json:"revision"`
+	// Listing is a digest of the files that were there when all had been dealt with.
+	Listing string `json:"listing,omitzero"`
+}
+
+type entry struct {
+	Run        string     `json:"run,omitzero"`
+	Time       time.Time  `json:"time"`
+	Layouts    []Layout   `json:"layouts,omitzero"`
+	Deliveries []Delivery `json:"deliveries,omitzero"`
+	Seen       []sighting `json:"seen,omitzero"`
+	Withdrawn  []int64    `json:"withdrawn,omitzero"`
+	Restored   []int64    `json:"restored,omitzero"`
+}
+
+// A Delivery is the rows that one file gave on one occasion.
+type Delivery struct {
+	ID       int64  `json:"id"` // its rows' _batch_id; counts from 1
+	File     string `json:"file"`
+	Size     int64  `json:"size"`
+	Modified int64  `json:"modified"` // in nanoseconds since 1970
+	Hash     string `json:"hash"`     // XXH3-128 of the file's bytes
+	Rows     int64  `json:"rows"`
+	Layout   int    `json:"layout,omitzero"` // in Ledger.Layouts
+	// Hints has a hexadecimal digit for each of the layout's fields, less trailing zeros.
+	Hints string      `json:"hints,omitzero"`
+	Mark  decode.Mark `json:"mark,omitzero"`
+
+	// Continues is the delivery whose file grew by these rows.
+	Continues int64 `json:"continues,omitzero"`
+	// Completes is the _row of that delivery's last row, if it had been cut short and is this one's first.
+	Completes int64 `json:"completes,omitzero"`
+	// Rewrites is the file's previous delivery, if it changed in any other way.
+	Rewrites int64 `json:"rewrites,omitzero"`
+	// ReplacesFrom is set if this delivery takes the place of the file's earlier ones, from that ID on.
+	ReplacesFrom int64 `json:"replacesFrom,omitzero"`
+
+	Run       string    `json:"-"`
+	Time      time.Time `json:"-"`
+	Withdrawn bool      `json:"-"`
+}
+
+// HintsOf returns what the values of a field of the delivery's layout showed.
+func (d *Delivery) HintsOf(field int) spelling.Hints {
+	if field >= len(d.Hints) {
+		return 0
+	}
+	return spelling.Hints(strings.IndexByte(hexDigits, d.Hints[field]))
+}
+
+const hexDigits = "0123456789abcdef"
+
+// A Layout is the shape that some deliveries share.
+type Layout struct {
+	Format    decode.Format `json:"format"`
+	Delimiter string        `json:"delimiter,omitzero"`
+	// Options is a digest of the source's options for reading. A file is read again when they change.
+	Options   string   `json:"options,omitzero"`
+	Fields    []Field  `json:"fields"`
+	Key       []string `json:"key,omitzero"`       // of Debezium's messages
+	Truncated bool     `json:"truncated,omitzero"` // some nested values are only in their parents' JSON
+}
+
+// A Field is a column as a file names it.
+type Field struct {
+	Name   string `json:"name"`
+	Column string `json:"column"`          // of bronze
+	Parent string `json:"parent,omitzero"` // the JSON object that it is in
+}
+
+// sighting is a file that gave no rows, and need not be read again while it stays as it is.
+type sighting struct {
+	File     string `json:"file"`
+	Size     int64  `json:"size"`
+	Modified int64  `json:"modified"`
+	Options  string `json:"options,omitzero"`
+	CopyOf   int64  `json:"copyOf,omitzero"`
+}
+
+// A Ledger is the whole record of a bronze table's deliveries.
+type Ledger struct {
+	Deliveries []Delivery // the one with ID n is at n-1
+	Layouts    []Layout
+
+	head head
+	seen map[string]sighting // each file as it was last
+}
+
+// Revision identifies the set of deliveries that a bronze table holds. It does not change with upkeep of the table.
+func Revision(table *format.Snapshot) (string, error) {
+	h, err := readHead(table)
+	return table.ID() + "/" + strconv.FormatInt(h.Revision, 10), err
+}
+
+func readHead(table *format.Snapshot) (h head, err error) {
+	text, ok := table.Domain(headDomain)
+	if !ok {
+		if len(table.Files()) > 0 {
+			err = fmt.Errorf("%s has rows but no record of deliveries, so Tarn did not make it; move it away", table.Table())
+		}
+		return h, err
+	}
+	if err := json.Unmarshal([]byte(text), &h); err != nil {
+		return h, fmt.Errorf("%s: the record of deliveries is damaged: %w", table.Table(), err)
+	}
+	if h.Version > ledgerVersion {
+		return h, fmt.Errorf("%s was written by a newer Tarn; upgrade to use it", table.Table())
+	}
+	return h, nil
+}
+
+// ReadLedger returns the record of a bronze table's deliveries.
+func ReadLedger(table *format.Snapshot) (*Ledger, error) {
+	h, err := readHead(table)
+	if err != nil {
+		return nil, err
+	}
+	l := &Ledger{head: h, seen: map[string]sighting{}}
+	for n := range h.Entries {
+		var e entry
+		text, _ := table.Domain(entryPrefix + strconv.FormatInt(n+1, 10))
+		if err = json.Unmarshal([]byte(text), &e); err == nil {
+			err = l.apply(e)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: entry %d of the record of deliveries is damaged: %w", table.Table(), n+1, err)
+		}
+	}
+	return l, nil
+}
+
+func (l *Ledger) apply(e entry) error {
+	l.Layouts = append(l.Layouts, e.Layouts...)
+	for _, d := range e.Deliveries {
+		if d.ID != int64(len(l.Deliveries)+1) || d.Layout < 0 || d.Layout >= len(l.Layouts) ||
+			min(d.Continues, d.Rewrites) < 0 || max(d.Continues, d.Rewrites) >= d.ID {
+			return fmt.Errorf("delivery %d is out of place", d.ID)
+		}
+		d.Run, d.Time = e.Run, e.Time
+		l.Deliveries = append(l.Deliveries, d)
+		l.seen[d.File] = sighting{File: d.File, Size: d.Size, Modified: d.Modified, Options: l.Layouts[d.Layout].Options}
+	}
+	for _, s := range e.Seen {
+		l.seen[s.File] = s
+	}
+	for i, id := range slices.Concat(e.Withdrawn, e.Restored) {
+		if id < 1 || id > int64(len(l.Deliveries)) {
+			return fmt.Errorf("there is no delivery %d", id)
+		}
+		l.Delivery(id).Withdrawn = i < len(e.Withdrawn)
+	}
+	return nil
+}
+
+// stage adds an entry to a transaction. Two that add the same entry cannot both commit.
+func (l *Ledger) stage(tx *format.Transaction, e entry, listing string) error {
+	h := head{Version: ledgerVersion, Entries: l.head.Entries + 1, Revision: l.head.Revision, Listing: listing}
+	if len(e.Deliveries)+len(e.Withdrawn)+len(e.Restored) > 0 {
+		h.Revision = h.Entries
+	}
+	for name, value := range map[string]any{headDomain: h, entryPrefix + strconv.FormatInt(h.Entries, 10): e} {
+		text, err := json.Marshal(value)
+		if err != nil {
+			return fmt.Errorf("record deliveries: %w", err)
+		}
+		tx.SetDomain(name, string(text))
+	}
+	tx.SetAppVersion(headDomain, h.Entries)
+	return nil
+}
+
+// Delivery returns the delivery with an ID, which must be in the ledger.
+func (l *Ledger) Delivery(id int64) *Delivery { return &l.Deliveries[id-1] }
+
+// Live reports, for each of Deliveries, whether its rows count: it is not withdrawn, nor replaced by one that is not.
+func (l *Ledger) Live() []bool {
+	live := make([]bool, len(l.Deliveries))
+	replacedFrom := map[string]int64{}
+	for i, d := range slices.Backward(l.Deliveries) {
+		from, replaced := replacedFrom[d.File]
+		live[i] = !d.Withdrawn && (!replaced || d.ID < from)
+		if !d.Withdrawn && d.ReplacesFrom > 0 && (!replaced || d.ReplacesFrom < from) {
+			replacedFrom[d.File] = d.ReplacesFrom
+		}
+	}
+	return live
+}
+
+// Origin returns the delivery that a file began with, before it grew.
+func (l *Ledger) Origin(id int64) int64 {
+	for l.Delivery(id).Continues > 0 {
+		id = l.Delivery(id).Continues
+	}
+	return id
+}
+
+// A Copy is a file that was skipped because it has the same bytes as a delivery.
+type Copy struct {
+	File string
+	Of   int64
+}
+
+// Copies lists the skipped copies, by name.
+func (l *Ledger) Copies() []Copy {
+	var copies []Copy
+	for _, name := range slices.Sorted(maps.Keys(l.seen)) {
+		if of := l.seen[name].CopyOf; of > 0 {
+			copies = append(copies, Copy{name, of})
+		}
+	}
+	return copies
+}
+
+// Withdraw stages taking deliveries out of silver or, with restore, putting them back. Bronze keeps their rows.
+func Withdraw(table *format.Snapshot, ids []int64, restore bool, now time.Time) (*format.Transaction, error) {
+	ledger, err := ReadLedger(table)
+	if err != nil {
+		return nil, err
+	}
+	e, operation := entry{Time: now.UTC(), Withdrawn: ids}, "WITHDRAW"
+	if restore {
+		e, operation = entry{Time: now.UTC(), Restored: ids}, "RESTORE DELIVERY"
+	}
+	if err := ledger.apply(e); err != nil {
+		return nil, err
+	}
+	tx := table.Begin(operation)
+	return tx, ledger.stage(tx, e, ledger.head.Listing)
+}

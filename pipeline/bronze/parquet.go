@@ -1,0 +1,175 @@
+package bronze
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	parquetgo "github.com/parquet-go/parquet-go"
+
+	"tarn/format"
+	"tarn/pipeline/decode"
+	"tarn/warehouse/engine"
+)
+
+// typedFiles collects a run's Parquet deliveries. They keep their types, so the engine copies them: those with the same
+// columns in one statement.
+type typedFiles struct {
+	session *engine.Session
+	groups  []*typedGroup
+	// described holds DuckDB's columns for each schema that a footer has had, since asking is slow beside a small file.
+	described map[string][]engine.Column
+}
+
+type typedGroup struct {
+	columns string // a select list
+	paths   []string
+	files   []Delivery
+}
+
+// add notes a delivery to be copied, and returns its layout.
+func (t *typedFiles) add(
+	ctx context.Context, a Arrival, d *Delivery, content *io.SectionReader, columns *columns,
+) (Layout, error) {
+	layout := Layout{Format: decode.Parquet}
+	fields, rows, err := t.describe(ctx, a, content)
+	if err != nil {
+		return layout, err
+	}
+	selected := make([]string, len(fields))
+	for i, field := range fields {
+		name := columns.data[columns.assign(field.Name, field.Type)].Name
+		layout.Fields = append(layout.Fields, Field{Name: field.Name, Column: name})
+		selected[i] = fmt.Sprintf("%s as %s", field.SQL, engine.Ident(name))
+	}
+	list := strings.Join(selected, ", ")
+	if len(t.groups) == 0 || t.groups[len(t.groups)-1].columns != list {
+		t.groups = append(t.groups, &typedGroup{columns: list})
+	}
+	group := t.groups[len(t.groups)-1]
+	d.Rows = rows
+	group.paths, group.files = append(group.paths, a.Path), append(group.files, *d)
+	return layout, nil
+}
+
+// A TypedField is a column of a Parquet file, in the type that holds its values in bronze.
+type TypedField struct {
+	Name string
+	Type format.Type
+	SQL  string // over readParquet
+}
+
+// ParquetFields returns the columns of a Parquet file, and its number of rows.
+func ParquetFields(ctx context.Context, s *engine.Session, a Arrival, content *io.SectionReader) ([]TypedField, int64, error) {
+	return (&typedFiles{session: s}).describe(ctx, a, content)
+}
+
+func (t *typedFiles) describe(ctx context.Context, a Arrival, content *io.SectionReader) ([]TypedField, int64, error) {
+	footer, err := parquetgo.OpenFile(content, content.Size(), parquetgo.SkipPageIndex(true), parquetgo.SkipBloomFilters(true))
+	if err != nil {
+		head := make([]byte, 4)
+		if _, readErr := content.ReadAt(head, 0); readErr == nil && string(head) == "PAR1" {
+			return nil, 0, fmt.Errorf("%w (%w)", decode.ErrCutShort, err)
+		}
+		return nil, 0, errors.New("it is not a Parquet file: set format to what it is")
+	}
+	shape := footer.Schema().String()
+	described, ok := t.described[shape]
+	if !ok {
+		if described, err = t.session.Describe(ctx, "from "+readParquet([]string{a.Path}, 0)); err != nil {
+			return nil, 0, err
+		}
+		if t.described == nil {
+			t.described = map[string][]engine.Column{}
+		}
+		t.described[shape] = described
+	}
+	fields := make([]TypedField, len(described))
+	for i, c := range described {
+		if fields[i], err = t.field(ctx, a, c, i); err != nil {
+			return nil, 0, err
+		}
+	}
+	return fields, footer.NumRows(), nil
+}
+
+// field keeps a column's type if Delta has one that holds its values, and otherwise makes them text.
+func (t *typedFiles) field(ctx context.Context, a Arrival, c engine.Column, position int) (TypedField, error) {
+	field := TypedField{Name: c.Name, SQL: "c" + strconv.Itoa(position)}
+	var err error
+	if field.Type, err = engine.DeltaType(c.Type); err == nil {
+		return field, nil
+	}
+	field.Type = textType
+	if micros, ok := map[string]string{"TIMESTAMP_NS": "TIMESTAMP", "TIMESTAMPTZ_NS": "TIMESTAMP WITH TIME ZONE"}[c.Type]; ok {
+		// pandas writes nanoseconds whether or not it has any.
+		var finer bool
+		err := t.session.Row(ctx, fmt.Sprintf("select count(*) > 0 from %s where epoch_ns(%s) %% 1000 <> 0",
+			readParquet([]string{a.Path}, position+1), field.SQL), &finer)
+		if err == nil && !finer {
+			field.Type, err = engine.DeltaType(micros)
+		}
+		return field, err
+	}
+	if strings.ContainsAny(c.Type, "([") {
+		field.SQL = "to_json(" + field.SQL + ")"
+	}
+	return field, nil
+}
+
+// readParquet names the first so many columns c0, c1, …, so that none can hide file_index or file_row_number.
+func readParquet(paths []string, columns int) string {
+	table := "read_parquet([" + engine.Join(paths, ", ", engine.PathLiteral) + "], hive_partitioning = false)"
+	if columns == 0 {
+		return table
+	}
+	names := make([]string, columns)
+	for i := range names {
+		names[i] = "c" + strconv.Itoa(i)
+	}
+	return table + " delivered(" + strings.Join(names, ", ") + ")"
+}
+
+const copyDeliveries = `
+	select {columns},
+		[{names}][file_index::bigint + 1] as _file, file_row_number + 1 as _row,
+		[{ids}][file_index::bigint + 1] as _batch_id, {run} as _run_id, {time} as _ingested_at
+	from {files}`
+
+func (in *intake) writeParquet() error {
+	for _, group := range in.typed.groups {
+		fields := in.ledger.Layouts[in.ledger.Delivery(group.files[0].ID).Layout].Fields
+		columns := group.columns
+		for _, c := range slices.Concat(in.columns.data, ownColumns[5:7]) {
+			if !slices.ContainsFunc(fields, func(f Field) bool { return f.Column == c.Name }) {
+				columns += ", null as " + engine.Ident(c.Name)
+			}
+		}
+		rows, err := in.typed.session.WritePartition(in.ctx, in.tx, engine.SQL(copyDeliveries, engine.Holes{
+			"columns": columns,
+			"names":   engine.Join(group.files, ", ", func(d Delivery) string { return engine.Literal(d.File) }),
+			"ids":     engine.Join(group.files, ", ", func(d Delivery) string { return strconv.FormatInt(d.ID, 10) }),
+			"run":     engine.Literal(in.run.ID),
+			"time":    engine.Instant(in.run.Time),
+			"files":   readParquet(group.paths, len(fields)),
+		}), in.run.partition())
+		for _, d := range group.files {
+			rows -= d.Rows
+		}
+		if err == nil && rows != 0 {
+			err = errors.New("it changed while it was read; run again")
+		}
+		if err != nil {
+			name := group.files[0].File
+			if len(group.files) > 1 {
+				name += ", or one of the Parquet files after it"
+			}
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}

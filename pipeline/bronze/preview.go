@@ -1,0 +1,133 @@
+package bronze
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"tarn/format"
+	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+// An Outlook is the shape of a bronze table.
+type Outlook struct {
+	Schema  format.Schema
+	Layouts []Layout // of the deliveries that count
+	Pending []string // the files that a run would look at
+}
+
+// Current returns the shape that a bronze table has.
+func Current(table *format.Snapshot) (Outlook, error) {
+	ledger, err := ReadLedger(table)
+	if err != nil {
+		return Outlook{}, err
+	}
+	return ledger.Outlook(table), nil
+}
+
+// Outlook is Current for a table whose ledger has been read.
+func (l *Ledger) Outlook(table *format.Snapshot) Outlook {
+	outlook := Outlook{Schema: newColumns(table.Schema(), nil).schema()}
+	listed := map[int]bool{}
+	for i, live := range l.Live() {
+		if layout := l.Deliveries[i].Layout; live && !listed[layout] {
+			listed[layout], outlook.Layouts = true, append(outlook.Layouts, l.Layouts[layout])
+		}
+	}
+	return outlook
+}
+
+// Preview returns the shape that a bronze table will have after the next run, and writes nothing. It reads only the
+// start of a pending file, and of many only some, unless the source leaves its columns to the files.
+func Preview(
+	ctx context.Context, s *engine.Session, p *project.Project, source *project.Source, table *format.Snapshot,
+) (Outlook, error) {
+	const sampled = 8
+	ledger, err := ReadLedger(table)
+	if err != nil {
+		return Outlook{}, err
+	}
+	arrivals, err := Landed(p.Dir, source.Path)
+	if err != nil {
+		return Outlook{}, fmt.Errorf("list %s: %w", source.Path, err)
+	}
+	_, pending, err := findPending(source, table, arrivals)
+	if err != nil {
+		return Outlook{}, err
+	}
+	outlook := ledger.Outlook(table)
+	for _, a := range pending {
+		outlook.Pending = append(outlook.Pending, a.Name)
+	}
+	if len(source.Columns) > 0 && len(pending) > 2*sampled {
+		pending = slices.Delete(pending, sampled, len(pending)-sampled)
+	}
+	preview := previewer{
+		columns: newColumns(table.Schema(), ledger.Layouts), typed: typedFiles{session: s}, options: ReadingOptions(source),
+	}
+	for _, a := range pending {
+		layout, err := preview.read(ctx, a)
+		if err != nil {
+			return Outlook{}, fmt.Errorf("%s: %w", a.Name, err)
+		}
+		if len(layout.Fields) > 0 && !slices.ContainsFunc(outlook.Layouts, func(l Layout) bool {
+			return slices.Equal(l.Fields, layout.Fields) && slices.Equal(l.Key, layout.Key)
+		}) {
+			outlook.Layouts = append(outlook.Layouts, layout)
+		}
+	}
+	outlook.Schema = preview.columns.schema()
+	return outlook, nil
+}
+
+// previewer is a sink that keeps no rows.
+type previewer struct {
+	columns *columns
+	typed   typedFiles
+	options decode.Options
+	decoder decode.Decoder
+	batch   decode.Batch
+}
+
+func (p *previewer) Column(field string) int { return p.columns.assign(field, textType) }
+func (p *previewer) Batch() *decode.Batch    { return &p.batch }
+
+func (p *previewer) Flush() error {
+	p.batch.Reset()
+	return nil
+}
+
+func (p *previewer) read(ctx context.Context, a Arrival) (Layout, error) {
+	options, err := optionsFor(p.options, a.Name)
+	if err != nil || a.Size == 0 {
+		return Layout{}, err
+	}
+	file, err := os.Open(a.Path)
+	if err != nil {
+		return Layout{}, err
+	}
+	defer file.Close()
+	content := io.NewSectionReader(file, 0, a.Size)
+	p.columns.startFile()
+	var layout Layout
+	if options.Format == decode.Parquet {
+		layout, err = p.typed.add(ctx, a, new(Delivery), content, p.columns)
+	} else {
+		// Any record of JSON may bring a key.
+		if len(options.Expected) > 0 || options.Format == decode.CSV || options.Format == decode.XLSX {
+			options.Limit = 1000
+		}
+		var result decode.Result
+		result, err = p.decoder.Read(content, options, decode.Mark{}, p)
+		layout = newLayout(result, p.columns.data.Names())
+	}
+	if errors.Is(err, decode.ErrCutShort) {
+		return layout, nil // it may be complete by the time of the run
+	}
+	return layout, err
+}

@@ -1,0 +1,209 @@
+package decode
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"unicode/utf8"
+)
+
+// delimited splits text into records as RFC 4180 says, with any delimiter. It also allows spaces around a quoted
+// field, and quotes within an unquoted one.
+type delimited struct {
+	*window
+	delimiter []byte
+	newline   byte
+	unquoted  []byte // the current record's fields that had doubled quotes
+}
+
+func readDelimited(f *file, w *window) error {
+	d := &delimited{window: w, newline: w.newline()}
+	for range f.Found.SkipRows {
+		_, size, err := w.peekLine(d.newline)
+		if err != nil || size == 0 {
+			return err
+		}
+		w.skipLines(size, 1)
+	}
+	line, size, err := w.peekLine(d.newline)
+	if err != nil {
+		return err
+	}
+	if hint, ok := bytes.CutPrefix(bytes.Trim(line, `"`), []byte("sep=")); ok && utf8.RuneCount(hint) == 1 {
+		f.Found.Delimiter = string(hint) // Excel's way to name it
+		w.skipLines(size, 1)
+	}
+	if f.Found.Delimiter == "" {
+		f.Found.Delimiter = d.findDelimiter(f.Found)
+	}
+	d.delimiter = []byte(f.Found.Delimiter)
+	return (&table{file: f, counted: true}).read(d.next)
+}
+
+// findDelimiter returns the usual delimiter that makes the best table of the first records.
+func (d *delimited) findDelimiter(options Options) string {
+	head := d.data[:min(len(d.data), 64<<10)]
+	candidates := slices.DeleteFunc([]string{",", ";", "\t", "|"}, func(candidate string) bool {
+		return bytes.IndexByte(head, candidate[0]) < 0
+	})
+	if len(candidates) == 1 {
+		return candidates[0]
+	}
+	best, bestScore := ",", []int(nil)
+	for _, candidate := range candidates {
+		trial := delimited{window: &window{data: d.data, eof: true}, delimiter: []byte(candidate), newline: d.newline}
+		sample, _ := sampleOf(trial.next, options) // the reading itself reports errors
+		if score := tableScore(sample, options); slices.Compare(score, bestScore) > 0 {
+			best, bestScore = candidate, score
+		}
+	}
+	return best
+}
+
+// next reads a record, or reports that there are no more.
+func (d *delimited) next(r *record) (bool, error) {
+	line, size, err := d.peekLine(d.newline)
+	if err != nil || size == 0 {
+		return false, err
+	}
+	r.place, r.text, r.fault = d.line, line, ""
+	lines := 1
+	if bytes.IndexByte(line, '"') < 0 {
+		r.cells = d.split(r.cells[:0], line)
+	} else if size, lines, err = d.nextQuoted(r); err != nil {
+		return false, err
+	}
+	if !utf8.Valid(r.text) {
+		return false, notUTF8(d.line)
+	}
+	r.open = d.data[size-1] != d.newline
+	d.skipLines(size, lines)
+	return true, nil
+}
+
+// split takes apart a line that has no quotes.
+func (d *delimited) split(cells [][]byte, line []byte) [][]byte {
+	if len(d.delimiter) > 1 {
+		for cell := range bytes.SplitSeq(line, d.delimiter) {
+			cells = append(cells, nilIfEmpty(cell))
+		}
+		return cells
+	}
+	start := 0
+	for word := 0; word < len(line); word += 8 {
+		for found := matches(line[word:], d.delimiter[0]); found != 0; found &= found - 1 {
+			end := word + firstMatch(found)
+			cells, start = append(cells, nilIfEmpty(line[start:end])), end+1
+		}
+	}
+	return append(cells, nilIfEmpty(line[start:]))
+}
+
+var errQuote = errors.New("a quote is not closed, or text follows a closing quote")
+
+// nextQuoted reads a record that may span lines. A stray quote spoils only its own line, not those after it.
+func (d *delimited) nextQuoted(r *record) (size, lines int, err error) {
+	size, err = d.splitQuoted(r)
+	for errors.Is(err, errMore) && len(d.data) < maxRecordBytes {
+		if err := d.extend(); err != nil {
+			return 0, 0, err
+		}
+		size, err = d.splitQuoted(r)
+	}
+	if err == nil {
+		r.text = trimLineEnd(bytes.TrimSuffix(d.data[:size], []byte{d.newline}))
+		return size, 1 + bytes.Count(r.text, []byte{d.newline}), nil
+	}
+	r.text, size, err = d.peekLine(d.newline)
+	r.cells = d.split(r.cells[:0], r.text)
+	if d.delimiter[0] != '\t' { // many writers of tab-separated text never quote
+		r.fault = errQuote.Error()
+	}
+	return size, 1, err
+}
+
+// splitQuoted takes apart the record at the front of the window, and returns its size with its line end.
+func (d *delimited) splitQuoted(r *record) (int, error) {
+	r.cells, d.unquoted = r.cells[:0], d.unquoted[:0]
+	data, at := d.data, 0
+	for {
+		var cell []byte
+		if start := d.skipSpaces(at); start < len(data) && data[start] == '"' {
+			var err error
+			if cell, at, err = d.quotedCell(start + 1); err != nil {
+				return 0, err
+			}
+			for at = d.skipSpaces(at); at < len(data) && data[at] == '\r' && d.newline != '\r'; {
+				at++
+			}
+		} else {
+			start, at = at, d.endOfCell(at)
+			if cell = data[start:at]; at == len(data) || data[at] == d.newline {
+				cell = trimLineEnd(cell)
+			}
+			cell = nilIfEmpty(cell)
+		}
+		r.cells = append(r.cells, cell)
+		switch {
+		case at < len(data) && data[at] == d.newline:
+			return at + 1, nil
+		case d.delimiterAt(at):
+			at += len(d.delimiter)
+		case !d.eof && at+len(d.delimiter) > len(data):
+			return 0, errMore
+		case at == len(data):
+			return at, nil
+		default:
+			return 0, errQuote
+		}
+	}
+}
+
+func (d *delimited) skipSpaces(at int) int {
+	for at < len(d.data) && d.data[at] == ' ' && d.delimiter[0] != ' ' {
+		at++
+	}
+	return at
+}
+
+func (d *delimited) delimiterAt(at int) bool {
+	return at < len(d.data) && d.data[at] == d.delimiter[0] &&
+		(len(d.delimiter) == 1 || bytes.HasPrefix(d.data[at:], d.delimiter))
+}
+
+func (d *delimited) endOfCell(at int) int {
+	for at < len(d.data) && d.data[at] != d.newline && !d.delimiterAt(at) {
+		at++
+	}
+	return at
+}
+
+// quotedCell reads from just after an opening quote, and returns the position after the closing one.
+func (d *delimited) quotedCell(start int) (cell []byte, end int, err error) {
+	kept := len(d.unquoted)
+	for {
+		quote := bytes.IndexByte(d.data[start:], '"')
+		if quote < 0 && d.eof {
+			return nil, 0, errQuote
+		} else if quote < 0 {
+			return nil, 0, errMore
+		}
+		end = start + quote + 1
+		if end < len(d.data) && d.data[end] == '"' {
+			d.unquoted, start = append(d.unquoted, d.data[start:end]...), end+1
+			continue
+		}
+		if len(d.unquoted) == kept {
+			return d.data[start : end-1], end, nil
+		}
+		d.unquoted = append(d.unquoted, d.data[start:end-1]...)
+		return d.unquoted[kept:], end, nil
+	}
+}
+
+func nilIfEmpty(cell []byte) []byte {
+	if len(cell) == 0 {
+		return nil
+	}
+	return cell
+}

@@ -1,0 +1,106 @@
+package decode
+
+import (
+	"fmt"
+	"math/bits"
+	"strconv"
+
+	"github.com/zeebo/xxh3"
+
+	"tarn/format/parquet"
+)
+
+// file is the state of one reading. Each format calls begin for a record, and then sets its fields.
+type file struct {
+	Result
+	sink   Sink
+	batch  *Batch
+	after  Mark
+	fields []*field
+	names  map[string]bool
+	row    int // of the current record, in the batch
+}
+
+type field struct {
+	Field
+	column   *parquet.TextColumn // in the current batch
+	observed parquet.TextOffset  // where the values that Hints does not cover start
+}
+
+// addField adds a field, with a number after its name if the file has that name already.
+func (f *file) addField(name, parent string) (*field, error) {
+	if len(f.fields) == maxFields {
+		return nil, fmt.Errorf("it has more than %d columns", maxFields)
+	}
+	unique := name
+	for n := 2; f.names[unique]; n++ {
+		unique = name + "_" + strconv.Itoa(n)
+	}
+	f.names[unique] = true
+	added := &field{Field: Field{Name: unique, Parent: parent, Column: f.sink.Column(unique)}}
+	added.column = f.batch.Column(added.Column)
+	added.observed = added.column.End()
+	f.fields = append(f.fields, added)
+	return added, nil
+}
+
+// chain returns the digest of what came before, followed by text. It is stored in logs, so it must never change.
+func chain(digest uint64, text []byte) uint64 {
+	return bits.RotateLeft64(digest, 27)*0x9e3779b97f4a7c15 + xxh3.Hash(text)
+}
+
+// begin starts the row of a record, unless an earlier reading took it. open says that no line end follows its text.
+func (f *file) begin(place int64, text []byte, open bool) (wanted bool, err error) {
+	if f.Found.Limit > 0 && f.Rows == f.Found.Limit {
+		return false, errLimit
+	}
+	before := f.Mark.Digest
+	f.Mark = Mark{Records: f.Mark.Records + 1, Digest: chain(before, text)}
+	if open {
+		f.Mark.Open = len(text)
+	}
+	if f.Mark.Records <= f.after.Records {
+		if f.Mark.Records < f.after.Records || f.Mark.Digest == f.after.Digest {
+			return false, nil
+		}
+		if cut := f.after.Open; cut == 0 || cut > len(text) || chain(before, text[:cut]) != f.after.Digest {
+			return false, ErrRewritten
+		}
+		f.Completed = place
+	}
+	if f.batch.full() {
+		if err := f.flush(); err != nil {
+			return false, err
+		}
+	}
+	f.row = len(f.batch.Places)
+	f.batch.Places = append(f.batch.Places, place)
+	f.batch.bytes += len(text)
+	f.Rows++
+	return true, nil
+}
+
+// fault records what is wrong with the current row. The reason must not quote a value, which may be personal.
+func (f *file) fault(reason string, text []byte) {
+	f.batch.Faults.Set(f.row, []byte(reason))
+	f.batch.Unparsed.Set(f.row, text)
+}
+
+func (f *file) flush() error {
+	f.observe()
+	if err := f.sink.Flush(); err != nil {
+		return err
+	}
+	f.batch = f.sink.Batch()
+	for _, field := range f.fields {
+		field.column, field.observed = f.batch.Column(field.Column), parquet.TextOffset{}
+	}
+	return nil
+}
+
+func (f *file) observe() {
+	for _, field := range f.fields {
+		field.Hints.Observe(field.column.Bytes(field.observed), field.column.Values(field.observed))
+		field.observed = field.column.End()
+	}
+}

@@ -1,0 +1,138 @@
+package decode
+
+import (
+	"bytes"
+	"html"
+	"regexp"
+	"strconv"
+	"sync"
+)
+
+// tagReader walks through the XML of a sheet, which is flat and regular, several times faster than encoding/xml.
+// Its slices are valid until the next tag is read.
+type tagReader struct {
+	window
+	before         []byte // the text between the previous tag and this
+	name           []byte // without its namespace
+	attributes     []byte
+	closing, empty bool // </a>, <a/>
+}
+
+// nextTag reads a tag, or reports that there are no more.
+func (t *tagReader) nextTag() (bool, error) {
+	start, end := t.findTag()
+	for ; end < 0; start, end = t.findTag() {
+		if t.eof && start < 0 {
+			return false, nil
+		}
+		if err := t.extend(); err != nil {
+			return false, err
+		}
+	}
+	tag := t.data[start+1 : end]
+	t.before, t.data = t.data[:start], t.data[end+1:]
+	if t.closing = len(tag) > 0 && tag[0] == '/'; t.closing {
+		tag = tag[1:]
+	}
+	if t.empty = len(tag) > 0 && tag[len(tag)-1] == '/'; t.empty {
+		tag = tag[:len(tag)-1]
+	}
+	from, to := 0, 0
+	for ; to < len(tag) && tag[to] > ' '; to++ {
+		if tag[to] == ':' {
+			from = to + 1
+		}
+	}
+	t.name, t.attributes = tag[from:to], tag[to:]
+	return true, nil
+}
+
+// findTag returns the positions of the next < and >, or -1. It passes over CDATA, which is part of the text.
+func (t *tagReader) findTag() (start, end int) {
+	for from := 0; ; {
+		offset := bytes.IndexByte(t.data[from:], '<')
+		if offset < 0 {
+			return -1, -1
+		}
+		start = from + offset
+		if !bytes.HasPrefix(t.data[start:], []byte(cdataStart)) {
+			if offset = bytes.IndexByte(t.data[start:], '>'); offset < 0 {
+				return start, -1
+			}
+			return start, start + offset
+		}
+		if offset = bytes.Index(t.data[start:], []byte(cdataEnd)); offset < 0 {
+			return start, -1
+		}
+		from = start + offset
+	}
+}
+
+const cdataStart, cdataEnd = "<![CDATA[", "]]>"
+
+// needTag is nextTag within an element, where the end of the text is a fault.
+func (t *tagReader) needTag() error {
+	more, err := t.nextTag()
+	if !more && err == nil {
+		return ErrCutShort
+	}
+	return err
+}
+
+// attribute returns the value of the tag's attribute with a name of one letter, or nil.
+func (t *tagReader) attribute(name byte) []byte {
+	for rest := t.attributes; ; {
+		equals := bytes.IndexByte(rest, '=')
+		if equals < 2 || equals+2 >= len(rest) {
+			return nil
+		}
+		length := bytes.IndexByte(rest[equals+2:], rest[equals+1])
+		if length < 0 {
+			return nil
+		}
+		if rest[equals-1] == name && rest[equals-2] <= ' ' {
+			return rest[equals+2 : equals+2+length]
+		}
+		rest = rest[equals+3+length:]
+	}
+}
+
+// appendRichText reads to the end of the current <si> or <is>, and appends its runs of text without their phonetics.
+func (t *tagReader) appendRichText(dst []byte) ([]byte, error) {
+	for done, phonetic := t.empty, false; !done; {
+		if err := t.needTag(); err != nil {
+			return nil, err
+		}
+		switch string(t.name) {
+		case "t":
+			if t.closing && !phonetic {
+				dst = appendUnescaped(dst, t.before)
+			}
+		case "rPh":
+			phonetic = !t.closing && !t.empty
+		case "si", "is":
+			done = true
+		}
+	}
+	return dst, nil
+}
+
+// controlEscape matches how workbooks write the characters that XML cannot hold.
+var controlEscape = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`_x[0-9A-Fa-f]{4}_`) })
+
+func appendUnescaped(dst, text []byte) []byte {
+	if !bytes.ContainsAny(text, "&_<\r") {
+		return append(dst, text...)
+	}
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // as XML says
+	for len(text) > 0 {
+		escaped, rest, _ := bytes.Cut(text, []byte(cdataStart))
+		dst = append(dst, controlEscape().ReplaceAllStringFunc(html.UnescapeString(string(escaped)), func(s string) string {
+			code, _ := strconv.ParseUint(s[2:6], 16, 16)
+			return string(rune(code))
+		})...)
+		literal, after, _ := bytes.Cut(rest, []byte(cdataEnd))
+		dst, text = append(dst, literal...), after
+	}
+	return dst
+}

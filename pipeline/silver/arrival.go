@@ -1,0 +1,94 @@
+package silver
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/project"
+)
+
+// arrange returns a blank account for each delivery that counts, by ID, with its place among the others.
+//
+// Deliveries arrive in the order in which they were taken, unless the source's delivery pattern gives them labels: then
+// a file that comes late still takes its place among the rest. Those with the same label are one load, as are the
+// parts of a file that grew.
+func arrange(ledger *bronze.Ledger, source *project.Source, zone *time.Location) []*account {
+	all := make([]*account, len(ledger.Deliveries))
+	labels := make([]string, len(all))
+	inRun := 0
+	for i, d := range ledger.Deliveries {
+		if inRun++; i == 0 || !d.Time.Equal(ledger.Deliveries[i-1].Time) {
+			inRun = 0
+		}
+		// A microsecond between the deliveries of a run lets each have versions of its own in a history.
+		a := &account{ID: d.ID, Rows: d.Rows, time: d.Time.In(zone).Add(time.Duration(inRun) * time.Microsecond)}
+		if d.Continues > 0 {
+			a.Grew = all[d.Continues-1].origin()
+		}
+		all[i] = a
+		labels[i], _ = bronze.Label(source.DeliveryPattern, d.File)
+	}
+	ranked := slices.Clone(all)
+	if source.DeliveryPattern != nil {
+		slices.SortStableFunc(ranked, func(a, b *account) int { return bronze.CompareNatural(labels[a.ID-1], labels[b.ID-1]) })
+	}
+	for i, a := range ranked {
+		a.Shift = int64(i+1) - a.ID
+		switch label := labels[a.ID-1]; {
+		case label != "" && i > 0 && label == labels[ranked[i-1].ID-1]:
+			a.Load, a.time = ranked[i-1].Load, ranked[i-1].time
+		case label == "" && a.Grew > 0:
+			a.Load = all[a.Grew-1].Load
+		default:
+			a.Load = a.rank()
+			if labelled, ok := labelTime(label); ok {
+				a.time = labelled
+			}
+		}
+	}
+	return keepLive(ledger, source, all)
+}
+
+func keepLive(ledger *bronze.Ledger, source *project.Source, all []*account) []*account {
+	live := ledger.Live()
+	rewritten := map[string]int64{} // the latest live version of a file that has had several
+	for i, d := range ledger.Deliveries {
+		if !live[i] {
+			continue
+		}
+		if d.Completes > 0 {
+			cut := all[d.Continues-1]
+			cut.Cut, cut.Rows = d.Completes, ledger.Delivery(cut.ID).Rows-1
+		}
+		if d.Rewrites > 0 {
+			rewritten[d.File] = d.ID
+		}
+	}
+	return slices.DeleteFunc(all, func(a *account) bool {
+		latest := rewritten[ledger.Delivery(a.ID).File]
+		if source.Mode != project.Snapshot {
+			a.Load = 0
+		} else if source.DeliveryPattern != nil && a.ID < latest {
+			return true // a snapshot holds each of its files once
+		}
+		return !live[a.ID-1]
+	})
+}
+
+// labelTime reads a label that is a month, a day or a time, year first.
+func labelTime(label string) (time.Time, bool) {
+	digits := strings.Map(func(r rune) rune {
+		if strings.ContainsRune("-_.:/ TZ", r) {
+			return -1
+		}
+		return r
+	}, label)
+	const layout = "20060102150405"
+	if len(digits) < 6 || len(digits) > len(layout) || len(digits)%2 != 0 {
+		return time.Time{}, false
+	}
+	t, err := time.Parse(layout[:len(digits)], digits)
+	return t, err == nil && t.Year() >= 1900 && t.Year() < 2200
+}

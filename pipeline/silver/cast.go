@@ -1,0 +1,200 @@
+package silver
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"tarn/format"
+	"tarn/pipeline/spelling"
+	"tarn/warehouse/engine"
+)
+
+// cast is the SQL that gives a column its value from text.
+//
+// DuckDB's own casts are fast but round, truncate and guess. So a cast is first tried, and kept if a cheap test shows
+// that the text was in the one spelling that DuckDB reads exactly. Only other text goes to Go, to be respelt.
+type cast struct {
+	attempt string // over {text}
+	value   string // over {text} and {attempt}
+}
+
+// The cheap tests. A decimal prints with all its places, so text that is a prefix of that has lost none.
+const (
+	plainInteger   = `{attempt}::varchar = {text}`
+	pandasInteger  = `{attempt}::varchar || '.0' = {text}`
+	plainDecimal   = `starts_with({attempt}::varchar, {digits})`
+	plainDouble    = `abs({attempt}) < 1e15 and not contains({text}, '_')`
+	plainDate      = `{text} like '____-__-__' and {attempt} >= date '1000-01-01'`
+	plainTimestamp = `{text} like '____-__-_____:__:__' and {attempt} >= timestamp '1000-01-01'`
+	fineTimestamp  = `regexp_full_match({text}, '\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d{1,6}0*)?{zone}')`
+	utcSuffix      = `(?:Z|\+00(?::00)?)`
+	plainFormatted = `{attempt} >= timestamp '1000-01-01'` // strptime's %Y also takes two digits
+)
+
+// cleanText makes text from a spreadsheet or a hand-made file equal to what looks the same. Most text needs no change.
+const cleanText = `
+	case when {text} < '!' or suffix({text}, ' ') or strlen({text}) <> length({text})
+		then nullif(nfc_normalize(trim({text})), '') else {text} end`
+
+// castOf returns the cast of a column's text in a style. tidy is set for the formats that people edit by hand.
+func castOf(c *column, s style, tidy, keepEmpty bool) cast {
+	attempt := "try_cast({text} as " + c.sqlType + ")"
+	switch c.kind {
+	case asText:
+		if tidy && !c.Verbatim {
+			return cast{value: cleanText}
+		} else if keepEmpty {
+			return cast{value: "{text}"}
+		}
+		return cast{value: "nullif({text}, '')"}
+	case asExact, asOrdinal, asFloat:
+		return numberCast(c, s)
+	case asBoolean:
+		return guarded(attempt, c.sqlType, s, "{text} in ('true', 'false', 'True', 'False', 'TRUE', 'FALSE', '1', '0')")
+	case asOp:
+		return guarded("{text} in ('D', 'd', 'delete')", c.sqlType, s,
+			"{text} in ('I', 'U', 'c', 'u', 'r', 'insert', 'update') or {attempt}")
+	case asBinary:
+		if s.debezium {
+			return cast{value: "try(from_base64({text}))"}
+		}
+		return cast{value: "encode(nullif({text}, ''))"}
+	case asOther:
+		return otherCast(c)
+	}
+	return timeCast(c, s)
+}
+
+// guarded keeps an attempt that passes any of the tests, and otherwise casts the respelt text.
+func guarded(attempt, sqlType string, s style, tests ...string) cast {
+	return respelt(attempt, "{text}", sqlType, s, tests)
+}
+
+func respelt(attempt, text, sqlType string, s style, tests []string) cast {
+	var value strings.Builder
+	value.WriteString("case")
+	for _, test := range tests {
+		value.WriteString(" when " + test + " then {attempt}")
+	}
+	value.WriteString(" when {text} is not null then try_cast(" + respellFunction + "(" + text + ", " +
+		engine.Literal(s.String()) + ") as " + sqlType + ") end")
+	return cast{attempt, value.String()}
+}
+
+func numberCast(c *column, s style) cast {
+	if isInteger(c.stored) {
+		return guarded("try_cast({text} as "+c.sqlType+")", c.sqlType, s, plainInteger, pandasInteger)
+	}
+	digits := "{text}"
+	switch s.separator {
+	case spelling.DecimalComma:
+		digits = "case when not contains({text}, '.') then replace({text}, ',', '.') end"
+	case spelling.UnknownSeparator:
+		digits = "case when not contains({text}, '.') then {text} end"
+	}
+	attempt, test := "try_cast("+digits+" as "+c.sqlType+")", engine.SQL(plainDecimal, engine.Holes{"digits": digits})
+	switch {
+	case c.kind == asOrdinal: // wide decimals are slow to parse
+		attempt, test = "try_cast({text} as bigint)", plainInteger
+	case c.stored.Kind == format.Double:
+		test = plainDouble
+	}
+	return guarded(attempt, c.sqlType, s, test)
+}
+
+// timeCast works in timestamps without a zone, which are many times faster than those with one; an instant's is UTC.
+func timeCast(c *column, s style) cast {
+	sqlType, target := "TIMESTAMP", s.to
+	if c.kind == asDate {
+		sqlType = "DATE"
+	} else if c.kind == asInstant {
+		target = time.UTC
+	}
+	asWritten := s.from == target || c.kind == asDate
+	attempt, text := "try_cast({text} as "+sqlType+")", "{text}"
+	var tests []string
+	switch {
+	case strings.Contains(c.Format, "%"):
+		attempt = "try_strptime({text}, " + engine.Literal(c.Format) + ")"
+		text = "case when " + plainFormatted + " then {attempt}::varchar else {text} end"
+		if zoned := strings.Contains(strings.ToLower(c.Format), "%z") || strings.Contains(c.Format, "%n"); zoned {
+			attempt, text = attempt+"::varchar", "coalesce({attempt}, {text})"
+		} else if c.kind == asDate {
+			tests = []string{plainFormatted + " and {attempt}::date = {attempt}"}
+		} else if asWritten {
+			tests = []string{plainFormatted}
+		}
+	case c.kind == asDate:
+		tests = []string{plainDate}
+	case asWritten && target == time.UTC:
+		tests = []string{plainTimestamp, engine.SQL(fineTimestamp, engine.Holes{"zone": utcSuffix + "?"})}
+	case asWritten:
+		tests = []string{plainTimestamp, engine.SQL(fineTimestamp, engine.Holes{"zone": ""})}
+	case target == time.UTC:
+		tests = []string{engine.SQL(fineTimestamp, engine.Holes{"zone": utcSuffix})}
+	}
+	result := respelt(attempt, text, sqlType, s, tests)
+	if c.kind == asInstant {
+		result.value = "make_timestamptz(epoch_us(" + result.value + "))"
+	} else if c.kind == asDate {
+		result.value = "(" + result.value + ")::date"
+	}
+	return result
+}
+
+// otherCast leaves the cast to DuckDB. For a nested type, it checks that no number inside was rounded.
+func otherCast(c *column) cast {
+	if c.sqlType == "TIME" { // a cast to it would drop a date or an offset
+		const clock = `regexp_full_match(trim({text}), '\d\d?:\d\d(:\d\d(\.\d{1,6}0*)?)?')`
+		return cast{value: "case when " + clock + " then try_cast({text} as time)::varchar end"}
+	} else if !c.stored.Nested() {
+		return cast{value: "try_cast(nullif(trim({text}), '') as " + c.sqlType + ")::varchar"}
+	}
+	stored, wide := engine.SQLType(c.stored), engine.SQLType(widened(c.stored))
+	return cast{
+		attempt: "try({text}::json::" + c.sqlType + "::" + stored + ")",
+		value:   "case when {attempt}::" + wide + " is not distinct from try({text}::json::" + wide + ") then {attempt} end",
+	}
+}
+
+// widened returns a type with doubles in place of its exact numbers.
+func widened(t format.Type) format.Type {
+	switch {
+	case isInteger(t) || t.Kind == format.Decimal:
+		return format.Type{Kind: format.Double}
+	case t.Kind == format.Array:
+		t.Element = new(widened(*t.Element))
+	case t.Kind == format.Map:
+		t.Value = new(widened(*t.Value))
+	case t.Kind == format.Struct:
+		fields := make([]format.Field, len(t.Fields))
+		for i, f := range t.Fields {
+			fields[i], fields[i].Type = f, widened(f.Type)
+		}
+		t.Fields = fields
+	}
+	return t
+}
+
+// baseStyle returns what the source's file says of a column's style.
+func (d *definition) baseStyle(c *column) style {
+	s := style{kind: c.kind, scale: c.stored.Scale, unit: "-", debezium: d.source.IsDebezium()}
+	s.to = d.location
+	s.from, _ = spelling.LoadZone(cmp.Or(d.source.Timezone, d.location.String())) // loading the project has checked it
+	day, month := strings.Index(c.Format, "d"), strings.Index(c.Format, "m")
+	switch _, counted := spelling.CountUnits[c.Format]; {
+	case counted:
+		s.unit = c.Format
+	case c.stored.Kind == format.Decimal:
+		s.unit = "unscaled"
+	case c.kind == asFloat:
+		s.scale = map[format.Kind]int{format.Float: 32, format.Double: 64}[c.stored.Kind]
+	case day < 0 || month < 0 || strings.HasPrefix(strings.ToLower(c.Format), "%y"):
+	case day < month:
+		s.order = spelling.DayFirst
+	default:
+		s.order = spelling.MonthFirst
+	}
+	return s
+}

@@ -1,0 +1,189 @@
+package silver
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/decode"
+	"tarn/pipeline/spelling"
+)
+
+// origin is where the files of one layout have a value.
+type origin struct {
+	fields []int    // of the layout; the first that is not NULL counts. There are none if the files lack it
+	path   []string // within the field's JSON, if the value has no field of its own
+	rivals []string // the fields that match equally well, if it is not clear which is meant
+}
+
+// matcher finds the fields of a layout by the names in a source's file.
+type matcher struct {
+	layout  bronze.Layout
+	byFold  map[string][]int
+	claimed map[string]bool // the names that some column gives exactly
+}
+
+func (d *definition) matcher(layout bronze.Layout) matcher {
+	m := matcher{layout: layout, byFold: map[string][]int{}, claimed: map[string]bool{}}
+	for i, field := range layout.Fields {
+		fold := spelling.Fold(field.Name)
+		m.byFold[fold] = append(m.byFold[fold], i)
+	}
+	for _, c := range d.columns {
+		for _, name := range c.FieldNames() {
+			m.claimed[name] = true
+		}
+	}
+	return m
+}
+
+// isTabular reports whether every row of a file has the same fields, unlike records of JSON.
+func isTabular(format decode.Format) bool {
+	return format == decode.CSV || format == decode.XLSX || format == decode.Parquet
+}
+
+// find returns the origin of a value that goes by any of some names, the first being preferred.
+func (m matcher) find(names []string) (o origin) {
+	for _, name := range names {
+		var exact, caseless, loose []int
+		for _, i := range m.byFold[spelling.Fold(name)] {
+			switch field := m.layout.Fields[i].Name; {
+			case field == name:
+				exact = append(exact, i)
+			case m.claimed[field] || m.isEnvelope(i):
+			case strings.EqualFold(field, name):
+				caseless = append(caseless, i)
+			default:
+				loose = append(loose, i)
+			}
+		}
+		if !isTabular(m.layout.Format) && len(exact) > 0 {
+			loose = nil // _id is not id
+		}
+		if !isTabular(m.layout.Format) {
+			o.fields = slices.Concat(o.fields, exact, caseless, loose)
+			continue
+		}
+		for _, best := range [][]int{exact, caseless, loose} {
+			if len(best) == 1 {
+				return origin{fields: best}
+			}
+			for _, i := range best {
+				o.rivals = append(o.rivals, m.layout.Fields[i].Name)
+			}
+			if len(o.rivals) > 0 {
+				return o
+			}
+		}
+	}
+	if len(o.fields) > 0 {
+		return o
+	}
+	for _, name := range names {
+		if nested, ok := m.findNested(name); ok {
+			return nested
+		}
+	}
+	return o
+}
+
+func (m matcher) isEnvelope(field int) bool {
+	return m.layout.Format == decode.Debezium && field < len(decode.EnvelopeFields)
+}
+
+// findNested looks for a dotted name inside the field that the start of it names: in an array, a Parquet struct, or
+// JSON in a cell.
+func (m matcher) findNested(name string) (origin, bool) {
+	steps := strings.FieldsFunc(name, func(r rune) bool { return r == '.' || r == '[' || r == ']' })
+	for cut := len(steps) - 1; cut > 0; cut-- {
+		outer := m.byFold[spelling.Fold(strings.Join(steps[:cut], "."))]
+		if len(outer) == 0 {
+			continue
+		}
+		parent := m.layout.Fields[outer[0]].Name
+		// If the object's other keys have fields, so would this one have.
+		opened := slices.ContainsFunc(m.layout.Fields, func(f bronze.Field) bool { return f.Parent == parent })
+		return origin{fields: outer[:1], path: steps[cut:]}, !opened || m.layout.Truncated
+	}
+	return origin{}, false
+}
+
+// ancestors returns the JSON objects that a field is in.
+func ancestors(layout bronze.Layout, field bronze.Field) []bronze.Field {
+	var outer []bronze.Field
+	for _, candidate := range slices.Backward(layout.Fields) {
+		if field.Parent != "" && candidate.Name == field.Parent {
+			field, outer = candidate, append(outer, candidate)
+		}
+	}
+	return outer
+}
+
+// input is a raw value that columns are made from.
+type input struct {
+	names []string
+	owner *column // the column whose own field it is, if any
+}
+
+// inputsFor returns what a column reads: its own field, or whatever its expr names.
+func (d *definition) inputsFor(c *column) []input {
+	if c.Expr == "" {
+		return []input{{c.FieldNames(), c}}
+	}
+	inputs := make([]input, len(c.refs))
+	for i, name := range c.refs {
+		if inputs[i] = (input{names: []string{name}}); d.named(name) != nil {
+			inputs[i] = input{d.named(name).FieldNames(), d.named(name)}
+		}
+	}
+	return inputs
+}
+
+// inputsOf returns the columns of bronze that a column is made from, in any delivery.
+func (d *definition) inputsOf(c *column) []string {
+	if d.matchers == nil {
+		for _, layout := range d.outlook.Layouts {
+			d.matchers = append(d.matchers, d.matcher(layout))
+		}
+	}
+	var columns []string
+	for _, m := range d.matchers {
+		for _, in := range d.inputsFor(c) {
+			for _, i := range m.find(in.names).fields {
+				if name := m.layout.Fields[i].Column; !slices.Contains(columns, name) {
+					columns = append(columns, name)
+				}
+			}
+		}
+	}
+	return columns
+}
+
+// lacking returns the fields that the files of a layout must have and do not: all of them, and those that even a
+// delete needs.
+func (d *definition) lacking(m matcher) (all, vital []string, err error) {
+	for _, c := range d.columns {
+		for _, in := range d.inputsFor(c) {
+			o := m.find(in.names)
+			if len(o.rivals) > 0 {
+				return nil, nil, fmt.Errorf("the headers %q all match %q: in %s, give the one that is meant under from",
+					o.rivals, in.names[0], d.source.File.Path)
+			}
+			name := in.names[0]
+			if in.owner != nil {
+				name = in.owner.label
+			}
+			if len(o.fields) > 0 || c.Optional || in.owner != nil && in.owner.Optional {
+				continue
+			}
+			if !slices.Contains(all, name) {
+				all = append(all, name)
+			}
+			if c.vital && !slices.Contains(vital, name) {
+				vital = append(vital, name)
+			}
+		}
+	}
+	return all, vital, nil
+}

@@ -1,0 +1,184 @@
+package silver
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/format"
+	"tarn/pipeline/project"
+)
+
+// A Finding is the outcome of a check that is always on, or of a rule that warns or fails. It holds no value from
+// any row. It is worked out from what typing recorded, so it fails on every run until its cause is gone.
+type Finding struct {
+	Name  string // such as silver_orders.max_quarantine
+	Table string
+	Warn  bool
+	Rows  int64 // that fail it; 0 if it passes
+	// Message and Remedy are empty if it passes.
+	Message, Remedy string
+	// Subjects identify what is failing now, so that accepting these accepts no later failure.
+	Subjects []string
+}
+
+// Findings judges a source's deliveries, given the snapshot of its events table. It takes no query.
+func Findings(source *project.Source, events *format.Snapshot) ([]Finding, error) {
+	j := judge{source: source, state: readSummary(events)}
+	accounts, err := readAccounts(events, j.state)
+	if err != nil {
+		return nil, err
+	}
+	j.rows = map[int64]int64{}
+	for _, a := range accounts {
+		j.rows[a.origin()] += a.Rows
+		// Each snapshot takes the place of those before it, with their faults.
+		current := source.Mode != project.Snapshot || len(j.state.Loads) > 0 && a.Load == j.state.Loads[len(j.state.Loads)-1].ID
+		if a.troubled() && !a.Reissued && current {
+			j.troubled = append(j.troubled, a)
+		}
+	}
+	slices.SortFunc(j.troubled, func(a, b *account) int { return cmp.Compare(a.ID, b.ID) })
+	findings := []Finding{j.quarantineShare(), j.missingColumns()}
+	if source.IsDebezium() {
+		findings = append(findings, j.unusableEvents())
+	}
+	if source.Mode == project.Snapshot {
+		findings = append(findings, j.snapshotDeletes())
+	}
+	if len(j.state.Key) > 0 && source.Mode != project.Append {
+		findings = append(findings, j.staleKeys())
+	}
+	rules, _ := rulesOf(source)
+	for _, r := range rules {
+		if r.onFail != "quarantine" {
+			findings = append(findings, j.brokenRule(r))
+		}
+	}
+	return findings, nil
+}
+
+type judge struct {
+	source   *project.Source
+	state    summary
+	troubled []*account
+	rows     map[int64]int64 // of each file, with what it grew by, by its first delivery
+}
+
+// verdict gathers the deliveries that fail a check.
+type verdict struct {
+	Finding
+	source *project.Source
+	first  int64 // delivery
+}
+
+func (j *judge) start(name string) *verdict {
+	table := j.source.SilverTable()
+	return &verdict{Finding: Finding{Name: table + "." + name, Table: table}, source: j.source}
+}
+
+const mostNamed = 3
+
+func (v *verdict) add(delivery int64, file string, rows int64, problem string) {
+	v.Rows += rows
+	v.Subjects = append(v.Subjects, fmt.Sprintf("%s:%d", v.source.Name, delivery))
+	if v.first = cmp.Or(v.first, delivery); len(v.Subjects) <= mostNamed {
+		v.Message = strings.TrimPrefix(v.Message+"; "+file+problem, "; ")
+	}
+}
+
+// finish adds a remedy, in which {withdraw} stands for the command that withdraws the first failing delivery.
+func (v *verdict) finish(remedy string) Finding {
+	if v.Rows > 0 {
+		if len(v.Subjects) > mostNamed {
+			v.Message += fmt.Sprintf("; and %d more", len(v.Subjects)-mostNamed)
+		}
+		v.Remedy = strings.NewReplacer(
+			"{withdraw}", fmt.Sprintf("`tarn files withdraw %s:%d`", v.source.Name, v.first),
+			"{source}", v.source.File.Path,
+			"{look}", fmt.Sprintf("`tarn sql 'from %s'`", v.source.QuarantineTable()),
+		).Replace(remedy)
+	}
+	return v.Finding
+}
+
+// quarantineShare judges a file with all that it grew by, so that when it was read makes no difference.
+func (j *judge) quarantineShare() Finding {
+	v, open := j.start("max_quarantine"), map[int64]int64{}
+	for _, a := range j.troubled {
+		open[a.origin()] += a.Quarantined - a.Mended
+	}
+	for _, a := range j.troubled {
+		bad, all := open[a.origin()], j.rows[a.origin()]
+		if a.Quarantined > a.Mended && !j.source.MaxQuarantine.Allows(bad, all) {
+			v.add(a.ID, a.File, a.Quarantined-a.Mended, fmt.Sprintf(
+				" has %d of %d rows in quarantine, and the limit is %s (row %d: %s)",
+				bad, all, j.source.MaxQuarantine, a.CauseRow, a.Cause))
+		}
+	}
+	return v.finish("see the rows with {look}; then mend {source}, or take the delivery out with {withdraw}")
+}
+
+func (j *judge) missingColumns() Finding {
+	v := j.start("missing_column")
+	for _, a := range j.troubled {
+		if len(a.Lacking) > 0 {
+			v.add(a.ID, a.File, a.Rows, " has no column "+strings.Join(a.Lacking, ", no column "))
+		}
+	}
+	return v.finish("in {source}, add a column's new name to its `from` or mark it `optional: true`; " +
+		"or take the delivery out with {withdraw}")
+}
+
+// unusableEvents fails for a single event, since a lost delete leaves a row in silver for good.
+func (j *judge) unusableEvents() Finding {
+	v := j.start("unusable_event")
+	for _, a := range j.troubled {
+		if a.Unusable != "" {
+			v.add(a.ID, a.File, a.Quarantined, ", "+a.Unusable)
+		}
+	}
+	return v.finish("see the events with {look}; then land them again in full, and take this delivery out with {withdraw}")
+}
+
+func (j *judge) snapshotDeletes() Finding {
+	v := j.start("snapshot_deletes")
+	if loads := j.state.Loads; len(loads) > 0 {
+		for _, s := range loads[len(loads)-1].Shrinks {
+			v.add(s.Delivery, s.File, s.Deleted, fmt.Sprintf(" deletes %d of %d rows", s.Deleted, s.Of))
+		}
+	}
+	return v.finish("if the export is incomplete, land a whole one, or take it out with {withdraw}")
+}
+
+func (j *judge) staleKeys() Finding {
+	v := j.start("newest_quarantined")
+	v.Warn, v.Rows = true, j.state.StaleKeys
+	if v.Rows == 1 {
+		v.Message = "the newest event of 1 key is in quarantine, so silver has an older row for it, or none"
+	} else if v.Rows > 1 {
+		v.Message = fmt.Sprintf("the newest events of %d keys are in quarantine, so silver has older rows for them, or none", v.Rows)
+	}
+	return v.finish("see them with {look}")
+}
+
+func (j *judge) brokenRule(r rule) Finding {
+	v := j.start(r.name)
+	v.Warn = !r.isFatal()
+	for _, a := range j.troubled {
+		rows := a.Broken[r.name]
+		if r.isFatal() {
+			rows = min(rows, a.Fatal-a.MendedFatal)
+		}
+		if rows == 1 {
+			v.add(a.ID, a.File, rows, " has 1 row that breaks `"+r.text+"`")
+		} else if rows > 1 {
+			v.add(a.ID, a.File, rows, fmt.Sprintf(" has %d rows that break `%s`", rows, r.text))
+		}
+	}
+	if v.Warn {
+		return v.finish("the rows are in " + v.Table)
+	}
+	return v.finish("see the rows with {look}; then mend {source}, or take the delivery out with {withdraw}")
+}

@@ -1,0 +1,93 @@
+package silver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+// load is one snapshot of a source: one delivery, or several.
+type load struct {
+	ID          int64  `json:"id"`   // its events' _load
+	Time        string `json:"time"` // by the wall clock, as a SQL literal
+	Rows        int64  `json:"rows"`
+	Quarantined bool   `json:"quarantined,omitzero"`
+	// Shrinks are the deletions of over half the table that stand as of this load.
+	Shrinks []shrink `json:"shrinks,omitzero"`
+}
+
+// shrink is a load that deleted over half of the one before it. It stands until a load has those rows again, so that a
+// second export with the same fault does not pass for being like the first.
+type shrink struct {
+	Delivery int64  `json:"delivery"`
+	File     string `json:"file"`
+	Before   int64  `json:"before"` // the load that it followed
+	Deleted  int64  `json:"deleted"`
+	Of       int64  `json:"of"`
+}
+
+// compareLoads lists the loads, and judges each from the first that is new or has changed.
+func (r *reviewer) compareLoads(ctx context.Context) error {
+	if r.source.Mode != project.Snapshot {
+		return nil
+	}
+	byID, first := map[int64]*load{}, map[int64]*account{}
+	for _, a := range arrange(r.ledger, r.source, r.location) {
+		if byID[a.Load] == nil {
+			byID[a.Load], first[a.Load] = &load{ID: a.Load, Time: wallTime(a.time)}, a
+		}
+		l := byID[a.Load]
+		l.Rows, l.Quarantined = l.Rows+a.Rows, l.Quarantined || r.accounts[a.ID].Quarantined > 0
+	}
+	judged := r.state.Loads
+	r.state.Loads = nil
+	for i, l := range slices.SortedFunc(maps.Values(byID), func(a, b *load) int { return cmp.Compare(a.ID, b.ID) }) {
+		if i < len(judged) && judged[i].ID == l.ID && judged[i].Rows == l.Rows &&
+			!slices.ContainsFunc(r.fresh, func(a *account) bool { return a.Load == l.ID }) {
+			l.Shrinks = judged[i].Shrinks
+		} else if judged = nil; i > 0 {
+			previous, a := r.state.Loads[i-1], first[l.ID]
+			suspect := shrink{Delivery: a.ID, File: r.ledger.Delivery(a.ID).File, Before: previous.ID}
+			for _, s := range append(slices.Clone(previous.Shrinks), suspect) {
+				var err error
+				if s.Deleted, s.Of, err = r.deletions(ctx, byID[s.Before], l); err != nil {
+					return err
+				} else if 2*s.Deleted > s.Of {
+					l.Shrinks = append(l.Shrinks, s)
+				}
+			}
+		}
+		r.state.Loads = append(r.state.Loads, *l)
+	}
+	return r.countHeldKeys(ctx)
+}
+
+// countHeldKeys counts the keys that the newest load has only in quarantine.
+func (r *reviewer) countHeldKeys(ctx context.Context) (err error) {
+	r.state.StaleKeys = 0
+	if loads := r.state.Loads; len(loads) > 0 && loads[len(loads)-1].Quarantined && len(r.key) > 0 {
+		newest := fmt.Sprint(loadColumn, " = ", loads[len(loads)-1].ID)
+		r.state.StaleKeys, err = r.leftOut(ctx, newest+" and _quarantined", newest+" and not _quarantined")
+	}
+	return err
+}
+
+// deletions counts the rows of one load that a later one does not have: by key, or else by their number.
+func (r *reviewer) deletions(ctx context.Context, before, after *load) (deleted, of int64, err error) {
+	if len(r.key) == 0 {
+		return before.Rows - after.Rows, before.Rows, nil
+	}
+	earlier := fmt.Sprint(loadColumn, " = ", before.ID)
+	if deleted, err = r.leftOut(ctx, earlier, fmt.Sprint(loadColumn, " = ", after.ID)); err != nil || deleted == 0 {
+		return deleted, before.Rows, err
+	}
+	query := fmt.Sprintf("select count(*) from (select distinct %s from (%s) where %s)",
+		engine.Idents(r.state.Key), r.all, earlier)
+	err = r.session.Row(ctx, query, &of)
+	return deleted, of, err
+}

@@ -1,0 +1,161 @@
+package silver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/format"
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+// A Mode is the query that makes a source's silver table of its events. It reads them as Source.EventsTable.
+type Mode struct {
+	// SQL has every window partitioned by the key, so that an incremental refresh can restrict it to some keys.
+	SQL string
+	// Rebuild gives the same rows, and may be faster over the whole table.
+	Rebuild string
+	Key     []string // of the result; nil if it has none
+
+	// applied selects the _arrival of each event that is in effect.
+	applied string
+}
+
+// Query returns a source's mode, given the snapshot of its events table, or nil if that table is silver itself.
+func Query(source *project.Source, events *format.Snapshot) (*Mode, error) {
+	if isPlain(source) {
+		return nil, nil
+	}
+	e := eventLog{source: source, summary: readSummary(events), schema: events.Schema()}
+	if e.Definition == "" {
+		return nil, fmt.Errorf("%s has not been built yet", source.EventsTable())
+	}
+	var mode Mode
+	switch {
+	case len(e.Key) == 0 && source.Mode == project.Snapshot:
+		mode = e.wholeSnapshot()
+	case len(e.Key) == 0 || source.Mode == project.Append:
+		mode = e.distinct(e.table())
+	case source.History != nil:
+		mode = e.history()
+	case source.Mode == project.Snapshot:
+		mode = e.keyedSnapshot()
+	default:
+		mode = e.latest()
+	}
+	if mode.Rebuild == "" {
+		mode.Rebuild = mode.SQL
+	}
+	return &mode, nil
+}
+
+// eventLog describes an events table to the modes.
+type eventLog struct {
+	summary
+	source *project.Source
+	schema format.Schema
+}
+
+func (e *eventLog) table() string { return engine.Ident(e.source.EventsTable()) }
+
+// data returns the columns of silver that come from the rows.
+func (e *eventLog) data() []string { return e.schema.Names()[:e.schema.Index(bronze.FileColumn)] }
+
+// order sorts a key's events: a later snapshot, then a higher sequence, then a later arrival is newer.
+func (e *eventLog) order(newestFirst bool) string {
+	columns := slices.Concat(e.Sequence, []string{arrivalColumn})
+	if e.source.Mode == project.Snapshot {
+		columns = slices.Insert(columns, 0, loadColumn)
+	}
+	return engine.Join(columns, ", ", func(name string) string {
+		if newestFirst {
+			return engine.Ident(name) + " desc nulls last"
+		}
+		return engine.Ident(name) + " asc nulls first"
+	})
+}
+
+// holes are what every mode's template may use.
+func (e *eventLog) holes() engine.Holes {
+	return engine.Holes{
+		"events": e.filled(), "key": engine.Idents(e.Key), "newest_first": e.order(true), "oldest_first": e.order(false),
+		"columns": engine.Idents(append(e.data(), bronze.FileColumn, bronze.RowColumn)),
+	}
+}
+
+// inherit gives a value that Debezium left out the one that the key had before. The struct keeps a NULL from being
+// passed over.
+const inherit = `
+	case when list_contains(_unchanged, {name}) then struct_extract(
+		last_value(case when not (_deleted or coalesce(list_contains(_unchanged, {name}), false)) then {value: {column}} end
+			ignore nulls) over (partition by {key} order by {oldest_first} rows unbounded preceding), 'value')
+	else {column} end as {column}`
+
+// filled returns the events, with the values that Debezium left out.
+func (e *eventLog) filled() string {
+	if len(e.Unchanged) == 0 || len(e.Key) == 0 {
+		return e.table()
+	}
+	columns := engine.Join(e.Unchanged, ",", func(name string) string {
+		return engine.SQL(inherit, engine.Holes{
+			"name": engine.Literal(name), "column": engine.Ident(name), "key": engine.Idents(e.Key), "oldest_first": e.order(false),
+		})
+	})
+	return "(select * replace (" + columns + ") from " + e.table() + ")"
+}
+
+// selecting returns a mode whose template has the hole {columns}, and has {unless_deleted} if it keeps deletes in effect.
+func selecting(template string, holes engine.Holes, key []string) Mode {
+	mode := Mode{Key: key}
+	holes["unless_deleted"] = "where not _deleted"
+	mode.SQL = strings.TrimSpace(engine.SQL(template, holes))
+	columns := holes["columns"]
+	holes["columns"], holes["unless_deleted"] = arrivalColumn, ""
+	mode.applied = engine.SQL(template, holes)
+	holes["columns"], holes["unless_deleted"] = columns, "where not _deleted"
+	return mode
+}
+
+// A Tally accounts for every row of a delivery: Rows is the sum of the other three.
+type Tally struct {
+	Rows, Applied, Superseded, Quarantined int64
+}
+
+// Tallies returns the tally of each delivery that silver is made of, by its ID. A row is applied if it is in silver, or
+// is a delete that is in effect.
+func Tallies(
+	ctx context.Context, s *engine.Session, source *project.Source, events *format.Snapshot,
+) (map[int64]Tally, error) {
+	state := readSummary(events)
+	accounts, err := readAccounts(events, state)
+	if err != nil || len(accounts) == 0 {
+		return nil, err
+	}
+	applied := map[int64]int64{}
+	mode, err := Query(source, events)
+	if err == nil && mode != nil {
+		if err = s.Bind(ctx, source.EventsTable(), events); err == nil {
+			var rank, rows int64
+			query := "select " + rankOfRow + ", count(*) from (" + mode.applied + ") where _arrival is not null group by 1"
+			err = s.Each(ctx, query, func() error {
+				applied[rank] = rows
+				return nil
+			}, &rank, &rows)
+		}
+	}
+	tallies := map[int64]Tally{}
+	for id, a := range accounts {
+		t := Tally{Rows: a.Rows, Applied: a.Rows - a.Quarantined, Quarantined: a.Quarantined}
+		if mode != nil {
+			t.Applied, t.Superseded = applied[a.rank()], t.Applied-applied[a.rank()]
+		}
+		if a.Cut > 0 { // the whole row came with the next delivery
+			t.Rows, t.Superseded = t.Rows+1, t.Superseded+1
+		}
+		tallies[id] = t
+	}
+	return tallies, err
+}

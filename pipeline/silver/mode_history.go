@@ -1,0 +1,108 @@
+package silver
+
+import (
+	"slices"
+	"strings"
+
+	"tarn/pipeline/project"
+	"tarn/pipeline/spelling"
+	"tarn/warehouse/engine"
+)
+
+// Of a key's events at one time, the newest stands. One that stands opens a version if it differs from the one before;
+// a delete does so too, which closes the version before it, and is then left out.
+const versions = `
+	with timed as (
+		select *, {time} as __tarn_from from {events} where not _quarantined
+	), standing as (
+		select * from timed
+		qualify lead(__tarn_from) over (partition by {key} order by __tarn_from, {oldest_first}) is distinct from __tarn_from
+	), compared as (
+		select *, _deleted <> lag(_deleted, 1, true) {in_time} or (not _deleted and ({changed})) as __tarn_opens
+		from standing
+	), versions as (
+		select *, lead(__tarn_from) {in_time} as __tarn_to, {valid_from} as valid_from
+		from {updated} where __tarn_opens
+	)
+	select {columns} from versions {unless_deleted}`
+
+const versionColumns = `
+	valid_from, coalesce(__tarn_to, {end}) as valid_to, __tarn_to is null as is_current,
+	surrogate_key({key}, valid_from) as surrogate_key, _file, _row`
+
+// An event without a time of its own takes its delivery's, but never one that would put it out of order: it comes no
+// later than any newer event, and no earlier than any older one.
+const (
+	deliveryTime = `min(_delivered_at) over (partition by {key} order by {newest_first} rows unbounded preceding)`
+	timeOrElse   = `coalesce({column}, least(
+		greatest(_delivered_at, max({column}) over (partition by {key} order by {oldest_first} rows unbounded preceding)),
+		min({column}) over (partition by {key} order by {newest_first} rows unbounded preceding)))`
+)
+
+// untrackedUpdated gives each version the latest values of the columns that are not tracked.
+const untrackedUpdated = `(
+	select * replace ({latest})
+	from (select *, sum(__tarn_opens::integer) {in_time} as __tarn_version from compared))`
+
+const latestInVersion = `
+	first_value({column}) over (partition by {key}, __tarn_version order by __tarn_from desc) as {column}`
+
+// history is SCD2 over any keyed mode.
+func (e *eventLog) history() Mode {
+	holes, timeType := e.holes(), engine.SQLType(e.schema[e.schema.Index(deliveredColumn)].Type)
+	fill := func(template, column string) string {
+		holes["column"] = engine.Ident(column)
+		return engine.SQL(template, holes)
+	}
+	constant := func(day string) string {
+		if strings.HasSuffix(timeType, "ZONE") {
+			day += " 00:00:00+00"
+		}
+		return engine.Literal(day) + "::" + timeType
+	}
+	holes["in_time"] = "over (partition by " + holes["key"] + " order by __tarn_from)"
+	holes["end"], holes["valid_from"], holes["updated"] = constant("9999-12-31"), "__tarn_from", "compared"
+	if e.source.History.FirstValidFrom == "beginning" {
+		holes["valid_from"] = "case when row_number() " + holes["in_time"] + " = 1 then " + constant("0001-01-01") +
+			" else __tarn_from end"
+	}
+	if e.source.Mode == project.Snapshot {
+		holes["events"] = e.snapshotEvents(timeType)
+	}
+	switch {
+	case e.Time == "":
+		holes["time"] = engine.SQL(deliveryTime, holes)
+	case e.Untimed || e.source.Mode == project.Snapshot:
+		holes["time"] = fill(timeOrElse, e.Time)
+	default:
+		holes["time"] = engine.Ident(e.Time)
+	}
+	tracked, untracked := e.tracking()
+	changes := []string{"false"}
+	for _, name := range tracked {
+		changes = append(changes, fill("{column} is distinct from lag({column}) {in_time}", name))
+	}
+	holes["changed"] = strings.Join(changes[min(len(tracked), 1):], " or ")
+	if len(untracked) > 0 {
+		holes["latest"] = engine.Join(untracked, ",", func(name string) string { return fill(latestInVersion, name) })
+		holes["updated"] = engine.SQL(untrackedUpdated, holes)
+	}
+	holes["columns"] = engine.Idents(e.data()) + "," + engine.SQL(versionColumns, holes)
+	return selecting(versions, holes, append(slices.Clone(e.Key), "valid_from"))
+}
+
+// tracking divides the columns that describe a row into those whose changes open a version and the rest.
+func (e *eventLog) tracking() (tracked, untracked []string) {
+	listed := e.source.History.Track
+	for _, name := range e.data() {
+		isListed := slices.ContainsFunc(listed, func(l string) bool { return spelling.Fold(l) == spelling.Fold(name) })
+		switch {
+		case slices.Contains(e.Key, name) || !isListed && slices.Contains(e.Incidental, name):
+		case isListed || len(listed) == 0:
+			tracked = append(tracked, name)
+		default:
+			untracked = append(untracked, name)
+		}
+	}
+	return tracked, untracked
+}

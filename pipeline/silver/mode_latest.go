@@ -1,0 +1,27 @@
+package silver
+
+import "tarn/warehouse/engine"
+
+const latestRows = `
+	select {columns} from (
+		select * from {events} where not _quarantined
+		qualify row_number() over (partition by {key} order by {newest_first}) = 1
+	) {unless_deleted}`
+
+// Most keys have one event. Finding the losers among the rest takes only the narrow columns, and the wide rows then
+// stream past them in order of arrival.
+const allButLosers = `
+	select {columns} from (select * from {events} where not _quarantined and not _deleted)
+	anti join (
+		select _arrival from (select * from {events} where not _quarantined)
+		semi join (select {key} from {events} where not _quarantined group by all having count(*) > 1) using ({key})
+		qualify row_number() over (partition by {key} order by {newest_first}) > 1
+	) using (_arrival)`
+
+// latest is the modes upsert and cdc: the newest good event of each key, unless it is a delete.
+func (e *eventLog) latest() Mode {
+	holes := e.holes()
+	mode := selecting(latestRows, holes, e.Key)
+	mode.Rebuild = engine.SQL(allButLosers, holes)
+	return mode
+}

@@ -1,0 +1,289 @@
+package silver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"tarn/format"
+	"tarn/pipeline/bronze"
+	"tarn/warehouse/engine"
+)
+
+// pass types the rows of some deliveries. It reads bronze once: sound rows stream into the events table, while the few
+// that are rejected or warned of go to a temporary table, where their reasons are worked out afterwards.
+type pass struct {
+	*definition
+	session  *engine.Session
+	ledger   *bronze.Ledger
+	accounts []*account // by ID
+	readings []*reading
+}
+
+// Each step is a projection of its own, so that what it computes is computed once.
+const typeRows = `
+	select *, {values} from (
+		select *, {attempts} from (
+			select {raw}, {texts}, {reading} as __tarn_reading
+			from ({bronze}) bronze({raw_names})
+			where {deliveries}))`
+
+const judgeRows = `
+	with __tarn_judged as (
+		select *, {rejected} as __tarn_rejected from (
+			select *, {deleted} as _deleted, {verdicts} from ({typed}))
+	), __tarn_setting_aside as (
+		insert into {aside} select {aside_columns} from __tarn_judged where __tarn_rejected {or_warned}
+	)`
+
+func textName(column int) string    { return "__tarn_text_" + strconv.Itoa(column) }
+func attemptName(column int) string { return "__tarn_attempt_" + strconv.Itoa(column) }
+func brokenName(rule int) string    { return "__tarn_broken_" + strconv.Itoa(rule) }
+
+// failedExpr is the text of a column whose expr gave an error. No file's text can be this, as it holds a NUL.
+const failedExpr = "(chr(0) || 'expr')"
+
+// run stages the deliveries' rows in the two transactions, and fills in their accounts.
+func (p *pass) run(ctx context.Context, from *format.Snapshot, events, quarantine *format.Transaction) (err error) {
+	if p.readings, err = p.definition.readings(p.ledger, p.accounts); err != nil || len(p.readings) == 0 {
+		return err
+	}
+	if err := defineFunctions(p.session); err != nil {
+		return err
+	}
+	var branches []string
+	for i, r := range p.readings {
+		bound := func(op format.Op, id int64) format.Condition {
+			return format.Condition{Column: bronze.BatchColumn, Op: op, Values: []string{strconv.FormatInt(id, 10)}}
+		}
+		keep := from.Matcher(bound(format.AtLeast, r.deliveries[0]), bound(format.AtMost, r.deliveries[len(r.deliveries)-1]))
+		scan, err := p.session.Scan(ctx, from, engine.ScanOptions{Keep: keep})
+		if err != nil {
+			return err
+		}
+		branches = append(branches, p.typedRows(i, scan))
+	}
+	aside := p.asideSchema()
+	table, _, err := p.session.Materialize(ctx, engine.NoRows(aside))
+	if err != nil {
+		return err
+	}
+	written, err := p.session.WriteWith(ctx, events, p.judged(branches, table, aside), p.eventRows())
+	if err != nil {
+		return err
+	}
+	if err := p.explain(ctx, table, quarantine); err != nil {
+		return err
+	}
+	for _, a := range p.accounts {
+		if written -= a.Rows; !p.keepsQuarantined() {
+			written += a.Quarantined
+		}
+	}
+	if written != 0 {
+		return fmt.Errorf("%s does not hold the rows that its record of deliveries lists (%+d); restore the table",
+			from.Table(), written)
+	}
+	return p.session.Exec(ctx, "drop table "+table)
+}
+
+// rawSchema is bronze's, with the columns that came from files under rawName, where no name of silver can hide them.
+func (p *pass) rawSchema() format.Schema {
+	schema := slices.Clone(p.outlook.Schema)
+	for i := range bronze.DataColumns(schema) {
+		schema[i].Name = rawName(i)
+	}
+	for i, f := range schema {
+		if f.Name != bronze.FileColumn && f.Name != bronze.RowColumn && f.Name != bronze.TimeColumn && f.Name[1] != '_' {
+			schema[i].Name = "__tarn" + f.Name
+		}
+	}
+	return schema
+}
+
+const (
+	rawBatch    = "__tarn" + bronze.BatchColumn
+	rawError    = "__tarn" + bronze.ErrorColumn
+	rawUnparsed = "__tarn" + bronze.UnparsedColumn
+)
+
+// asideSchema has all that it takes to quarantine a row and say why.
+func (p *pass) asideSchema() format.Schema {
+	schema := slices.DeleteFunc(p.rawSchema(), func(f format.Field) bool {
+		return f.Name == "__tarn"+bronze.RunColumn || f.Name == "__tarn"+bronze.DateColumn || f.Name == bronze.TimeColumn
+	})
+	for i, c := range p.columns {
+		schema = append(schema, c.field())
+		if c.canFail() {
+			schema = append(schema, field(textName(i), format.String))
+		}
+	}
+	for i := range p.rules {
+		schema = append(schema, field(brokenName(i), format.Boolean))
+	}
+	return append(schema, field("__tarn_reading", format.Integer), field(deletedColumn, format.Boolean),
+		field("__tarn_rejected", format.Boolean))
+}
+
+func (c *column) canFail() bool { return c.kind != asText || c.Expr != "" }
+
+func (p *pass) typedRows(number int, scan string) string {
+	r := p.readings[number]
+	var texts, attempts, values, unchanged []string
+	for i, c := range p.columns {
+		column, holes := r.columns[i], engine.Holes{"text": textName(i), "attempt": attemptName(i)}
+		text, value := p.textOf(c, column), engine.SQL(column.cast.value, holes)
+		attempt := engine.SQL(cmp.Or(column.cast.attempt, "null"), holes)
+		if column.direct != "" {
+			text, attempt, value = "null::varchar", "null", column.direct
+		} else if c.Expr != "" {
+			value = "case when " + textName(i) + " = " + failedExpr + " then null else " + value + " end"
+		}
+		texts, attempts = append(texts, text+" as "+textName(i)), append(attempts, attempt+" as "+attemptName(i))
+		values = append(values, "("+value+")::"+engine.SQLType(c.stored)+" as "+engine.Ident(c.Name))
+		if column.unchanged != "" && !c.hidden {
+			unchanged = append(unchanged, "case when "+column.unchanged+" then "+engine.Literal(c.Name)+" end")
+		}
+	}
+	if p.source.IsDebezium() {
+		list := strings.Join(append(unchanged, "null::varchar"), ", ")
+		values = append(values, "case when coalesce("+list+") is not null then list_filter(["+list+
+			"], lambda name: name is not null) end as "+unchangedColumn)
+	}
+	raw := engine.Idents(p.rawSchema().Names())
+	rows := engine.SQL(typeRows, engine.Holes{
+		"values": strings.Join(values, ",\n"), "attempts": strings.Join(attempts, ",\n"), "texts": strings.Join(texts, ",\n"),
+		"raw": raw, "raw_names": raw, "reading": strconv.Itoa(number), "bronze": scan, "deliveries": p.filter(r),
+	})
+	var scaffolding []string
+	for i := range p.columns {
+		scaffolding = append(scaffolding, attemptName(i))
+	}
+	return "select * exclude (" + strings.Join(scaffolding, ", ") + ") from (" + rows + ")"
+}
+
+// textOf returns the text that a column is cast from. An expr gets its inputs as the columns of a row of its own.
+func (p *pass) textOf(c *column, column columnReading) string {
+	if c.Expr == "" {
+		return column.inputs[0]
+	}
+	value := "try({value: (" + c.Expr + "\n)::varchar})"
+	for i, name := range c.refs {
+		value = "list_transform([" + column.inputs[i] + "], lambda " + engine.Ident(name) + ": " + value + ")[1]"
+	}
+	return "coalesce(" + value + ", {value: " + failedExpr + "}).value"
+}
+
+// filter selects a reading's rows of bronze, less those that were cut short and delivered again.
+func (p *pass) filter(r *reading) string {
+	condition := inIDs(rawBatch, r.deliveries)
+	var cut []string
+	for _, a := range p.accounts {
+		if a.Cut > 0 {
+			cut = append(cut, strconv.FormatInt(a.ID<<rowBits+a.Cut, 10))
+		}
+	}
+	if len(cut) > 0 {
+		condition += fmt.Sprintf(" and (%s << %d) + _row not in (%s)", rawBatch, rowBits, strings.Join(cut, ", "))
+	}
+	return condition
+}
+
+// inIDs is true where a column has one of some numbers, which ascend.
+func inIDs(column string, ids []int64) string {
+	first, last := ids[0], ids[len(ids)-1]
+	condition := fmt.Sprintf("%s between %d and %d", column, first, last)
+	if last-first+1 == int64(len(ids)) {
+		return condition
+	}
+	members := []byte(strings.Repeat("0", int(last-first+1)))
+	for _, id := range ids {
+		members[id-first] = '1'
+	}
+	return fmt.Sprintf("%s and try(get_bit('%s'::bit, (%s - %d)::integer)) = 1", condition, members, column, first)
+}
+
+func (p *pass) judged(branches []string, aside string, schema format.Schema) string {
+	deleted := "false"
+	if p.op != nil {
+		deleted = "coalesce(" + engine.Ident(p.op.Name) + ", false)"
+	}
+	verdicts, warned := []string{"null as __tarn_nothing"}, ""
+	rejected := []string{rawError + " is not null"}
+	for _, fault := range p.faults() {
+		rejected = append(rejected, fault.condition)
+	}
+	for i, r := range p.rules {
+		broken := "not coalesce(try({value: (" + r.expect + "\n) is not false}).value, false)"
+		if r.notNull != nil {
+			broken = engine.Ident(r.notNull.Name) + " is null"
+		}
+		if p.source.IsDebezium() {
+			list := engine.Join(names(r.columns), ", ", engine.Literal)
+			broken += " and not coalesce(list_has_any(" + unchangedColumn + ", [" + list + "]), false)"
+		}
+		verdicts = append(verdicts, broken+" and not "+deleted+" as "+brokenName(i))
+		if r.onFail == "warn" {
+			warned += " or " + brokenName(i)
+		} else {
+			rejected = append(rejected, brokenName(i))
+		}
+	}
+	return engine.SQL(judgeRows, engine.Holes{
+		"typed": strings.Join(branches, "\nunion all\n"), "deleted": deleted,
+		"verdicts": strings.Join(verdicts, ",\n"), "rejected": "(" + strings.Join(rejected, ") or\n(") + ")",
+		"aside": aside, "aside_columns": engine.Idents(schema.Names()), "or_warned": warned,
+	})
+}
+
+// eventRows selects the events table's columns from the judged rows.
+func (p *pass) eventRows() string {
+	rank := rawBatch + " + " + p.perDelivery("bigint", func(a *account) string { return fmt.Sprint(a.rank() - a.ID) })
+	columns := []string{"*", fmt.Sprintf("((%s) << %d) + _row as %s", rank, rowBits, arrivalColumn),
+		"__tarn_rejected as " + quarantinedColumn}
+	columns = append(columns, "("+p.fatal()+") and "+rawError+" is null as "+fatalColumn,
+		p.perDelivery("bigint", func(a *account) string { return fmt.Sprint(a.Load) })+" as "+loadColumn)
+	if p.source.History != nil {
+		delivered := p.perDelivery("timestamp", func(a *account) string { return wallTime(a.time) })
+		if p.clock != nil {
+			delivered = "coalesce(" + engine.Ident(p.clock.Name) + ", " + delivered + "::timestamptz)"
+		}
+		columns = append(columns, delivered+" as "+deliveredColumn)
+	}
+	query := "select " + strings.Join(columns, ", ") + " from __tarn_judged"
+	if !p.keepsQuarantined() {
+		query += " where not __tarn_rejected"
+	}
+	return query
+}
+
+// fatal is true of a row that broke a rule whose on_fail is fail.
+func (p *pass) fatal() string {
+	fatal := []string{"false"}
+	for i, r := range p.rules {
+		if r.isFatal() {
+			fatal = append(fatal, brokenName(i))
+		}
+	}
+	return strings.Join(fatal, " or ")
+}
+
+func wallTime(t time.Time) string { return engine.Literal(t.Format("2006-01-02 15:04:05.999999")) }
+
+// perDelivery is an expression for a constant of each row's delivery.
+func (p *pass) perDelivery(sqlType string, value func(*account) string) string {
+	first, common := p.accounts[0].ID, value(p.accounts[0])
+	if !slices.ContainsFunc(p.accounts, func(a *account) bool { return value(a) != common }) {
+		return "(" + common + ")::" + sqlType
+	}
+	values := slices.Repeat([]string{"null"}, int(p.accounts[len(p.accounts)-1].ID-first+1))
+	for _, a := range p.accounts {
+		values[a.ID-first] = strings.Trim(value(a), "'")
+	}
+	// One literal is much quicker to parse than a list of thousands.
+	return fmt.Sprintf("('[%s]'::%s[])[%s - %d]", strings.Join(values, ","), sqlType, rawBatch, first-1)
+}

@@ -1,0 +1,251 @@
+package silver
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tarn/format"
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/decode"
+	"tarn/pipeline/spelling"
+	"tarn/warehouse/engine"
+)
+
+// reading is how the rows of some deliveries become typed values. Deliveries need different ones if their fields are
+// in different columns of bronze, or their numbers or dates follow different conventions. Usually one serves all.
+type reading struct {
+	columns    []columnReading // as in definition.columns
+	deliveries []int64
+}
+
+// columnReading is the SQL of one column. Columns of bronze go by rawName.
+type columnReading struct {
+	inputs    []string // text for each of definition.inputsFor
+	direct    string   // the value, if bronze has it in a type that needs no cast
+	style     style
+	cast      cast
+	unchanged string // whether Debezium left it out, or ""
+}
+
+func rawName(position int) string { return "__tarn_raw_" + strconv.Itoa(position) }
+
+// readings groups deliveries by how they are read, and notes in their accounts the fields that they lack.
+func (d *definition) readings(ledger *bronze.Ledger, accounts []*account) ([]*reading, error) {
+	r := readingBuilder{definition: d, matchers: map[int]matcher{}, usual: map[string][]string{}}
+	for _, a := range accounts {
+		if layout := ledger.Delivery(a.ID).Layout; a.Rows > 0 && r.matchers[layout].byFold == nil {
+			r.matchers[layout] = d.matcher(ledger.Layouts[layout])
+			r.noteUsual(r.matchers[layout])
+		}
+	}
+	type shape struct {
+		layout int
+		hints  string
+	}
+	type outcome struct {
+		reading        *reading
+		lacking, vital []string
+	}
+	var readings []*reading
+	byShape, byText := map[shape]outcome{}, map[string]*reading{}
+	for _, a := range accounts {
+		delivery := ledger.Delivery(a.ID)
+		if a.Rows == 0 {
+			continue
+		}
+		o, known := byShape[shape{delivery.Layout, delivery.Hints}]
+		if !known {
+			var err error
+			if o.lacking, o.vital, err = d.lacking(r.matchers[delivery.Layout]); err != nil {
+				return nil, fmt.Errorf("%s: %w", delivery.File, err)
+			}
+			columns := r.build(r.matchers[delivery.Layout], delivery)
+			text := fmt.Sprint(columns)
+			if byText[text] == nil {
+				byText[text] = &reading{columns: columns}
+				readings = append(readings, byText[text])
+			}
+			o.reading = byText[text]
+			byShape[shape{delivery.Layout, delivery.Hints}] = o
+		}
+		o.reading.deliveries = append(o.reading.deliveries, a.ID)
+		a.Lacking, a.lackingVital = o.lacking, o.vital
+	}
+	return readings, nil
+}
+
+type readingBuilder struct {
+	*definition
+	matchers map[int]matcher
+	// usual holds every text column of bronze in which some layout has an input. A delivery is NULL in the columns that
+	// it lacks, so all layouts can usually share one coalesce of these.
+	usual map[string][]string
+}
+
+func inputKey(in input) string { return strings.Join(in.names, "\x00") }
+
+func (r *readingBuilder) noteUsual(m matcher) {
+	for _, c := range r.columns {
+		for _, in := range r.inputsFor(c) {
+			o := m.find(in.names)
+			for _, i := range o.fields {
+				f := m.layout.Fields[i]
+				if o.path == nil && r.typeOf(f).Kind == format.String && !slices.Contains(r.usual[inputKey(in)], f.Column) {
+					r.usual[inputKey(in)] = append(r.usual[inputKey(in)], f.Column)
+				}
+			}
+		}
+	}
+}
+
+func (r *readingBuilder) build(m matcher, delivery *bronze.Delivery) []columnReading {
+	hints, all := make([]spelling.Hints, len(r.columns)), spelling.Hints(0)
+	for i, c := range r.columns {
+		for _, in := range r.inputsFor(c) {
+			for _, field := range m.find(in.names).fields {
+				hints[i] |= delivery.HintsOf(field)
+			}
+		}
+		if c.kind == asExact || c.kind == asFloat || c.kind.isTime() {
+			all |= hints[i]
+		}
+	}
+	tidy := m.layout.Format == decode.CSV || m.layout.Format == decode.XLSX
+	typed := m.layout.Format == decode.Parquet || m.layout.Format == decode.Debezium
+	columns := make([]columnReading, len(r.columns))
+	for i, c := range r.columns {
+		column := &columns[i]
+		column.style = r.baseStyle(c)
+		switch s := &column.style; {
+		case typed && r.source.DecimalSeparator == "":
+			s.separator = spelling.DecimalPoint
+		case c.kind == asExact || c.kind == asFloat || s.unit != "-":
+			s.separator = r.separator(m.layout, hints[i], all)
+		}
+		if c.kind.isTime() || c.kind == asOrdinal {
+			column.style.order = cmp.Or(column.style.order, cmp.Or(hints[i], all).DateOrder())
+		}
+		for _, in := range r.inputsFor(c) {
+			r.addInput(column, c, m, in)
+		}
+		column.cast = castOf(c, column.style, tidy, typed)
+	}
+	return columns
+}
+
+// separator goes by the source's file, then the column's own values, then the delivery's other numbers.
+func (r *readingBuilder) separator(layout bronze.Layout, own, all spelling.Hints) spelling.Separator {
+	switch {
+	case r.source.DecimalSeparator == ".":
+		return spelling.DecimalPoint
+	case r.source.DecimalSeparator == "," && layout.Format == decode.CSV:
+		return spelling.DecimalComma
+	case r.source.DecimalSeparator == ",": // other formats write their own numbers with points, and only text has commas
+		return own.Separator(spelling.DecimalComma)
+	case layout.Format != decode.CSV && all&spelling.SawDecimalComma != 0:
+		return own.Separator(spelling.UnknownSeparator)
+	}
+	return own.Separator(all.Separator(spelling.SeparatorOf(layout.Delimiter)))
+}
+
+// addInput adds the SQL for the text of one of a column's inputs.
+func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, in input) {
+	o := m.find(in.names)
+	var own []string
+	for _, i := range o.fields {
+		own = append(own, m.layout.Fields[i].Column)
+	}
+	text, from := r.coalesce(r.shared(m, in, own)), format.Type{Kind: format.String}
+	if len(own) > 0 {
+		from = r.typeOf(m.layout.Fields[o.fields[0]])
+	}
+	switch {
+	case o.path != nil:
+		text, column.style.separator = nestedText(r.coalesce(own), from, o.path), spelling.DecimalPoint
+	case from.Kind != format.String:
+		raw := r.coalesce(own)
+		column.style.separator = spelling.DecimalPoint
+		sameZone := from.Kind != format.TimestampNTZ || column.style.from == column.style.to
+		if c.Expr == "" && len(c.NullValues) == 0 && sameZone && c.sqlType == engine.SQLType(c.stored) && !c.kind.isDerived() &&
+			(from.Equal(c.stored) || isInteger(from) && c.stored.Kind == format.Long) {
+			column.direct = raw
+		}
+		if text = raw + "::varchar"; from.Nested() {
+			text = "to_json(" + raw + ")::varchar"
+		} else if from.Kind == format.Binary {
+			text = "coalesce(try(decode(" + raw + ")), " + text + ")"
+		}
+	}
+	if r.source.IsDebezium() {
+		absent := text + " in " + unavailable
+		column.unchanged = strings.TrimPrefix(column.unchanged+" or "+absent, " or ")
+		text = "case when " + absent + " then null else " + text + " end"
+	}
+	if markers := r.nullValues(in.owner); len(markers) > 0 {
+		text = "case when " + text + " in (" + engine.Join(markers, ", ", engine.Literal) + ") then null else " + text + " end"
+	}
+	column.inputs = append(column.inputs, text)
+}
+
+func (k castKind) isDerived() bool { return k == asOp || k == asOrdinal }
+
+// unavailable is Debezium's placeholder as text, as bytes and in an array.
+var unavailable = fmt.Sprintf(`('%[1]s', 'X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==', '["%[1]s"]')`, decode.Unavailable)
+
+func (d *definition) nullValues(c *column) []string {
+	if c == nil {
+		return d.source.NullValues
+	}
+	return slices.Concat(d.source.NullValues, c.NullValues)
+}
+
+// shared returns the usual columns of an input if, for this layout, they give what its own do.
+func (r *readingBuilder) shared(m matcher, in input, own []string) []string {
+	usual := r.usual[inputKey(in)]
+	present := slices.DeleteFunc(slices.Clone(usual), func(column string) bool {
+		return !slices.ContainsFunc(m.layout.Fields, func(f bronze.Field) bool { return f.Column == column })
+	})
+	if slices.Equal(present, own) {
+		return usual
+	}
+	return own
+}
+
+func (d *definition) coalesce(columns []string) string {
+	list := engine.Join(columns, ", ", func(name string) string { return rawName(d.outlook.Schema.Index(name)) })
+	switch len(columns) {
+	case 0:
+		return "null::varchar"
+	case 1:
+		return list
+	}
+	return "coalesce(" + list + ")"
+}
+
+// nestedText reads the value at a path in JSON text, or in a nested value of Parquet.
+func nestedText(raw string, t format.Type, path []string) string {
+	for len(path) > 0 && t.Kind == format.Struct && format.Schema(t.Fields).Index(path[0]) >= 0 {
+		member := t.Fields[format.Schema(t.Fields).Index(path[0])]
+		raw, t, path = "struct_extract("+raw+", "+engine.Literal(member.Name)+")", member.Type, path[1:]
+	}
+	if t.Nested() {
+		raw = "to_json(" + raw + ")"
+	}
+	if len(path) == 0 {
+		return raw + "::varchar"
+	}
+	escaper := strings.NewReplacer("~", "~0", "/", "~1")
+	pointer := "/" + engine.Join(path, "/", escaper.Replace)
+	return "try(json_extract_string(" + engine.SQL(quoteNumbers, engine.Holes{"json": raw + "::varchar"}) + ", " +
+		engine.Literal(pointer) + "))"
+}
+
+// quoteNumbers makes strings of the numbers in JSON, which DuckDB would otherwise round to doubles. It marks the ends of
+// each string and number with control characters, which JSON cannot hold, and then keeps the marks only of numbers.
+const quoteNumbers = `
+	replace(replace(
+		regexp_replace({json}, '("(?:[^"\\]|\\.)*")|(-?\d[\d.eE+-]*)', '\1' || chr(1) || '\2' || chr(1), 'g'),
+		chr(1) || chr(1), ''), chr(1), '"')`

@@ -1,0 +1,181 @@
+package silver
+
+import (
+	"context"
+	"slices"
+
+	"tarn/format"
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+// The columns that the events table has beside the typed ones, unless it is silver itself.
+const (
+	arrivalColumn     = "_arrival"      // the delivery's rank above rowBits, and the _row; later rows have higher ones
+	deletedColumn     = "_deleted"      // the event is a delete
+	quarantinedColumn = "_quarantined"  // the row is in quarantine, and is here so that its key is known
+	deliveredColumn   = "_delivered_at" // for history
+	loadColumn        = "_load"         // for snapshots: the rank of the first delivery of the same one
+	unchangedColumn   = "_unchanged"    // for Debezium: the columns that the event leaves as they were
+	fatalColumn       = "__tarn_fatal"  // the row broke a rule whose on_fail is fail
+	reasonsColumn     = "_reasons"      // of quarantine
+	rowBits           = 36
+)
+
+func field(name string, kind format.Kind) format.Field {
+	return format.Field{Name: name, Type: format.Type{Kind: kind}, Nullable: true}
+}
+
+func (c *column) field() format.Field {
+	return format.Field{Name: c.Name, Type: c.stored, Nullable: true}
+}
+
+// isPlain reports whether the events table is silver itself.
+func isPlain(source *project.Source) bool { return source.EventsTable() == source.SilverTable() }
+
+// keepsQuarantined reports whether the events table also has the quarantined rows, for the sake of their keys.
+func (d *definition) keepsQuarantined() bool {
+	return len(d.key) > 0 && d.source.Mode != project.Append
+}
+
+func (d *definition) eventsSchema() format.Schema {
+	var schema format.Schema
+	for _, c := range d.visible() {
+		schema = append(schema, c.field())
+	}
+	schema = append(schema, field(bronze.FileColumn, format.String), field(bronze.RowColumn, format.Long))
+	if isPlain(d.source) {
+		return schema
+	}
+	for _, c := range d.columns {
+		if c.hidden && c != d.op && c != d.clock {
+			schema = append(schema, c.field())
+		}
+	}
+	add := func(wanted bool, name string, t format.Type) {
+		if wanted {
+			schema = append(schema, format.Field{Name: name, Type: t, Nullable: true})
+		}
+	}
+	boolean, long := format.Type{Kind: format.Boolean}, format.Type{Kind: format.Long}
+	add(true, arrivalColumn, long)
+	add(true, deletedColumn, boolean)
+	add(true, quarantinedColumn, boolean)
+	add(slices.ContainsFunc(d.rules, rule.isFatal), fatalColumn, boolean)
+	add(d.source.History != nil, deliveredColumn, d.historyType())
+	add(d.source.Mode == project.Snapshot, loadColumn, long)
+	add(d.source.IsDebezium(), unchangedColumn, format.Type{Kind: format.Array, Element: &format.Type{Kind: format.String}})
+	return schema
+}
+
+// historyType is that of valid_from and valid_to.
+func (d *definition) historyType() format.Type {
+	for _, c := range []*column{d.time, d.clock} {
+		if c != nil {
+			return c.stored
+		}
+	}
+	return format.Type{Kind: format.TimestampNTZ}
+}
+
+func (d *definition) quarantineSchema() format.Schema {
+	return append(bronze.DataColumns(d.outlook.Schema),
+		field(bronze.FileColumn, format.String), field(bronze.RowColumn, format.Long), field(reasonsColumn, format.String),
+		field(bronze.BatchColumn, format.Long), field(bronze.UnparsedColumn, format.String))
+}
+
+// Shape describes a source's tables.
+type Shape struct {
+	Silver, Events, Quarantine format.Schema
+	// Inputs holds the columns of bronze that each of silver's is made from.
+	Inputs map[string][]string
+	// PII names the personal columns of silver, and RawPII those of bronze and quarantine.
+	PII, RawPII []string
+}
+
+// Schema returns the shape of a source's tables. Mistakes in its file come back as project.Diagnostics, beside the
+// shape as far as it is known.
+func Schema(
+	ctx context.Context, s *engine.Session, p *project.Project, source *project.Source, outlook bronze.Outlook,
+) (Shape, error) {
+	d, err := compile(ctx, s, p, source, outlook)
+	if d == nil {
+		return Shape{}, err
+	}
+	shape := Shape{Events: d.eventsSchema(), Quarantine: d.quarantineSchema(), Inputs: map[string][]string{
+		bronze.FileColumn: {bronze.FileColumn}, bronze.RowColumn: {bronze.RowColumn},
+	}}
+	visible := len(d.visible())
+	shape.Silver = slices.Clone(shape.Events[:visible])
+	shape.RawPII = d.rawPII()
+	for _, c := range d.visible() {
+		if shape.Inputs[c.Name] = d.inputsOf(c); d.isPII(c, shape.RawPII) {
+			shape.PII = append(shape.PII, c.Name)
+		}
+	}
+	if source.History != nil {
+		d.describeHistory(&shape)
+	}
+	shape.Silver = append(shape.Silver, shape.Events[visible:visible+2]...)
+	return shape, err
+}
+
+func (d *definition) describeHistory(shape *Shape) {
+	from := []*column{}
+	times := []string{bronze.TimeColumn}
+	for _, c := range []*column{d.time, d.clock} {
+		if c != nil {
+			from, times = append(from, c), d.inputsOf(c)
+		}
+	}
+	types := []format.Type{d.historyType(), d.historyType(), {Kind: format.Boolean}, {Kind: format.Long}}
+	for i, name := range project.HistoryColumns {
+		shape.Silver = append(shape.Silver, format.Field{Name: name, Type: types[i], Nullable: true})
+		shape.Inputs[name] = slices.Clone(times)
+		if name == "surrogate_key" { // anyone can compute it from a guess of the key
+			for _, c := range d.key {
+				from, shape.Inputs[name] = append(from, c), append(shape.Inputs[name], d.inputsOf(c)...)
+			}
+		}
+		if slices.ContainsFunc(from, func(c *column) bool { return d.isPII(c, shape.RawPII) }) {
+			shape.PII = append(shape.PII, name)
+		}
+	}
+}
+
+// rawPII returns the columns of bronze that hold any part of a pii column's fields.
+func (d *definition) rawPII() []string {
+	var raw []string
+	for _, c := range d.columns {
+		if c.PII {
+			raw = append(raw, d.inputsOf(c)...)
+			raw = append(raw, bronze.UnparsedColumn)
+		}
+	}
+	declared := slices.Clone(raw)
+	for _, layout := range d.outlook.Layouts {
+		for _, f := range layout.Fields {
+			if f.Parent == "" && (layout.Format != decode.Debezium || !decode.IsRowImage(f.Name) || len(declared) == 0) {
+				continue
+			} else if f.Parent == "" {
+				raw = append(raw, f.Column)
+			}
+			for _, outer := range ancestors(layout, f) {
+				if slices.Contains(declared, f.Column) {
+					raw = append(raw, outer.Column)
+				} else if slices.Contains(declared, outer.Column) {
+					raw = append(raw, f.Column)
+				}
+			}
+		}
+	}
+	slices.Sort(raw)
+	return slices.Compact(raw)
+}
+
+func (d *definition) isPII(c *column, raw []string) bool {
+	return c.PII || len(raw) > 0 && !c.masked &&
+		slices.ContainsFunc(d.inputsOf(c), func(input string) bool { return slices.Contains(raw, input) })
+}

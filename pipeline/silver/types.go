@@ -1,0 +1,128 @@
+package silver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/format"
+	"tarn/pipeline/project"
+	"tarn/pipeline/spelling"
+	"tarn/warehouse/engine"
+)
+
+// castKind is a way of reading text. Its value names it in calls of the functions of respell.go.
+type castKind string
+
+const (
+	asText      castKind = "text"
+	asExact     castKind = "exact" // integers and decimals
+	asFloat     castKind = "float"
+	asBoolean   castKind = "boolean"
+	asDate      castKind = "date"
+	asTimestamp castKind = "timestamp"
+	asInstant   castKind = "instant"
+	asBinary    castKind = "binary"
+	asOther     castKind = "other"   // what DuckDB casts exactly, and JSON for nested types
+	asOp        castKind = "op"      // true for a delete
+	asOrdinal   castKind = "ordinal" // a number or a time, for a sequence without a declared type
+)
+
+const ordinalScale = 9
+
+func (k castKind) isTime() bool { return k == asDate || k == asTimestamp || k == asInstant }
+
+func isInteger(t format.Type) bool {
+	return slices.Contains([]format.Kind{format.Byte, format.Short, format.Integer, format.Long}, t.Kind)
+}
+
+func isFloat(t format.Type) bool { return t.Kind == format.Float || t.Kind == format.Double }
+
+var usualTypes = []string{
+	"varchar", "bigint", "integer", "smallint", "decimal(18,2)", "double", "boolean", "date", "timestamp", "timestamptz",
+	"time", "uuid", "json", "blob",
+}
+
+// resolveType returns DuckDB's own name for a type. The usual ones are known without asking it.
+func resolveType(ctx context.Context, s *engine.Session, written string) (string, error) {
+	name := strings.ToUpper(strings.TrimSpace(written))
+	var precision, scale int
+	if _, err := fmt.Sscanf(name+";", "DECIMAL(%d,%d);", &precision, &scale); err == nil &&
+		precision >= 1 && precision <= 38 && scale >= 0 && scale <= precision {
+		return fmt.Sprintf("DECIMAL(%d,%d)", precision, scale), nil
+	}
+	switch name {
+	case "VARCHAR", "BIGINT", "INTEGER", "DOUBLE", "BOOLEAN", "DATE", "TIMESTAMP":
+		return name, nil
+	case "DECIMAL", "NUMERIC":
+		return "", errors.New("give the precision and the scale, as in decimal(18,2)")
+	}
+	query := "select cast(null as " + written + "\n)"
+	parsed, err := s.Parse(ctx, query)
+	if err != nil {
+		return "", err
+	}
+	if list := parsed.Children("select_list"); len(list) != 1 || list[0].Class() != "CAST" {
+		return "", &engine.Error{}
+	}
+	columns, err := s.Describe(ctx, query)
+	if err != nil {
+		return "", err
+	}
+	return columns[0].Type, nil
+}
+
+func typeMistake(place project.Place, written string, err error) project.Diagnostic {
+	failure, unknown := errors.AsType[*engine.Error](err)
+	if !unknown {
+		return place.Errorf("%v", err)
+	} else if failure.Kind == "Binder" {
+		return place.SQLError(written, engine.Rebase(err, 0, -1))
+	}
+	return place.Errorf("unknown type %q", written).Suggest(written, usualTypes)
+}
+
+func (c *column) setType(sqlType string) error {
+	stored, err := engine.DeltaType(sqlType)
+	if err != nil {
+		return err
+	}
+	c.setStored(stored)
+	if c.kind == asText && sqlType != "VARCHAR" { // uuid, time, json or an enum
+		c.kind = asOther
+	}
+	if !c.kind.isTime() {
+		c.sqlType = sqlType
+	}
+	return nil
+}
+
+func (c *column) setStored(stored format.Type) {
+	c.stored, c.sqlType = stored, engine.SQLType(stored)
+	kinds := map[format.Kind]castKind{
+		format.String: asText, format.Decimal: asExact, format.Float: asFloat, format.Double: asFloat,
+		format.Boolean: asBoolean, format.Date: asDate, format.TimestampNTZ: asTimestamp, format.Timestamp: asInstant,
+		format.Binary: asBinary,
+	}
+	var known bool
+	if c.kind, known = kinds[stored.Kind]; isInteger(stored) {
+		c.kind = asExact
+	} else if !known {
+		c.kind = asOther
+	}
+}
+
+func (d *definition) checkFormat(ctx context.Context, s *engine.Session, c *column, place project.Place) {
+	const hint = `use strptime's codes, as in "%%d/%%m/%%Y %%H:%%M", or excel, epoch_days, epoch_s, epoch_ms or epoch_us`
+	if _, counted := spelling.CountUnits[c.Format]; !c.kind.isTime() {
+		d.report(place.Errorf("format is for dates and timestamps, and %q is of type %s", c.Name, c.Type))
+	} else if counted {
+		return
+	} else if !strings.Contains(c.Format, "%") {
+		d.report(place.Errorf("%q is not a format", c.Format).WithHint(hint))
+	} else if _, err := s.Describe(ctx, "select try_strptime('', "+engine.Literal(c.Format)+")"); err != nil {
+		d.report(place.SQLError("", engine.Rebase(err, 0, -1)).WithHint(hint))
+	}
+}
