@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,11 +58,30 @@ func (s *Session) scanLive(
 	return query + " anti join " + deleted + " on " + localPosition + " = __tarn_at", err
 }
 
-// Giving the schema spares DuckDB from opening every file to unite theirs: a column that a file lacks reads as NULL,
-// and a narrower one is widened. Partition values come from the log, never from folder names. Other writers leave NaN
-// out of a footer's bounds, and DuckDB would skip it.
-const readParquet = `select {columns}
-	from read_parquet([{paths}], schema = map {{schema}}, hive_partitioning = false, can_have_nan = true)`
+// Partition values come from the log, never from folder names. Other writers leave NaN out of a footer's bounds, and
+// DuckDB would skip it.
+const (
+	readOptions = "hive_partitioning = false, can_have_nan = true"
+
+	// Uniting the files' schemas tells DuckDB how many rows they have, on which its choice of a join's sides rests.
+	// Each name is first given as an alias of NULL, which a column of that name overrides if any file has one.
+	readByName = `(select {stored}, file_index, file_row_number
+		from read_parquet([{paths}], union_by_name = true, ` + readOptions + `) __files)`
+	storedByName = "null as {name}, {name}::{type} as {alias}"
+
+	// Given the schema, DuckDB can match field ids, and a column cannot hide file_index or file_row_number. But it opens
+	// no file before it plans, and takes them all for one row.
+	readBySchema   = `read_parquet([{paths}], schema = map {{stored}}, ` + readOptions + `)`
+	storedBySchema = "{key}: {name: '{alias}', type: {quotedType}, default_value: null}"
+)
+
+var reservedName = regexp.MustCompile(`(?i)^(file_index|file_row_number|filename|__files|__c\d+)$`)
+
+func needsSchema(snapshot *format.Snapshot) bool {
+	return snapshot.ColumnMapping() == format.MapByID || slices.ContainsFunc(snapshot.Schema(), func(f format.Field) bool {
+		return reservedName.MatchString(f.PhysicalName())
+	})
+}
 
 // readFiles reads every physical row of the files. A join or a filter on localPosition may follow.
 func readFiles(ctx context.Context, snapshot *format.Snapshot, files []format.File, positions bool) (string, error) {
@@ -80,29 +100,31 @@ func readFiles(ctx context.Context, snapshot *format.Snapshot, files []format.Fi
 		}
 		paths[i] = PathLiteral(path)
 	}
+	read, storedColumn := readByName, storedByName
+	if needsSchema(snapshot) {
+		read, storedColumn = readBySchema, storedBySchema
+	}
 	var columns, stored []string
 	for i, field := range schema {
 		if snapshot.IsPartitionColumn(field.Name) {
 			columns = append(columns, partitionValue(field, files)+" as "+Ident(field.Name))
 			continue
 		}
-		// Read under a name of ours, a user's column cannot hide file_index or file_row_number.
 		alias, key, storedType := fmt.Sprintf("__c%d", i), Literal(field.PhysicalName()), physicalType(field.Type)
 		if id, ok := field.ID(); ok && snapshot.ColumnMapping() == format.MapByID {
 			key = strconv.Itoa(id)
 		}
 		columns = append(columns, renamed(alias, storedType, field.Type)+" as "+Ident(field.Name))
-		stored = append(stored, fmt.Sprintf("%s: {name: '%s', type: %s, default_value: null}",
-			key, alias, Literal(SQLType(storedType))))
+		stored = append(stored, SQL(storedColumn, Holes{
+			"name": Ident(field.PhysicalName()), "key": key, "alias": alias,
+			"type": SQLType(storedType), "quotedType": Literal(SQLType(storedType)),
+		}))
 	}
 	if positions {
 		columns = append(columns, snapshotPosition(snapshot, files)+" as "+PositionColumn)
 	}
-	return SQL(readParquet, Holes{
-		"columns": strings.Join(columns, ", "),
-		"paths":   strings.Join(paths, ", "),
-		"schema":  strings.Join(stored, ", "),
-	}), nil
+	holes := Holes{"paths": strings.Join(paths, ", "), "stored": strings.Join(stored, ", ")}
+	return "select " + strings.Join(columns, ", ") + " from " + SQL(read, holes), nil
 }
 
 var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
