@@ -1,0 +1,84 @@
+package sqltree
+
+import "strings"
+
+func nameSet(names string) map[string]bool {
+	set := map[string]bool{}
+	for name := range strings.FieldsSeq(names) {
+		set[name] = true
+	}
+	return set
+}
+
+// A call's tree does not say whether it aggregates, and asking DuckDB would cost each run 15 ms. A test keeps this list
+// equal to DuckDB's; the last line is macros.
+var aggregates = nameSet(`
+	any_value approx_count_distinct approx_quantile approx_top_k arbitrary arg_max arg_max_null arg_max_nulls_last
+	arg_min arg_min_null arg_min_nulls_last argmax argmin array_agg avg bit_and bit_or bit_xor bitstring_agg bool_and
+	bool_or combine_aggr corr count count_if count_star countif covar_pop covar_samp decimal_average entropy favg first
+	fsum group_concat histogram histogram_exact kahan_sum kurtosis kurtosis_pop last list listagg lttb mad max max_by
+	mean median min min_by mode product quantile quantile_cont quantile_disc regr_avgx regr_avgy regr_count
+	regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy reservoir_quantile sem skewness stddev stddev_pop
+	stddev_samp string_agg sum sum_no_overflow sumkahan var_pop var_samp variance variant_group_object
+	geomean geometric_mean json_group_array json_group_object json_group_structure variant_group_array wavg weighted_avg`)
+
+// unnesting functions make several rows of one, in a select list.
+var unnesting = nameSet(`unnest unlist generate_subscripts regexp_split_to_table`)
+
+// keywordFunctions are called without parentheses, and so parse as columns.
+var keywordFunctions = nameSet(`
+	current_date current_time current_timestamp localtime localtimestamp
+	current_catalog current_role current_schema current_user session_user user`)
+
+// duckdb_functions() is no guide to these two lists: it calls current_localtimestamp consistent.
+var (
+	clockFunctions = nameSet(`
+		now today ago get_current_time get_current_timestamp transaction_timestamp current_localtime
+		current_localtimestamp current_date current_time current_timestamp localtime localtimestamp`)
+	randomFunctions = nameSet(`random uuid uuidv4 uuidv7 gen_random_uuid nextval currval`)
+)
+
+// IsAggregate reports whether an expression is a call of an aggregate function, other than over a window.
+func IsAggregate(expression Node) bool {
+	return expression.Class() == "FUNCTION" && aggregates[FunctionName(expression)]
+}
+
+// IsWindow reports whether an expression is a call over a window.
+func IsWindow(expression Node) bool { return expression.Class() == "WINDOW" }
+
+// IsUnnest reports whether an expression is a call that makes several rows of one.
+func IsUnnest(expression Node) bool { return unnesting[FunctionName(expression)] }
+
+// ReadsClock reports whether a node, bound or not, may read the current time.
+func ReadsClock(n Node) bool {
+	if path := n.Strings("column_names"); len(path) == 1 {
+		return keywordFunctions[Fold(path[0])] && clockFunctions[Fold(path[0])]
+	}
+	name := FunctionName(n)
+	return clockFunctions[name] || name == "age" && len(Arguments(n)) < 2
+}
+
+// IsRandom reports whether a node gives another result each time.
+func IsRandom(n Node) bool {
+	if sample := n.Child("sample"); sample != nil {
+		return true
+	}
+	return randomFunctions[FunctionName(n)]
+}
+
+// IsWrite reports whether a node is a statement that writes, which a SELECT can hold in a CTE.
+func IsWrite(n Node) bool { return strings.HasSuffix(n.Type(), "_QUERY_NODE") }
+
+// tableFunctions are those whose rows depend on their arguments alone, with their columns.
+var tableFunctions = map[string][]string{
+	"range":           {"range"},
+	"generate_series": {"generate_series"},
+	"unnest":          {"unnest"},
+	"json_each":       {"key", "value", "type", "atom", "id", "parent", "fullkey", "path"},
+	"json_tree":       {"key", "value", "type", "atom", "id", "parent", "fullkey", "path"},
+}
+
+// ReadsOutside reports whether a node yields rows from somewhere other than tables and constants, such as a file.
+func ReadsOutside(n Node) bool {
+	return n.Type() == "SHOW_REF" || n.Type() == "TABLE_FUNCTION" && tableFunctions[FunctionName(n.Child("function"))] == nil
+}

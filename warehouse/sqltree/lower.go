@@ -1,0 +1,88 @@
+package sqltree
+
+import "slices"
+
+// A Lowering turns what is resolved back into trees that DuckDB can render, under other names.
+type Lowering struct {
+	Table  func(name string) string // what to call a stored table
+	Column func(Ref) string         // what to call a column, in one word
+
+	nodes *int
+}
+
+// maxLowered bounds what inlining CTEs, each of which reads the one before twice, can grow to.
+const maxLowered = 200_000
+
+// Expression lowers a bound expression.
+func (l Lowering) Expression(bound Node) (lowered Node, err error) {
+	defer catch(&err)
+	return l.expression(bound), nil
+}
+
+// Query lowers a query, as it was written but with its CTEs inlined, so that it can stand anywhere. Only the columns of
+// enclosing queries are renamed.
+func (l Lowering) Query(q *Query) (lowered Node, err error) {
+	defer catch(&err)
+	return l.query(q), nil
+}
+
+func (l Lowering) expression(bound Node) Node {
+	return Rewrite(bound, func(n Node) (Node, bool) {
+		if ref, ok := RefOf(n); ok {
+			return columnNamed(l.Column(ref)), true
+		}
+		if q := QueryOf(n); q != nil {
+			lowered := n.without("query").with("child", l.expression(n.Child("child")))
+			return lowered.with("subquery", Node{"node": l.query(q)}), true
+		}
+		return nil, false
+	})
+}
+
+func (l Lowering) query(q *Query) Node {
+	if q.Kind == Stored {
+		return selectAll(tableNamed(l.Table(q.Table)))
+	}
+	return l.tree(q.resolver, q.tree, q.Outer...)
+}
+
+// tree lowers part of the original tree, whose references to the outer columns are renamed.
+func (l Lowering) tree(r *resolver, tree Node, outer ...Ref) Node {
+	if l.nodes == nil {
+		l.nodes = new(int)
+	}
+	var replace func(n Node) (Node, bool)
+	replace = func(n Node) (Node, bool) {
+		if *l.nodes++; *l.nodes > maxLowered {
+			giveUp("a query that is this large once its CTEs are written out")
+		}
+		if relation, ok := r.tables[n.id()]; ok {
+			table := tableNamed(l.Table(relation.Query.Table))
+			if relation.Query.Kind != Stored {
+				table = subqueryTable(l.query(relation.Query))
+			}
+			table["alias"], table["sample"] = relation.alias, n["sample"]
+			table["column_name_alias"] = list(namedPrefix(relation.Names)...)
+			return table, true
+		}
+		isOuter := func(ref Ref) bool { return slices.Contains(outer, ref) }
+		if bound, ok := r.bound[n.id()]; ok && slices.ContainsFunc(Refs(bound), isOuter) {
+			if !slices.ContainsFunc(Refs(bound), func(ref Ref) bool { return !isOuter(ref) }) {
+				return l.expression(bound).with("alias", newItem(n).name), true
+			}
+		}
+		if n["cte_map"] != nil && !n.Bool("recursive") {
+			return rewriteChildren(n.with("cte_map", Node{}), replace), true
+		}
+		return nil, false
+	}
+	return Rewrite(tree, replace)
+}
+
+// namedPrefix returns the names before the first column that has none.
+func namedPrefix(names []string) []string {
+	if at := slices.Index(names, ""); at >= 0 {
+		return names[:at]
+	}
+	return names
+}

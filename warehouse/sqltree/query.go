@@ -1,0 +1,166 @@
+package sqltree
+
+import "slices"
+
+// A Query is something that yields rows, with every name in it resolved. Its expressions are bound: each column is a
+// node for which RefOf answers, each subquery one for which QueryOf does, and no star, alias or ordinal is left.
+//
+// Whatever its kind, a query's columns are Outputs computed over its Relations, under its Conditions. That much is
+// enough to trace a value; the other fields give the exact meaning of the kinds that have one.
+type Query struct {
+	Kind      Kind
+	Names     []string // of its columns; empty where DuckDB makes one up
+	Outputs   []Node   // none for a Stored table
+	Relations []*Relation
+	Outer     []Ref // the columns of enclosing queries that it reads
+
+	Table string // of a Stored table, folded
+
+	// Of a Selection:
+	Where           []Node // conjuncts
+	Grouped         bool   // it has a GROUP BY or an aggregate
+	GroupBy         []Node
+	Having, Qualify Node
+	Distinct        bool
+	DistinctOn      []Node
+
+	Operator string // of a SetOperation, as in "UNION ALL"; its Relations are its branches
+
+	OrderBy []Node // each with its "expression"
+
+	// Irregular names, as a user would, a feature whose effect the fields above leave out, such as "LIMIT".
+	Irregular string
+
+	tree     Node
+	resolver *resolver
+}
+
+// A Kind is a family of queries.
+type Kind int
+
+// The kinds. Other is VALUES, a table function, PIVOT or a recursive CTE.
+const (
+	Stored Kind = iota
+	Selection
+	SetOperation
+	Other
+)
+
+// A Relation is one use of a query within another. In a Selection, each is joined to all that come before it.
+type Relation struct {
+	ID    int // unique within what was resolved
+	Query *Query
+	Names []string // of its columns, as the query that uses it sees them
+	Join  JoinType
+	AsOf  bool
+	On    []Node // conjuncts
+
+	alias   string
+	synonym string // the other name of a table function's only column
+}
+
+// A JoinType is as DuckDB names it. A cross join is an Inner one without a condition.
+type JoinType string
+
+// The join types.
+const (
+	Inner JoinType = "INNER"
+	Left  JoinType = "LEFT"
+	Right JoinType = "RIGHT"
+	Full  JoinType = "FULL"
+	Semi  JoinType = "SEMI"
+	Anti  JoinType = "ANTI"
+)
+
+// A Ref is a column of a relation.
+type Ref struct {
+	Relation *Relation
+	Index    int
+}
+
+// Node is the reference as a bound expression.
+func (r Ref) Node() Node { return Node{"class": "COLUMN_REF", "ref": r} }
+
+// RefOf returns the column that a bound expression is, if it is nothing more than that.
+func RefOf(expression Node) (Ref, bool) {
+	ref, ok := expression["ref"].(Ref)
+	return ref, ok
+}
+
+// QueryOf returns the query of a bound SUBQUERY expression, or nil for any other.
+func QueryOf(expression Node) *Query {
+	query, _ := expression["query"].(*Query)
+	return query
+}
+
+// Refs returns the columns that bound expressions read, each once: also those that their subqueries reach out for,
+// but not the subqueries' own.
+func Refs(expressions ...Node) []Ref {
+	var refs []Ref
+	for _, expression := range expressions {
+		Walk(expression, func(n Node) bool {
+			if ref, ok := RefOf(n); ok {
+				refs = appendNew(refs, ref)
+			} else if query := QueryOf(n); query != nil {
+				refs = appendNew(refs, query.Outer...)
+			}
+			return true
+		})
+	}
+	return refs
+}
+
+func appendNew[T comparable](list []T, items ...T) []T {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// Conditions returns the expressions that decide which rows a query has, and in what order.
+func (q *Query) Conditions() []Node {
+	conditions := slices.Concat(q.Where, q.GroupBy, q.DistinctOn, q.OrderBy, []Node{q.Having, q.Qualify})
+	for _, relation := range q.Relations {
+		conditions = append(conditions, relation.On...)
+	}
+	return slices.DeleteFunc(conditions, func(n Node) bool { return n == nil })
+}
+
+// Expressions returns all of a query's own.
+func (q *Query) Expressions() []Node { return append(q.Conditions(), q.Outputs...) }
+
+// Subqueries returns the SUBQUERY nodes within expressions.
+func Subqueries(expressions ...Node) []Node {
+	return Find(func(n Node) bool { return QueryOf(n) != nil }, expressions...)
+}
+
+// Visit calls visit once for q and for every query within it.
+func (q *Query) Visit(visit func(*Query)) {
+	seen := map[*Query]bool{}
+	var descend func(*Query)
+	descend = func(q *Query) {
+		if seen[q] {
+			return
+		}
+		seen[q] = true
+		visit(q)
+		for _, relation := range q.Relations {
+			descend(relation.Query)
+		}
+		for _, subquery := range Subqueries(q.Expressions()...) {
+			descend(QueryOf(subquery))
+		}
+	}
+	descend(q)
+}
+
+// findOuter fills q.Outer, once the rest of q is resolved.
+func (q *Query) findOuter() {
+	refs := Refs(q.Expressions()...)
+	for _, relation := range q.Relations {
+		refs = appendNew(refs, relation.Query.Outer...)
+	}
+	q.Outer = slices.DeleteFunc(refs, func(ref Ref) bool { return slices.Contains(q.Relations, ref.Relation) })
+}
