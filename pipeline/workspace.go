@@ -50,3 +50,18 @@ func (w *Workspace) OpenEngine(ctx context.Context, now time.Time) (*engine.Engi
 		MaskKey:     os.Getenv(engine.MaskKeyVariable),
 	})
 }
+
+// withSession calls use with a session of an engine of its own, whose clock stands at the lake's.
+func (w *Workspace) withSession(ctx context.Context, use func(*engine.Session) error) error {
+	e, err := w.OpenEngine(ctx, w.Lake.Now())
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	s, err := e.Session(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return use(s)
+}

@@ -43,6 +43,8 @@ func Python(t testing.TB, script string, args ...string) string {
 	if python == "" {
 		t.Skipf("needs %s: a Python with polars, deltalake and pyarrow", PythonVariable)
 	}
+	// pyarrow's threads now and then abort the interpreter as it shuts down.
+	script += "\nimport os, sys; sys.stdout.flush(); os._exit(0)"
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), python, append([]string{"-c", script}, args...)...)
 	cmd.Stderr = &stderr

@@ -74,6 +74,13 @@ func (s *Session) Materialize(ctx context.Context, query string) (table string, 
 	return table, rows, err
 }
 
+// Share is Materialize for a table that all of the engine's sessions can read, until the engine is closed.
+func (s *Session) Share(ctx context.Context, query string) (table string, rows int64, err error) {
+	table = s.engine.scratchName()
+	err = s.Row(ctx, "create table "+table+" as "+query, &rows)
+	return table, rows, err
+}
+
 // scratchName is unique within the engine, and no project can give it to a table.
 func (e *Engine) scratchName() string { return fmt.Sprintf("__tarn_%d", e.scratchID.Add(1)) }
 

@@ -1,0 +1,165 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"tarn/format"
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/project"
+	"tarn/pipeline/quality"
+	"tarn/pipeline/silver"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/lake"
+	"tarn/warehouse/sqltree"
+)
+
+// Check compiles the project against the lake and the files that are waiting, and changes nothing.
+// Its mistakes, all of them, come back as project.Diagnostics.
+func (w *Workspace) Check(ctx context.Context) (*Graph, error) {
+	var graph *Graph
+	err := w.withSession(ctx, func(s *engine.Session) (err error) {
+		graph, err = w.check(ctx, s)
+		return err
+	})
+	return graph, err
+}
+
+func (w *Workspace) check(ctx context.Context, s *engine.Session) (*Graph, error) {
+	g, mistakes, err := w.loadGraph(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return g, g.compile(ctx, s, mistakes, func(source *project.Source) (bronze.Outlook, error) {
+		stored, err := w.Lake.Table(lake.Bronze, source.BronzeTable()).Latest(ctx)
+		if err != nil {
+			return bronze.Outlook{}, err
+		}
+		return bronze.Preview(ctx, s, g.Project, source, stored)
+	})
+}
+
+// compile works out each table's columns, without reading a row, and checks all that refers to them. It returns the
+// mistakes that it finds with those that loading found. outlookOf says what a source's bronze table holds.
+func (g *Graph) compile(
+	ctx context.Context, s *engine.Session, mistakes project.Diagnostics,
+	outlookOf func(*project.Source) (bronze.Outlook, error),
+) error {
+	unreadable := map[string]bool{}
+	for _, mistake := range mistakes {
+		unreadable[mistake.File] = true
+	}
+	declared := map[string]bool{}
+	for _, t := range g.Tables {
+		var err error
+		switch {
+		case t.Layer == lake.Bronze && !unreadable[t.Source.File.Path]:
+			err = g.compileSource(ctx, s, t.Source, outlookOf)
+		case t.tree != nil:
+			err = g.compileModel(ctx, s, t, declared)
+		}
+		if found, ok := errors.AsType[project.Diagnostics](err); ok && ctx.Err() == nil {
+			mistakes = append(mistakes, found...)
+		} else if err != nil {
+			return err
+		}
+	}
+	return mistakes.Err()
+}
+
+func (g *Graph) compileSource(
+	ctx context.Context, s *engine.Session, source *project.Source,
+	outlookOf func(*project.Source) (bronze.Outlook, error),
+) error {
+	outlook, err := outlookOf(source)
+	if err != nil {
+		return err
+	}
+	shape, err := silver.Schema(ctx, s, g.Project, source, outlook)
+	if err != nil {
+		return err
+	}
+	g.shapes[source] = shape
+	t := g.Table(source.SilverTable())
+	if len(outlook.Layouts) > 0 {
+		g.Table(source.BronzeTable()).Schema, g.Table(source.QuarantineTable()).Schema = outlook.Schema, shape.Quarantine
+	} else if len(source.Columns) == 0 {
+		return nil
+	}
+	t.Schema = shape.Silver
+	var mistakes project.Diagnostics
+	// A mode keeps its own key unique.
+	t.checks, mistakes = quality.Compile(t.Name, t.Schema, source.File, nil, source.Checks)
+	return mistakes.Err()
+}
+
+// compileModel binds a model against empty stand-ins for its inputs. declared holds those that the session has.
+func (g *Graph) compileModel(ctx context.Context, s *engine.Session, t *Table, declared map[string]bool) error {
+	for _, name := range t.Inputs {
+		schema := g.Table(name).Schema
+		if schema == nil {
+			return nil
+		}
+		if !declared[name] {
+			if err := s.Exec(ctx, "create temp view "+engine.Ident(name)+" as "+engine.NoRows(schema)); err != nil {
+				return err
+			}
+			declared[name] = true
+		}
+	}
+	file := t.Model.File
+	columns, err := s.Describe(ctx, file.Text)
+	if err != nil {
+		return project.Diagnostics{file.Whole().SQLError(file.Text, err)}
+	}
+	if t.Schema, err = storedSchema(file, columns); err != nil {
+		return err
+	}
+	t.Key = t.Model.Key
+	var mistakes project.Diagnostics
+	t.checks, mistakes = quality.Compile(t.Name, t.Schema, file, t.Key, t.Model.Checks)
+	return append(mistakes, checkHeader(t)...).Err()
+}
+
+func storedSchema(file *project.File, columns []engine.Column) (format.Schema, error) {
+	var mistakes project.Diagnostics
+	for i, column := range columns {
+		same := func(other engine.Column) bool { return strings.EqualFold(other.Name, column.Name) }
+		if slices.ContainsFunc(columns[:i], same) {
+			mistakes = append(mistakes, file.Whole().Errorf("two columns are named %q", column.Name).
+				WithHint("give one another name with AS, or leave it out with EXCLUDE"))
+		} else if strings.HasPrefix(sqltree.Fold(column.Name), "__tarn") {
+			mistakes = append(mistakes, file.Whole().Errorf("names that start with __tarn are Tarn's own"))
+		}
+	}
+	schema, err := engine.DeltaSchema(columns)
+	if err != nil {
+		mistakes = append(mistakes, file.Whole().Errorf("%v", err))
+	}
+	if len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	return schema, nil
+}
+
+// checkHeader finds the columns that a model's header names but its query lacks.
+func checkHeader(t *Table) (mistakes project.Diagnostics) {
+	file := t.Model.File
+	require := func(column string, place project.Place) {
+		if t.Schema.Index(column) < 0 {
+			mistakes = append(mistakes, place.Errorf("%s has no column %q", t.Name, column).Suggest(column, t.Schema.Names()))
+		}
+	}
+	if t.Model.Time != "" {
+		require(t.Model.Time, file.At("time"))
+	}
+	for _, column := range t.Model.Columns {
+		require(column.Name, file.KeyAt("columns", column.Name))
+	}
+	for i, column := range t.Model.Declassify {
+		require(column, file.At("declassify", i))
+	}
+	return mistakes
+}

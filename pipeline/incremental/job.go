@@ -1,0 +1,159 @@
+// Package incremental keeps a table equal to a query's result while the query's inputs change, and writes only the
+// rows that differ. docs/architecture.md describes the method.
+package incremental
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"tarn/format"
+)
+
+// A Strategy is how a table is brought up to date.
+type Strategy string
+
+// The strategies.
+const (
+	Unchanged   Strategy = "unchanged"
+	Incremental Strategy = "incremental"
+	Full        Strategy = "full"
+)
+
+// A Job is one table to bring up to date.
+type Job struct {
+	SQL     string   // one SELECT over the inputs, by their names
+	FullSQL string   // an equivalent that is faster over whole inputs, if there is one
+	Key     []string // columns that tell the result's rows apart, if any are known
+
+	// Definition is all that the result depends on but the inputs' rows, each part under the words for it, such as
+	// "the query". A change to any part rebuilds the table.
+	Definition map[string]string
+
+	Inputs map[string]Input
+	Target *format.Snapshot
+	Force  string // a reason to rebuild whatever has changed, if there is one
+}
+
+// An Input is a table that a query reads, as it is now.
+type Input struct {
+	Snapshot *format.Snapshot
+	Delta    *Delta // what the same run has just changed in it, if that is at hand
+}
+
+// stateDomain holds, in the target's own log, what its rows were computed from.
+const stateDomain = "tarn.refresh"
+
+type state struct {
+	Definition map[string]string       `json:"definition"` // digests
+	Inputs     map[string]inputVersion `json:"inputs"`
+}
+
+type inputVersion struct {
+	ID      string `json:"id"`
+	Version int64  `json:"version"`
+}
+
+func (j Job) state() state {
+	now := state{Definition: map[string]string{}, Inputs: map[string]inputVersion{}}
+	for part, text := range j.Definition {
+		digest := sha256.Sum256([]byte(text))
+		now.Definition[part] = hex.EncodeToString(digest[:12])
+	}
+	for name, input := range j.Inputs {
+		now.Inputs[name] = inputVersion{input.Snapshot.ID(), input.Snapshot.Version()}
+	}
+	return now
+}
+
+func readState(target *format.Snapshot) (stored state, ok bool) {
+	text, ok := target.Domain(stateDomain)
+	return stored, ok && json.Unmarshal([]byte(text), &stored) == nil
+}
+
+// InputVersions returns the version of each input from which a table's rows were computed. Its next refresh reads
+// those versions, so vacuum must keep them.
+func InputVersions(table *format.Snapshot) map[string]int64 {
+	stored, _ := readState(table)
+	versions := map[string]int64{}
+	for name, input := range stored.Inputs {
+		versions[name] = input.Version
+	}
+	return versions
+}
+
+// A Decision is what the logs alone say of a job. An incremental refresh may still turn into a rebuild.
+type Decision struct {
+	Strategy Strategy
+	Reason   string
+
+	before map[string]*format.Snapshot // the inputs that have changed, as the target last saw them
+}
+
+// Decide compares what the target was computed from with what the job has now.
+func (j Job) Decide(ctx context.Context) (Decision, error) {
+	stored, ok := readState(j.Target)
+	switch {
+	case !j.Target.Exists():
+		return Decision{Strategy: Full, Reason: "first build"}, nil
+	case j.Force != "":
+		return Decision{Strategy: Full, Reason: j.Force}, nil
+	case !ok:
+		return Decision{Strategy: Full, Reason: "the table has no record of what it was computed from"}, nil
+	}
+	now := j.state()
+	for _, part := range slices.Sorted(maps.Keys(now.Definition)) {
+		if stored.Definition[part] != now.Definition[part] {
+			return Decision{Strategy: Full, Reason: part + " changed"}, nil
+		}
+	}
+	before := map[string]*format.Snapshot{}
+	for _, name := range slices.Sorted(maps.Keys(j.Inputs)) {
+		old, lost, err := j.Inputs[name].asLastSeen(ctx, stored.Inputs[name])
+		switch {
+		case err != nil:
+			return Decision{}, err
+		case lost != "":
+			return Decision{Strategy: Full, Reason: fmt.Sprintf(lost, name)}, nil
+		case old != nil:
+			before[name] = old
+		}
+	}
+	if len(before) == 0 {
+		return Decision{Strategy: Unchanged, Reason: "no input changed"}, nil
+	}
+	changed := strings.Join(slices.Sorted(maps.Keys(before)), ", ")
+	return Decision{Strategy: Incremental, Reason: changed + " changed", before: before}, nil
+}
+
+// asLastSeen returns the input at an earlier version, or nil if it still has the same rows. If the two cannot be
+// compared, lost says why, with a %s for the input's name.
+func (in Input) asLastSeen(ctx context.Context, seen inputVersion) (old *format.Snapshot, lost string, err error) {
+	now := in.Snapshot
+	if seen.ID != now.ID() || seen.Version > now.Version() {
+		return nil, "%s was replaced", nil
+	}
+	if seen.Version == now.Version() {
+		return nil, "", nil
+	}
+	old, err = now.Table().At(ctx, seen.Version)
+	if errors.Is(err, format.ErrNoVersion) {
+		return nil, "the version of %s that was last read is gone", nil
+	} else if err != nil {
+		return nil, "", err
+	}
+	if !old.Schema().Equal(now.Schema()) {
+		return nil, "the columns of %s changed", nil
+	}
+	removed, added, err := format.Diff(ctx, old, now)
+	if err != nil || len(removed)+len(added) == 0 {
+		return nil, "", err
+	}
+	return old, "", nil
+}

@@ -1,0 +1,93 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tarn/warehouse/engine"
+	"tarn/warehouse/lake"
+	"tarn/warehouse/release"
+	"tarn/warehouse/sqltree"
+)
+
+var (
+	wordPattern    = regexp.MustCompile(`\w+`)
+	explainPattern = regexp.MustCompile(`(?i)^explain\s*(\([^)]*\)|analy[sz]e\b)?`)
+	// catalogPattern finds queries that list tables rather than name them.
+	catalogPattern = regexp.MustCompile(`\b(show|information_schema|duckdb_(tables|views|columns))\b`)
+)
+
+// Query gives the lake's owner a session in which query can read any table: gold as of a release (the newest for 0),
+// and the other layers as they are now. It refuses a query that would write.
+func (w *Workspace) Query(
+	ctx context.Context, query string, number int64, use func(s *engine.Session, number int64) error,
+) error {
+	gold, err := release.Get(ctx, w.Lake, number)
+	if err != nil {
+		return err
+	}
+	return w.withSession(ctx, func(s *engine.Session) error {
+		if err := refuseWrites(ctx, s, query); err != nil {
+			return err
+		}
+		// Matching words rather than parsing also serves statements that have no tree, such as EXPLAIN.
+		folded := sqltree.Fold(query)
+		words, listsTables := wordPattern.FindAllString(folded, -1), catalogPattern.MatchString(folded)
+		wanted := func(name string) bool {
+			return slices.Contains(words, name) || listsTables && !strings.HasPrefix(name, "_")
+		}
+		if err := w.bindTables(ctx, s, gold, wanted); err != nil {
+			return err
+		}
+		return use(s, gold.Number)
+	})
+}
+
+func (w *Workspace) bindTables(ctx context.Context, s *engine.Session, gold release.Release, wanted func(string) bool) error {
+	for _, layer := range lake.Layers {
+		if layer == lake.Gold {
+			continue
+		}
+		names, err := w.Lake.Tables(ctx, layer)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			if !wanted(name) {
+				continue
+			}
+			snapshot, err := w.Lake.Table(layer, name).Latest(ctx)
+			if err == nil && snapshot.Exists() {
+				err = s.Bind(ctx, name, snapshot)
+			}
+			if err != nil {
+				return fmt.Errorf("read %s: %w", name, err)
+			}
+		}
+	}
+	// Gold comes last, so that it hides what a model left behind when it moved there from silver.
+	for _, name := range gold.Names() {
+		if wanted(name) {
+			snapshot, err := gold.Snapshot(ctx, w.Lake, name)
+			if err == nil {
+				err = s.Bind(ctx, name, snapshot)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// refuseWrites finds the statements that a SELECT can hide in a CTE. Those that are no SELECT are refused when run.
+func refuseWrites(ctx context.Context, s *engine.Session, query string) error {
+	tree, err := s.Parse(ctx, explainPattern.ReplaceAllString(sqltree.SkipBlank(query), ""))
+	if err == nil && len(sqltree.Find(sqltree.IsWrite, tree)) > 0 {
+		return &engine.Error{Kind: "Parser", Message: "this query writes; only reading is allowed"}
+	}
+	return nil
+}
