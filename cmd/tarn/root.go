@@ -47,6 +47,8 @@ Exit status: 0 done, 1 failed, 2 a mistake in the call or the project, 3 blocked
 		a.checkCommand(),
 		a.runCommand(),
 		a.sqlCommand(),
+		a.addCommand(),
+		a.filesCommand(),
 	)
 	return root
 }

@@ -261,7 +261,7 @@ func (in *intake) layoutOf(layout Layout) int {
 			return i
 		}
 	}
-	in.ledger.Layouts, in.entry.Layouts = append(layouts, layout), append(in.entry.Layouts, layout)
+	in.ledger.Layouts, in.entry.Layouts = append(in.ledger.Layouts, layout), append(in.entry.Layouts, layout)
 	return len(layouts)
 }
 

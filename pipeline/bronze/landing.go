@@ -29,17 +29,29 @@ type Arrival struct {
 // Landed returns the files that a path or glob matches, in natural order. It ignores letter case, so that a project
 // means the same on every file system. A folder stands for the data files in and below it.
 func Landed(dir, pattern string) ([]Arrival, error) {
-	pattern = path.Clean(filepath.ToSlash(pattern))
-	w, name := walker{}, ""
-	if filepath.IsAbs(pattern) {
-		name = filepath.ToSlash(filepath.VolumeName(pattern)) + "/"
-		dir, pattern = filepath.FromSlash(name), strings.TrimPrefix(pattern, name)
-	}
-	if err := w.walk(dir, name, strings.Split(pattern, "/"), true); err != nil {
-		return nil, err
+	var w walker
+	for _, pattern := range alternatives(filepath.ToSlash(pattern)) {
+		dir, name, pattern := dir, "", path.Clean(pattern)
+		if filepath.IsAbs(pattern) {
+			name = filepath.ToSlash(filepath.VolumeName(pattern)) + "/"
+			dir, pattern = filepath.FromSlash(name), strings.TrimPrefix(pattern, name)
+		}
+		w.dataOnly = false
+		if err := w.walk(dir, name, strings.Split(pattern, "/"), true); err != nil {
+			return nil, err
+		}
 	}
 	slices.SortFunc(w.found, func(a, b Arrival) int { return CompareNatural(a.Name, b.Name) })
-	return slices.CompactFunc(w.found, func(a, b Arrival) bool { return a.Path == b.Path }), nil
+	return slices.CompactFunc(w.found, func(a, b Arrival) bool { return a.Name == b.Name }), nil
+}
+
+// alternatives takes apart a pattern that is a list as a whole, such as {2025/a.csv,2026/b.csv}. Braces within one
+// folder's or file's name are left to the matcher.
+func alternatives(pattern string) []string {
+	if !strings.HasPrefix(pattern, "{") || strings.IndexAny(pattern[1:], "{}") != len(pattern)-2 {
+		return []string{pattern}
+	}
+	return strings.Split(pattern[1:len(pattern)-1], ",")
 }
 
 type walker struct {
@@ -66,7 +78,7 @@ func (w *walker) walk(dir, name string, segments []string, literal bool) error {
 	}
 	lower := strings.ToLower(segment)
 	for _, entry := range entries {
-		if err != nil || isScratch(entry.Name()) {
+		if err != nil || IsScratch(entry.Name()) {
 			continue
 		}
 		child, childName := dir+string(filepath.Separator)+entry.Name(), joinName(name, entry.Name())
@@ -121,8 +133,8 @@ func joinName(folder, name string) string {
 	return folder + "/" + name
 }
 
-// isScratch reports whether a name is one that programs give to lock files, markers and unfinished downloads.
-func isScratch(name string) bool {
+// IsScratch reports whether a name is one that programs give to lock files, markers and unfinished downloads.
+func IsScratch(name string) bool {
 	switch strings.ToLower(path.Ext(name)) {
 	case ".tmp", ".part", ".partial", ".crdownload", ".filepart", ".crc":
 		return true

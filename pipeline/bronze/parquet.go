@@ -143,14 +143,14 @@ const copyDeliveries = `
 func (in *intake) writeParquet() error {
 	for _, group := range in.typed.groups {
 		fields := in.ledger.Layouts[in.ledger.Delivery(group.files[0].ID).Layout].Fields
-		columns := group.columns
-		for _, c := range slices.Concat(in.columns.data, ownColumns[5:7]) {
+		columns := []string{group.columns}
+		for _, c := range append(slices.Clip(in.columns.data), column(ErrorColumn, format.String), column(UnparsedColumn, format.String)) {
 			if !slices.ContainsFunc(fields, func(f Field) bool { return f.Column == c.Name }) {
-				columns += ", null as " + engine.Ident(c.Name)
+				columns = append(columns, "null as "+engine.Ident(c.Name))
 			}
 		}
 		rows, err := in.typed.session.WritePartition(in.ctx, in.tx, engine.SQL(copyDeliveries, engine.Holes{
-			"columns": columns,
+			"columns": strings.Join(columns, ", "),
 			"names":   engine.Join(group.files, ", ", func(d Delivery) string { return engine.Literal(d.File) }),
 			"ids":     engine.Join(group.files, ", ", func(d Delivery) string { return strconv.FormatInt(d.ID, 10) }),
 			"run":     engine.Literal(in.run.ID),

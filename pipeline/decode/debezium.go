@@ -44,8 +44,8 @@ func newEvents(o *objects, s *scanner) (e *events, err error) {
 	return e, nil
 }
 
-// IsDebezium reports whether text starts with a Debezium event.
-func IsDebezium(text []byte) bool {
+// isDebezium reports whether text starts with a Debezium event.
+func isDebezium(text []byte) bool {
 	s := new(scanner)
 	e := events{objects: &objects{file: new(file)}, scanner: s}
 	text = bytes.TrimPrefix(bytes.TrimSpace(text), []byte{'['})

@@ -7,6 +7,7 @@ package decode
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -164,6 +165,18 @@ var (
 	errLimit = errors.New("enough records were read")
 )
 
+// An OptionError says that a file cannot be read until an option is set, or set to something else.
+type OptionError struct {
+	Option  string
+	message string
+}
+
+func (e *OptionError) Error() string { return e.message }
+
+func needs(option, format string, args ...any) error {
+	return &OptionError{option, fmt.Sprintf(format, args...)}
+}
+
 // Decoder reads files one after another, reusing its memory. The zero value is ready.
 type Decoder struct {
 	peeker *bufio.Reader
@@ -188,6 +201,35 @@ func (d *Decoder) Read(content io.Reader, options Options, after Mark, sink Sink
 		f.Fields = append(f.Fields, field.Field)
 	}
 	return f.Result, err
+}
+
+// Detect returns the format of a file that has none set: the one that its name implies, unless its text shows another.
+func (d *Decoder) Detect(content io.Reader, name, encoding string) (Format, error) {
+	format := FormatOf(name)
+	if format == Parquet || format == XLSX {
+		return format, nil
+	}
+	text, err := d.text(content, encoding)
+	if err == nil {
+		err = d.window.open(text)
+	}
+	head := bytes.TrimSpace(d.window.data)
+	switch {
+	case err != nil:
+		return "", err
+	case bytes.HasPrefix(head, []byte("PAR1\x15")):
+		return Parquet, nil
+	case isDebezium(head):
+		return Debezium, nil
+	case format != JSON && format != JSONLines && looksLikeJSON(head):
+		return JSONLines, nil
+	}
+	return cmp.Or(format, CSV), nil
+}
+
+func looksLikeJSON(text []byte) bool {
+	rest, isObject := bytes.CutPrefix(bytes.TrimLeft(text, "[ \t\r\n"), []byte{'{'})
+	return isObject && bytes.HasPrefix(bytes.TrimSpace(rest), []byte{'"'})
 }
 
 func (d *Decoder) dispatch(content io.Reader, f *file) error {
@@ -253,15 +295,15 @@ func refuseBinary(head []byte) error {
 	line, _, _ := bytes.Cut(head[:min(len(head), 256)], []byte{'\n'})
 	switch {
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
-		return errors.New("it is a zip archive or a workbook, not text: unpack it, or set format: xlsx")
+		return needs("format", "it is a zip archive or a workbook, not text: unpack it, or set format: xlsx")
 	case bytes.HasPrefix(head, []byte("PAR1\x15")):
-		return errors.New("it is Parquet, not text: set format: parquet")
+		return needs("format", "it is Parquet, not text: set format: parquet")
 	case bytes.IndexByte(line, 0) >= 0 && bytes.Count(line, []byte{0}) > len(line)/4:
-		return errors.New("line 1 is not UTF-8 text: if it is UTF-16, set encoding: utf-16le or utf-16be")
+		return needs("encoding", "line 1 is not UTF-8 text: if it is UTF-16, set encoding: utf-16le or utf-16be")
 	}
 	return nil
 }
 
 func notUTF8(line int64) error {
-	return fmt.Errorf("line %d is not UTF-8: set encoding to the file's own, such as windows-1252", line)
+	return needs("encoding", "line %d is not UTF-8: set encoding to the file's own, such as windows-1252", line)
 }

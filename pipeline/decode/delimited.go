@@ -17,6 +17,9 @@ type delimited struct {
 }
 
 func readDelimited(f *file, w *window) error {
+	if looksLikeJSON(w.data) {
+		return needs("format", "it looks like JSON, not delimited text: set format to json, jsonl or debezium")
+	}
 	d := &delimited{window: w, newline: w.newline()}
 	for range f.Found.SkipRows {
 		_, size, err := w.peekLine(d.newline)
@@ -40,7 +43,8 @@ func readDelimited(f *file, w *window) error {
 	return (&table{file: f, counted: true}).read(d.next)
 }
 
-// findDelimiter returns the usual delimiter that makes the best table of the first records.
+// findDelimiter returns the usual delimiter that makes the best table of the first records. In a tie, the one
+// that is rarer within values wins.
 func (d *delimited) findDelimiter(options Options) string {
 	head := d.data[:min(len(d.data), 64<<10)]
 	candidates := slices.DeleteFunc([]string{",", ";", "\t", "|"}, func(candidate string) bool {
@@ -53,7 +57,7 @@ func (d *delimited) findDelimiter(options Options) string {
 	for _, candidate := range candidates {
 		trial := delimited{window: &window{data: d.data, eof: true}, delimiter: []byte(candidate), newline: d.newline}
 		sample, _ := sampleOf(trial.next, options) // the reading itself reports errors
-		if score := tableScore(sample, options); slices.Compare(score, bestScore) > 0 {
+		if score := tableScore(sample, options); slices.Compare(score, bestScore) >= 0 {
 			best, bestScore = candidate, score
 		}
 	}

@@ -204,7 +204,7 @@ func (j *jsonReader) readAt(path []string) error {
 		})
 	}
 	if err == nil && !found {
-		return fmt.Errorf("it has no key %q: set records to the path of its array of records", path[0])
+		return needs("records", "it has no key %q: set records to the path of its array of records", path[0])
 	}
 	return err
 }

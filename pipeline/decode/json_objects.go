@@ -2,7 +2,6 @@ package decode
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -134,15 +133,16 @@ func findRecords(head []byte, expected map[string]bool) (string, error) {
 		}
 	}
 	candidates := usual
-	if len(expected) > 0 {
+	switch {
+	case len(expected) > 0:
 		candidates = matching
-	} else if hasID {
+	case hasID:
 		return "", nil
-	} else if len(usual) == 0 && keys <= len(arrays)+2 {
+	case len(usual) == 0 && keys == len(arrays):
 		candidates = arrays
 	}
 	if len(candidates) > 1 {
-		return "", fmt.Errorf("it has several arrays of records: set records to one of %s", strings.Join(candidates, ", "))
+		return "", needs("records", "it has several arrays of records: set records to one of %s", strings.Join(candidates, ", "))
 	}
 	return strings.Join(candidates, ""), nil
 }

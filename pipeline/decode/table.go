@@ -2,7 +2,6 @@ package decode
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -102,11 +101,6 @@ func (t *table) read(next func(*record) (bool, error)) error {
 func (t *table) setHeader(header record, body []record) error {
 	if header.fault != "" {
 		return fmt.Errorf("line %d, the header: %s", header.place, header.fault)
-	}
-	if first := bytes.TrimSpace(header.text); t.counted && len(first) > 0 && len(body) > 0 {
-		if bytes.HasPrefix(first, []byte(`{"`)) || string(first) == "[" {
-			return errors.New("it looks like JSON, not delimited text: set format to json, jsonl or debezium")
-		}
 	}
 	if t.known == nil {
 		t.known = map[string]*field{}

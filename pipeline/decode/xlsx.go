@@ -171,11 +171,12 @@ func (b *workbook) choose(options Options) ([]sheetEntry, error) {
 	var best []int
 	for _, entry := range b.sheets {
 		matched, _ := path.Match(strings.ToLower(options.Sheet), strings.ToLower(entry.Name))
-		if strings.EqualFold(options.Sheet, entry.Name) {
+		switch {
+		case strings.EqualFold(options.Sheet, entry.Name):
 			return []sheetEntry{entry}, nil
-		} else if entry.State != "" && entry.State != "visible" {
+		case entry.State != "" && entry.State != "visible":
 			continue
-		} else if matched || len(b.sheets) == 1 && options.Sheet == "" {
+		case matched || len(b.sheets) == 1 && options.Sheet == "":
 			chosen = append(chosen, entry)
 		}
 		if options.Sheet != "" || len(b.sheets) == 1 {
@@ -193,9 +194,9 @@ func (b *workbook) choose(options Options) ([]sheetEntry, error) {
 	}
 	switch {
 	case options.Sheet != "" && len(chosen) == 0:
-		return nil, fmt.Errorf("it has no sheet %q, only %s", options.Sheet, sheetNames(b.sheets))
+		return nil, needs("sheet", "it has no sheet %q, only %s", options.Sheet, sheetNames(b.sheets))
 	case options.Sheet == "" && len(chosen) > 1:
-		return nil, fmt.Errorf(`it has several sheets with data: set sheet to one of %s, or to "*" for all`,
+		return nil, needs("sheet", `it has several sheets with data: set sheet to one of %s, or to "*" for all`,
 			sheetNames(chosen))
 	}
 	return chosen, nil

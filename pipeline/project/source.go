@@ -114,6 +114,9 @@ func (c Column) FieldNames() []string {
 	return []string{c.Name}
 }
 
+// IsName reports whether a source can have a name.
+func IsName(name string) bool { return namePattern.MatchString(name) }
+
 func (l *loader) loadSources() []*Source {
 	var sources []*Source
 	for _, file := range l.readFolder("sources", ".yml", ".yaml") {

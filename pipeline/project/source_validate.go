@@ -43,10 +43,8 @@ func (l *loader) finishReading(s *Source) {
 	} else if !doublestar.ValidatePattern(s.Path) {
 		l.report(at("path").Errorf("the pattern has a bracket that is not closed").WithHint(`write \[ for a bracket`))
 	}
-	if named, ok := map[string]string{`\t`: "\t", "tab": "\t", "space": " "}[strings.ToLower(s.Delimiter)]; ok {
-		s.Delimiter = named
-	}
-	if strings.ContainsAny(s.Delimiter, "\"\r\n\x00") || utf8.RuneCountInString(s.Delimiter) > 8 {
+	var valid bool
+	if s.Delimiter, valid = ParseDelimiter(s.Delimiter); !valid {
 		l.report(at("delimiter").Errorf("a delimiter has up to 8 characters, and no quote or line end"))
 	}
 	if s.Encoding != "" && !decode.IsEncoding(s.Encoding) {
@@ -68,6 +66,14 @@ func (l *loader) finishReading(s *Source) {
 			l.report(at("delivery").Errorf("%v", err).WithHint(`expected a regular expression, such as '(\d{8})'`))
 		}
 	}
+}
+
+// ParseDelimiter reads a delimiter, which may be written as \t, tab or space.
+func ParseDelimiter(written string) (delimiter string, valid bool) {
+	if named, ok := map[string]string{`\t`: "\t", "tab": "\t", "space": " "}[strings.ToLower(written)]; ok {
+		return named, true
+	}
+	return written, !strings.ContainsAny(written, "\"\r\n\x00") && utf8.RuneCountInString(written) <= 8
 }
 
 func (l *loader) finishMode(s *Source) {

@@ -51,6 +51,15 @@ func arrange(ledger *bronze.Ledger, source *project.Source, zone *time.Location)
 	return keepLive(ledger, source, all)
 }
 
+// Counting returns the IDs of the deliveries that silver is to be made of.
+func Counting(p *project.Project, source *project.Source, ledger *bronze.Ledger) map[int64]bool {
+	ids := map[int64]bool{}
+	for _, a := range arrange(ledger, source, p.Location()) {
+		ids[a.ID] = true
+	}
+	return ids
+}
+
 func keepLive(ledger *bronze.Ledger, source *project.Source, all []*account) []*account {
 	live := ledger.Live()
 	rewritten := map[string]int64{} // the latest live version of a file that has had several

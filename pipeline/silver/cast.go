@@ -106,9 +106,10 @@ func numberCast(c *column, s style) cast {
 // timeCast works in timestamps without a zone, which are many times faster than those with one; an instant's is UTC.
 func timeCast(c *column, s style) cast {
 	sqlType, target := "TIMESTAMP", s.to
-	if c.kind == asDate {
+	switch c.kind {
+	case asDate:
 		sqlType = "DATE"
-	} else if c.kind == asInstant {
+	case asInstant:
 		target = time.UTC
 	}
 	asWritten := s.from == target || c.kind == asDate
@@ -137,8 +138,6 @@ func timeCast(c *column, s style) cast {
 	result := respelt(attempt, text, sqlType, s, tests)
 	if c.kind == asInstant {
 		result.value = "make_timestamptz(epoch_us(" + result.value + "))"
-	} else if c.kind == asDate {
-		result.value = "(" + result.value + ")::date"
 	}
 	return result
 }

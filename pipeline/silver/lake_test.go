@@ -25,6 +25,7 @@ type feed struct {
 	dir     string
 	lake    *lake.Lake
 	now     time.Time
+	project *project.Project
 	source  *project.Source
 	tables  silver.Tables
 }
@@ -83,7 +84,7 @@ func (f *feed) try() error {
 	if err != nil {
 		return err
 	}
-	f.source, f.now = p.Sources[0], f.now.Truncate(time.Hour).Add(time.Hour)
+	f.project, f.source, f.now = p, p.Sources[0], f.now.Truncate(time.Hour).Add(time.Hour)
 	t := silver.Tables{
 		Bronze: f.latest(lake.Bronze, "bronze_s"), Events: f.latest(lake.Silver, f.source.EventsTable()),
 		Quarantine: f.latest(lake.Quarantine, "quarantine_s"),

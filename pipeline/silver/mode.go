@@ -125,13 +125,13 @@ type Tally struct {
 }
 
 // Tallies returns the tally of each delivery that silver is made of, by its ID. A row is applied if it is in silver, or
-// is a delete that is in effect.
+// is a delete that is in effect. There are none while the source's file differs from the one that silver was made with.
 func Tallies(
-	ctx context.Context, s *engine.Session, source *project.Source, events *format.Snapshot,
+	ctx context.Context, s *engine.Session, p *project.Project, source *project.Source, events *format.Snapshot,
 ) (map[int64]Tally, error) {
 	state := readSummary(events)
 	accounts, err := readAccounts(events, state)
-	if err != nil || len(accounts) == 0 {
+	if err != nil || state.Definition != definitionDigest(p, source) {
 		return nil, err
 	}
 	applied := map[int64]int64{}

@@ -248,7 +248,7 @@ func checkAccounts(f *feed, deliveries [][]event) {
 	all := slices.Concat(deliveries...)
 	bad := len(all) - len(goodOnes(all))
 	f.expect("select count(*) from quarantine", fmt.Sprint(bad))
-	tallies, err := silver.Tallies(f.Context(), f.session, f.source, f.tables.Events)
+	tallies, err := silver.Tallies(f.Context(), f.session, f.project, f.source, f.tables.Events)
 	f.must(err)
 	var sum silver.Tally
 	for id, t := range tallies {

@@ -117,16 +117,17 @@ func (r *reviewer) countMended(ctx context.Context) error {
 	holes := engine.Holes{"all": r.all, "key": engine.Idents(r.state.Key), "bits": fmt.Sprint(rowBits), "fatal": "false"}
 	holes["touched"], holes["fresh"] = r.added, "true"
 	anyQuarantined := func(a *account) bool { return a.Quarantined > 0 }
-	if r.result.Rebuilt || len(r.dropped) > 0 {
+	switch {
+	case r.result.Rebuilt || len(r.dropped) > 0:
 		holes["touched"], r.state.StaleKeys = "from ("+r.all+") where _quarantined", 0
 		for _, a := range r.accounts {
 			if a.Mended > 0 {
 				a.Mended, a.MendedFatal, r.changed[a.ID] = 0, 0, a
 			}
 		}
-	} else if len(r.fresh) == 0 {
+	case len(r.fresh) == 0:
 		return nil
-	} else {
+	default:
 		var ranks []int64
 		for _, a := range r.fresh {
 			ranks = append(ranks, a.rank())

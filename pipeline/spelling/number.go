@@ -44,7 +44,8 @@ type numeral struct {
 	digits                              []byte // with marks among them
 	decimal                             byte   // the decimal mark that the digits prove, or 0
 	doubtful                            byte   // the only mark, if it could be either kind
-	spaced                              bool
+	spaced                              bool   // into three groups or more, as a telephone number may be
+	unsigned                            bool   // the exponent has no sign
 }
 
 // scanNumber accepts a sign, a currency sign, accountants' brackets or a trailing minus around digits, which may be
@@ -61,6 +62,7 @@ func scanNumber(text []byte) (n numeral, ok bool) {
 		if err != nil || exponent > maxExponent || exponent < -maxExponent {
 			return n, false
 		}
+		n.unsigned = n.digits[e+1] >= '0'
 		n.digits, n.exponent, n.scientific = n.digits[:e], exponent, true
 	}
 	return n, n.scanMarks()
@@ -187,7 +189,7 @@ func ParseNumber(text string, separator Separator) (Number, error) {
 	if bare {
 		point = len(digits)
 	}
-	code := point > 1 && digits[0] == '0' || n.spaced || bare && (n.plus && point > 6 || n.exponent > 0)
+	code := point > 1 && digits[0] == '0' || n.spaced || bare && (n.plus && point > 6 || n.unsigned)
 	if point += n.exponent; n.percent {
 		point -= 2
 	}

@@ -168,8 +168,8 @@ func (c *cursor) date(order DateOrder, t *Time) (year, month, day int, err error
 	}
 	before := len(c.rest)
 	year = c.year()
-	if shortYear := before-len(c.rest) == 2; year == 0 || shortYear && mark == '-' && order == UnknownOrder {
-		return 0, 0, 0, ErrNotDate // 01-02-03 may as well start with its year
+	if before-len(c.rest) == 2 && order == UnknownOrder && (mark == '-' || mark == '.' && digits == 1) || year == 0 {
+		return 0, 0, 0, ErrNotDate // 01-02-03 may as well start with its year, and 1.2.10 is a version
 	}
 	switch {
 	case order != UnknownOrder:

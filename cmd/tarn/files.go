@@ -1,0 +1,123 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tarn/pipeline"
+	"tarn/pipeline/project"
+)
+
+func (a *app) filesCommand() *cobra.Command {
+	return commandGroup("files", "List deliveries, and take them out of silver or put them back",
+		a.filesListCommand(),
+		a.filesChangeCommand("withdraw", "Take deliveries out of silver, as if they had never landed", false),
+		a.filesChangeCommand("restore", "Put withdrawn deliveries back", true),
+	)
+}
+
+func (a *app) filesListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list [SOURCE]", Short: "Account for every row of every delivery", Args: cobra.MaximumNArgs(1)}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		workspace, err := a.open()
+		if err != nil {
+			return err
+		}
+		duck, err := workspace.OpenEngine(ctx, time.Time{})
+		if err != nil {
+			return err
+		}
+		defer duck.Close()
+		session, err := duck.Session(ctx)
+		if err != nil {
+			return err
+		}
+		defer session.Close()
+		reports, err := workspace.Files(ctx, session, append(args, "")[0])
+		switch {
+		case err != nil:
+			return filesMistake(err)
+		case *asJSON:
+			return printJSON(reports)
+		case len(reports) == 0:
+			notef("No file has been delivered yet.")
+			return nil
+		}
+		return printFiles(reports, workspace.Project.Location())
+	}
+	return cmd
+}
+
+func printFiles(reports []pipeline.FileReport, zone *time.Location) error {
+	g := grid{
+		header:  []string{"delivery", "file", "status", "rows", "applied", "superseded", "quarantined", "ingested", ""},
+		numeric: []int{3, 4, 5, 6},
+		paint: func(row, column int) color {
+			if reports[row].Status != "applied" {
+				return faint
+			} else if column == 6 && reports[row].Quarantined > 0 {
+				return yellow
+			}
+			return plain
+		},
+	}
+	for _, r := range reports {
+		if r.Delivery == 0 {
+			g.add(r.Source, r.File, r.Status, "", "", "", "", "", r.Note)
+			continue
+		}
+		g.add(fmt.Sprintf("%s:%d", r.Source, r.Delivery), r.File, r.Status, count(r.Rows), count(r.Applied),
+			count(r.Superseded), count(r.Quarantined), r.IngestedAt.In(zone).Format("2006-01-02 15:04"), r.Note)
+	}
+	return g.print(os.Stdout)
+}
+
+func (a *app) filesChangeCommand(verb, short string, restore bool) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: verb + " [SOURCE] DELIVERY...", Short: short, Args: cobra.MinimumNArgs(1),
+		Long: short + `. Bronze keeps their rows, and the next run brings the other tables in line.
+A delivery is SOURCE:NUMBER, as "tarn files list" shows it, or a file, which stands for its latest version.`,
+		Example: fmt.Sprintf("  tarn files %[1]s landing/orders/2026-03-14.csv\n  tarn files %[1]s orders:12", verb),
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		workspace, err := a.open()
+		if err != nil {
+			return err
+		}
+		source := ""
+		if len(args) > 1 && project.IsName(args[0]) {
+			source, args = args[0], args[1:]
+		}
+		reports, err := workspace.WithdrawFiles(cmd.Context(), source, args, restore)
+		if err != nil {
+			return filesMistake(err)
+		} else if *asJSON {
+			return printJSON(reports)
+		}
+		done := map[bool]string{false: "withdrawn", true: "restored"}[restore]
+		for _, r := range reports {
+			fmt.Printf("%s:%d %s: %s, %s\n", r.Source, r.Delivery, done, printable(r.File), counted(r.Rows, "row"))
+		}
+		if len(reports) == 0 {
+			notef("There is nothing to %s.", verb)
+		} else {
+			notef("`tarn run` brings silver and gold in line.")
+		}
+		return nil
+	}
+	return cmd
+}
+
+func filesMistake(err error) error {
+	if _, ok := errors.AsType[*pipeline.NoSuchFileError](err); ok {
+		return exitError{exitMistake, err}
+	}
+	return err
+}

@@ -1,0 +1,143 @@
+package infer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+// A Request asks for sources to be added to a project.
+type Request struct {
+	Patterns []string // files, folders or globs, relative to the project
+	Name     string   // of the source, if the files make only one
+	Options  decode.Options
+}
+
+// Added is a source that was written.
+type Added struct {
+	*Proposal
+	File string // relative to the project
+}
+
+// A Mistake is in a request rather than in a file.
+type Mistake struct{ error }
+
+// Add writes a source for each set of the files, and says which files it left out and why. It changes no existing
+// source, and writes nothing if any file cannot be read.
+func Add(
+	ctx context.Context, s *engine.Session, p *project.Project, request Request,
+) (added []Added, left []bronze.Skipped, err error) {
+	files, left, err := gather(p, &request)
+	if err != nil {
+		return nil, nil, err
+	}
+	proposals, empty, err := Sources(ctx, s, files, request.Options)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, name := range empty {
+		left = append(left, bronze.Skipped{File: name, Reason: "it is empty"})
+	}
+	if len(proposals) == 0 && len(empty) > 0 {
+		return nil, nil, fmt.Errorf("%s is empty, so it has no columns to describe", empty[0])
+	}
+	if request.Name != "" && len(proposals) > 1 {
+		return nil, nil, Mistake{fmt.Errorf("--name is for one source, but %s and %s have different columns",
+			proposals[0].Files[0].Name, proposals[1].Files[0].Name)}
+	}
+	taken := map[string]bool{}
+	for _, source := range p.Sources {
+		taken[source.Name] = true
+	}
+	for _, proposal := range proposals {
+		if request.Name != "" {
+			proposal.Name = request.Name
+		}
+		for n, base := 2, proposal.Name; taken[proposal.Name]; n++ {
+			proposal.Name = base + "_" + strconv.Itoa(n)
+		}
+		taken[proposal.Name] = true
+		file := path.Join("sources", proposal.Name+".yml")
+		if err := writeNew(p.Path(file), proposal.YAML(proposal.Path(p.Dir, request.Patterns))); err != nil {
+			return added, left, err
+		}
+		added = append(added, Added{proposal, file})
+	}
+	return added, left, nil
+}
+
+// gather returns the files that a request names, less those that are not data or that a source has already.
+func gather(p *project.Project, request *Request) (files []bronze.Arrival, left []bronze.Skipped, err error) {
+	if request.Name = strings.ToLower(request.Name); request.Name != "" && !project.IsName(request.Name) {
+		return nil, nil, Mistake{fmt.Errorf("%q cannot be a name: use letters, digits and underscores, starting with a letter",
+			request.Name)}
+	}
+	owners := map[string]string{}
+	for _, source := range p.Sources {
+		if source.Name == request.Name {
+			return nil, nil, Mistake{fmt.Errorf("%s exists already: edit it, or choose another name", source.File.Path)}
+		}
+		if source.Path == "" || request.Name != "" { // naming it asks for a second source, as of another sheet
+			continue
+		}
+		landed, _ := bronze.Landed(p.Dir, source.Path) // that source's own run will report the error
+		for _, file := range landed {
+			owners[file.Name] = source.File.Path
+		}
+	}
+	for i, pattern := range request.Patterns {
+		if relative, err := filepath.Rel(p.Dir, pattern); err == nil && filepath.IsLocal(relative) {
+			pattern = relative
+		}
+		request.Patterns[i] = path.Clean(filepath.ToSlash(pattern))
+		matched, err := bronze.Landed(p.Dir, request.Patterns[i])
+		if err != nil {
+			return nil, nil, err
+		} else if len(matched) == 0 {
+			return nil, nil, Mistake{fmt.Errorf("no file matches %s", p.Path(pattern))}
+		}
+		files = append(files, matched...)
+	}
+	slices.SortFunc(files, func(a, b bronze.Arrival) int { return bronze.CompareNatural(a.Name, b.Name) })
+	files = slices.CompactFunc(files, func(a, b bronze.Arrival) bool { return a.Name == b.Name })
+	someAreData := slices.ContainsFunc(files, func(a bronze.Arrival) bool { return decode.FormatOf(a.Name) != "" })
+	files = slices.DeleteFunc(files, func(a bronze.Arrival) bool {
+		reason := ""
+		if owner, ok := owners[a.Name]; ok {
+			reason = owner + " has it already"
+		} else if bronze.IsScratch(path.Base(a.Name)) || someAreData && decode.FormatOf(a.Name) == "" && request.Options.Format == "" {
+			reason = "its name is not that of a data file"
+		}
+		if reason != "" {
+			left = append(left, bronze.Skipped{File: a.Name, Reason: reason})
+		}
+		return reason != ""
+	})
+	return files, left, nil
+}
+
+func writeNew(name, text string) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return Mistake{fmt.Errorf("%s exists already: choose another name with --name", name)}
+	} else if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
+}

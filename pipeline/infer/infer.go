@@ -1,0 +1,260 @@
+// Package infer writes the sources that a person would write for some files, having read all of their data.
+//
+// It reads them with the decoders and the spellings that a run uses, so a type that it proposes holds every value.
+package infer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/decode"
+	"tarn/pipeline/spelling"
+	"tarn/warehouse/engine"
+)
+
+// A Proposal is a source for a set of files.
+type Proposal struct {
+	Name    string
+	Files   []bronze.Arrival
+	Rows    int64
+	Columns []Column
+	// Notes are what the person should look at. They hold no value from the files.
+	Notes []string
+
+	options          decode.Options // those that the source must state
+	decimalSeparator string
+	nullValues       []string
+	key              []string // likely, or for Debezium certain
+}
+
+// A Column is a column of a proposed source.
+type Column struct {
+	Name, Type   string
+	From         string // the files' name for it, if matching by name would not find it
+	Format, Expr string
+	NullValues   []string
+	Optional     bool
+	comments     []string
+}
+
+// Sources proposes a source for each set of files that have the same columns, and returns the files that are empty.
+// The options are those that the person gave. The session is needed only for Parquet.
+func Sources(
+	ctx context.Context, s *engine.Session, files []bronze.Arrival, options decode.Options,
+) (proposals []*Proposal, empty []string, err error) {
+	r := reader{ctx: ctx, session: s, options: options}
+	var sets []*fileSet
+	for _, file := range files {
+		read, err := r.read(file)
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", file.Name, err)
+		}
+		if len(read.columns) == 0 {
+			empty = append(empty, file.Name)
+		} else if at := slices.IndexFunc(sets, read.belongsWith); at >= 0 {
+			sets[at].merge(read)
+		} else {
+			sets = append(sets, read)
+		}
+	}
+	for _, set := range sets {
+		proposals = append(proposals, set.propose(options))
+	}
+	return proposals, empty, nil
+}
+
+// fileSet is what is known of some files with the same columns.
+type fileSet struct {
+	files    []bronze.Arrival
+	found    decode.Options
+	implied  bool // the files' names imply their format
+	rows     int64
+	faulty   int64 // rows that could not be taken apart
+	fault    string
+	columns  []*profile
+	pairs    distinctness // of the first two columns together
+	key      []string     // of Debezium's messages
+	unitsRow bool
+}
+
+// belongsWith reports whether a file is of a set: it has the same columns, or is named alike and has most of them, as
+// when an export gains a column or its records leave out what is null.
+func (f *fileSet) belongsWith(set *fileSet) bool {
+	if (f.found.Format == decode.Debezium) != (set.found.Format == decode.Debezium) ||
+		(f.found.Format == decode.Parquet) != (set.found.Format == decode.Parquet) ||
+		!(f.implied && set.implied) && f.found.Format != set.found.Format || f.found.NoHeader != set.found.NoHeader {
+		return false
+	}
+	shared := 0
+	for _, c := range f.columns {
+		if set.match(c) != nil {
+			shared++
+		}
+	}
+	most := max(len(f.columns), len(set.columns))
+	return shared == most || 3*shared >= 2*most && stem(f.files[0].Name) == stem(set.files[0].Name)
+}
+
+func (f *fileSet) match(c *profile) *profile {
+	at := slices.IndexFunc(f.columns, func(own *profile) bool { return own.Name == c.Name })
+	if at < 0 && !c.hasTwin {
+		at = slices.IndexFunc(f.columns, func(own *profile) bool { return own.fold == c.fold })
+	}
+	if at < 0 {
+		return nil
+	}
+	return f.columns[at]
+}
+
+func (f *fileSet) merge(file *fileSet) {
+	for _, c := range file.columns {
+		if own := f.match(c); own != nil {
+			own.merge(c)
+		} else {
+			f.columns = append(f.columns, c)
+		}
+	}
+	f.files, f.rows, f.faulty = append(f.files, file.files...), f.rows+file.rows, f.faulty+file.faulty
+	f.fault, f.unitsRow = cmp.Or(f.fault, file.fault), f.unitsRow || file.unitsRow
+	f.pairs.merge(&file.pairs)
+	if file.found.Records != f.found.Records {
+		f.found.Records = "" // each file's are found as it is read
+	}
+}
+
+// reader profiles one file at a time. It is the decoder's sink.
+type reader struct {
+	ctx     context.Context
+	session *engine.Session
+	options decode.Options
+	decoder decode.Decoder
+	batch   decode.Batch
+	set     *fileSet
+}
+
+func (r *reader) read(a bronze.Arrival) (*fileSet, error) {
+	file, err := os.Open(a.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content := func() *io.SectionReader { return io.NewSectionReader(file, 0, a.Size) }
+	options := r.options
+	if options.Format == "" {
+		if options.Format, err = r.decoder.Detect(content(), a.Name, options.Encoding); err != nil {
+			return nil, err
+		}
+	}
+	for {
+		r.set = &fileSet{files: []bronze.Arrival{a}, found: options, implied: options.Format == decode.FormatOf(a.Name)}
+		if options.Format == decode.Parquet {
+			return r.set, r.readParquet(a, content())
+		}
+		if err := r.readText(content(), options); err != nil || options.NoHeader || !r.set.lacksHeader() {
+			return r.set, err
+		}
+		options.NoHeader = true
+	}
+}
+
+func (r *reader) readParquet(a bronze.Arrival, content *io.SectionReader) error {
+	if a.Size == 0 {
+		return nil
+	}
+	fields, rows, err := bronze.ParquetFields(r.ctx, r.session, a, content)
+	for _, field := range fields {
+		r.set.columns[r.Column(field.Name)].Type = typeName(field.Type)
+	}
+	r.set.rows = rows
+	r.set.markTwins()
+	return err
+}
+
+func (r *reader) readText(content io.Reader, options decode.Options) error {
+	r.batch.Reset()
+	result, err := r.decoder.Read(content, options, decode.Mark{}, r)
+	if err = cmp.Or(err, r.Flush()); err != nil {
+		return err
+	}
+	set := r.set
+	set.found, set.key = result.Found, result.Key
+	for i, field := range result.Fields {
+		set.columns[i].Field = field
+	}
+	if options.Format == decode.Debezium {
+		set.columns = set.columns[len(decode.EnvelopeFields):]
+	}
+	set.markTwins()
+	set.judgeFirstRow()
+	return nil
+}
+
+// markTwins notes the columns whose names differ only in case or punctuation.
+func (f *fileSet) markTwins() {
+	first := map[string]*profile{}
+	for _, c := range f.columns {
+		if twin := first[c.fold]; twin != nil {
+			twin.hasTwin, c.hasTwin = true, true
+		}
+		first[c.fold] = c
+	}
+}
+
+// lacksHeader reports whether what was taken for the header is a row: every column of numbers or dates is headed by one.
+func (f *fileSet) lacksHeader() bool {
+	if f.found.Format != decode.CSV && f.found.Format != decode.XLSX {
+		return false
+	}
+	typed := 0
+	for _, c := range f.columns {
+		var header tally
+		if c.texts == 0 && c.numbers+c.times > 0 {
+			if header.add([]byte(c.Name), 0); header.numbers+header.times == 0 || isYear(c.Name) {
+				return false
+			}
+			typed++
+		}
+	}
+	return typed > 0
+}
+
+func isYear(name string) bool { return len(name) == 4 && name >= "1900" && name <= "2100" }
+
+// judgeFirstRow counts the first row with the others, unless it holds only words above columns of numbers and dates, as
+// a row of units does. That is left to be quarantined, rather than make every column text.
+func (f *fileSet) judgeFirstRow() {
+	odd, typed := 0, 0
+	for _, c := range f.columns {
+		if c.texts == 0 && c.numbers+c.times > 1 {
+			odd += int(c.first.texts)
+		}
+		typed += int(c.first.numbers + c.first.times)
+	}
+	f.unitsRow = odd > 0 && typed == 0 && slices.ContainsFunc(f.columns, func(c *profile) bool {
+		return c.texts == 0 && c.numbers+c.times > 1 && c.first.texts == 0 || odd > 1
+	})
+	for _, c := range f.columns {
+		if !f.unitsRow {
+			c.tally.merge(&c.first)
+		}
+	}
+}
+
+func (r *reader) Column(field string) int {
+	c := &profile{Field: decode.Field{Name: field}, fold: spelling.Fold(field), files: 1}
+	r.set.columns = append(r.set.columns, c)
+	return len(r.set.columns) - 1
+}
+
+func (r *reader) Batch() *decode.Batch { return &r.batch }
+
+func (r *reader) Flush() error {
+	r.set.observe(&r.batch)
+	r.batch.Reset()
+	return context.Cause(r.ctx)
+}

@@ -1,0 +1,276 @@
+package infer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/format"
+	"tarn/pipeline/decode"
+	"tarn/pipeline/spelling"
+	"tarn/warehouse/engine"
+)
+
+// proposer turns what is known of a set of files into a source.
+type proposer struct {
+	*fileSet
+	*Proposal
+	separator spelling.Separator
+	hints     spelling.Hints // of all the columns of numbers and dates
+}
+
+func (f *fileSet) propose(given decode.Options) *Proposal {
+	p := proposer{fileSet: f, Proposal: &Proposal{Name: sourceName(f.files), Files: f.files, Rows: f.rows, options: given}}
+	p.options.Records, p.options.NoHeader = f.found.Records, f.found.NoHeader
+	if !f.implied {
+		p.options.Format = f.found.Format
+	}
+	p.chooseConventions()
+	profiles := f.leaves()
+	for i, name := range columnNames(profiles) {
+		p.Columns = append(p.Columns, p.column(profiles[i], name))
+	}
+	p.chooseKey(profiles)
+	if f.found.NoHeader && !given.NoHeader {
+		p.notef("the first row looks like data, so the columns have numbers for names; give each its own, with `from:`")
+	}
+	if f.unitsRow {
+		p.notef("the row below the header has words above numbers, as a row of units does, and will be quarantined")
+	}
+	if f.faulty > 0 {
+		p.notef("%d of the rows cannot be read, and will be quarantined (%s)", f.faulty, f.fault)
+	}
+	return p.Proposal
+}
+
+func (p *proposer) notef(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+}
+
+// leaves returns the columns less the JSON objects that their own values stand for. An object with very many keys is
+// a map rather than a record, and stays whole.
+func (f *fileSet) leaves() []*profile {
+	const mostKeys = 64
+	keys, whole := map[string]int{}, map[string]bool{}
+	for _, c := range f.columns {
+		keys[c.Parent]++
+	}
+	return slices.DeleteFunc(slices.Clone(f.columns), func(c *profile) bool {
+		if c.Parent != "" && whole[c.Parent] {
+			whole[c.Name] = true
+			return true
+		}
+		whole[c.Name] = c.Name == "" || keys[c.Name] == 0 || keys[c.Name] > mostKeys || c.objects < c.filled()
+		return !whole[c.Name]
+	})
+}
+
+func (c *profile) isNumeric() bool { return c.numbers > 0 && c.numbers+c.errors == c.filled() }
+func (c *profile) isTime() bool    { return c.times > 0 && c.times+c.errors == c.filled() }
+
+// chooseConventions settles what holds for the whole source, so that a later file with less to go by is read the same.
+func (p *proposer) chooseConventions() {
+	for _, c := range p.columns {
+		if c.isNumeric() || c.isTime() {
+			p.hints |= c.Hints
+		}
+		for _, marker := range c.markers {
+			isCertain := marker == "NULL" || marker == `\N` || marker == "null" && (c.isNumeric() || c.isTime())
+			if isCertain && p.found.Format != decode.Debezium && !slices.Contains(p.nullValues, marker) {
+				p.nullValues = append(p.nullValues, marker)
+			}
+		}
+	}
+	usual := spelling.SeparatorOf(p.found.Delimiter)
+	p.separator = p.hints.Separator(usual)
+	if p.separator == spelling.DecimalComma {
+		p.decimalSeparator = ","
+	} else if p.separator == spelling.DecimalPoint && usual == spelling.UnknownSeparator {
+		p.decimalSeparator = "."
+	}
+}
+
+func (p *proposer) column(c *profile, name string) Column {
+	column := Column{Name: name, Type: cmp.Or(c.Type, "varchar")}
+	if c.hasTwin || spelling.Fold(name) != c.fold || c.Parent != "" {
+		column.From = c.Name
+	}
+	isJSON := p.found.Format == decode.JSON || p.found.Format == decode.JSONLines || p.found.Format == decode.Debezium
+	// Writers of JSON often leave out a key whose value is null.
+	column.Optional = c.files < len(p.files) || isJSON && p.found.Format != decode.Debezium && c.filled() < p.rows-p.faulty
+	switch {
+	case c.Type != "":
+	case c.isNumeric():
+		p.number(c, &column)
+	case c.isTime():
+		p.moment(c, &column)
+	case c.truths > 0 && c.truths == c.filled() && (c.has(saidTrueOrFalse) || c.has(saidYes) && c.has(saidNo)):
+		column.Type = "boolean"
+	case isJSON && c.filled() > 0 && c.objects+c.arrays == c.filled():
+		column.Type = "json"
+	default:
+		p.explainText(c, &column)
+	}
+	if column.Type != "varchar" && c.Type == "" {
+		column.NullValues = slices.DeleteFunc(slices.Clone(c.markers), func(m string) bool { return slices.Contains(p.nullValues, m) })
+		if c.errors > 0 {
+			p.notef("%s: %d of its values are errors or infinite, and will be quarantined", name, c.errors)
+		}
+	}
+	if looksPersonal(name) || c.emails > 0 && 2*c.emails > c.texts {
+		column.comments = append(column.comments, "likely personal: add pii: true to keep it out of gold")
+	}
+	return column
+}
+
+// explainText says why a column that is mostly numbers or dates is text. Its other values may be mistakes, but may as
+// well be like the C of a cancelled invoice, so none is given up.
+func (p *proposer) explainText(c *profile, column *Column) {
+	kind, most := "numbers", c.numbers
+	if c.times > c.numbers {
+		kind, most = "dates", c.times
+	}
+	if most >= 3*c.texts && c.texts > 0 && !c.has(isCode) && !isIdentifier(column.Name) && !isCodeName(column.Name) {
+		reason := fmt.Sprintf("text, as not all of its values are %s (see row %d)", kind, c.firstText)
+		column.comments = append(column.comments, reason)
+		p.notef("%s is %s", column.Name, reason)
+	}
+}
+
+func (p *proposer) number(c *profile, column *Column) {
+	if c.has(isCode) || isCodeName(column.Name) && c.scale == 0 {
+		return
+	}
+	if !c.has(isNotCompactDate) && hasWord(column.Name, "date", "day", "dt") {
+		column.Type = "date"
+		return
+	}
+	whole, scale, money := max(c.whole, 6), c.scale, c.has(hasCurrency) || isMoney(column.Name)
+	separator := c.Hints.Separator(p.separator)
+	if p.decimalSeparator == "," && p.found.Format == decode.CSV {
+		separator = spelling.DecimalComma
+	}
+	points, commas := c.doubtful[0] > 0, c.doubtful[1] > 0
+	ambiguous := separator == spelling.UnknownSeparator && points || commas &&
+		(separator == spelling.UnknownSeparator || separator == spelling.LikelyPoint)
+	if ambiguous || points && separator != spelling.DecimalComma || commas && separator == spelling.DecimalComma {
+		scale = max(scale, 3)
+	}
+	if ambiguous {
+		column.comments = append(column.comments, `fractions or thousands? Set decimal_separator to "." or ","`)
+		p.notef(`%s has numbers like 1.234 or 1,234 that could be fractions or thousands: set decimal_separator`, column.Name)
+	}
+	if c.has(hasPercent) {
+		column.comments = append(column.comments, "15% is read as 0.15")
+	}
+	if scale > 0 || c.written > 1 || c.has(hasCurrency) || money && c.written > 0 {
+		if scale = max(scale, c.written); money {
+			scale = max(scale, 2)
+		}
+	}
+	switch {
+	case scale == 0 && c.has(isWide):
+	case scale == 0:
+		if column.Type = "bigint"; hasWord(column.Name, "date", "at", "time", "timestamp") {
+			column.comments = append(column.comments, "if it counts time: type: timestamp, and format: excel, epoch_s or epoch_ms")
+		}
+	case whole+scale > 38 || c.has(isFloat) && !money:
+		if column.Type = "double"; c.whole > 15 {
+			column.Type = "varchar"
+		}
+	case whole+scale > 18:
+		column.Type = fmt.Sprintf("decimal(38,%d)", scale)
+	default:
+		column.Type = fmt.Sprintf("decimal(18,%d)", scale)
+	}
+}
+
+func (p *proposer) moment(c *profile, column *Column) {
+	switch {
+	case c.has(hasZone):
+		column.Type = "timestamptz"
+	case c.has(hasClock):
+		column.Type = "timestamp"
+	default:
+		column.Type = "date"
+	}
+	if c.has(hasNanos) {
+		column.Expr = fmt.Sprintf(`regexp_replace(%s, '(\.\d{6})\d+', '\1')`, engine.Ident(column.Name))
+		column.comments = append(column.comments, "a timestamp keeps microseconds")
+	}
+	if c.layout == "" {
+		return
+	}
+	monthFirst := strings.NewReplacer("%d", "%m", "%m", "%d").Replace(c.layout)
+	switch order := cmp.Or(c.Hints&(spelling.SawDayFirst|spelling.SawMonthFirst), p.hints).DateOrder(); {
+	case order == spelling.DayFirst:
+		column.Format = c.layout
+	case order == spelling.MonthFirst:
+		column.Format = monthFirst
+	case c.unordered > 0:
+		choice := fmt.Sprintf("format: %q or format: %q", c.layout, monthFirst)
+		column.comments = append(column.comments, "day or month first? Add "+choice)
+		p.notef("%s has dates that could have the day or the month first: add %s", column.Name, choice)
+	}
+}
+
+func (p *proposer) chooseKey(profiles []*profile) {
+	if p.found.Format == decode.Debezium {
+		p.chooseEventKey()
+		return
+	}
+	sound := p.rows - p.faulty
+	complete := func(i int) bool { return profiles[i].filled() == sound && sound > 1 }
+	for i, column := range p.Columns {
+		if complete(i) && !profiles[i].distinct.repeated && isIdentifier(column.Name) {
+			p.Proposal.key = []string{column.Name}
+			return
+		}
+	}
+	if len(profiles) > 1 && profiles[0] == p.columns[0] && profiles[1] == p.columns[1] && complete(0) && complete(1) &&
+		!p.pairs.repeated && isIdentifier(p.Columns[0].Name) && isIdentifier(p.Columns[1].Name) {
+		p.Proposal.key = []string{p.Columns[0].Name, p.Columns[1].Name}
+	}
+}
+
+// chooseEventKey names the key that Debezium's events cannot do without.
+func (p *proposer) chooseEventKey() {
+	named := func(name string) int {
+		return slices.IndexFunc(p.Columns, func(c Column) bool { return spelling.Fold(c.Name) == spelling.Fold(name) })
+	}
+	for _, name := range p.fileSet.key {
+		if at := named(name); at >= 0 {
+			p.Proposal.key = append(p.Proposal.key, p.Columns[at].Name)
+		}
+	}
+	if len(p.Proposal.key) == 0 && named("id") >= 0 {
+		p.Proposal.key = []string{p.Columns[named("id")].Name}
+	} else if len(p.Proposal.key) == 0 {
+		p.notef("the events do not say which columns are the table's primary key: add `key:`")
+	}
+}
+
+func typeName(t format.Type) string {
+	if t.Kind == format.Timestamp {
+		return "timestamptz"
+	} else if t.Nested() {
+		return engine.SQLType(t)
+	}
+	return strings.ToLower(engine.SQLType(t))
+}
+
+// widerType holds the values of two types that files declare for one column.
+func widerType(a, b string) string {
+	integers := []string{"tinyint", "smallint", "integer", "bigint"}
+	numbers := append(slices.Clone(integers), "float", "double")
+	switch {
+	case slices.Contains(integers, a) && slices.Contains(integers, b):
+		return "bigint"
+	case slices.Contains(numbers, a) && slices.Contains(numbers, b):
+		return "double"
+	case a == "" || b == "":
+		return "" // some files do not say, so the values decide
+	}
+	return "varchar"
+}
