@@ -165,10 +165,7 @@ func decodeActions(data []byte) ([]Action, error) {
 	if len(actions) == 0 {
 		return nil, errors.New("it is empty")
 	}
-	if declared := declaredActions(actions[0].CommitInfo); len(actions) < declared {
-		return nil, fmt.Errorf("it ends after %d of its %d actions", len(actions), declared)
-	}
-	return actions, nil
+	return actions, verifyChecksum(actions)
 }
 
 func encodeActions(actions []Action) ([]byte, error) {

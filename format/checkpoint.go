@@ -190,7 +190,7 @@ func (t *Table) Checkpoint(ctx context.Context) error {
 	if err := s.protocol.checkWrite(); err != nil {
 		return fmt.Errorf("cannot checkpoint %s: %w", t, err)
 	}
-	retention, err := s.duration(propertyFileRetention, defaultFileRetention)
+	retention, err := s.Retention(nil)
 	if err != nil {
 		return err
 	}

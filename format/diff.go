@@ -27,7 +27,7 @@ func Diff(ctx context.Context, old, next *Snapshot) (removed, added []FileRows, 
 	// The shorter way needs versions that a vacuum was free to take. Without them, the first answer is still right.
 	if first, last, ok := withoutCompactions(ctx, old, next); ok {
 		fewerRemoved, fewerAdded, err := diffFiles(ctx, first, last)
-		missing := func(r FileRows) bool { return old.table.checkPresent(ctx, r.File) != nil }
+		missing := func(r FileRows) bool { return old.CheckPresent(ctx, r.File) != nil }
 		if err == nil && !slices.ContainsFunc(fewerRemoved, missing) && !slices.ContainsFunc(fewerAdded, missing) {
 			return fewerRemoved, fewerAdded, nil
 		}

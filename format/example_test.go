@@ -52,7 +52,8 @@ func Example() {
 
 	removed, _, _ := format.Diff(ctx, must(table.At(ctx, 0)), second)
 	fmt.Println("rows:", first.NumRows(), "then", second.NumRows(), "; removed:", removed[0].Rows)
-	fmt.Println("files that may hold Rome:", len(second.FilesWhere(format.Condition{Column: "city", Values: []string{"Rome"}})))
+	inRome := format.Condition{Column: "city", Op: format.In, Values: []string{"Rome"}}
+	fmt.Println("files that may hold Rome:", len(second.FilesWhere(inRome)))
 	// Output:
 	// rows: 2 then 1 ; removed: {1}
 	// files that may hold Rome: 0

@@ -115,7 +115,7 @@ func TestEveryFailureLeavesTheOldTableOrTheNew(t *testing.T) {
 	}
 }
 
-// Each file is cut at every length, and each byte of the two kinds that have checksums is changed.
+// Each file is cut at every length, and has each of its bytes changed.
 func TestDamageIsNamed(t *testing.T) {
 	dir := nineVersions(t)
 	appendIDs(t, open(dir), 5)
@@ -134,7 +134,9 @@ func TestDamageIsNamed(t *testing.T) {
 			if err == nil {
 				got, err = readFiles(t.Context(), s, s.Files())
 			}
-			if corrupt, ok := errors.AsType[*format.CorruptError](err); ok && corrupt.File == path {
+			// The log's size or count for a deletion vector is checked against that file, which then takes the blame.
+			if corrupt, ok := errors.AsType[*format.CorruptError](err); ok &&
+				(corrupt.File == path || path == commitFile && slices.Contains(vectors, corrupt.File)) {
 				return
 			}
 			if err != nil || !slices.Equal(got, want) {
@@ -143,11 +145,9 @@ func TestDamageIsNamed(t *testing.T) {
 		}
 		for i := 0; i < len(whole); i += 1 + len(whole)/1500 {
 			try(whole[:i])
-			if path != commitFile {
-				changed := slices.Clone(whole)
-				changed[i] ^= 1 << (i % 8)
-				try(changed)
-			}
+			changed := slices.Clone(whole)
+			changed[i] ^= 1 << (i % 8)
+			try(changed)
 		}
 		check(t, os.WriteFile(path, whole, 0o666))
 	}

@@ -11,9 +11,7 @@ import (
 
 // commitInfo is what we write in a commitInfo action, and what we look for in those of others.
 type commitInfo struct {
-	// NumActions lets a reader see that a commit was cut at the end of a line, where it is still valid JSON. It comes
-	// first so that finding it needs no parsing.
-	NumActions        int            `json:"tarnNumActions"`
+	Checksum          uint32         `json:"tarnChecksum"` // first, so that finding it needs no parsing
 	Timestamp         int64          `json:"timestamp"`
 	InCommitTimestamp int64          `json:"inCommitTimestamp,omitempty"`
 	Operation         string         `json:"operation"`
@@ -23,12 +21,6 @@ type commitInfo struct {
 	IsBlindAppend     bool           `json:"isBlindAppend"`
 	EngineInfo        string         `json:"engineInfo"`
 	TxnID             string         `json:"txnId"` // makes a commit's bytes unlike any other's
-}
-
-func declaredActions(commitInfo []byte) int {
-	digits, _ := bytes.CutPrefix(commitInfo, []byte(`{"tarnNumActions":`))
-	count, _ := leadingInteger(string(digits[:min(len(digits), versionDigits)]))
-	return int(count)
 }
 
 // info returns as much of the commit's commitInfo as has the expected shape: it may hold any JSON.

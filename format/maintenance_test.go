@@ -46,7 +46,8 @@ func TestVacuum(t *testing.T) {
 	vacuum(format.VacuumOptions{Retain: new(14 * day)}, 0)
 
 	now.now = now.now.Add(30 * day)
-	vacuum(format.VacuumOptions{Keep: []int64{13}}, 10, slices.Concat(names[:13], names[14:24], []string{abandoned.Name()})...)
+	vacuum(format.VacuumOptions{Keep: []int64{13}}, 10,
+		slices.Concat(names[:13], names[14:24], []string{abandoned.Name()})...)
 	kept, err := open(dir).At(t.Context(), 13)
 	check(t, err)
 	wantRows(t, kept, 13)

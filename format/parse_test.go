@@ -3,6 +3,7 @@ package format
 import (
 	"bytes"
 	"encoding/json"
+	"hash/crc32"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -16,6 +17,23 @@ func TestVectorFileName(t *testing.T) {
 	name, err := (&DeletionVector{StorageType: "u", PathOrInlineDV: "ab^-aqEH.-t@S}K{vb[*k^"}).fileName()
 	if want := "ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin"; err != nil || name != want {
 		t.Errorf("got %q, %v; want %q", name, err, want)
+	}
+}
+
+// Lakes hold these checksums, so the value can never change.
+func TestChecksumIsStable(t *testing.T) {
+	vector := &DeletionVector{StorageType: "u", PathOrInlineDV: "v", Offset: new(int32(1))}
+	got := checksum([]Action{
+		{Metadata: &Metadata{SchemaString: "s", PartitionColumns: []string{"p", "q"}}},
+		{Txn: &Txn{AppID: "a", Version: 2}},
+		{Domain: &DomainMetadata{Domain: "d", Configuration: "c"}},
+		{Remove: &Tombstone{Path: "r", DeletionVector: vector}},
+		{Add: &File{Path: "f", Stats: "{}", PartitionValues: map[string]*string{"q": nil, "p": new("1")}}},
+		{Change: &ChangeFile{Path: "g"}},
+	})
+	const covered = "metaData s p q txn a 2 domainMetadata d c false remove r uv@1 false add f  false {} p 1 q cdc g "
+	if want := crc32.ChecksumIEEE([]byte(strings.ReplaceAll(covered, " ", "\x00"))); got != want {
+		t.Errorf("got %d, want %d", got, want)
 	}
 }
 
@@ -46,7 +64,7 @@ func FuzzSchema(f *testing.F) {
 
 func FuzzCommit(f *testing.F) {
 	schema, _ := json.Marshal(seedSchema)
-	f.Add([]byte(`{"commitInfo":{"tarnNumActions":3}}
+	f.Add([]byte(`{"commitInfo":{"operation":"WRITE"}}
 {"protocol":{"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":[]}}
 {"metaData":{"id":"x","partitionColumns":["a"],"schemaString":` + string(schema) + `}}
 {"remove":{"path":"a%20b"}}

@@ -136,6 +136,13 @@ func TestSchemaChangesThatWouldBreakOldFilesAreRefused(t *testing.T) {
 	wantError(t, s.Begin("").SetSchema(idSchema, []string{"day"}), `"day"`, "the columns are id")
 }
 
+func TestTextThatTheLogCannotHoldIsRefused(t *testing.T) {
+	tx := appendIDs(t, open(t.TempDir()), 1).Begin("WRITE")
+	tx.SetDomain("name", "caf\xe9")
+	_, err := tx.Commit(t.Context())
+	wantError(t, err, "not valid UTF-8")
+}
+
 func TestDeletionVectorPolicy(t *testing.T) {
 	file := func(records int, deleted int64) format.File {
 		return format.File{

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -177,7 +178,7 @@ func (tx *Transaction) encode(ctx context.Context, onto *Snapshot) (commit, []by
 		return commit{}, nil, err
 	}
 	info := commitInfo{
-		NumActions: len(c.actions), Timestamp: onto.table.options.Now().UnixMilli(),
+		Checksum: checksum(c.actions), Timestamp: onto.table.options.Now().UnixMilli(),
 		Operation: tx.operation, Parameters: tx.parameters, Metrics: tx.metrics, EngineInfo: "Tarn", TxnID: tx.id,
 		IsBlindAppend: len(tx.reads) == 0 && !tx.anyChange(func(c *fileChange) bool { return c.before != nil }),
 	}
@@ -195,5 +196,10 @@ func (tx *Transaction) encode(ctx context.Context, onto *Snapshot) (commit, []by
 		return commit{}, nil, err
 	}
 	data, err := encodeActions(c.actions)
+	if err == nil && bytes.Contains(data, []byte(`\ufffd`)) { // JSON has no way to hold text that is not UTF-8
+		if _, err = decodeActions(data); err != nil {
+			err = fmt.Errorf("cannot write %s: a name or value for its log is not valid UTF-8", onto.table)
+		}
+	}
 	return c, data, err
 }

@@ -26,9 +26,7 @@ func (tx *Transaction) Restore(ctx context.Context, old *Snapshot) error {
 		if live[file.key()] {
 			continue
 		}
-		if err := table.checkPresent(ctx, file); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("cannot restore %s to version %d, whose files have been vacuumed: %w", table, old.version, err)
-		} else if err != nil {
+		if err := old.CheckPresent(ctx, file); err != nil {
 			return err
 		}
 	}
@@ -45,14 +43,17 @@ func (tx *Transaction) Restore(ctx context.Context, old *Snapshot) error {
 	return nil
 }
 
-// checkPresent fails if a data file, or that of its deletion vector, is not in the store.
-func (t *Table) checkPresent(ctx context.Context, f File) error {
+// CheckPresent fails if one of the snapshot's data files, or that of its deletion vector, is not in the store.
+func (s *Snapshot) CheckPresent(ctx context.Context, f File) error {
 	vector, err := f.DeletionVector.fileName()
-	if err == nil && vector != "" {
-		_, err = t.store.Stat(ctx, vector)
-	}
-	if err == nil {
-		_, err = t.store.Stat(ctx, f.Name())
+	for _, name := range []string{vector, f.Name()} {
+		if err != nil || name == "" {
+			continue
+		}
+		if _, err = s.table.store.Stat(ctx, name); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("version %d of %s needs %s, which has been vacuumed or lost: %w",
+				s.version, s.table, name, fs.ErrNotExist)
+		}
 	}
 	return err
 }

@@ -48,7 +48,8 @@ const (
 // NumRecords is the number of rows in the data file, deleted ones included, or -1 if its writer did not say.
 func (f File) NumRecords() int64 {
 	if rest, ok := strings.CutPrefix(f.Stats, `{"numRecords":`); ok {
-		if count, ok := leadingInteger(rest); ok {
+		digits, _, _ := strings.Cut(strings.TrimSuffix(rest, "}"), ",")
+		if count, err := strconv.ParseInt(digits, 10, 64); err == nil {
 			return count
 		}
 	}
@@ -56,15 +57,6 @@ func (f File) NumRecords() int64 {
 		return *count
 	}
 	return -1
-}
-
-func leadingInteger(text string) (int64, bool) {
-	end := strings.IndexAny(text, ",}")
-	if end < 0 {
-		return 0, false
-	}
-	number, err := strconv.ParseInt(text[:end], 10, 64)
-	return number, err == nil
 }
 
 // stats parses the file's statistics. They are optional, so ones that cannot be parsed count as absent.

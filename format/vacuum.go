@@ -59,6 +59,17 @@ func (t *Table) Vacuum(ctx context.Context, options VacuumOptions) (Vacuumed, er
 	return v.result, nil
 }
 
+// Retention is the period that VacuumOptions.Retain stands for in this table.
+func (s *Snapshot) Retention(retain *time.Duration) (time.Duration, error) {
+	switch {
+	case retain == nil:
+		return s.duration(propertyFileRetention, defaultFileRetention)
+	case *retain < 0:
+		return 0, errors.New("the retention period cannot be negative")
+	}
+	return *retain, nil
+}
+
 type vacuum struct {
 	table  *Table
 	now    time.Time
@@ -84,17 +95,12 @@ func (v *vacuum) plan(ctx context.Context, retain *time.Duration) error {
 	if err := latest.protocol.checkWrite(); err != nil {
 		return err
 	}
-	if retain != nil {
-		v.retain = *retain
-	} else if v.retain, err = latest.duration(propertyFileRetention, defaultFileRetention); err != nil {
+	if v.retain, err = latest.Retention(retain); err != nil {
 		return err
 	}
 	logRetention, err := latest.duration(propertyLogRetention, defaultLogRetention)
 	if err != nil {
 		return err
-	}
-	if v.retain < 0 {
-		return errors.New("the retention period cannot be negative")
 	}
 	if err := v.markVersions(ctx, latest); err != nil {
 		return err

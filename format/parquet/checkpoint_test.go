@@ -22,7 +22,9 @@ func inMemory(data []byte) storage.File { return memoryFile{bytes.NewReader(data
 
 // sampleCheckpoint has every field that a checkpoint keeps, in the order in which they are read.
 func sampleCheckpoint(t testing.TB, files int) ([]format.Action, []byte) {
-	vector := &format.DeletionVector{StorageType: "u", PathOrInlineDV: "x", Offset: new(int32(1)), SizeInBytes: 2, Cardinality: 3}
+	vector := &format.DeletionVector{
+		StorageType: "u", PathOrInlineDV: "x", Offset: new(int32(1)), SizeInBytes: 2, Cardinality: 3,
+	}
 	actions := []format.Action{
 		{Protocol: &format.Protocol{MinReaderVersion: 1, MinWriterVersion: 7, WriterFeatures: []string{"a", "b"}}},
 		{Metadata: &format.Metadata{

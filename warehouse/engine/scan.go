@@ -78,9 +78,8 @@ const (
 var reservedName = regexp.MustCompile(`(?i)^(file_index|file_row_number|filename|__files|__c\d+)$`)
 
 func needsSchema(snapshot *format.Snapshot) bool {
-	return snapshot.ColumnMapping() == format.MapByID || slices.ContainsFunc(snapshot.Schema(), func(f format.Field) bool {
-		return reservedName.MatchString(f.PhysicalName())
-	})
+	reserved := func(f format.Field) bool { return reservedName.MatchString(f.PhysicalName()) }
+	return snapshot.ColumnMapping() == format.MapByID || slices.ContainsFunc(snapshot.Schema(), reserved)
 }
 
 // readFiles reads every physical row of the files. A join or a filter on localPosition may follow.

@@ -106,14 +106,17 @@ func (src source) conformed(field format.Field) string {
 	if column.Type == to || column.Type == `"NULL"` {
 		return engine.Ident(column.Name) + "::" + to
 	}
+	problem := fmt.Sprintf("column %q is of type %s, which cannot hold the %s ", field.Name, to, column.Type)
 	return engine.SQL(exactCast, engine.Holes{
 		"value": engine.Ident(column.Name), "from": column.Type, "to": to,
-		"before": engine.Literal(fmt.Sprintf("column %q is of type %s, which cannot hold the %s ", field.Name, to, column.Type)),
+		"before": engine.Literal(problem),
 		"after":  engine.Literal(" exactly: correct the value, or overwrite the table to change its type"),
 	})
 }
 
 // selectList has the given columns of the table, from the source.
 func (src source) selectList(fields []format.Field) string {
-	return engine.Join(fields, ", ", func(f format.Field) string { return src.conformed(f) + " as " + engine.Ident(f.Name) })
+	return engine.Join(fields, ", ", func(f format.Field) string {
+		return src.conformed(f) + " as " + engine.Ident(f.Name)
+	})
 }

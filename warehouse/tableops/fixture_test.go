@@ -28,7 +28,8 @@ func newFixture(t *testing.T) *fixture {
 
 // at is another table in the same session.
 func (f *fixture) at(t *testing.T, dir string) *fixture {
-	return &fixture{T: t, s: f.s, dir: dir, table: format.NewTable(storage.Local(dir), parquet.Format{}, format.Options{})}
+	table := format.NewTable(storage.Local(dir), parquet.Format{}, format.Options{})
+	return &fixture{T: t, s: f.s, dir: dir, table: table}
 }
 
 func (f *fixture) copyOf(dir string) *fixture {

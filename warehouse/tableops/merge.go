@@ -235,8 +235,8 @@ func (m *merge) findMatches(ctx context.Context) error {
 
 const (
 	mergePairs  = `from {rows} s left join {matches} t on {sameKey}`
-	mergeCounts = `select count(*) filter (not {matched} and not {deletes}), count(*) filter ({matched} and not {deletes}),
-		count(*) filter ({matched} and {deletes}) {pairs}`
+	mergeCounts = `select count(*) filter (not {matched} and not {deletes}),
+		count(*) filter ({matched} and not {deletes}), count(*) filter ({matched} and {deletes}) {pairs}`
 	mergedRows = `select {after} {pairs} where not {deletes}`
 	mergeFeed  = `
 		select {before}, if({deletes}, 'delete', 'update_preimage') as {changeType} {pairs} where {matched}

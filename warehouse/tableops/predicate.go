@@ -63,7 +63,8 @@ func (p predicate) matcher(ctx context.Context, s *engine.Session, snapshot *for
 		}
 		decisive := n.Type() == "CONJUNCTION_OR"
 		return func(f format.File) bool {
-			return slices.ContainsFunc(parts, func(part func(format.File) bool) bool { return part(f) == decisive }) == decisive
+			decides := func(part func(format.File) bool) bool { return part(f) == decisive }
+			return slices.ContainsFunc(parts, decides) == decisive
 		}
 	}
 	return build(p.query.Child("where_clause"))

@@ -16,14 +16,20 @@ func Rows(ctx context.Context, s *engine.Session, snapshot *format.Snapshot, whe
 	if err := mustExist(snapshot); err != nil {
 		return "", err
 	}
-	if where == "" {
-		return s.Scan(ctx, snapshot, engine.ScanOptions{})
+	p := predicate{text: "true"}
+	if where != "" {
+		var err error
+		if p, err = parsePredicate(ctx, s, where); err != nil {
+			return "", err
+		}
 	}
-	p, err := parsePredicate(ctx, s, where)
-	if err != nil {
-		return "", err
+	mayMatch := p.matcher(ctx, s, snapshot)
+	for _, file := range snapshot.Files() {
+		if err := snapshot.CheckPresent(ctx, file); err != nil && mayMatch(file) {
+			return "", err
+		}
 	}
-	rows, err := s.Scan(ctx, snapshot, engine.ScanOptions{Keep: p.matcher(ctx, s, snapshot)})
+	rows, err := s.Scan(ctx, snapshot, engine.ScanOptions{Keep: mayMatch})
 	return "from (" + rows + ") where " + p.text, err
 }
 
@@ -80,7 +86,8 @@ func Changes(ctx context.Context, s *engine.Session, old, next *format.Snapshot,
 	}
 	for _, name := range key {
 		if schema.Index(name) < 0 {
-			return "", fmt.Errorf("%s has no key column %q; it has %s", next.Table(), name, strings.Join(schema.Names(), ", "))
+			return "", fmt.Errorf("%s has no key column %q; it has %s",
+				next.Table(), name, strings.Join(schema.Names(), ", "))
 		}
 	}
 	return engine.SQL(pairedChanges, holes), nil

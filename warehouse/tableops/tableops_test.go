@@ -81,7 +81,9 @@ func TestMerge(t *testing.T) {
 	f := newFixture(t)
 	f.done(f.merge("from (values (1, 'x', 10, 'a'), (1, null, 20, 'b'), (2, 'x', 30, 'c'), (3, 'x', 40, 'd')) "+
 		"v(id, part, amount, note)", "id", "part"))
-	options := tableops.MergeOptions{Key: []string{"ID", "part"}, DeleteWhen: "op = 'D'", Batch: tableops.Batch{App: "feed"}}
+	options := tableops.MergeOptions{
+		Key: []string{"ID", "part"}, DeleteWhen: "op = 'D'", Batch: tableops.Batch{App: "feed"},
+	}
 	const changes = `from (values (1, null, 21, true, 'U'), (2, 'x', null, null, 'D'), (9, 'x', null, null, 'D'),
 		(4, 'y', 50, false, null)) v(id, part, amount, flag, op)`
 	r := f.done(tableops.Merge(t.Context(), f.s, f.table, changes, options))
@@ -179,8 +181,9 @@ func TestCompactionKeepsOrder(t *testing.T) {
 	f.done(f.optimize())
 	positions, err := f.s.Scan(t.Context(), f.latest(), engine.ScanOptions{Positions: true})
 	f.check(err)
-	f.want("select count(*), bool_and(n > previous), max("+engine.PositionColumn+") from (select *, lag(n) over (order by "+
-		engine.PositionColumn+") as previous from ("+positions+"))", "399899 true 399898")
+	f.want("select count(*), bool_and(n > previous), max("+engine.PositionColumn+") "+
+		"from (select *, lag(n) over (order by "+engine.PositionColumn+") as previous from ("+positions+"))",
+		"399899 true 399898")
 	if f.done(f.optimize()).Committed {
 		t.Error("a compact table was compacted")
 	}
