@@ -35,7 +35,9 @@ func helper(name string, args ...string) func() *exec.Cmd {
 }
 
 // script runs SQL on a DuckDB file, in a process of its own.
-func script(database, statements string) func() *exec.Cmd { return helper("script", database, statements) }
+func script(database, statements string) func() *exec.Cmd {
+	return helper("script", database, statements)
+}
 
 func runScript(args []string) error { return execSQL(args[0], args[1]) }
 

@@ -21,6 +21,9 @@ type benchCase struct {
 
 var cases = []benchCase{
 	{"startup", benchStartup},
+	{"table-append", benchTableAppend},
+	{"table-merge", benchTableMerge},
+	{"table-open", benchTableOpen},
 }
 
 // helpers are the baselines that must be processes of their own: the harness starts itself as `bench NAME ARG…`.

@@ -49,6 +49,7 @@ Exit status: 0 done, 1 failed, 2 a mistake in the call or the project, 3 blocked
 		a.sqlCommand(),
 		a.addCommand(),
 		a.filesCommand(),
+		a.tableCommand(),
 	)
 	return root
 }
@@ -65,17 +66,25 @@ func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command 
 
 // open returns the workspace that -C names.
 func (a *app) open() (*pipeline.Workspace, error) {
-	now := time.Now
-	if text := os.Getenv(clockVariable); text != "" {
-		stopped, err := time.Parse(time.RFC3339, text)
-		if err != nil {
-			return nil, mistakef("%s is %q; expected a time such as 2026-03-14T09:30:00Z", clockVariable, text)
-		}
-		now = func() time.Time { return stopped }
+	now, err := clock()
+	if err != nil {
+		return nil, err
 	}
 	workspace, err := pipeline.Open(a.dir, now)
 	a.workspace = workspace
 	return workspace, err
+}
+
+func clock() (func() time.Time, error) {
+	text := os.Getenv(clockVariable)
+	if text == "" {
+		return time.Now, nil
+	}
+	stopped, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return nil, mistakef("%s is %q; expected a time such as 2026-03-14T09:30:00Z", clockVariable, text)
+	}
+	return func() time.Time { return stopped }, nil
 }
 
 // path resolves a path on the command line as git does: relative to -C.

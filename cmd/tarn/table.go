@@ -1,0 +1,204 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+
+	"tarn/format"
+	"tarn/format/parquet"
+	"tarn/format/storage"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/lake"
+	"tarn/warehouse/release"
+)
+
+func (a *app) tableCommand() *cobra.Command {
+	group := commandGroup("table", "Look into and change any Delta Lake table",
+		a.tableDescribeCommand(), a.tableHistoryCommand(), a.tableExportCommand(), a.tableChangesCommand(),
+		a.tableAppendCommand(), a.tableMergeCommand(), a.tableDeleteCommand(), a.tableRestoreCommand(),
+		a.tableOptimizeCommand(), a.tableVacuumCommand(),
+	)
+	group.Long = `Look into and change any Delta Lake table.
+
+TABLE is the name of one of the project's tables, or the path of a table's folder, which needs no project.
+The rows of a project's own tables are changed only by its runs.`
+	return group
+}
+
+// A target is the table that a command is about.
+type target struct {
+	*format.Table
+	given string     // as it was typed
+	lake  *lake.Lake // nil unless it is one of a project's own
+}
+
+// target finds a table by its name in the project, or else by its path. It need not exist.
+func (a *app) target(ctx context.Context, given string, options format.Options) (target, error) {
+	if strings.Contains(given, "://") {
+		return target{}, mistakef("%s: only tables on a local or mounted disk can be opened", given)
+	}
+	var err error
+	if options.Now, err = clock(); err != nil {
+		return target{}, err
+	}
+	if _, err := os.Stat(a.path(project.ConfigFile)); err == nil {
+		w, err := a.open()
+		if err != nil {
+			return target{}, err
+		}
+		for _, layer := range lake.Layers {
+			names, err := w.Lake.Tables(ctx, layer)
+			if err != nil {
+				return target{}, err
+			}
+			if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, given) }); i >= 0 {
+				return lakeTarget(w.Lake, layer, names[i]), nil
+			}
+		}
+		options.NoDeletionVectors = options.NoDeletionVectors || !w.Project.DeletionVectors
+	}
+	dir := realPath(a.path(given))
+	layer, root := lake.Layer(filepath.Base(filepath.Dir(dir))), filepath.Dir(filepath.Dir(dir))
+	if slices.Contains(lake.Layers, layer) && lake.Exists(ctx, storage.Local(root)) {
+		return lakeTarget(lake.Open(storage.Local(root), options), layer, filepath.Base(dir)), nil
+	}
+	return target{Table: format.NewTable(storage.Local(dir), parquet.Format{}, options), given: given}, nil
+}
+
+func lakeTarget(l *lake.Lake, layer lake.Layer, name string) target {
+	return target{Table: l.Table(layer, name), given: name, lake: l}
+}
+
+// realPath is absolute, and free of links as far as it exists.
+func realPath(path string) string {
+	path, _ = filepath.Abs(path)
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	} else if path == filepath.Dir(path) {
+		return path
+	}
+	return filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
+}
+
+// existingTarget is target for a table that must be there.
+func (a *app) existingTarget(ctx context.Context, given string, options format.Options) (target, error) {
+	t, err := a.target(ctx, given, options)
+	if err != nil {
+		return t, err
+	}
+	if _, err := t.Store().Stat(ctx, "_delta_log"); err == nil {
+		return t, nil
+	}
+	if a.workspace != nil && filepath.Base(given) == given {
+		return t, mistakef("the project has no table %s, and there is no Delta table at %s", given, t.Table)
+	}
+	return t, mistakef("there is no Delta table at %s: it has no _delta_log folder", t.Table)
+}
+
+// refuseRowEdits keeps a project's tables what they promise to be: a function of its sources.
+func (t target) refuseRowEdits() error {
+	if t.lake == nil {
+		return nil
+	}
+	return mistakef("%s belongs to a project, so only its runs may change its rows: land a correction, or use "+
+		"`tarn files withdraw` or `tarn release rollback`", t.given)
+}
+
+// lock keeps runs away from one of a project's tables. Any other table's writers need no lock.
+func (t target) lock(ctx context.Context) (unlock func(), err error) {
+	if t.lake == nil {
+		return func() {}, nil
+	}
+	return release.Lock(ctx, t.lake)
+}
+
+// location is the zone of times without an offset: the project's for its own tables, and otherwise UTC.
+func (a *app) location(t target) *time.Location {
+	if t.lake != nil && a.workspace != nil {
+		return a.workspace.Project.Location()
+	}
+	return time.UTC
+}
+
+// withSession runs work on an engine that suits the table.
+func (a *app) withSession(ctx context.Context, t target, work func(*engine.Session) error) error {
+	var e *engine.Engine
+	var err error
+	if t.lake != nil && a.workspace != nil {
+		e, err = a.workspace.OpenEngine(ctx, t.lake.Now())
+	} else {
+		e, err = engine.Open(ctx, engine.Options{SpillDir: filepath.Join(os.TempDir(), "tarn-spill-"+uuid.NewString())})
+	}
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	s, err := e.Session(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	err = work(s)
+	if failure, ok := errors.AsType[*engine.Error](err); ok &&
+		slices.Contains([]string{"Parser", "Binder", "Catalog"}, failure.Kind) { // in a condition that was typed
+		return mistakef("%w", err)
+	}
+	return err
+}
+
+// versionFlags choose a version of a table.
+type versionFlags struct {
+	cmd     *cobra.Command
+	version int64
+	asOf    string
+}
+
+func newVersionFlags(cmd *cobra.Command) *versionFlags {
+	f := &versionFlags{cmd: cmd}
+	cmd.Flags().Int64Var(&f.version, "version", 0, "take the table at version `N`")
+	cmd.Flags().StringVar(&f.asOf, "as-of", "", "take the table as it was at `TIME`, such as '2026-03-14 09:30'")
+	cmd.MarkFlagsMutuallyExclusive("version", "as-of")
+	return f
+}
+
+func (f *versionFlags) snapshot(ctx context.Context, t target, zone *time.Location) (*format.Snapshot, error) {
+	switch {
+	case f.cmd.Flags().Changed("as-of"):
+		when, err := parseInstant(f.asOf, zone)
+		if err != nil {
+			return nil, err
+		}
+		return t.AsOf(ctx, when)
+	case !f.cmd.Flags().Changed("version"):
+		s, err := t.Latest(ctx)
+		if err == nil && !s.Exists() {
+			err = fmt.Errorf("%s has no commit yet", t.Table)
+		}
+		return s, err
+	case f.version < 0:
+		return nil, mistakef("--version is %d; versions count from 0", f.version)
+	}
+	return t.At(ctx, f.version)
+}
+
+func parseInstant(text string, zone *time.Location) (time.Time, error) {
+	spaced := strings.Replace(strings.ToUpper(strings.TrimSpace(text)), "T", " ", 1)
+	for _, layout := range []string{time.DateOnly, "2006-01-02 15:04", time.DateTime} {
+		for _, offset := range []string{"", "Z07:00", "Z07", "Z0700", " Z07:00"} {
+			if when, err := time.ParseInLocation(layout+offset, spaced, zone); err == nil {
+				return when, nil
+			}
+		}
+	}
+	return time.Time{}, mistakef("%q is not a time such as 2026-03-14, '2026-03-14 09:30' or 2026-03-14T09:30:00Z", text)
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tarn/format"
+	"tarn/pipeline"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/tableops"
+)
+
+func (a *app) tableOptimizeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "optimize TABLE",
+		Short: "Merge a table's small files, and rewrite those with deletion vectors",
+		Args:  cobra.ExactArgs(1),
+	}
+	asJSON := jsonFlag(cmd)
+	megabytes := cmd.Flags().Uint32("target-mb", format.TargetFileSize>>20, "fill files up to `N` megabytes")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		if *megabytes == 0 {
+			return mistakef("--target-mb must be at least 1")
+		}
+		t, err := a.existingTarget(ctx, args[0], format.Options{})
+		if err != nil {
+			return err
+		}
+		unlock, err := t.lock(ctx)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		return a.changeTable(ctx, t, *asJSON, func(s *engine.Session) (tableops.Result, error) {
+			return tableops.Optimize(ctx, s, t.Table, int64(*megabytes)<<20)
+		})
+	}
+	return cmd
+}
+
+// vacuumReport names files from the table's folder, or from the lake's when it covers a whole project.
+type vacuumReport struct {
+	DryRun bool `json:"dryRun"`
+	format.Vacuumed
+}
+
+func (a *app) tableVacuumCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "vacuum [TABLE]",
+		Short: "Delete the files that only old versions need",
+		Long: `Delete the files that only old versions need, from one table or from all of the project's.
+
+A version stays readable for 7 days after it is replaced, and the log is kept for 30, unless the table's properties say
+otherwise. A project's tables also keep what its newest releases and its next incremental run need.`,
+		Example: "  tarn table vacuum data/orders --retain 2d --dry-run",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	var options format.VacuumOptions
+	asJSON := jsonFlag(cmd)
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "list the files, and delete none")
+	cmd.Flags().Func("retain", "keep versions for a `DURATION` after they are replaced, such as 36h; 0 keeps none",
+		func(text string) error {
+			var retain project.Duration
+			err := retain.UnmarshalText([]byte(text))
+			options.Retain = new(time.Duration(retain))
+			return err
+		})
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		vacuumed, err := a.vacuum(cmd.Context(), args, options)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(vacuumReport{options.DryRun, vacuumed})
+		}
+		verb := "deleted"
+		if options.DryRun {
+			verb = "would delete"
+			for _, name := range slices.Concat(vacuumed.Files, vacuumed.LogFiles) {
+				fmt.Println(printable(name))
+			}
+		}
+		fmt.Printf("%s %s and %s: %s\n", verb,
+			counted(len(vacuumed.Files), "data file"), counted(len(vacuumed.LogFiles), "log file"), byteSize(vacuumed.Bytes))
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) vacuum(ctx context.Context, args []string, options format.VacuumOptions) (format.Vacuumed, error) {
+	if len(args) == 0 {
+		w, err := a.open()
+		if err != nil {
+			return format.Vacuumed{}, err
+		}
+		return pipeline.Vacuum(ctx, w.Lake, nil, options)
+	}
+	t, err := a.existingTarget(ctx, args[0], format.Options{})
+	if err != nil {
+		return format.Vacuumed{}, err
+	}
+	if t.lake == nil {
+		return t.Vacuum(ctx, options)
+	}
+	return pipeline.Vacuum(ctx, t.lake, t.Table, options)
+}

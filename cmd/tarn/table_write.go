@@ -1,0 +1,231 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tarn/format"
+	"tarn/pipeline/tablefile"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/tableops"
+)
+
+const fileHelp = `FILE is Parquet, CSV, JSON, JSON Lines or a workbook. Columns match by name; new ones are added to the
+table. A value that its column cannot hold exactly is an error, and nothing is written.`
+
+func (a *app) tableAppendCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "append PATH FILE",
+		Short:   "Add the rows of a file to a table, creating it if need be",
+		Long:    "Add the rows of a file to a table, creating it if need be.\n\n" + fileHelp,
+		Example: "  tarn table append data/orders january.csv --partition-by country",
+		Args:    cobra.ExactArgs(2),
+	}
+	var options tableops.AppendOptions
+	asJSON, file := jsonFlag(cmd), fileFlags(cmd)
+	batchFlag(cmd, &options.Batch)
+	cmd.Flags().BoolVar(&options.Overwrite, "overwrite", false, "replace the table's rows and columns")
+	cmd.Flags().StringSliceVar(&options.PartitionBy, "partition-by", nil, "partition a new table by `COLUMNS`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		t, err := a.target(ctx, args[0], format.Options{})
+		if err != nil {
+			return err
+		}
+		return a.editRows(ctx, t, *asJSON, func(s *engine.Session) (tableops.Result, error) {
+			rows, err := a.readFile(ctx, s, args[1], *file, t, !options.Overwrite)
+			if err != nil {
+				return tableops.Result{}, err
+			}
+			defer rows.Close()
+			return tableops.Append(ctx, s, t.Table, rows.Query, options)
+		})
+	}
+	return cmd
+}
+
+func (a *app) tableMergeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "merge PATH FILE --key COLUMNS",
+		Short: "Update a table's rows from a file by key, and insert the rest",
+		Long: "Update a table's rows from a file by key, and insert the rest.\n\n" + fileHelp +
+			"\nAn updated row keeps its values in the columns that FILE lacks. Two rows with one key are an error.",
+		Example: `  tarn table merge data/orders changes.parquet --key order_id --delete-when "op = 'D'"`,
+		Args:    cobra.ExactArgs(2),
+	}
+	var options tableops.MergeOptions
+	asJSON, tableOptions, file := jsonFlag(cmd), rewriteFlag(cmd), fileFlags(cmd)
+	batchFlag(cmd, &options.Batch)
+	cmd.Flags().StringSliceVar(&options.Key, "key", nil, "the `COLUMNS` that identify a row")
+	cmd.Flags().StringVar(&options.DeleteWhen, "delete-when", "", "a row of FILE that meets `CONDITION` deletes its key")
+	_ = cmd.MarkFlagRequired("key")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		t, err := a.target(ctx, args[0], *tableOptions)
+		if err != nil {
+			return err
+		}
+		return a.editRows(ctx, t, *asJSON, func(s *engine.Session) (tableops.Result, error) {
+			rows, err := a.readFile(ctx, s, args[1], *file, t, true)
+			if err != nil {
+				return tableops.Result{}, err
+			}
+			defer rows.Close()
+			return tableops.Merge(ctx, s, t.Table, rows.Query, options)
+		})
+	}
+	return cmd
+}
+
+func (a *app) tableDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "delete PATH --where CONDITION",
+		Short:   "Delete the rows of a table that meet a condition",
+		Example: `  tarn table delete data/orders --where "placed < '2020-01-01'"`,
+		Args:    cobra.ExactArgs(1),
+	}
+	asJSON, tableOptions := jsonFlag(cmd), rewriteFlag(cmd)
+	where := cmd.Flags().String("where", "", "a SQL `CONDITION`; true deletes every row")
+	_ = cmd.MarkFlagRequired("where")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		t, err := a.existingTarget(cmd.Context(), args[0], *tableOptions)
+		if err != nil {
+			return err
+		}
+		return a.editRows(cmd.Context(), t, *asJSON, func(s *engine.Session) (tableops.Result, error) {
+			return tableops.Delete(cmd.Context(), s, t.Table, *where)
+		})
+	}
+	return cmd
+}
+
+func (a *app) tableRestoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "restore PATH --version N | --as-of TIME",
+		Short:   "Make a new version of a table with the rows and columns of an old one",
+		Example: "  tarn table restore data/orders --version 12",
+		Args:    cobra.ExactArgs(1),
+	}
+	asJSON, version := jsonFlag(cmd), newVersionFlags(cmd)
+	cmd.MarkFlagsOneRequired("version", "as-of")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		t, err := a.existingTarget(cmd.Context(), args[0], format.Options{})
+		if err == nil {
+			err = t.refuseRowEdits()
+		}
+		if err != nil {
+			return err
+		}
+		old, err := version.snapshot(cmd.Context(), t, a.location(t))
+		if err != nil {
+			return err
+		}
+		result, err := tableops.Restore(cmd.Context(), old)
+		if err != nil {
+			return err
+		}
+		return printTableResult(t, result, *asJSON)
+	}
+	return cmd
+}
+
+func rewriteFlag(cmd *cobra.Command) *format.Options {
+	options := new(format.Options)
+	cmd.Flags().BoolVar(&options.NoDeletionVectors, "no-deletion-vectors", false,
+		"rewrite the files that lose rows, for readers that lack deletion vectors")
+	return options
+}
+
+func batchFlag(cmd *cobra.Command, batch *tableops.Batch) {
+	cmd.Flags().Func("batch", "write once only: do nothing if the table has had `APP:NUMBER` or a later one",
+		func(text string) (err error) {
+			at := strings.LastIndexByte(text, ':')
+			if batch.Number, err = strconv.ParseInt(text[at+1:], 10, 64); at < 1 || err != nil {
+				return fmt.Errorf("expected a name and a number, such as nightly:42")
+			}
+			batch.App = text[:at]
+			return nil
+		})
+}
+
+func fileFlags(cmd *cobra.Command) *tablefile.File {
+	file, flags := new(tablefile.File), cmd.Flags()
+	flags.StringVar(&file.Delimiter, "delimiter", "", "the `CHARACTER` between FILE's fields, if that is unclear")
+	flags.StringVar(&file.Encoding, "encoding", "", "FILE's `ENCODING`, such as windows-1252, if it is not Unicode")
+	flags.StringVar(&file.Sheet, "sheet", "", "the `NAME` of the workbook's sheet")
+	flags.StringVar(&file.DecimalSeparator, "decimal-separator", "", "the `SIGN` before decimals, if that is unclear")
+	flags.StringVar(&file.DateFormat, "date-format", "", "the `FORMAT` of dates, such as %d/%m/%Y, if that is unclear")
+	flags.StringArrayVar(&file.NullValues, "null", nil, "a `TEXT` that stands for NULL in FILE, such as n/a")
+	return file
+}
+
+// readFile reads a file named on the command line, in the types of the table's columns if it is to keep them.
+func (a *app) readFile(
+	ctx context.Context, s *engine.Session, name string, file tablefile.File, t target, keepTypes bool,
+) (*tablefile.Rows, error) {
+	if separator := file.DecimalSeparator; separator != "" && separator != "." && separator != "," {
+		return nil, mistakef("--decimal-separator is %q; expected . or ,", separator)
+	}
+	snapshot, err := t.Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var schema format.Schema
+	if keepTypes {
+		schema = snapshot.Schema()
+	}
+	file.Name, file.Path = name, a.path(name)
+	return tablefile.Read(ctx, s, file, schema)
+}
+
+func (a *app) editRows(
+	ctx context.Context, t target, asJSON bool, edit func(*engine.Session) (tableops.Result, error),
+) error {
+	if err := t.refuseRowEdits(); err != nil {
+		return err
+	}
+	return a.changeTable(ctx, t, asJSON, edit)
+}
+
+func (a *app) changeTable(
+	ctx context.Context, t target, asJSON bool, change func(*engine.Session) (tableops.Result, error),
+) error {
+	return a.withSession(ctx, t, func(s *engine.Session) error {
+		result, err := change(s)
+		if err != nil {
+			return err
+		}
+		return printTableResult(t, result, asJSON)
+	})
+}
+
+func printTableResult(t target, r tableops.Result, asJSON bool) error {
+	if asJSON {
+		return printJSON(r)
+	}
+	if !r.Committed {
+		fmt.Printf("%s stays at version %d: there was nothing to change\n", t.given, r.Version)
+		return nil
+	}
+	var parts []string
+	for i, rows := range []int64{r.Inserted, r.Updated, r.Deleted} {
+		if rows > 0 {
+			parts = append(parts, counted(rows, "row")+" "+[]string{"inserted", "updated", "deleted"}[i])
+		}
+	}
+	if len(parts) == 0 {
+		parts = []string{counted(r.FilesRemoved, "file") + " removed", count(int64(r.FilesAdded)) + " added"}
+	}
+	if r.BytesWritten > 0 {
+		parts = append(parts, byteSize(r.BytesWritten)+" written")
+	}
+	fmt.Printf("%s is at version %d: %s\n", t.given, r.Version, strings.Join(parts, ", "))
+	if len(r.NewColumns) > 0 {
+		fmt.Printf("new columns: %s\n", printable(strings.Join(r.NewColumns, ", ")))
+	}
+	return nil
+}
