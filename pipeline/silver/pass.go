@@ -14,31 +14,31 @@ import (
 	"tarn/warehouse/engine"
 )
 
-// pass types the rows of some deliveries. It reads bronze once: sound rows stream into the events table, while the few
-// that are rejected or warned of go to a temporary table, where their reasons are worked out afterwards.
+// pass types the rows of some deliveries. Sound rows stream from bronze into the events table, in constant memory. The
+// few that are rejected or warned of are only noted on the way; they are then set aside, to work out their reasons.
 type pass struct {
 	*definition
 	session  *engine.Session
 	ledger   *bronze.Ledger
 	accounts []*account // by ID
 	readings []*reading
+	scans    []string // of bronze, for each reading
 }
 
 // Each step is a projection of its own, so that what it computes is computed once.
 const typeRows = `
-	select *, {values} from (
+	select * exclude ({scaffolding}), {values} from (
 		select *, {attempts} from (
-			select {raw}, {texts}, {reading} as __tarn_reading
+			select *, {texts}, {reading} as __tarn_reading
 			from ({bronze}) bronze({raw_names})
-			where {deliveries}))`
+			where {deliveries} {only}))`
 
 const judgeRows = `
-	with __tarn_judged as (
-		select *, {rejected} as __tarn_rejected from (
-			select *, {deleted} as _deleted, {verdicts} from ({typed}))
-	), __tarn_setting_aside as (
-		insert into {aside} select {aside_columns} from __tarn_judged where __tarn_rejected {or_warned}
-	)`
+	select *, {rejected} as __tarn_rejected from (
+		select *, {deleted} as _deleted {verdicts} from ({typed}))`
+
+// rowID tells a row of bronze from every other.
+var rowID = fmt.Sprintf("((%s << %d) + _row)", rawBatch, rowBits)
 
 func textName(column int) string    { return "__tarn_text_" + strconv.Itoa(column) }
 func attemptName(column int) string { return "__tarn_attempt_" + strconv.Itoa(column) }
@@ -55,28 +55,11 @@ func (p *pass) run(ctx context.Context, from *format.Snapshot, events, quarantin
 	if err := defineFunctions(p.session); err != nil {
 		return err
 	}
-	var branches []string
-	for i, r := range p.readings {
-		bound := func(op format.Op, id int64) format.Condition {
-			return format.Condition{Column: bronze.BatchColumn, Op: op, Values: []string{strconv.FormatInt(id, 10)}}
-		}
-		keep := from.Matcher(bound(format.AtLeast, r.deliveries[0]), bound(format.AtMost, r.deliveries[len(r.deliveries)-1]))
-		scan, err := p.session.Scan(ctx, from, engine.ScanOptions{Keep: keep})
-		if err != nil {
-			return err
-		}
-		branches = append(branches, p.typedRows(i, scan))
-	}
-	aside := p.asideSchema()
-	table, _, err := p.session.Materialize(ctx, engine.NoRows(aside))
-	if err != nil {
+	if p.scans, err = p.scan(ctx, from); err != nil {
 		return err
 	}
-	written, err := p.session.WriteWith(ctx, events, p.judged(branches, table, aside), p.eventRows())
+	written, err := p.write(ctx, events, quarantine)
 	if err != nil {
-		return err
-	}
-	if err := p.explain(ctx, table, quarantine); err != nil {
 		return err
 	}
 	for _, a := range p.accounts {
@@ -88,7 +71,48 @@ func (p *pass) run(ctx context.Context, from *format.Snapshot, events, quarantin
 		return fmt.Errorf("%s does not hold the rows that its record of deliveries lists (%+d); restore the table",
 			from.Table(), written)
 	}
-	return p.session.Exec(ctx, "drop table "+table)
+	return nil
+}
+
+func (p *pass) scan(ctx context.Context, from *format.Snapshot) ([]string, error) {
+	bound := func(op format.Op, id int64) format.Condition {
+		return format.Condition{Column: bronze.BatchColumn, Op: op, Values: []string{strconv.FormatInt(id, 10)}}
+	}
+	scans := make([]string, len(p.readings))
+	for i, r := range p.readings {
+		first, last := r.deliveries[0], r.deliveries[len(r.deliveries)-1]
+		keep := from.Matcher(bound(format.AtLeast, first), bound(format.AtMost, last))
+		var err error
+		if scans[i], err = p.session.Scan(ctx, from, engine.ScanOptions{Keep: keep}); err != nil {
+			return nil, err
+		}
+	}
+	return scans, nil
+}
+
+func (p *pass) write(ctx context.Context, events, quarantine *format.Transaction) (rows int64, err error) {
+	noted, err := p.session.Collect()
+	if err != nil {
+		return 0, err
+	}
+	defer noted.Close()
+	rejected, warned := p.verdicts()
+	noting := fmt.Sprintf("case when %s then %s when %s then not %[2]s else false end", rejected, noted.Note(rowID), warned)
+	if rows, err = p.session.Write(ctx, events, p.eventRows(p.judged(noting, ""))); err != nil {
+		return 0, err
+	}
+	ids, err := noted.Numbers(ctx)
+	if err != nil || ids == "" {
+		return rows, err
+	}
+	aside, _, err := p.session.Materialize(ctx, p.judged(rejected, "and "+rowID+" in ("+ids+")"))
+	if err != nil {
+		return 0, err
+	}
+	if err := p.explain(ctx, aside, quarantine); err != nil {
+		return 0, err
+	}
+	return rows, p.session.Exec(ctx, "drop table "+aside)
 }
 
 // rawSchema is bronze's, with the columns that came from files under rawName, where no name of silver can hide them.
@@ -111,32 +135,15 @@ const (
 	rawUnparsed = "__tarn" + bronze.UnparsedColumn
 )
 
-// asideSchema has all that it takes to quarantine a row and say why.
-func (p *pass) asideSchema() format.Schema {
-	schema := slices.DeleteFunc(p.rawSchema(), func(f format.Field) bool {
-		return f.Name == "__tarn"+bronze.RunColumn || f.Name == "__tarn"+bronze.DateColumn || f.Name == bronze.TimeColumn
-	})
-	for i, c := range p.columns {
-		schema = append(schema, c.field())
-		if c.canFail() {
-			schema = append(schema, field(textName(i), format.String))
-		}
-	}
-	for i := range p.rules {
-		schema = append(schema, field(brokenName(i), format.Boolean))
-	}
-	return append(schema, field("__tarn_reading", format.Integer), field(deletedColumn, format.Boolean),
-		field("__tarn_rejected", format.Boolean))
-}
-
 func (c *column) canFail() bool { return c.kind != asText || c.Expr != "" }
 
-func (p *pass) typedRows(number int, scan string) string {
+func (p *pass) typedRows(number int, only string) string {
 	r := p.readings[number]
-	var texts, attempts, values, unchanged []string
+	var texts, attempts, scaffolding, values, unchanged []string
 	for i, c := range p.columns {
 		column, holes := r.columns[i], engine.Holes{"text": textName(i), "attempt": attemptName(i)}
 		text, value := p.textOf(c, column), engine.SQL(column.cast.value, holes)
+		scaffolding = append(scaffolding, attemptName(i))
 		attempt := engine.SQL(cmp.Or(column.cast.attempt, "null"), holes)
 		if column.direct != "" {
 			text, attempt, value = "null::varchar", "null", column.direct
@@ -154,16 +161,12 @@ func (p *pass) typedRows(number int, scan string) string {
 		values = append(values, "case when coalesce("+list+") is not null then list_filter(["+list+
 			"], lambda name: name is not null) end as "+unchangedColumn)
 	}
-	raw := engine.Idents(p.rawSchema().Names())
-	rows := engine.SQL(typeRows, engine.Holes{
-		"values": strings.Join(values, ",\n"), "attempts": strings.Join(attempts, ",\n"), "texts": strings.Join(texts, ",\n"),
-		"raw": raw, "raw_names": raw, "reading": strconv.Itoa(number), "bronze": scan, "deliveries": p.filter(r),
+	return engine.SQL(typeRows, engine.Holes{
+		"values": strings.Join(values, ",\n"), "attempts": strings.Join(attempts, ",\n"),
+		"texts": strings.Join(texts, ",\n"), "scaffolding": strings.Join(scaffolding, ", "),
+		"raw_names": engine.Idents(p.rawSchema().Names()), "reading": strconv.Itoa(number),
+		"bronze": p.scans[number], "deliveries": p.filter(r), "only": only,
 	})
-	var scaffolding []string
-	for i := range p.columns {
-		scaffolding = append(scaffolding, attemptName(i))
-	}
-	return "select * exclude (" + strings.Join(scaffolding, ", ") + ") from (" + rows + ")"
 }
 
 // textOf returns the text that a column is cast from. An expr gets its inputs as the columns of a row of its own.
@@ -188,7 +191,7 @@ func (p *pass) filter(r *reading) string {
 		}
 	}
 	if len(cut) > 0 {
-		condition += fmt.Sprintf(" and (%s << %d) + _row not in (%s)", rawBatch, rowBits, strings.Join(cut, ", "))
+		condition += " and " + rowID + " not in (" + strings.Join(cut, ", ") + ")"
 	}
 	return condition
 }
@@ -207,18 +210,31 @@ func inIDs(column string, ids []int64) string {
 	return fmt.Sprintf("%s and try(get_bit('%s'::bit, (%s - %d)::integer)) = 1", condition, members, column, first)
 }
 
-func (p *pass) judged(branches []string, aside string, schema format.Schema) string {
+// verdicts returns the conditions under which a judged row is rejected, and under which it is warned of.
+func (p *pass) verdicts() (rejected, warned string) {
+	rejections, warnings := []string{rawError + " is not null"}, []string{"false"}
+	for _, fault := range p.faults() {
+		rejections = append(rejections, fault.condition)
+	}
+	for i, r := range p.rules {
+		if r.onFail == "warn" {
+			warnings = append(warnings, brokenName(i))
+		} else {
+			rejections = append(rejections, brokenName(i))
+		}
+	}
+	return "(" + strings.Join(rejections, ") or\n(") + ")", strings.Join(warnings, " or ")
+}
+
+// judged returns the typed rows, or only those that meet a further condition, with the outcome of each rule.
+func (p *pass) judged(rejected, only string) string {
 	deleted := "false"
 	if p.op != nil {
 		deleted = "coalesce(" + engine.Ident(p.op.Name) + ", false)"
 	}
-	verdicts, warned := []string{"null as __tarn_nothing"}, ""
-	rejected := []string{rawError + " is not null"}
-	for _, fault := range p.faults() {
-		rejected = append(rejected, fault.condition)
-	}
+	var verdicts strings.Builder
 	for i, r := range p.rules {
-		broken := "not coalesce(try({value: (" + r.expect + "\n) is not false}).value, false)"
+		broken := "coalesce(try((" + r.expect + "\n) is false), true)" // NULL passes, and an error does not
 		if r.notNull != nil {
 			broken = engine.Ident(r.notNull.Name) + " is null"
 		}
@@ -226,22 +242,19 @@ func (p *pass) judged(branches []string, aside string, schema format.Schema) str
 			list := engine.Join(names(r.columns), ", ", engine.Literal)
 			broken += " and not coalesce(list_has_any(" + unchangedColumn + ", [" + list + "]), false)"
 		}
-		verdicts = append(verdicts, broken+" and not "+deleted+" as "+brokenName(i))
-		if r.onFail == "warn" {
-			warned += " or " + brokenName(i)
-		} else {
-			rejected = append(rejected, brokenName(i))
-		}
+		fmt.Fprintf(&verdicts, ",\n%s and not %s as %s", broken, deleted, brokenName(i))
+	}
+	branches := make([]string, len(p.readings))
+	for i := range p.readings {
+		branches[i] = p.typedRows(i, only)
 	}
 	return engine.SQL(judgeRows, engine.Holes{
-		"typed": strings.Join(branches, "\nunion all\n"), "deleted": deleted,
-		"verdicts": strings.Join(verdicts, ",\n"), "rejected": "(" + strings.Join(rejected, ") or\n(") + ")",
-		"aside": aside, "aside_columns": engine.Idents(schema.Names()), "or_warned": warned,
+		"typed": strings.Join(branches, "\nunion all\n"), "deleted": deleted, "verdicts": verdicts.String(), "rejected": rejected,
 	})
 }
 
 // eventRows selects the events table's columns from the judged rows.
-func (p *pass) eventRows() string {
+func (p *pass) eventRows(judged string) string {
 	rank := rawBatch + " + " + p.perDelivery("bigint", func(a *account) string { return fmt.Sprint(a.rank() - a.ID) })
 	columns := []string{"*", fmt.Sprintf("((%s) << %d) + _row as %s", rank, rowBits, arrivalColumn),
 		"__tarn_rejected as " + quarantinedColumn}
@@ -254,7 +267,7 @@ func (p *pass) eventRows() string {
 		}
 		columns = append(columns, delivered+" as "+deliveredColumn)
 	}
-	query := "select " + strings.Join(columns, ", ") + " from __tarn_judged"
+	query := "select " + strings.Join(columns, ", ") + " from (" + judged + ")"
 	if !p.keepsQuarantined() {
 		query += " where not __tarn_rejected"
 	}

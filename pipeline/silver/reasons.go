@@ -125,10 +125,6 @@ const countRows = `
 
 // explain quarantines the rejected rows that were set aside, and counts them and the warnings for each delivery.
 func (p *pass) explain(ctx context.Context, aside string, quarantine *format.Transaction) error {
-	var rows int64
-	if err := p.session.Row(ctx, "select count(*) from "+aside, &rows); err != nil || rows == 0 {
-		return err
-	}
 	var reasons, causes, broken []string
 	for _, f := range append(p.faults(), p.ruleFaults()...) {
 		reasons = append(reasons, "case when "+f.condition+" then "+f.reason+" end")

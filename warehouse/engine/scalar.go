@@ -14,8 +14,12 @@ type TextFunction func(first, second string) (result string, ok bool)
 
 // Define gives all of the engine's sessions a function. Defining the same name again does nothing.
 func (s *Session) Define(name string, function TextFunction) error {
+	return s.define(name, textFunction{function})
+}
+
+func (s *Session) define(name string, function duckdb.ScalarFunc) error {
 	once, _ := s.engine.functions.LoadOrStore(name, sync.OnceValue(func() error {
-		if err := duckdb.RegisterScalarUDF(s.conn, name, textFunction{function}); err != nil {
+		if err := duckdb.RegisterScalarUDF(s.conn, name, function); err != nil {
 			return fmt.Errorf("define %s: %w", name, err)
 		}
 		return nil

@@ -45,14 +45,6 @@ func (s *Session) WritePartition(
 	return s.copyToFolder(ctx, w)
 }
 
-// WriteWith is Write for a query that reads the CTEs of a WITH clause. The clause stands at the top of the statement,
-// so a CTE may be an INSERT: one pass can then send some of its rows elsewhere.
-func (s *Session) WriteWith(ctx context.Context, tx *format.Transaction, with, query string) (rows int64, err error) {
-	w := dataWrite(tx, query)
-	w.with = with
-	return s.writeAnywhere(ctx, w)
-}
-
 // WriteChangeFeed stages a query's rows as all that tx changes, for a table whose change data feed is on. The query
 // has the table's columns and format.ChangeTypeColumn.
 func (s *Session) WriteChangeFeed(ctx context.Context, tx *format.Transaction, query string) error {
@@ -65,7 +57,7 @@ func (s *Session) WriteChangeFeed(ctx context.Context, tx *format.Transaction, q
 // A write is one COPY of a query's rows into files of a transaction.
 type write struct {
 	tx          *format.Transaction
-	with, query string
+	query       string
 	extra       []string // columns beyond the table's
 	layout      string   // the options that cut the rows into files
 	partitionOf func(writtenPath string) (map[string]*string, error)
@@ -93,7 +85,7 @@ func (s *Session) writeAnywhere(ctx context.Context, w write) (int64, error) {
 
 // Version 2 encodings and small dictionaries halve the time of a write.
 const copyToParquet = `
-	copy ({with} select {columns} from ({query}
+	copy (select {columns} from ({query}
 	)) to {target} (
 		format parquet, parquet_version v2, dictionary_size_limit 1024, compression zstd, compression_level 1,
 		{layout}, return_files
@@ -131,7 +123,7 @@ func (w write) statement(target string) string {
 	}
 	return SQL(copyToParquet, Holes{
 		"columns": strings.Join(append([]string{Join(stored, ", ", storedColumn)}, w.extra...), ", "),
-		"with":    w.with, "query": w.query, "target": Literal(target), "layout": w.layout,
+		"query":   w.query, "target": Literal(target), "layout": w.layout,
 	})
 }
 

@@ -32,9 +32,9 @@ func Resolve(tree Node, catalog Catalog) (query *Query, err error) {
 }
 
 type resolver struct {
-	catalog   Catalog
-	stored    map[string]*Query
-	lastID    int
+	catalog Catalog
+	stored  map[string]*Query
+	lastID  int
 
 	// What the nodes of the original tree turned out to be, for Lowering.
 	tables map[nodeID]*Relation
