@@ -1,6 +1,10 @@
 package format_test
 
-import "testing"
+import (
+	"strconv"
+	"strings"
+	"testing"
+)
 
 func BenchmarkOpenSmallTable(b *testing.B) {
 	dir := b.TempDir()
@@ -22,5 +26,17 @@ func BenchmarkSmallCommit(b *testing.B) {
 		tx := s.Begin("WRITE")
 		tx.SetAppVersion("app", s.Version())
 		s = commit(b, tx)
+	}
+}
+
+func BenchmarkOpenTableOfManyDomains(b *testing.B) {
+	dir := b.TempDir()
+	tx := appendIDs(b, open(dir), 1).Begin("WRITE")
+	for i := range 10_000 {
+		tx.SetDomain(strconv.Itoa(i), strings.Repeat("x", 300))
+	}
+	check(b, commit(b, tx).Table().Checkpoint(b.Context()))
+	for b.Loop() {
+		latest(b, open(dir))
 	}
 }

@@ -70,7 +70,7 @@ func (tx *Transaction) neededFeatures() []string {
 	if len(tx.domains) > 0 {
 		features = append(features, featureDomainMetadata)
 	}
-	if tx.schema.asType().contains(func(t Type) bool { return t.Kind == TimestampNTZ }) {
+	if tx.schema.asType().Holds(TimestampNTZ) {
 		features = append(features, featureTimestampNTZ)
 	}
 	if tx.anyChange(func(c *fileChange) bool { return c.after != nil && c.after.DeletionVector != nil }) {

@@ -105,6 +105,11 @@ func (t Type) Equal(other Type) bool {
 // Nested reports whether t is a Struct, an Array or a Map.
 func (t Type) Nested() bool { return t.Kind == Struct || t.Kind == Array || t.Kind == Map }
 
+// Holds reports whether t, or any type within it, is of one of the kinds.
+func (t Type) Holds(kinds ...Kind) bool {
+	return t.contains(func(t Type) bool { return slices.Contains(kinds, t.Kind) })
+}
+
 func (t Type) String() string {
 	switch t.Kind {
 	case Decimal:

@@ -87,7 +87,7 @@ func (s *Session) writeAnywhere(ctx context.Context, w write) (int64, error) {
 const copyToParquet = `
 	copy (select {columns} from ({query}
 	)) to {target} (
-		format parquet, parquet_version v2, dictionary_size_limit 1024, compression zstd, compression_level 1,
+		format parquet, parquet_version {version}, dictionary_size_limit 1024, compression zstd, compression_level 1,
 		{layout}, return_files
 	)`
 
@@ -121,7 +121,13 @@ func (w write) statement(target string) string {
 	if ids := fieldIDs(stored); len(ids) > 0 {
 		w.layout += ", field_ids {" + strings.Join(ids, ", ") + "}"
 	}
+	// DuckDB's version 2 writes floats as BYTE_STREAM_SPLIT, which Trino 434, for one, cannot read.
+	version := "v2"
+	if slices.ContainsFunc(stored, func(f format.Field) bool { return f.Type.Holds(format.Float, format.Double) }) {
+		version = "v1"
+	}
 	return SQL(copyToParquet, Holes{
+		"version": version,
 		"columns": strings.Join(append([]string{Join(stored, ", ", storedColumn)}, w.extra...), ", "),
 		"query":   w.query, "target": Literal(target), "layout": w.layout,
 	})
