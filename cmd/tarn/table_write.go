@@ -31,18 +31,10 @@ func (a *app) tableAppendCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&options.Overwrite, "overwrite", false, "replace the table's rows and columns")
 	cmd.Flags().StringSliceVar(&options.PartitionBy, "partition-by", nil, "partition a new table by `COLUMNS`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx := cmd.Context()
-		t, err := a.target(ctx, args[0], format.Options{})
-		if err != nil {
-			return err
-		}
-		return a.editRows(ctx, t, *asJSON, func(s *engine.Session) (tableops.Result, error) {
-			rows, err := a.readFile(ctx, s, args[1], *file, t, !options.Overwrite)
-			if err != nil {
-				return tableops.Result{}, err
-			}
-			defer rows.Close()
-			return tableops.Append(ctx, s, t.Table, rows.Query, options)
+		file.Name, file.Path = args[1], a.path(args[1])
+		write := fileWrite{table: args[0], file: *file, keepTypes: !options.Overwrite, asJSON: *asJSON}
+		return a.writeFile(cmd.Context(), write, func(s *engine.Session, t target, rows string) (tableops.Result, error) {
+			return tableops.Append(cmd.Context(), s, t.Table, rows, options)
 		})
 	}
 	return cmd
@@ -64,18 +56,10 @@ func (a *app) tableMergeCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.DeleteWhen, "delete-when", "", "a row of FILE that meets `CONDITION` deletes its key")
 	_ = cmd.MarkFlagRequired("key")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx := cmd.Context()
-		t, err := a.target(ctx, args[0], *tableOptions)
-		if err != nil {
-			return err
-		}
-		return a.editRows(ctx, t, *asJSON, func(s *engine.Session) (tableops.Result, error) {
-			rows, err := a.readFile(ctx, s, args[1], *file, t, true)
-			if err != nil {
-				return tableops.Result{}, err
-			}
-			defer rows.Close()
-			return tableops.Merge(ctx, s, t.Table, rows.Query, options)
+		file.Name, file.Path = args[1], a.path(args[1])
+		write := fileWrite{table: args[0], options: *tableOptions, file: *file, keepTypes: true, asJSON: *asJSON}
+		return a.writeFile(cmd.Context(), write, func(s *engine.Session, t target, rows string) (tableops.Result, error) {
+			return tableops.Merge(cmd.Context(), s, t.Table, rows, options)
 		})
 	}
 	return cmd
@@ -163,23 +147,41 @@ func fileFlags(cmd *cobra.Command) *tablefile.File {
 	return file
 }
 
-// readFile reads a file named on the command line, in the types of the table's columns if it is to keep them.
-func (a *app) readFile(
-	ctx context.Context, s *engine.Session, name string, file tablefile.File, t target, keepTypes bool,
-) (*tablefile.Rows, error) {
-	if separator := file.DecimalSeparator; separator != "" && separator != "." && separator != "," {
-		return nil, mistakef("--decimal-separator is %q; expected . or ,", separator)
+// A fileWrite is a call that writes a file's rows to a table.
+type fileWrite struct {
+	table     string
+	options   format.Options
+	file      tablefile.File
+	keepTypes bool // read text in the types that the table's columns have now
+	asJSON    bool
+}
+
+func (a *app) writeFile(
+	ctx context.Context, w fileWrite, write func(s *engine.Session, t target, rows string) (tableops.Result, error),
+) error {
+	if separator := w.file.DecimalSeparator; separator != "" && separator != "." && separator != "," {
+		return mistakef("--decimal-separator is %q; expected . or ,", separator)
+	}
+	t, err := a.target(ctx, w.table, w.options)
+	if err != nil {
+		return err
 	}
 	snapshot, err := t.Latest(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var schema format.Schema
-	if keepTypes {
+	if w.keepTypes {
 		schema = snapshot.Schema()
 	}
-	file.Name, file.Path = name, a.path(name)
-	return tablefile.Read(ctx, s, file, schema)
+	return a.editRows(ctx, t, w.asJSON, func(s *engine.Session) (tableops.Result, error) {
+		rows, err := tablefile.Read(ctx, s, w.file, schema)
+		if err != nil {
+			return tableops.Result{}, err
+		}
+		defer rows.Close()
+		return write(s, t, rows.Query)
+	})
 }
 
 func (a *app) editRows(
