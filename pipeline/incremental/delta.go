@@ -17,6 +17,7 @@ const weight = "__tarn_weight"
 type Delta struct {
 	From  int64  // the earlier version
 	Table string // has the table's columns and a weight, which is never zero
+	Rows  int64  // of Table
 }
 
 // Added is a query for the rows that were added.
@@ -84,9 +85,8 @@ func net(ctx context.Context, s *engine.Session, target *format.Snapshot, terms 
 		}),
 	}
 	d := difference{Delta: Delta{From: target.Version()}}
-	var rows int64
 	var err error
-	if d.Table, rows, err = s.Share(ctx, engine.SQL(netRows, holes)); err != nil || rows == 0 {
+	if d.Table, d.Rows, err = s.Share(ctx, engine.SQL(netRows, holes)); err != nil || d.Rows == 0 {
 		return d, err
 	}
 	holes["table"] = d.Table

@@ -12,8 +12,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"tarn/format"
+	"tarn/warehouse/sqltree"
 )
 
 // A Strategy is how a table is brought up to date.
@@ -28,9 +30,11 @@ const (
 
 // A Job is one table to bring up to date.
 type Job struct {
-	SQL     string   // one SELECT over the inputs, by their names
-	FullSQL string   // an equivalent that is faster over whole inputs, if there is one
-	Key     []string // columns that tell the result's rows apart, if any are known
+	SQL     string // one SELECT over the inputs, by their names
+	FullSQL string // an equivalent that is faster over whole inputs, if there is one
+	// Query is SQL resolved, if the caller already has that.
+	Query *sqltree.Query
+	Key   []string // columns that tell the result's rows apart, if any are known
 
 	// Definition is all that the result depends on but the inputs' rows, each part under the words for it, such as
 	// "the query". A change to any part rebuilds the table.
@@ -38,7 +42,14 @@ type Job struct {
 
 	Inputs map[string]Input
 	Target *format.Snapshot
-	Force  string // a reason to rebuild whatever has changed, if there is one
+	Force  string  // a reason to rebuild whatever has changed, if there is one
+	Window *Window // rows to recompute whatever has changed, if any
+}
+
+// A Window is the rows whose Column, a date or a time, lies in [From, To). The bounds are read as wall time.
+type Window struct {
+	Column   string
+	From, To time.Time
 }
 
 // An Input is a table that a query reads, as it is now.
@@ -125,7 +136,9 @@ func (j Job) Decide(ctx context.Context) (Decision, error) {
 			before[name] = old
 		}
 	}
-	if len(before) == 0 {
+	if len(before) == 0 && j.Window != nil {
+		return Decision{Strategy: Incremental, Reason: "backfill of " + j.Window.From.Format(time.DateOnly)}, nil
+	} else if len(before) == 0 {
 		return Decision{Strategy: Unchanged, Reason: "no input changed"}, nil
 	}
 	changed := strings.Join(slices.Sorted(maps.Keys(before)), ", ")

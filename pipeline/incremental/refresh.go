@@ -3,21 +3,27 @@ package incremental
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 
 	"tarn/format"
 	"tarn/warehouse/engine"
+	"tarn/warehouse/sqltree"
 )
 
 // A Result is a staged refresh.
 type Result struct {
 	Strategy Strategy
-	Reason   string
+	Reason   string              // quotes no value from the data
 	Tx       *format.Transaction // nil if the table is unchanged; else it holds at least the new input versions
 
 	RowsIn         int64  // of the inputs: all of them for a rebuild, else those that changed
 	Added, Removed int64  // an updated row counts in both
 	Reshaped       bool   // the table is new, or its columns have changed
 	Delta          *Delta // nil if the table was written whole
+
+	// Abandoned is the error that turned an incremental refresh into a rebuild. The rebuild is right regardless.
+	Abandoned error
 }
 
 // ChangesRows reports whether a reader could tell the staged table from the one before.
@@ -29,11 +35,124 @@ func (j Job) Refresh(ctx context.Context, s *engine.Session) (Result, error) {
 	if err != nil || decision.Strategy == Unchanged {
 		return Result{Strategy: Unchanged, Reason: decision.Reason}, err
 	}
-	result, err := j.rebuild(ctx, s, decision.Reason)
-	if err != nil {
-		return Result{}, err
+	var result Result
+	var abandoned error
+	if decision.Strategy == Incremental {
+		if result, err = j.update(ctx, s, decision); err != nil {
+			if decision.Reason, abandoned = whyRebuild(decision.Reason, err); decision.Reason == "" || ctx.Err() != nil {
+				return Result{}, err
+			}
+		}
+	}
+	if result.Tx == nil {
+		if result, err = j.rebuild(ctx, s, decision.Reason); err != nil {
+			return Result{}, err
+		}
+		result.Abandoned = abandoned
 	}
 	encoded, err := json.Marshal(j.state())
 	result.Tx.SetDomain(stateDomain, string(encoded))
 	return result, err
+}
+
+// errMostChanged is the cost rule.
+var errMostChanged = errors.New("so much that a rebuild is quicker")
+
+// whyRebuild words the reason to rebuild after an incremental refresh has ended in err. There is none for a fault that
+// a rebuild would meet too. unforeseen is err, unless that is a plain fact about the query or its inputs.
+func whyRebuild(changed string, err error) (reason string, unforeseen error) {
+	if obstacle, ok := errors.AsType[obstacleError](err); ok {
+		return changed + ", and " + obstacle.Error(), nil
+	} else if unresolved, ok := errors.AsType[*sqltree.UnresolvedError](err); ok {
+		return changed + ", and " + unresolved.Error(), nil
+	} else if failure, ok := errors.AsType[*engine.Error](err); ok {
+		// A probe may, say, cast a value in a row that the query itself filters out first.
+		return fmt.Sprintf("%s, and computing just the change met an error (%s)", changed, failure.Kind), err
+	}
+	switch {
+	case errors.Is(err, errMostChanged):
+		return changed + " " + err.Error(), nil
+	case errors.Is(err, errOutOfStep):
+		return changed + ", and " + err.Error(), err
+	}
+	return "", err
+}
+
+// Obstacle says why a change to the given inputs would rebuild the table, or is empty text if it would not.
+// sizes has every input's number of rows.
+func (j Job) Obstacle(ctx context.Context, s *engine.Session, changed func(string) bool, sizes map[string]int64) (string, error) {
+	_, err := j.analyse(ctx, s, changed, sizes)
+	if reason, unforeseen := whyRebuild("", err); err != nil && unforeseen == nil && reason != "" {
+		return err.Error(), nil
+	}
+	return "", err
+}
+
+func (j Job) analyse(ctx context.Context, s *engine.Session, changed func(string) bool, sizes map[string]int64) (*node, error) {
+	query := j.Query
+	if query == nil {
+		tree, err := s.Parse(ctx, j.SQL)
+		if err != nil {
+			return nil, err
+		}
+		schemas := map[string]format.Schema{}
+		for name, input := range j.Inputs {
+			schemas[name] = input.Snapshot.Schema()
+		}
+		if query, err = s.Resolve(ctx, tree, schemas); err != nil {
+			return nil, err
+		}
+	}
+	a := &analysis{changed: changed, size: func(table string) int64 { return sizes[table] }, nodes: map[*sqltree.Query]*node{}}
+	root := a.node(query)
+	for _, obstacle := range []string{unfollowable(query), root.blocker(root.size)} {
+		if obstacle != "" {
+			return nil, obstacleError(obstacle)
+		}
+	}
+	return root, nil
+}
+
+// update is the incremental refresh.
+func (j Job) update(ctx context.Context, s *engine.Session, decision Decision) (Result, error) {
+	snapshots, sizes := [2]map[string]*format.Snapshot{{}, {}}, map[string]int64{}
+	for name, input := range j.Inputs {
+		snapshots[before][name], snapshots[after][name], sizes[name] = input.Snapshot, input.Snapshot, input.Snapshot.NumRows()
+		if old := decision.before[name]; old != nil {
+			snapshots[before][name] = old
+		}
+	}
+	root, err := j.analyse(ctx, s, func(table string) bool { return decision.before[table] != nil }, sizes)
+	if err != nil {
+		return Result{}, err
+	}
+	if len(root.query.Names) != len(j.Target.Schema()) {
+		return Result{}, &sqltree.UnresolvedError{What: "how many columns the query has"}
+	}
+	p := &planner{writer: newWriter(ctx, s, snapshots), inputs: map[string]string{}, deltas: map[string]string{}}
+	result := Result{Strategy: Incremental, Reason: decision.Reason, RowsIn: p.readInputs(j.Inputs)}
+	terms := p.terms(root, j)
+	if j.Window != nil {
+		terms = p.withWindow(terms, root, j.Target, *j.Window)
+	}
+	for i := range terms {
+		terms[i].query = p.finish(terms[i].query)
+	}
+	if p.err != nil {
+		return Result{}, p.err
+	}
+	tx := j.Target.Begin("REFRESH")
+	if len(terms) > 0 {
+		d, err := net(ctx, s, j.Target, terms...)
+		if err == nil {
+			err = d.apply(ctx, s, tx)
+		}
+		if err != nil {
+			tx.Discard(ctx)
+			return Result{}, err
+		}
+		result.Added, result.Removed, result.Delta = d.added, d.removed, &d.Delta
+	}
+	result.Tx = tx
+	return result, nil
 }

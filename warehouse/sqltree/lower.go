@@ -13,17 +13,11 @@ type Lowering struct {
 // maxLowered bounds what inlining CTEs, each of which reads the one before twice, can grow to.
 const maxLowered = 200_000
 
-// Expression lowers a bound expression.
+// Expression lowers a bound expression. A subquery comes out as it was written, but with its CTEs inlined, so that it
+// can stand anywhere; in it, only the columns of enclosing queries are renamed.
 func (l Lowering) Expression(bound Node) (lowered Node, err error) {
 	defer catch(&err)
 	return l.expression(bound), nil
-}
-
-// Query lowers a query, as it was written but with its CTEs inlined, so that it can stand anywhere. Only the columns of
-// enclosing queries are renamed.
-func (l Lowering) Query(q *Query) (lowered Node, err error) {
-	defer catch(&err)
-	return l.query(q), nil
 }
 
 func (l Lowering) expression(bound Node) Node {
@@ -40,9 +34,6 @@ func (l Lowering) expression(bound Node) Node {
 }
 
 func (l Lowering) query(q *Query) Node {
-	if q.Kind == Stored {
-		return selectAll(tableNamed(l.Table(q.Table)))
-	}
 	return l.tree(q.resolver, q.tree, q.Outer...)
 }
 
@@ -69,7 +60,7 @@ func (l Lowering) tree(r *resolver, tree Node, outer ...Ref) Node {
 		if bound, ok := r.bound[n.id()]; ok && slices.ContainsFunc(Refs(bound), isOuter) {
 			if !slices.ContainsFunc(Refs(bound), func(ref Ref) bool { return !isOuter(ref) }) {
 				return l.expression(bound).with("alias", newItem(n).name), true
-			}
+			} // else it is an alias, whose own text is lowered where that stands
 		}
 		if n["cte_map"] != nil && !n.Bool("recursive") {
 			return rewriteChildren(n.with("cte_map", Node{}), replace), true

@@ -93,6 +93,11 @@ func QueryOf(expression Node) *Query {
 	return query
 }
 
+// Node is a query, other than a Stored table, as a bound expression. It renders as the query in parentheses.
+func (q *Query) Node() Node {
+	return Node{"class": "SUBQUERY", "type": "SUBQUERY", "subquery_type": "SCALAR", "comparison_type": "INVALID", "query": q}
+}
+
 // Refs returns the columns that bound expressions read, each once: also those that their subqueries reach out for,
 // but not the subqueries' own.
 func Refs(expressions ...Node) []Ref {

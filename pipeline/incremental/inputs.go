@@ -1,0 +1,71 @@
+package incremental
+
+import (
+	"fmt"
+
+	"tarn/format"
+	"tarn/warehouse/engine"
+)
+
+// Following a change costs several times more a row than building does, but has no rebuilt table to compare with the
+// stored one. Below the floor, either takes no time.
+const (
+	rebuildShare = 0.5
+	rebuildFloor = 100_000
+)
+
+// readInputs fills p.inputs, and returns how many rows have changed. It applies the cost rule.
+func (p *planner) readInputs(inputs map[string]Input) (changed int64) {
+	var total int64
+	for name, input := range inputs {
+		total += input.Snapshot.NumRows()
+		if old := p.snapshots[before][name]; old != input.Snapshot {
+			var rows int64
+			p.inputs[name], rows = p.readInput(old, input)
+			changed += rows
+		}
+	}
+	if changed > rebuildFloor && float64(changed) > rebuildShare*float64(total) {
+		p.fail(errMostChanged)
+	}
+	return changed
+}
+
+func (p *planner) readInput(old *format.Snapshot, input Input) (delta string, rows int64) {
+	now := input.Snapshot
+	if input.Delta != nil && input.Delta.From == old.Version() {
+		return "from " + input.Delta.Table, input.Delta.Rows
+	}
+	removedRows, addedRows, err := format.Diff(p.ctx, old, now)
+	p.fail(err)
+	removed, err := p.session.ScanRows(p.ctx, old, removedRows)
+	p.fail(err)
+	added, err := p.session.ScanRows(p.ctx, now, addedRows)
+	p.fail(err)
+	side := func(rows, sign string) string {
+		if rows == "" {
+			return ""
+		}
+		return fmt.Sprintf("select *, %s::bigint as %s from (%s)", sign, weight, rows)
+	}
+	delta, rows = unionAll(side(added, "1"), side(removed, "(-1)")), countRows(removedRows)+countRows(addedRows)
+	if removed == "" || added == "" || rows > rebuildFloor && rows > now.NumRows() {
+		return delta, rows
+	}
+	// The rows that survived in a rewritten file are on both sides.
+	table, rows := p.materializeAnyway(fmt.Sprintf(
+		"select %[1]s, sum(%[2]s)::bigint as %[2]s from (%[3]s) group by all having sum(%[2]s) <> 0",
+		engine.Idents(now.Schema().Names()), weight, delta))
+	return "from " + table, rows
+}
+
+func countRows(parts []format.FileRows) (rows int64) {
+	for _, part := range parts {
+		if part.Rows == nil {
+			rows += part.File.NumRecords() - part.File.NumDeleted()
+		} else {
+			rows += int64(part.Rows.GetCardinality())
+		}
+	}
+	return rows
+}

@@ -1,0 +1,119 @@
+package incremental
+
+import (
+	"slices"
+
+	"tarn/warehouse/sqltree"
+)
+
+// A node is an uncorrelated query within the job's, as the planner sees it. It is exactly one of a stored table,
+// a set operation, a block, or opaque.
+type node struct {
+	query    *sqltree.Query
+	branches []*node // of a set operation
+	block    *block
+	obstacle string // why it is opaque: then all that can be done is to compute it whole
+
+	changed bool  // it reads a table that has
+	size    int64 // the rows of the largest table that it reads
+	// plain: each of its rows comes from one row of each input, with no grouping, window or DISTINCT on the way.
+	plain bool
+}
+
+// An analysis turns resolved queries into nodes. It needs no engine.
+type analysis struct {
+	changed func(table string) bool
+	size    func(table string) int64
+	nodes   map[*sqltree.Query]*node
+	lastID  int
+}
+
+func (a *analysis) node(q *sqltree.Query) *node {
+	if n, ok := a.nodes[q]; ok {
+		return n
+	}
+	n := &node{query: q}
+	a.nodes[q] = n
+	q.Visit(func(inner *sqltree.Query) {
+		if inner.Kind == sqltree.Stored {
+			n.changed, n.size = n.changed || a.changed(inner.Table), max(n.size, a.size(inner.Table))
+		}
+	})
+	switch {
+	case q.Kind == sqltree.Stored:
+		n.plain = true
+	case q.Irregular != "":
+		n.obstacle, n.plain = q.Irregular, !n.changed
+	case q.Kind == sqltree.SetOperation:
+		n.plain = q.Operator == "UNION ALL"
+		for _, relation := range q.Relations {
+			branch := a.node(relation.Query)
+			n.branches, n.plain = append(n.branches, branch), n.plain && branch.plain
+		}
+	default:
+		n.block, n.obstacle = a.block(q)
+		n.plain = !n.changed || n.block != nil && n.block.plain()
+	}
+	return n
+}
+
+func (n *node) allColumns() []int {
+	columns := make([]int, len(n.query.Names))
+	for i := range columns {
+		columns[i] = i
+	}
+	return columns
+}
+
+// traces reports whether the values that a column has in n's changed rows follow from those of n's inputs, without
+// computing n. A filter on such a column also reaches the inputs.
+func (n *node) traces(column int) bool {
+	switch {
+	case n.query.Kind == sqltree.Stored:
+		return true
+	case n.branches != nil:
+		return !slices.ContainsFunc(n.branches, func(branch *node) bool { return !branch.traces(column) })
+	case n.block == nil:
+		return false
+	}
+	b, output := n.block, n.query.Outputs[column]
+	if b.partition != nil {
+		return slices.ContainsFunc(b.partition, sameAs(output))
+	}
+	ref, isColumn := sqltree.RefOf(output)
+	return output.Class() == "CONSTANT" || isColumn && ref.Relation == b.driver().relation && b.driver().node.traces(ref.Index)
+}
+
+func (n *node) tracesAll(columns []int) bool {
+	return !slices.ContainsFunc(columns, func(column int) bool { return !n.traces(column) })
+}
+
+// An opaque node is computed twice over, before and after, to find what changed in it. That is worth it only if it
+// is at most this share of the whole query.
+const opaqueShare = 0.25
+
+// blocker returns why a change within n cannot be followed, if it cannot, in a query whose size is whole.
+func (n *node) blocker(whole int64) string {
+	if !n.changed {
+		return ""
+	}
+	if n.obstacle != "" && float64(n.size) >= opaqueShare*float64(whole) {
+		return n.obstacle
+	}
+	inputs := n.branches
+	if n.block != nil {
+		for _, s := range slices.Concat(n.block.steps, n.block.subqueries) {
+			inputs = append(inputs, s.node)
+		}
+	}
+	for _, input := range inputs {
+		if obstacle := input.blocker(whole); obstacle != "" {
+			return obstacle
+		}
+	}
+	return ""
+}
+
+func sameAs(expression sqltree.Node) func(sqltree.Node) bool {
+	return func(other sqltree.Node) bool { return sqltree.Same(expression, other) }
+}

@@ -1,0 +1,139 @@
+package incremental
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"tarn/format"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/sqltree"
+)
+
+// terms returns what adds up to the difference between the stored table and the query's result now.
+//
+// Where it can, it finds a slice that holds every change, and sets the slice as computed now against the slice as
+// stored. That never computes the world before, and is right even if doing so would give other floats or other ties.
+func (p *planner) terms(root *node, j Job) []term {
+	key := make([]int, len(j.Key))
+	for i, name := range j.Key {
+		key[i] = j.Target.Schema().Index(name)
+	}
+	columns := key
+	if len(key) == 0 || !root.tracesAll(key) {
+		// Without a key, only a grouping makes it likely that the columns that trace also pick few rows.
+		columns = slices.DeleteFunc(root.allColumns(), func(column int) bool { return root.plain || !root.traces(column) })
+	}
+	if len(columns) == 0 {
+		return p.termsByRow(root, j.Target, key)
+	}
+	keys := p.keys(p.touched(root, columns), len(columns))
+	if keys == nil {
+		return nil
+	}
+	changed := &slice{columns, keys}
+	return []term{
+		{query: p.stored(j.Target, changed), weight: "-1", stored: true},
+		{query: asTable(j.Target, p.rows(root, after, changed)), weight: "1"},
+	}
+}
+
+// termsByRow goes by the result's exact delta. With a key, the rows to remove are found by that alone.
+func (p *planner) termsByRow(root *node, target *format.Snapshot, key []int) []term {
+	all := root.allColumns()
+	delta := p.delta(root, all)
+	if delta == "" {
+		return nil
+	}
+	terms := []term{{query: asTable(target, delta, weight), weight: weight}}
+	columns := key
+	if len(key) == 0 {
+		columns = all
+	}
+	keys := p.keys(fmt.Sprintf("select %s from (%s) where %s < 0", columnList(columns), delta, weight), len(columns))
+	if keys == nil {
+		return terms
+	}
+	candidates := p.stored(target, &slice{columns, keys})
+	if len(key) == 0 {
+		return append(terms, term{query: candidates, weight: "0", stored: true}) // they only say where rows are
+	}
+	doomed, found := p.materializeAnyway(candidates)
+	var expected int64
+	if p.row(fmt.Sprintf("select -sum(%[1]s)::bigint from (%[2]s) where %[1]s < 0", weight, delta), &expected); found != expected {
+		p.fail(errOutOfStep)
+	}
+	terms[0].query += " where " + weight + " > 0"
+	return append(terms, term{query: "from " + doomed, weight: "-1", stored: true})
+}
+
+// stored is a query for a slice of the target, or for all of it, with its own column names and each row's position.
+func (p *planner) stored(target *format.Snapshot, only *slice) string {
+	rows, err := p.session.Scan(p.ctx, target, engine.ScanOptions{Positions: true})
+	if p.fail(err); only == nil {
+		return rows
+	}
+	var values, types []string
+	for _, column := range only.columns {
+		field := target.Schema()[column]
+		values, types = append(values, "stored."+engine.Ident(field.Name)), append(types, engine.SQLType(field.Type))
+	}
+	return "select stored.* from (" + rows + ") stored" + only.keys.join("semi", values, types...)
+}
+
+// asTable gives the root's rows the target's column names.
+func asTable(target *format.Snapshot, rows string, more ...string) string {
+	list := make([]string, len(target.Schema()))
+	for i, field := range target.Schema() {
+		list[i] = fmt.Sprintf("c%d as %s", i, engine.Ident(field.Name))
+	}
+	return fmt.Sprintf("select * from (select %s from (%s))", strings.Join(append(list, more...), ", "), rows)
+}
+
+// withWindow makes terms also recompute the rows of a window, whatever has changed.
+func (p *planner) withWindow(terms []term, root *node, target *format.Snapshot, window Window) []term {
+	inside := fmt.Sprintf("%[1]s >= timestamp '%[2]s' and %[1]s < timestamp '%[3]s'",
+		engine.Ident(window.Column), window.From.Format(time.DateTime), window.To.Format(time.DateTime))
+	for i, t := range terms {
+		terms[i].query = fmt.Sprintf("from (%s) where (%s) is not true", t.query, inside)
+	}
+	return append(terms,
+		term{query: "from (" + p.stored(target, nil) + ") where " + inside, weight: "-1", stored: true},
+		term{query: asTable(target, p.rows(root, after, nil)) + " where " + inside, weight: "1"})
+}
+
+// ImpliedKey returns columns that a query's form alone makes unique, if there are any: those of its GROUP BY, or a key
+// that passes straight through it. keyOf gives the key of a stored table, if one is certain.
+func ImpliedKey(q *sqltree.Query, keyOf func(table string) []string) []int {
+	var sources []sqltree.Node
+	switch {
+	case q.Kind == sqltree.Stored:
+		var key []int
+		for _, name := range keyOf(q.Table) {
+			key = append(key, slices.IndexFunc(q.Names, func(other string) bool { return strings.EqualFold(name, other) }))
+		}
+		return key
+	case q.Kind != sqltree.Selection || q.Irregular != "" && q.Irregular != "LIMIT",
+		len(sqltree.Find(sqltree.IsUnnest, q.Outputs...)) > 0:
+		return nil
+	case q.Grouped:
+		sources = q.GroupBy
+	case len(q.DistinctOn) > 0:
+		sources = q.DistinctOn
+	case len(q.Relations) == 1:
+		for _, column := range ImpliedKey(q.Relations[0].Query, keyOf) {
+			sources = append(sources, sqltree.Ref{Relation: q.Relations[0], Index: column}.Node())
+		}
+	}
+	var key []int
+	for _, source := range sources {
+		column := slices.IndexFunc(q.Outputs, sameAs(source))
+		if column < 0 {
+			return nil
+		} else if !slices.Contains(key, column) {
+			key = append(key, column)
+		}
+	}
+	return key
+}

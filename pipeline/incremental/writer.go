@@ -1,0 +1,174 @@
+package incremental
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"tarn/format"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/sqltree"
+)
+
+// A world is every input as the target last saw it, or every input as it is now.
+type world int
+
+const (
+	before world = iota
+	after
+)
+
+// A writer composes SQL from a query's bound expressions, and runs it.
+//
+// Only DuckDB can print an expression, and a round trip for each would add up. So sql returns a token, and the tokens
+// of a whole statement are printed together just before it runs.
+//
+// The first error sticks, and makes all later work a no-op that finds no rows. That lets the planner read as algebra.
+type writer struct {
+	ctx     context.Context
+	session *engine.Session
+	err     error
+
+	snapshots [2]map[string]*format.Snapshot // by world and table
+	scans     map[*format.Snapshot]string
+
+	marker      string // what no user's text holds
+	tokens      *regexp.Regexp
+	expressions []sqltree.Node
+	printed     []string // for the first so many expressions
+}
+
+func newWriter(ctx context.Context, s *engine.Session, snapshots [2]map[string]*format.Snapshot) *writer {
+	marker := "tarn" + strings.ReplaceAll(uuid.NewString(), "-", "")
+	return &writer{
+		ctx: ctx, session: s, snapshots: snapshots, scans: map[*format.Snapshot]string{},
+		marker: marker, tokens: regexp.MustCompile(marker + `_(\w+)`),
+	}
+}
+
+func (w *writer) fail(err error) {
+	if w.err == nil {
+		w.err = err
+	}
+}
+
+// columnName is what a relation's column is called in composed SQL: unique, so that it needs no qualifier.
+func columnName(ref sqltree.Ref) string {
+	return fmt.Sprintf("#%d.%d %s", ref.Relation.ID, ref.Index, ref.Relation.Names[ref.Index])
+}
+
+// sql stands for a bound expression, whose subqueries read the tables of a world.
+func (w *writer) sql(expression sqltree.Node, in world) string {
+	if ref, ok := sqltree.RefOf(expression); ok {
+		return engine.Ident(columnName(ref))
+	}
+	lowered, err := sqltree.Lowering{
+		Column: columnName,
+		Table:  func(name string) string { return fmt.Sprintf("%s_%d_%s", w.marker, in, name) },
+	}.Expression(expression)
+	w.fail(err)
+	w.expressions = append(w.expressions, lowered)
+	return fmt.Sprintf("(%s_%d)", w.marker, len(w.expressions)-1)
+}
+
+func (w *writer) sqlAll(expressions []sqltree.Node, in world) []string {
+	texts := make([]string, len(expressions))
+	for i, expression := range expressions {
+		texts[i] = w.sql(expression, in)
+	}
+	return texts
+}
+
+func (w *writer) scan(table string, in world) string {
+	snapshot := w.snapshots[in][table]
+	if _, ok := w.scans[snapshot]; !ok && w.err == nil {
+		w.scans[snapshot], w.err = w.session.Scan(w.ctx, snapshot, engine.ScanOptions{})
+	}
+	return w.scans[snapshot]
+}
+
+// finish replaces a statement's tokens.
+func (w *writer) finish(statement string) string {
+	if pending := w.expressions[len(w.printed):]; len(pending) > 0 && w.err == nil {
+		var list []sqltree.Node
+		for _, expression := range pending {
+			list = append(list, sqltree.Text(w.marker), expression)
+		}
+		var text string
+		text, w.err = w.session.Render(w.ctx, sqltree.Select(nil, list...))
+		text = ", " + strings.TrimPrefix(text, "SELECT ")
+		w.printed = append(w.printed, strings.Split(text, ", '"+w.marker+"', ")[1:]...)
+	}
+	if w.err != nil {
+		return ""
+	}
+	return w.expand(statement)
+}
+
+func (w *writer) expand(text string) string {
+	return w.tokens.ReplaceAllStringFunc(text, func(token string) string {
+		number, table, isTable := strings.Cut(token[len(w.marker)+1:], "_")
+		n, _ := strconv.Atoi(number)
+		if isTable {
+			return "(" + w.scan(table, world(n)) + ")"
+		}
+		return w.expand(w.printed[n])
+	})
+}
+
+// materialize stores a query's rows, and returns the table's name, or empty text if there is no row.
+func (w *writer) materialize(query string) string {
+	table, rows := w.materializeAnyway(query)
+	if rows == 0 {
+		return ""
+	}
+	return table
+}
+
+func (w *writer) materializeAnyway(query string) (table string, rows int64) {
+	if query = w.finish(query); w.err == nil {
+		table, rows, w.err = w.session.Materialize(w.ctx, query)
+	}
+	return table, rows
+}
+
+func (w *writer) row(query string, dest ...any) {
+	if query = w.finish(query); w.err == nil {
+		w.err = w.session.Row(w.ctx, query, dest...)
+	}
+}
+
+// columnList names the columns of a node's rows: c0, c1 and so on.
+func columnList(columns []int) string { return strings.Join(columnNames(columns), ", ") }
+
+func columnNames(columns []int) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = "c" + strconv.Itoa(column)
+	}
+	return names
+}
+
+// aliased pairs values with names, for a select list.
+func aliased(values, names []string) string {
+	pairs := make([]string, len(values))
+	for i := range values {
+		pairs[i] = values[i] + " as " + names[i]
+	}
+	return strings.Join(pairs, ", ")
+}
+
+// unionAll leaves out the queries that are empty text, and is that itself if all are.
+func unionAll(queries ...string) string {
+	var present []string
+	for _, query := range queries {
+		if query != "" {
+			present = append(present, "("+query+")")
+		}
+	}
+	return strings.Join(present, " union all ")
+}
