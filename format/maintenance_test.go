@@ -43,7 +43,7 @@ func TestVacuum(t *testing.T) {
 	// The new checkpoint has no tombstones, but a longer retention is still honoured.
 	now.now = now.now.Add(10 * day)
 	check(t, table.Checkpoint(t.Context()))
-	vacuum(format.VacuumOptions{Retain: new(14 * day)}, 0)
+	vacuum(format.VacuumOptions{Retain: new(14 * day)}, 1) // the checkpoint between the first and the last
 
 	now.now = now.now.Add(30 * day)
 	vacuum(format.VacuumOptions{Keep: []int64{13}}, 10,

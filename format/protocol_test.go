@@ -33,6 +33,10 @@ func TestFeaturesAreRefusedByName(t *testing.T) {
 	for _, c := range []struct{ protocol, configuration, metadata, read, write string }{
 		{protocol: versions(4, 7), read: "reader version 4"},
 		{protocol: versions(3, 7) + `,"readerFeatures":["catalogManaged"]`, read: "catalogManaged"},
+		{
+			protocol: versions(3, 7), metadata: `"delta.typeChanges":[{"fromType":"string","toType":"long"}]`,
+			read: `typeWidening of column "id" from string to long`,
+		},
 		{protocol: versions(1, 8), write: "writer version 8"},
 		{protocol: versions(1, 7) + `,"writerFeatures":["rowTracking","domainMetadata"]`, write: "rowTracking"},
 		{protocol: versions(1, 2), metadata: `"delta.invariants":"{}"`, write: "invariants"},

@@ -169,5 +169,5 @@ func (r *replay) parseMetadata() (err error) {
 			return fmt.Errorf("the partition column %q is not in the schema", name)
 		}
 	}
-	return nil
+	return r.schema.checkTypeChanges()
 }

@@ -79,7 +79,7 @@ func (s *Snapshot) newColumnTest(c Condition) (columnTest, bool) {
 		return columnTest{}, false
 	}
 	test := columnTest{field: s.schema[i], op: c.Op, partition: s.IsPartitionColumn(c.Column)}
-	if _, widened := test.field.Metadata["delta.typeChanges"]; widened && test.field.Type.Kind == Double {
+	if _, widened := test.field.Metadata[typeChangesKey]; widened && test.field.Type.Kind == Double {
 		return columnTest{}, false // a float's bound, as printed, is not the double that it became
 	}
 	for _, text := range c.Values {
