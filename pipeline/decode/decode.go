@@ -288,8 +288,10 @@ func IsEncoding(name string) bool {
 
 // encodingLabel returns the WHATWG label of an encoding, which people also spell as Python does.
 func encodingLabel(name string) string {
-	return strings.NewReplacer("latin-", "latin", "16-", "16", "-sig", "").Replace(strings.ToLower(name))
+	return pythonSpellings.Replace(strings.ToLower(name))
 }
+
+var pythonSpellings = strings.NewReplacer("latin-", "latin", "16-", "16", "-sig", "")
 
 func refuseBinary(head []byte) error {
 	line, _, _ := bytes.Cut(head[:min(len(head), 256)], []byte{'\n'})

@@ -49,7 +49,7 @@ func (m matcher) find(names []string) (o origin) {
 		var exact, caseless, loose []int
 		for _, i := range m.byFold[spelling.Fold(name)] {
 			switch field := m.layout.Fields[i].Name; {
-			case field == name:
+			case slices.Contains(names, field):
 				exact = append(exact, i)
 			case m.claimed[field] || m.isEnvelope(i):
 			case strings.EqualFold(field, name):
@@ -62,7 +62,11 @@ func (m matcher) find(names []string) (o origin) {
 			loose = nil // _id is not id
 		}
 		if !isTabular(m.layout.Format) {
-			o.fields = slices.Concat(o.fields, exact, caseless, loose)
+			for _, i := range slices.Concat(exact, caseless, loose) {
+				if !slices.Contains(o.fields, i) {
+					o.fields = append(o.fields, i)
+				}
+			}
 			continue
 		}
 		for _, best := range [][]int{exact, caseless, loose} {

@@ -165,6 +165,9 @@ func (p *pass) count(ctx context.Context, query string) (total int64, err error)
 		if unparsed > 0 && a.Unusable == "" && p.source.IsDebezium() {
 			a.Unusable = fmt.Sprintf("row %d: %s", first, *cause)
 		}
+		if a.unparsed += unparsed; a.unparsed == a.Rows { // it has no record to lack anything
+			a.Lacking, a.lackingVital = nil, nil
+		}
 		a.Quarantined, a.Fatal, total = a.Quarantined+rejected, a.Fatal+fatal, total+rejected
 		for i, rows := range broken.([]any) {
 			if r := p.rules[i]; rows.(int64) > 0 && r.onFail != "quarantine" {

@@ -118,7 +118,11 @@ func (d *definition) parse(
 	const prefix = "select ("
 	query, err := s.Parse(ctx, prefix+expression+"\n)")
 	if err != nil {
-		d.report(place.SQLError(expression, engine.Rebase(err, len(prefix), len(expression))))
+		mistake := place.SQLError(expression, engine.Rebase(err, len(prefix), len(expression)))
+		if strings.HasSuffix(mistake.Message, `")"`) && strings.Count(expression, ")") <= strings.Count(expression, "(") {
+			mistake = place.Errorf("the expression is not complete")
+		}
+		d.report(mistake)
 		return nil, false
 	}
 	list, before := query.Children("select_list"), len(d.mistakes)
@@ -156,9 +160,12 @@ func (d *definition) bind(
 	columns, err := s.Describe(ctx, query)
 	if err != nil {
 		mistake := place.SQLError(expression, engine.Rebase(err, len(prefix), len(expression)))
-		if len(d.source.Columns) == 0 && strings.Contains(mistake.Message, "VARCHAR") {
+		switch {
+		case len(d.source.Columns) == 0 && strings.Contains(mistake.Message, "VARCHAR"):
 			mistake = mistake.WithHint("without `columns:`, every column is text: declare them with their types")
-		} else if strings.Contains(mistake.Message, "WHERE clause") {
+		case strings.Contains(mistake.Message, "volatile"):
+			mistake = place.Errorf("this would give another result when silver is rebuilt")
+		case strings.Contains(mistake.Message, "WHERE clause"):
 			mistake = place.Errorf("this can read only its own row").WithHint("to look at other rows, add a check")
 		}
 		d.report(mistake)
