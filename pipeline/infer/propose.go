@@ -161,6 +161,12 @@ func (p *proposer) number(c *profile, column *Column) {
 		column.comments = append(column.comments, `fractions or thousands? Set decimal_separator to "." or ","`)
 		p.notef(`%s has numbers like 1.234 or 1,234 that could be fractions or thousands: set decimal_separator`, column.Name)
 	}
+	unit := map[int]string{5: "excel", 10: "epoch_s", 13: "epoch_ms", 16: "epoch_us"}[c.whole]
+	if unit != "" && hasWord(column.Name, "date", "day", "at", "time", "timestamp", "ts") {
+		advice := "if these numbers are dates or times, make it a timestamp with format: " + unit
+		column.comments = append(column.comments, advice)
+		p.notef("%s: %s", column.Name, advice)
+	}
 	if c.has(hasPercent) {
 		column.comments = append(column.comments, "15% is read as 0.15")
 	}
@@ -172,9 +178,7 @@ func (p *proposer) number(c *profile, column *Column) {
 	switch {
 	case scale == 0 && c.has(isWide):
 	case scale == 0:
-		if column.Type = "bigint"; hasWord(column.Name, "date", "at", "time", "timestamp") {
-			column.comments = append(column.comments, "if it counts time: type: timestamp, and format: excel, epoch_s or epoch_ms")
-		}
+		column.Type = "bigint"
 	case whole+scale > 38 || c.has(isFloat) && !money:
 		if column.Type = "double"; c.whole > 15 {
 			column.Type = "varchar"
