@@ -87,7 +87,7 @@ func (r *run) buildModel(ctx context.Context, s *engine.Session, st *step) error
 	for _, name := range st.table.Inputs {
 		inputs[name] = r.steps[name].Input
 	}
-	job, err := r.modelJob(ctx, s, st.table, inputs)
+	job, err := r.modelJob(ctx, st.table, inputs, r.report.StartedAt)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"tarn/format"
 	"tarn/pipeline/bronze"
+	"tarn/pipeline/incremental"
 	"tarn/pipeline/project"
 	"tarn/pipeline/quality"
 	"tarn/pipeline/silver"
@@ -81,14 +82,21 @@ func (g *Graph) compileSource(
 	if err != nil {
 		return err
 	}
-	g.shapes[source] = shape
+	g.sources[source] = compiledSource{outlook, shape}
 	t := g.Table(source.SilverTable())
 	if len(outlook.Layouts) > 0 {
-		g.Table(source.BronzeTable()).Schema, g.Table(source.QuarantineTable()).Schema = outlook.Schema, shape.Quarantine
+		raw, quarantine := g.Table(source.BronzeTable()), g.Table(source.QuarantineTable())
+		raw.Schema, raw.PII = outlook.Schema, shape.RawPII
+		if quarantine.Schema = shape.Quarantine; len(shape.RawPII) > 0 {
+			// What quarantine adds to a raw row, its reasons, may quote any field.
+			quarantine.PII = slices.DeleteFunc(shape.Quarantine.Names(), func(name string) bool {
+				return raw.Schema.Index(name) >= 0 && !slices.Contains(raw.PII, name)
+			})
+		}
 	} else if len(source.Columns) == 0 {
 		return nil
 	}
-	t.Schema = shape.Silver
+	t.Schema, t.PII, t.Key, t.KeyProven = shape.Silver, shape.PII, shape.Key, shape.Key != nil
 	var mistakes project.Diagnostics
 	// A mode keeps its own key unique.
 	t.checks, mistakes = quality.Compile(t.Name, t.Schema, source.File, nil, source.Checks)
@@ -117,10 +125,46 @@ func (g *Graph) compileModel(ctx context.Context, s *engine.Session, t *Table, d
 	if t.Schema, err = storedSchema(file, columns); err != nil {
 		return err
 	}
-	t.Key = t.Model.Key
+	if err := g.resolve(ctx, s, t); err != nil {
+		return err
+	}
+	g.settleKey(t)
 	var mistakes project.Diagnostics
-	t.checks, mistakes = quality.Compile(t.Name, t.Schema, file, t.Key, t.Model.Checks)
-	return append(mistakes, checkHeader(t)...).Err()
+	t.checks, mistakes = quality.Compile(t.Name, t.Schema, file, t.Model.Key, t.Model.Checks)
+	return slices.Concat(mistakes, checkHeader(t), g.guardPII(t)).Err()
+}
+
+func (g *Graph) resolve(ctx context.Context, s *engine.Session, t *Table) error {
+	schemas := map[string]format.Schema{}
+	for _, name := range t.Inputs {
+		schemas[name] = g.Table(name).Schema
+	}
+	t.query, t.unresolved = s.Resolve(ctx, t.tree, schemas)
+	if t.query != nil && len(t.query.Names) != len(t.Schema) {
+		t.query, t.unresolved = nil, &sqltree.UnresolvedError{What: "how many columns the query has"}
+	}
+	return context.Cause(ctx)
+}
+
+// settleKey gives a model the key in its header or, without one, the key that its query implies.
+func (g *Graph) settleKey(t *Table) {
+	var implied []int
+	if t.query != nil {
+		implied = incremental.ImpliedKey(t.query, func(table string) []string {
+			if input := g.Table(table); input.KeyProven {
+				return input.Key
+			}
+			return nil
+		})
+	}
+	if t.Key = t.Model.Key; len(t.Key) == 0 {
+		for _, column := range implied {
+			t.Key = append(t.Key, t.Schema[column].Name)
+		}
+	}
+	t.KeyProven = len(implied) > 0 && !slices.ContainsFunc(implied, func(column int) bool {
+		return !slices.ContainsFunc(t.Key, func(name string) bool { return t.Schema.Index(name) == column })
+	})
 }
 
 func storedSchema(file *project.File, columns []engine.Column) (format.Schema, error) {

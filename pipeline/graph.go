@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"tarn/format"
+	"tarn/pipeline/bronze"
 	"tarn/pipeline/dag"
+	"tarn/pipeline/lineage"
 	"tarn/pipeline/project"
 	"tarn/pipeline/quality"
 	"tarn/pipeline/silver"
@@ -22,8 +24,14 @@ type Graph struct {
 	Project *project.Project
 	Tables  []*Table // each after its inputs
 
-	byName map[string]*Table
-	shapes map[*project.Source]silver.Shape
+	byName  map[string]*Table
+	sources map[*project.Source]compiledSource
+	taint   lineage.Taint
+}
+
+type compiledSource struct {
+	outlook bronze.Outlook
+	shape   silver.Shape
 }
 
 // A Table is one that a project defines: one of a source's three, or a model.
@@ -37,9 +45,15 @@ type Table struct {
 	// The rest is known once the graph is compiled. Schema stays nil while it depends on data that has yet to land.
 	Schema format.Schema
 	Key    []string
-	checks []quality.Check
+	// KeyProven: the key is unique by the form of the query or the mode, whatever the data.
+	KeyProven bool
+	PII       []string // the columns that hold personal data, or derive from it
+	checks    []quality.Check
 
-	tree sqltree.Node // of a model; nil if it has a mistake
+	// Of a model:
+	tree       sqltree.Node   // nil if it has a mistake
+	query      *sqltree.Query // the tree resolved; nil if unresolved says why not
+	unresolved error
 }
 
 // Table returns the table of that name, or nil.
@@ -53,7 +67,7 @@ func (w *Workspace) loadGraph(ctx context.Context, s *engine.Session) (*Graph, p
 	if p == nil || err != nil && !located {
 		return nil, nil, err
 	}
-	g := &Graph{Project: p, byName: map[string]*Table{}, shapes: map[*project.Source]silver.Shape{}}
+	g := &Graph{Project: p, byName: map[string]*Table{}, sources: map[*project.Source]compiledSource{}, taint: lineage.Taint{}}
 	var names []string
 	add := func(t *Table) {
 		g.byName[t.Name], names = t, append(names, t.Name)

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"time"
 
 	"tarn/format"
 	"tarn/pipeline/incremental"
@@ -9,19 +10,22 @@ import (
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
+	"tarn/warehouse/sqltree"
 )
 
-// modelJob is the refresh of a model from the given inputs.
+// modelJob is the refresh of a model from the given inputs, in a run whose clock stands at now.
 func (w *Workspace) modelJob(
-	ctx context.Context, s *engine.Session, t *Table, inputs map[string]incremental.Input,
-) (incremental.Job, error) {
-	// As DuckDB prints it, the query has no comments, header or final semicolon: editing those rebuilds nothing.
-	query, err := s.Render(ctx, t.tree)
-	if err != nil {
-		return incremental.Job{}, err
+	ctx context.Context, t *Table, inputs map[string]incremental.Input, now time.Time,
+) (job incremental.Job, err error) {
+	job = incremental.Job{SQL: sqltree.TrimEnd(t.Model.File.Text), Query: t.query, Key: t.Key, Inputs: inputs}
+	// The tree has no comments, header or layout, so editing those rebuilds nothing.
+	job.Definition = map[string]string{"the query": sqltree.Fingerprint(t.tree), "the time zone": w.Project.Timezone}
+	if len(sqltree.Find(func(n sqltree.Node) bool { return sqltree.FunctionName(n) == "mask" }, t.tree)) > 0 {
+		job.Definition[engine.MaskKeyVariable] = engine.MaskKeyID()
 	}
-	job := incremental.Job{SQL: query, Key: t.Key, Inputs: inputs}
-	job.Definition = map[string]string{"the query": query, "the time zone": w.Project.Timezone}
+	if len(sqltree.Find(sqltree.ReadsClock, t.tree)) > 0 {
+		job.Clock = &now
+	}
 	job.Target, err = w.Lake.Table(t.Layer, t.Name).Latest(ctx)
 	return job, err
 }

@@ -40,6 +40,9 @@ type Job struct {
 	// "the query". A change to any part rebuilds the table.
 	Definition map[string]string
 
+	// Clock is what the clock reads, for a query that reads it. Any other time rebuilds the table.
+	Clock *time.Time
+
 	Inputs map[string]Input
 	Target *format.Snapshot
 	Force  string  // a reason to rebuild whatever has changed, if there is one
@@ -64,6 +67,7 @@ const stateDomain = "tarn.refresh"
 type state struct {
 	Definition map[string]string       `json:"definition"` // digests
 	Inputs     map[string]inputVersion `json:"inputs"`
+	Clock      *time.Time              `json:"clock,omitempty"`
 }
 
 type inputVersion struct {
@@ -72,7 +76,7 @@ type inputVersion struct {
 }
 
 func (j Job) state() state {
-	now := state{Definition: map[string]string{}, Inputs: map[string]inputVersion{}}
+	now := state{Definition: map[string]string{}, Inputs: map[string]inputVersion{}, Clock: j.Clock}
 	for part, text := range j.Definition {
 		digest := sha256.Sum256([]byte(text))
 		now.Definition[part] = hex.EncodeToString(digest[:12])
@@ -97,6 +101,14 @@ func InputVersions(table *format.Snapshot) map[string]int64 {
 		versions[name] = input.Version
 	}
 	return versions
+}
+
+// Clock returns what the clock read when a table's rows were computed, if they depend on that.
+func Clock(table *format.Snapshot) (time.Time, bool) {
+	if stored, _ := readState(table); stored.Clock != nil {
+		return *stored.Clock, true
+	}
+	return time.Time{}, false
 }
 
 // A Decision is what the logs alone say of a job. An incremental refresh may still turn into a rebuild.
@@ -124,6 +136,9 @@ func (j Job) Decide(ctx context.Context) (Decision, error) {
 			return Decision{Strategy: Full, Reason: part + " changed"}, nil
 		}
 	}
+	if j.Clock != nil && (stored.Clock == nil || !stored.Clock.Equal(*j.Clock)) {
+		return Decision{Strategy: Full, Reason: "it reads the clock"}, nil
+	}
 	before := map[string]*format.Snapshot{}
 	for _, name := range slices.Sorted(maps.Keys(j.Inputs)) {
 		old, lost, err := j.Inputs[name].asLastSeen(ctx, stored.Inputs[name])
@@ -141,9 +156,13 @@ func (j Job) Decide(ctx context.Context) (Decision, error) {
 	} else if len(before) == 0 {
 		return Decision{Strategy: Unchanged, Reason: "no input changed"}, nil
 	}
-	changed := strings.Join(slices.Sorted(maps.Keys(before)), ", ")
-	return Decision{Strategy: Incremental, Reason: changed + " changed", before: before}, nil
+	decision := Decision{Strategy: Incremental, before: before}
+	decision.Reason = strings.Join(decision.Changed(), ", ") + " changed"
+	return decision, nil
 }
+
+// Changed names the inputs that have changed.
+func (d Decision) Changed() []string { return slices.Sorted(maps.Keys(d.before)) }
 
 // asLastSeen returns the input at an earlier version, or nil if it still has the same rows. If the two cannot be
 // compared, lost says why, with a %s for the input's name.

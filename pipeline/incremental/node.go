@@ -22,8 +22,8 @@ type node struct {
 
 // An analysis turns resolved queries into nodes. It needs no engine.
 type analysis struct {
-	changed func(table string) bool
-	size    func(table string) int64
+	inputs  map[string]Input
+	changed []string
 	nodes   map[*sqltree.Query]*node
 	lastID  int
 }
@@ -36,7 +36,8 @@ func (a *analysis) node(q *sqltree.Query) *node {
 	a.nodes[q] = n
 	q.Visit(func(inner *sqltree.Query) {
 		if inner.Kind == sqltree.Stored {
-			n.changed, n.size = n.changed || a.changed(inner.Table), max(n.size, a.size(inner.Table))
+			n.changed = n.changed || slices.Contains(a.changed, inner.Table)
+			n.size = max(n.size, a.inputs[inner.Table].Snapshot.NumRows())
 		}
 	})
 	switch {

@@ -3,7 +3,9 @@ package incremental
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 
 	"tarn/format"
 	"tarn/warehouse/engine"
@@ -27,18 +29,19 @@ func (j Job) rebuild(ctx context.Context, s *engine.Session, reason string) (Res
 		return Result{}, err
 	}
 	result.Reshaped = !j.Target.Exists() || !fresh.Schema().Equal(j.Target.Schema())
+	var d difference
 	replace := result.Reshaped
 	if !replace {
-		if replace, err = mostlyDiffer(ctx, s, j.Target, fresh); err != nil {
-			return Result{}, err
-		}
+		replace, err = mostlyDiffer(ctx, s, j.Target, fresh)
 	}
-	if replace {
+	if !replace && err == nil {
+		d, err = compare(ctx, s, j.Target, fresh)
+	}
+	// A rebuild is also the way out for a table whose files are damaged or gone.
+	if _, unreadable := errors.AsType[*engine.Error](err); replace || unreadable || errors.Is(err, fs.ErrNotExist) {
 		result.Tx, result.Added, result.Removed = whole, fresh.NumRows(), j.Target.NumRows()
 		return result, nil
-	}
-	d, err := compare(ctx, s, j.Target, fresh)
-	if err != nil {
+	} else if err != nil {
 		return Result{}, err
 	}
 	tx := j.Target.Begin("REBUILD")

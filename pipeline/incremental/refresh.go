@@ -78,17 +78,19 @@ func whyRebuild(changed string, err error) (reason string, unforeseen error) {
 	return "", err
 }
 
-// Obstacle says why a change to the given inputs would rebuild the table, or is empty text if it would not.
-// sizes has every input's number of rows.
-func (j Job) Obstacle(ctx context.Context, s *engine.Session, changed func(string) bool, sizes map[string]int64) (string, error) {
-	_, err := j.analyse(ctx, s, changed, sizes)
-	if reason, unforeseen := whyRebuild("", err); err != nil && unforeseen == nil && reason != "" {
+// Obstacle says why a change to some inputs would rebuild the table, or is empty text if it would not.
+func (j Job) Obstacle(ctx context.Context, s *engine.Session, changed []string) (string, error) {
+	if j.Clock != nil {
+		return "it reads the clock", nil
+	}
+	_, err := j.analyse(ctx, s, changed)
+	if reason, unforeseen := whyRebuild("", err); reason != "" && unforeseen == nil {
 		return err.Error(), nil
 	}
 	return "", err
 }
 
-func (j Job) analyse(ctx context.Context, s *engine.Session, changed func(string) bool, sizes map[string]int64) (*node, error) {
+func (j Job) analyse(ctx context.Context, s *engine.Session, changed []string) (*node, error) {
 	query := j.Query
 	if query == nil {
 		tree, err := s.Parse(ctx, j.SQL)
@@ -103,7 +105,7 @@ func (j Job) analyse(ctx context.Context, s *engine.Session, changed func(string
 			return nil, err
 		}
 	}
-	a := &analysis{changed: changed, size: func(table string) int64 { return sizes[table] }, nodes: map[*sqltree.Query]*node{}}
+	a := &analysis{inputs: j.Inputs, changed: changed, nodes: map[*sqltree.Query]*node{}}
 	root := a.node(query)
 	for _, obstacle := range []string{unfollowable(query), root.blocker(root.size)} {
 		if obstacle != "" {
@@ -115,14 +117,14 @@ func (j Job) analyse(ctx context.Context, s *engine.Session, changed func(string
 
 // update is the incremental refresh.
 func (j Job) update(ctx context.Context, s *engine.Session, decision Decision) (Result, error) {
-	snapshots, sizes := [2]map[string]*format.Snapshot{{}, {}}, map[string]int64{}
+	snapshots := [2]map[string]*format.Snapshot{{}, {}}
 	for name, input := range j.Inputs {
-		snapshots[before][name], snapshots[after][name], sizes[name] = input.Snapshot, input.Snapshot, input.Snapshot.NumRows()
+		snapshots[before][name], snapshots[after][name] = input.Snapshot, input.Snapshot
 		if old := decision.before[name]; old != nil {
 			snapshots[before][name] = old
 		}
 	}
-	root, err := j.analyse(ctx, s, func(table string) bool { return decision.before[table] != nil }, sizes)
+	root, err := j.analyse(ctx, s, decision.Changed())
 	if err != nil {
 		return Result{}, err
 	}

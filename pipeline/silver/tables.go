@@ -91,6 +91,9 @@ type Shape struct {
 	Silver, Events, Quarantine format.Schema
 	// Inputs holds the columns of bronze that each of silver's is made from.
 	Inputs map[string][]string
+	// RowInputs holds the columns of bronze that decide which rows silver has: those of its key, order and rules.
+	RowInputs []string
+	Key       []string // unique in silver by its mode; nil if there is none
 	// PII names the personal columns of silver, and RawPII those of bronze and quarantine.
 	PII, RawPII []string
 }
@@ -113,6 +116,23 @@ func Schema(
 	for _, c := range d.visible() {
 		if shape.Inputs[c.Name] = d.inputsOf(c); d.isPII(c, shape.RawPII) {
 			shape.PII = append(shape.PII, c.Name)
+		}
+	}
+	if source.Mode != project.Append {
+		for _, c := range d.key {
+			shape.Key = append(shape.Key, c.Name)
+		}
+	}
+	if shape.Key != nil && source.History != nil {
+		shape.Key = append(shape.Key, "valid_from")
+	}
+	deciding := slices.Concat(d.key, d.sequence, []*column{d.op})
+	for _, r := range d.rules {
+		deciding = append(deciding, r.columns...)
+	}
+	for _, c := range deciding {
+		if c != nil {
+			shape.RowInputs = append(shape.RowInputs, d.inputsOf(c)...)
 		}
 	}
 	if source.History != nil {

@@ -8,13 +8,20 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
+	"time"
 
 	"github.com/duckdb/duckdb-go/v2"
 )
 
 // MaskKeyVariable names the environment variable that holds the key of mask().
 const MaskKeyVariable = "TARN_MASK_KEY"
+
+// MaskKeyID changes when the key of mask() does. It says no more of the key than any masked value does.
+func MaskKeyID() string {
+	return hex.EncodeToString(hmac.New(sha256.New, []byte(os.Getenv(MaskKeyVariable))).Sum(nil))
+}
 
 // maxKeyParts is how many values surrogate_key takes. Macros cannot be variadic, so each count is an overload.
 const maxKeyParts = 12
@@ -32,15 +39,20 @@ const keyMacros = `
 
 // These shadow every built-in that reads the clock; current_timestamp, localtime and ago() resolve to them.
 const clockMacros = `
-	create macro now() as {now};
-	create macro get_current_timestamp() as {now};
-	create macro transaction_timestamp() as {now};
-	create macro current_localtimestamp() as {now}::timestamp;
-	create macro current_localtime() as {now}::timestamp::time;
-	create macro get_current_time() as {now}::timetz;
-	create macro "current_date"() as {now}::date;
-	create macro today() as {now}::date;
-	create macro age(a) as system.main.age({now}::date::timestamp, a), (a, b) as system.main.age(a, b)`
+	create {macro} now() as {now};
+	create {macro} get_current_timestamp() as {now};
+	create {macro} transaction_timestamp() as {now};
+	create {macro} current_localtimestamp() as {now}::timestamp;
+	create {macro} current_localtime() as {now}::timestamp::time;
+	create {macro} get_current_time() as {now}::timetz;
+	create {macro} "current_date"() as {now}::date;
+	create {macro} today() as {now}::date;
+	create {macro} age(a) as system.main.age({now}::date::timestamp, a), (a, b) as system.main.age(a, b)`
+
+// StopClock sets what the clock reads for this session alone.
+func (s *Session) StopClock(ctx context.Context, now time.Time) error {
+	return s.Exec(ctx, SQL(clockMacros, Holes{"macro": "or replace temp macro", "now": "(" + Instant(now) + ")"}))
+}
 
 func (s *Session) defineFunctions(ctx context.Context, options Options) error {
 	if err := duckdb.RegisterScalarUDF(s.conn, "__tarn_mask", maskFunction{key: []byte(options.MaskKey)}); err != nil {
@@ -54,7 +66,7 @@ func (s *Session) defineFunctions(ctx context.Context, options Options) error {
 	}
 	macros := SQL(keyMacros, Holes{"overloads": strings.Join(overloads, ", ")})
 	if !options.Now.IsZero() {
-		macros += ";" + SQL(clockMacros, Holes{"now": "(" + Instant(options.Now) + ")"})
+		macros += ";" + SQL(clockMacros, Holes{"macro": "macro", "now": "(" + Instant(options.Now) + ")"})
 	}
 	return s.Exec(ctx, macros)
 }

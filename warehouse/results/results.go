@@ -125,10 +125,11 @@ func encode(
 
 // A Table is a result as text to display.
 type Table struct {
-	Columns, Types []string
-	Numeric        []bool
-	Rows           [][]*string // nil is NULL
-	Truncated      bool
+	Columns   []string    `json:"columns"`
+	Types     []string    `json:"types"`
+	Numeric   []bool      `json:"-"`
+	Rows      [][]*string `json:"rows"` // nil is NULL
+	Truncated bool        `json:"truncated"`
 }
 
 // Text runs one query and returns up to maxRows of its rows, or all of them for 0.

@@ -1,8 +1,10 @@
 package sqltree
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Find returns the nodes within the given ones that match, parents first.
@@ -63,6 +65,35 @@ func Same(a, b Node) bool {
 		}
 	}
 	return true
+}
+
+// Fingerprint is a text that two unbound trees share if they differ only in where things were written.
+func Fingerprint(tree Node) string {
+	var text strings.Builder
+	var write func(value any)
+	write = func(value any) {
+		switch value := value.(type) {
+		case Node:
+			text.WriteByte('{')
+			for _, field := range slices.Sorted(maps.Keys(value)) {
+				if !strings.HasPrefix(field, "query_location") {
+					text.WriteString(field)
+					write(value[field])
+				}
+			}
+			text.WriteByte('}')
+		case []any:
+			text.WriteByte('[')
+			for _, item := range value {
+				write(item)
+			}
+			text.WriteByte(']')
+		default:
+			fmt.Fprintf(&text, "%#v,", value)
+		}
+	}
+	write(tree)
+	return text.String()
 }
 
 func sameValue(a, b any) bool {

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tarn/pipeline/incremental"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "plan",
+		Short:   "Say what a run would do to each table, and why",
+		Example: "  tarn plan",
+		Args:    cobra.NoArgs,
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		workspace, err := a.open()
+		if err != nil {
+			return err
+		}
+		plan, err := workspace.Plan(cmd.Context())
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(map[string]any{"tasks": plan})
+		}
+		hues := map[incremental.Strategy]color{incremental.Unchanged: faint, incremental.Incremental: green, incremental.Full: yellow}
+		table := grid{header: []string{"table", "strategy", "reason"}, paint: func(row, column int) color {
+			return map[int]color{1: hues[plan[row].Strategy]}[column]
+		}}
+		for _, task := range plan {
+			if task.Obstacle != "" && !strings.Contains(task.Reason, task.Obstacle) {
+				task.Reason += "; a change can mean a rebuild, as " + task.Obstacle
+			}
+			table.add(task.Name, string(task.Strategy), task.Reason)
+		}
+		return table.print(os.Stdout)
+	}
+	return cmd
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"tarn/pipeline"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "verify",
+		Short:   "Rebuild every table from bronze, and compare; exit 1 if any differs",
+		Example: "  tarn verify",
+		Args:    cobra.NoArgs,
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		workspace, err := a.open()
+		if err != nil {
+			return err
+		}
+		verdicts, err := workspace.Verify(cmd.Context())
+		if err != nil {
+			return err
+		}
+		differing := slices.DeleteFunc(slices.Clone(verdicts), func(v pipeline.Verdict) bool {
+			return v.Outcome != pipeline.Different
+		})
+		if *asJSON {
+			err = printJSON(map[string]any{"ok": len(differing) == 0, "tables": verdicts})
+		} else {
+			err = printVerdicts(verdicts, differing)
+		}
+		if err == nil && len(differing) > 0 {
+			return exitError{status: exitFailed}
+		}
+		return err
+	}
+	return cmd
+}
+
+func printVerdicts(all, differing []pipeline.Verdict) error {
+	marks := map[pipeline.Outcome]string{pipeline.Equal: "✓", pipeline.Different: "✗", pipeline.Incomparable: "•"}
+	hues := map[pipeline.Outcome]color{pipeline.Equal: green, pipeline.Different: red, pipeline.Incomparable: yellow}
+	table := grid{numeric: []int{3}, paint: func(row, column int) color {
+		return map[int]color{0: hues[all[row].Outcome], 4: faint}[column]
+	}}
+	for _, v := range all {
+		rows := ""
+		if v.Outcome == pipeline.Equal {
+			rows = counted(v.Rows, "row")
+		} else if v.Sample != nil {
+			rows = fmt.Sprintf("%s missing, %s extra", count(v.Missing), count(v.Extra))
+		}
+		table.add(marks[v.Outcome], v.Table, string(v.Outcome), rows, v.Note)
+	}
+	if err := table.print(os.Stdout); err != nil {
+		return err
+	}
+	for _, v := range differing {
+		if v.Sample != nil {
+			fmt.Printf("\n%s:\n", v.Table)
+			if err := textGrid(v.Sample).print(os.Stdout); err != nil {
+				return err
+			}
+		}
+	}
+	if len(differing) > 0 {
+		fmt.Printf("\nNot equal to a rebuild: %s. `tarn run --full` rebuilds every table from bronze.\n", counted(len(differing), "table"))
+	} else {
+		fmt.Println("\nEvery table that was compared equals its rebuild.")
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+
+	"tarn/pipeline/lineage"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/lake"
+)
+
+// Lineage traces every column of a compiled graph. Tables whose columns are not known yet are left out.
+func (g *Graph) Lineage() *lineage.Graph {
+	traced := &lineage.Graph{}
+	for _, t := range g.Tables {
+		if t.Schema == nil {
+			continue
+		}
+		var trace lineage.Trace
+		switch {
+		case t.Model != nil:
+			trace = g.traceModel(t)
+		case t.Layer == lake.Bronze:
+			trace = g.traceBronze(t, traced)
+		default:
+			trace = g.traceTyped(t)
+		}
+		traced.Add(string(t.Layer), t.Name, t.Schema.Names(), t.PII, trace)
+	}
+	return traced
+}
+
+func (g *Graph) traceModel(t *Table) lineage.Trace {
+	if t.query != nil {
+		return lineage.Follow(t.query)
+	}
+	var inputs []lineage.Column
+	for _, input := range t.Inputs {
+		for _, name := range g.Table(input).Schema.Names() {
+			inputs = append(inputs, lineage.Column{Table: input, Name: name})
+		}
+	}
+	return lineage.Worst(len(t.Schema), inputs)
+}
+
+// traceBronze also adds the source's files, as a table named by its path as written.
+func (g *Graph) traceBronze(t *Table, traced *lineage.Graph) lineage.Trace {
+	files := g.Project.Redact(t.Source.Path)
+	trace := lineage.Trace{Columns: make([]lineage.Uses, len(t.Schema)), Rows: lineage.Uses{lineage.RowsOf(files): lineage.Filter}}
+	var fields, pii []string
+	for _, layout := range g.sources[t.Source].outlook.Layouts {
+		for _, field := range layout.Fields {
+			at := t.Schema.Index(field.Column)
+			if at < 0 {
+				continue
+			} else if trace.Columns[at] == nil {
+				trace.Columns[at] = lineage.Uses{}
+			}
+			trace.Columns[at][lineage.Column{Table: files, Name: field.Name}] = lineage.Value
+			if fields = append(fields, field.Name); slices.Contains(t.PII, field.Column) {
+				pii = append(pii, field.Name)
+			}
+		}
+	}
+	traced.Add("file", files, fields, pii, lineage.Trace{})
+	return trace
+}
+
+// traceTyped traces a source's silver or quarantine table to its bronze one.
+func (g *Graph) traceTyped(t *Table) lineage.Trace {
+	raw, shape := g.Table(t.Source.BronzeTable()), g.sources[t.Source].shape
+	uses := func(use lineage.Use, columns ...string) lineage.Uses {
+		found := lineage.Uses{}
+		for _, name := range columns {
+			found[lineage.Column{Table: raw.Name, Name: name}] = use
+		}
+		return found
+	}
+	isPersonal := func(column string) bool { return slices.Contains(raw.PII, column) }
+	trace := lineage.Trace{Rows: uses(lineage.Filter, append(slices.Clone(shape.RowInputs), "*")...)}
+	for _, name := range t.Schema.Names() {
+		inputs := shape.Inputs[name]
+		if t.Layer == lake.Quarantine {
+			if inputs = []string{name}; raw.Schema.Index(name) < 0 { // the reasons, which may quote any field
+				inputs = slices.DeleteFunc(raw.Schema.Names(), func(name string) bool { return name[0] == '_' })
+			}
+		}
+		use := lineage.Value
+		if !slices.Contains(t.PII, name) && slices.ContainsFunc(inputs, isPersonal) { // its expr is a mask()
+			use = lineage.Reduced
+		}
+		trace.Columns = append(trace.Columns, uses(use, inputs...))
+	}
+	return trace
+}
+
+// guardPII works out which of a model's columns hold personal data, and refuses those of a gold model.
+func (g *Graph) guardPII(t *Table) (mistakes project.Diagnostics) {
+	if !slices.ContainsFunc(t.Inputs, func(input string) bool { return len(g.Table(input).PII) > 0 }) {
+		return nil
+	}
+	for _, input := range t.Inputs {
+		if source := g.Table(input); source.Model == nil {
+			for _, name := range source.PII {
+				g.taint[lineage.Column{Table: input, Name: name}] = lineage.Column{}
+			}
+		}
+	}
+	trace, file := g.traceModel(t), t.Model.File
+	for i, name := range t.Schema.Names() {
+		column := lineage.Column{Table: t.Name, Name: name}
+		declassified := slices.ContainsFunc(t.Model.Declassify, func(listed string) bool { return t.Schema.Index(listed) == i })
+		if declassified || !g.taint.Spread(column, trace.Columns[i]) {
+			continue
+		}
+		if t.Layer != lake.Gold {
+			t.PII = append(t.PII, name)
+			continue
+		}
+		path := g.taint.Path(column)
+		mistake := placeOfColumn(t, i).Errorf("personal data would reach gold: %s", engine.Join(path, " → ", lineage.Column.String)).
+			WithHint("leave it out, count it, wrap it in mask(), or list %s under declassify: in the header", name)
+		for _, step := range path {
+			if doubt := g.Table(step.Table).unresolved; doubt != nil {
+				mistake.Hint = fmt.Sprintf("in %s, %v, so it assumes that any column may hold any input; "+
+					"write that part another way, or first select the harmless columns in a silver model", step.Table, doubt)
+			}
+		}
+		mistakes = append(mistakes, mistake)
+		delete(g.taint, column) // once is enough
+	}
+	if t.unresolved != nil && len(mistakes) > 0 {
+		mistakes[0] = file.Whole().Errorf("%s", mistakes[0].Message).WithHint("%s", mistakes[0].Hint)
+		return mistakes[:1]
+	}
+	return mistakes
+}
+
+// placeOfColumn is where a model's column was written, as nearly as can be told.
+func placeOfColumn(t *Table, index int) project.Place {
+	if list := t.tree.Children("select_list"); len(list) == len(t.Schema) {
+		return placeOf(t.Model.File, list[index])
+	} else if len(list) == 1 {
+		return placeOf(t.Model.File, list[0])
+	}
+	return t.Model.File.Whole()
+}

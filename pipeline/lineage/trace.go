@@ -1,0 +1,172 @@
+package lineage
+
+import (
+	"slices"
+
+	"tarn/warehouse/sqltree"
+)
+
+// A Use is how a column bears on another. Along a path, the weakest one counts.
+type Use string
+
+// The uses, from the strongest.
+const (
+	Value   Use = "value"   // the other is computed from it
+	Reduced Use = "reduced" // the other counts or masks it, and does not give it away
+	Filter  Use = "filter"  // it only filters, joins, groups or orders
+)
+
+var strength = map[Use]int{Value: 3, Reduced: 2, Filter: 1}
+
+func weaker(a, b Use) Use {
+	if strength[a] < strength[b] {
+		return a
+	}
+	return b
+}
+
+// Uses holds the strongest use of each of some columns.
+type Uses map[Column]Use
+
+// note reports whether it learnt anything.
+func (u Uses) note(column Column, use Use) bool {
+	if strength[use] <= strength[u[column]] {
+		return false
+	}
+	u[column] = use
+	return true
+}
+
+// A Trace is what a query makes of the tables that it reads.
+type Trace struct {
+	Columns []Uses // for each of its columns
+	Rows    Uses   // what decides which rows it has
+}
+
+// Follow traces a resolved query.
+func Follow(q *sqltree.Query) Trace {
+	trace := Trace{Rows: newTracer().follow(func(t *tracer) { t.rows(q, Filter) })}
+	for i := range q.Names {
+		trace.Columns = append(trace.Columns, newTracer().follow(func(t *tracer) { t.column(q, i, Value) }))
+	}
+	return trace
+}
+
+// Worst is the trace of a query that could not be resolved: each of its columns may hold any that it reads.
+func Worst(columns int, inputs []Column) Trace {
+	all := Uses{}
+	for _, input := range inputs {
+		all[input] = Value
+	}
+	return Trace{Columns: slices.Repeat([]Uses{all}, columns), Rows: Uses{}}
+}
+
+type tracer struct {
+	found Uses
+	seen  map[visit]bool // a recursive CTE is its own input
+}
+
+type visit struct {
+	query  *sqltree.Query
+	column int // -1 for its rows
+	use    Use
+}
+
+func newTracer() *tracer { return &tracer{found: Uses{}, seen: map[visit]bool{}} }
+
+func (t *tracer) follow(start func(*tracer)) Uses {
+	start(t)
+	return t.found
+}
+
+func (t *tracer) first(v visit) bool {
+	seen := t.seen[v]
+	t.seen[v] = true
+	return !seen
+}
+
+func (t *tracer) column(q *sqltree.Query, index int, use Use) {
+	if q.Kind == sqltree.Stored {
+		t.found.note(Column{q.Table, q.Names[index]}, use)
+	} else if t.first(visit{q, index, use}) {
+		t.expression(q, q.Outputs[index], use)
+	}
+}
+
+// rows notes the tables whose rows q's come from as use, and all that picks among them as Filter.
+func (t *tracer) rows(q *sqltree.Query, use Use) {
+	if q.Kind == sqltree.Stored {
+		t.found.note(RowsOf(q.Table), use)
+		return
+	} else if !t.first(visit{q, -1, use}) {
+		return
+	}
+	conditions := q.Conditions()
+	if q.Distinct && len(q.DistinctOn) == 0 || q.Kind == sqltree.SetOperation && q.Operator != "UNION ALL" {
+		conditions = append(conditions, q.Outputs...)
+	}
+	for _, condition := range append(conditions, sqltree.Find(sqltree.IsUnnest, q.Outputs...)...) {
+		t.expression(q, condition, Filter)
+	}
+	for _, relation := range q.Relations {
+		if relation.Join == sqltree.Semi || relation.Join == sqltree.Anti {
+			t.rows(relation.Query, Filter)
+		} else {
+			t.rows(relation.Query, use)
+		}
+	}
+}
+
+var (
+	reducing = []string{"count", "count_star", "count_if", "countif", "approx_count_distinct", "mask"}
+	// Other aggregates may take their value from their ORDER BY, as mode() WITHIN GROUP does.
+	merelyOrdered = []string{"list", "array_agg", "string_agg", "group_concat", "listagg", "first", "last", "any_value"}
+)
+
+// expression follows one of q's. Whatever it does not know to do less is taken to pass its inputs' values on.
+func (t *tracer) expression(q *sqltree.Query, expression sqltree.Node, use Use) {
+	sqltree.Walk(expression, func(n sqltree.Node) bool {
+		if ref, ok := sqltree.RefOf(n); ok {
+			t.column(ref.Relation.Query, ref.Index, use)
+		} else if inner := sqltree.QueryOf(n); inner != nil {
+			t.subquery(inner, n.Text("subquery_type") == "EXISTS", use)
+		} else if sqltree.FunctionName(n) != "" {
+			t.call(q, n, use)
+			return false
+		}
+		return true
+	})
+}
+
+func (t *tracer) subquery(inner *sqltree.Query, exists bool, use Use) {
+	if exists {
+		t.rows(inner, weaker(use, Reduced))
+		return
+	}
+	t.rows(inner, Filter)
+	for i := range inner.Names {
+		t.column(inner, i, use)
+	}
+}
+
+func (t *tracer) call(q *sqltree.Query, call sqltree.Node, use Use) {
+	name := sqltree.FunctionName(call)
+	if slices.Contains(reducing, name) {
+		use = weaker(use, Reduced)
+	}
+	if (sqltree.IsWindow(call) || sqltree.IsAggregate(call)) && len(sqltree.Refs(sqltree.Arguments(call)...)) == 0 {
+		t.rows(q, weaker(use, Reduced)) // count(*), row_number(), sum(1)
+	}
+	for field, value := range call {
+		fieldUse := use
+		switch field {
+		case "filter", "filter_expr", "partitions", "orders":
+			fieldUse = Filter
+		case "order_bys", "arg_orders":
+			if slices.Contains(merelyOrdered, name) {
+				fieldUse = Filter
+			}
+		}
+		t.expression(q, sqltree.Node{"part": value}, fieldUse)
+	}
+}

@@ -1,0 +1,214 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"tarn/format"
+	"tarn/pipeline/incremental"
+	"tarn/pipeline/silver"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/lake"
+	"tarn/warehouse/release"
+	"tarn/warehouse/results"
+	"tarn/warehouse/sqltree"
+)
+
+// A Verdict is how a stored table compares with its rebuild.
+type Verdict struct {
+	Table   string         `json:"table"`
+	Outcome Outcome        `json:"outcome"`
+	Rows    int64          `json:"rows"`
+	Missing int64          `json:"missingRows"`
+	Extra   int64          `json:"extraRows"`
+	Note    string         `json:"note,omitempty"`
+	Sample  *results.Table `json:"sample,omitempty"` // of the rows that differ; it may hold personal data
+}
+
+// An Outcome sums up a Verdict.
+type Outcome string
+
+// The outcomes.
+const (
+	Equal        Outcome = "equal"
+	Different    Outcome = "different"
+	Incomparable Outcome = "skipped"
+)
+
+const sampledMismatches = 10
+
+// Verify rebuilds every table above bronze and compares the stored one with it. It commits nothing.
+//
+// A source's tables are rebuilt from bronze, and a model from the versions of its inputs that it last read. So if all
+// agree, all follow from bronze; and if one does not, it is the one at fault.
+func (w *Workspace) Verify(ctx context.Context) (verdicts []Verdict, err error) {
+	unlock, err := release.Lock(ctx, w.Lake)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	err = w.withSession(ctx, func(s *engine.Session) error {
+		graph, err := w.check(ctx, s)
+		if err != nil {
+			return err
+		}
+		v := &verifier{Workspace: w, session: s, graph: graph, verdicts: []Verdict{}}
+		for _, t := range graph.Tables {
+			v.table(ctx, t)
+		}
+		verdicts = v.verdicts
+		return context.Cause(ctx)
+	})
+	return verdicts, err
+}
+
+type verifier struct {
+	*Workspace
+	session  *engine.Session
+	graph    *Graph
+	verdicts []Verdict
+}
+
+func (v *verifier) table(ctx context.Context, t *Table) {
+	if t.Layer == lake.Bronze || t.Layer == lake.Quarantine {
+		return
+	}
+	stored, err := v.Lake.Table(t.Layer, t.Name).Latest(ctx)
+	switch {
+	case err != nil:
+	case !stored.Exists() || t.Schema == nil:
+		v.skip(t, "it has not been built yet")
+	case t.Source != nil:
+		err = v.source(ctx, t)
+	case len(sqltree.Find(sqltree.IsRandom, t.tree)) > 0:
+		v.skip(t, "its query gives other rows each time")
+	default:
+		err = v.model(ctx, t, stored)
+	}
+	if err != nil {
+		// A file that cannot be read is a difference too, and the other tables are still worth a look.
+		v.verdicts = append(v.verdicts, Verdict{Table: t.Name, Outcome: Different, Note: v.graph.Project.Redact(err.Error())})
+	}
+}
+
+func (v *verifier) skip(t *Table, why string) {
+	v.verdicts = append(v.verdicts, Verdict{Table: t.Name, Outcome: Incomparable, Note: why})
+}
+
+func (v *verifier) source(ctx context.Context, t *Table) error {
+	raw, err := v.Lake.Table(lake.Bronze, t.Source.BronzeTable()).Latest(ctx)
+	if err != nil {
+		return err
+	}
+	stored, err := v.silverTables(ctx, t.Source, raw)
+	if err != nil {
+		return err
+	}
+	note, _, err := silver.Stale(v.graph.Project, t.Source, stored)
+	if err != nil {
+		return err
+	} else if note != "" {
+		note = "a run is due: " + note
+	}
+	typed, err := silver.Type(ctx, v.session, v.graph.Project, t.Source, stored, true)
+	if err != nil {
+		return err
+	}
+	defer typed.Events.Discard(ctx)
+	defer typed.Quarantine.Discard(ctx)
+	events, err := typed.Events.Staged(ctx)
+	if err != nil {
+		return err
+	}
+	quarantine, err := typed.Quarantine.Staged(ctx)
+	if err != nil {
+		return err
+	}
+	job, keyed, err := v.modeJob(ctx, t.Source, events)
+	if err != nil {
+		return err
+	}
+	if keyed {
+		mismatch, err := job.Verify(ctx, v.session)
+		if err != nil {
+			return err
+		}
+		if err := v.record(ctx, t.Name, job.Target, note, mismatch); err != nil {
+			return err
+		}
+	}
+	if err := v.compare(ctx, t.Source.EventsTable(), stored.Events, events, note); err != nil {
+		return err
+	}
+	return v.compare(ctx, t.Source.QuarantineTable(), stored.Quarantine, quarantine, note)
+}
+
+func (v *verifier) compare(ctx context.Context, name string, stored, fresh *format.Snapshot, note string) error {
+	mismatch, err := incremental.Compare(ctx, v.session, stored, fresh)
+	if err != nil {
+		return err
+	}
+	return v.record(ctx, name, stored, note, mismatch)
+}
+
+func (v *verifier) model(ctx context.Context, t *Table, stored *format.Snapshot) error {
+	versions, note := incremental.InputVersions(stored), ""
+	inputs := map[string]incremental.Input{}
+	for _, name := range t.Inputs {
+		table := v.Lake.Table(v.graph.Table(name).Layer, name)
+		snapshot, err := table.Latest(ctx)
+		if version, ok := versions[name]; ok && err == nil && version < snapshot.Version() {
+			latest := snapshot
+			if snapshot, err = table.At(ctx, version); err == nil {
+				removed, added, _ := format.Diff(ctx, snapshot, latest) // only for the note
+				if len(slices.Concat(removed, added)) > 0 {
+					note = "a run is due: " + name + " has changed since"
+				}
+			}
+		}
+		if err != nil {
+			return err
+		}
+		inputs[name] = incremental.Input{Snapshot: snapshot}
+	}
+	now, ok := incremental.Clock(stored)
+	if !ok {
+		now = v.Lake.Now()
+	}
+	job, err := v.modelJob(ctx, t, inputs, now)
+	if err != nil {
+		return err
+	}
+	decision, err := job.Decide(ctx)
+	if err != nil {
+		return err
+	} else if decision.Strategy == incremental.Full {
+		note = "a run is due: " + decision.Reason
+	}
+	if job.Clock != nil {
+		if err := v.session.StopClock(ctx, now); err != nil {
+			return err
+		}
+	}
+	mismatch, err := job.Verify(ctx, v.session)
+	if err != nil {
+		return err
+	}
+	return v.record(ctx, t.Name, stored, note, mismatch)
+}
+
+func (v *verifier) record(
+	ctx context.Context, name string, stored *format.Snapshot, note string, m *incremental.Mismatch,
+) (err error) {
+	verdict := Verdict{Table: name, Outcome: Equal, Rows: stored.NumRows(), Note: note}
+	if m != nil {
+		verdict.Outcome, verdict.Missing, verdict.Extra = Different, m.Missing, m.Extra
+		if m.Columns != "" {
+			verdict.Note = "its columns differ: " + m.Columns
+		} else {
+			verdict.Sample, err = results.Text(ctx, v.session, m.Rows, sampledMismatches)
+		}
+	}
+	v.verdicts = append(v.verdicts, verdict)
+	return err
+}
