@@ -21,9 +21,9 @@ type benchCase struct {
 
 var cases = []benchCase{
 	{"startup", benchStartup},
+	{"source-memory", benchSourceMemory},
 	{"source-formats", benchSourceFormats},
 	{"source-files", benchSourceFiles},
-	{"source-memory", benchSourceMemory},
 	{"table-append", benchTableAppend},
 	{"table-merge", benchTableMerge},
 	{"table-open", benchTableOpen},

@@ -68,7 +68,9 @@ func (b *bench) sourceProject(format sourceFormat, rows int) (dir string, holes 
 	} else if format.write == "" {
 		return dir, holes, writeWorkbook(file, rows)
 	}
-	return dir, holes, execSQL("", engine.SQL(format.write, holes))
+	// In a process of its own, because the harness's memory would count towards its children's peaks.
+	_, err = output(script("", engine.SQL(format.write, holes))())
+	return dir, holes, err
 }
 
 func writeWorkbook(path string, rows int) error {

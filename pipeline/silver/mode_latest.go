@@ -8,13 +8,11 @@ const latestRows = `
 		qualify row_number() over (partition by {key} order by {newest_first}) = 1
 	) {unless_deleted}`
 
-// Most keys have one event. Finding the losers among the rest takes only the narrow columns, and the wide rows then
-// stream past them in order of arrival.
+// Finding the losers takes only the narrow columns, and the wide rows then stream past them in order of arrival.
 const allButLosers = `
 	select {columns} from (select * from {events} where not _quarantined and not _deleted)
 	anti join (
-		select _arrival from (select * from {events} where not _quarantined)
-		semi join (select {key} from {events} where not _quarantined group by all having count(*) > 1) using ({key})
+		select _arrival from {events} where not _quarantined
 		qualify row_number() over (partition by {key} order by {newest_first}) > 1
 	) using (_arrival)`
 

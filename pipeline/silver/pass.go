@@ -34,8 +34,8 @@ const typeRows = `
 			where {deliveries} {only}))`
 
 const judgeRows = `
-	select *, {rejected} as __tarn_rejected from (
-		select *, {deleted} as _deleted {verdicts} from ({typed}))`
+	from (select *, {rejected} as __tarn_rejected from (
+		select *, {deleted} as _deleted {verdicts} from ({typed})))`
 
 // rowID tells a row of bronze from every other.
 var rowID = fmt.Sprintf("((%s << %d) + _row)", rawBatch, rowBits)
@@ -63,9 +63,7 @@ func (p *pass) run(ctx context.Context, from *format.Snapshot, events, quarantin
 		return err
 	}
 	for _, a := range p.accounts {
-		if written -= a.Rows; !p.keepsQuarantined() {
-			written += a.Quarantined
-		}
+		written -= a.Rows - a.Quarantined
 	}
 	if written != 0 {
 		return fmt.Errorf("%s does not hold the rows that its record of deliveries lists (%+d); restore the table",
@@ -90,29 +88,64 @@ func (p *pass) scan(ctx context.Context, from *format.Snapshot) ([]string, error
 	return scans, nil
 }
 
-func (p *pass) write(ctx context.Context, events, quarantine *format.Transaction) (rows int64, err error) {
+// fewRows is how many it is quicker to hold than to plan a second query for.
+const fewRows = 20_000
+
+// write stages the sound rows and then the others, and returns how many were sound.
+func (p *pass) write(ctx context.Context, events, quarantine *format.Transaction) (sound int64, err error) {
+	var rows int64
+	for _, a := range p.accounts {
+		rows += a.Rows
+	}
+	writeSound := p.stream
+	if rows <= fewRows {
+		writeSound = p.hold
+	}
+	sound, aside, err := writeSound(ctx, events, rows)
+	if err != nil || aside == "" {
+		return sound, err
+	}
+	if err := p.explain(ctx, aside, quarantine); err != nil || sound == rows || !p.keepsQuarantined() {
+		return sound, err
+	}
+	// In a file of their own, the few quarantined events are found without reading the rest.
+	_, err = p.session.Write(ctx, events, p.eventRows("from "+aside+" where __tarn_rejected"))
+	return sound, err
+}
+
+// stream writes the sound rows as they are judged. It returns a relation that has all the rows that are rejected or
+// warned of, or "" if there are none.
+func (p *pass) stream(ctx context.Context, events *format.Transaction, _ int64) (sound int64, aside string, err error) {
 	noted, err := p.session.Collect()
 	if err != nil {
-		return 0, err
+		return 0, "", err
 	}
 	defer noted.Close()
 	rejected, warned := p.verdicts()
 	noting := fmt.Sprintf("case when %s then %s when %s then not %[2]s else false end", rejected, noted.Note(rowID), warned)
-	if rows, err = p.session.Write(ctx, events, p.eventRows(p.judged(noting, ""))); err != nil {
-		return 0, err
+	if sound, err = p.session.Write(ctx, events, p.eventRows(p.judged(noting, "")+" where not __tarn_rejected")); err != nil {
+		return 0, "", err
 	}
 	ids, err := noted.Numbers(ctx)
 	if err != nil || ids == "" {
-		return rows, err
+		return sound, "", err
 	}
-	aside, _, err := p.session.Materialize(ctx, p.judged(rejected, "and "+rowID+" in ("+ids+")"))
+	aside, _, err = p.session.Materialize(ctx, p.judged(rejected, "and "+rowID+" in ("+ids+")"))
+	return sound, aside, err
+}
+
+// hold is stream for a few rows, which it judges into a temporary table first.
+func (p *pass) hold(ctx context.Context, events *format.Transaction, rows int64) (sound int64, aside string, err error) {
+	rejected, warned := p.verdicts()
+	table, _, err := p.session.Materialize(ctx, p.judged(rejected, ""))
 	if err != nil {
-		return 0, err
+		return 0, "", err
 	}
-	if err := p.explain(ctx, aside, quarantine); err != nil {
-		return 0, err
+	sound, err = p.session.Write(ctx, events, p.eventRows("from "+table+" where not __tarn_rejected"))
+	if err != nil || sound == rows && warned == "false" {
+		return sound, "", err
 	}
-	return rows, p.session.Exec(ctx, "drop table "+aside)
+	return sound, "(from " + table + " where __tarn_rejected or " + warned + ")", nil
 }
 
 // rawSchema is bronze's, with the columns that came from files under rawName, where no name of silver can hide them.
@@ -139,11 +172,14 @@ func (c *column) canFail() bool { return c.kind != asText || c.Expr != "" }
 
 func (p *pass) typedRows(number int, only string) string {
 	r := p.readings[number]
-	var texts, attempts, scaffolding, values, unchanged []string
+	var texts, attempts, values, unchanged []string
+	scaffolding := []string{"__tarn" + bronze.RunColumn, "__tarn" + bronze.DateColumn}
 	for i, c := range p.columns {
 		column, holes := r.columns[i], engine.Holes{"text": textName(i), "attempt": attemptName(i)}
 		text, value := p.textOf(c, column), engine.SQL(column.cast.value, holes)
-		scaffolding = append(scaffolding, attemptName(i))
+		if scaffolding = append(scaffolding, attemptName(i)); !c.canFail() {
+			scaffolding = append(scaffolding, textName(i))
+		}
 		attempt := engine.SQL(cmp.Or(column.cast.attempt, "null"), holes)
 		if column.direct != "" {
 			text, attempt, value = "null::varchar", "null", column.direct
@@ -267,11 +303,7 @@ func (p *pass) eventRows(judged string) string {
 		}
 		columns = append(columns, delivered+" as "+deliveredColumn)
 	}
-	query := "select " + strings.Join(columns, ", ") + " from (" + judged + ")"
-	if !p.keepsQuarantined() {
-		query += " where not __tarn_rejected"
-	}
-	return query
+	return "select " + strings.Join(columns, ", ") + " from (" + judged + ")"
 }
 
 // fatal is true of a row that broke a rule whose on_fail is fail.

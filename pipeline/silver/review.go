@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"tarn/format"
 	"tarn/pipeline/project"
@@ -87,93 +86,6 @@ func (r *reviewer) noteGaps(ctx context.Context) error {
 	}, &name)
 }
 
-// mendedRows compares each quarantined event of the touched keys with their good ones, once with the events that were
-// there before and once with all, and returns the differences: for each delivery, and in the row with no rank, the keys.
-const mendedRows = `
-	with touched as materialized (
-		select {key}, {sequence} _arrival, _quarantined, {fatal} as __tarn_fatal, {fresh} as __tarn_fresh
-		from ({all}) semi join ({touched}) using ({key})
-	), held as (
-		select {held_key} as key, h._arrival, h.__tarn_fatal as fatal, h.__tarn_fresh as fresh,
-			count(g._arrival) = 0 as stale,
-			count(g._arrival) filter (not g.__tarn_fresh) = 0 and not fresh as was_stale,
-			count(g._arrival) filter (g._arrival >> {bits} > h._arrival >> {bits}) > 0 as mended,
-			count(g._arrival) filter (g._arrival >> {bits} > h._arrival >> {bits} and not g.__tarn_fresh) > 0
-				and not fresh as was_mended
-		from (from touched where _quarantined) h left join (from touched where not _quarantined) g on {same_key} and {newer}
-		group by 1, 2, 3, 4
-	)
-	select _arrival >> {bits}, sum(mended::int - was_mended::int), sum(if(fatal, mended::int - was_mended::int, 0))
-	from held where mended <> was_mended group by 1
-	union all
-	select null, count(distinct key) filter (stale) - count(distinct key) filter (was_stale), 0 from held`
-
-// countMended keeps count of the quarantined events that newer ones have made harmless, and of the keys that are stale
-// because none has. New events change those counts only for their own keys.
-func (r *reviewer) countMended(ctx context.Context) error {
-	if !r.keepsQuarantined() || r.source.Mode == project.Snapshot {
-		return nil
-	}
-	holes := engine.Holes{"all": r.all, "key": engine.Idents(r.state.Key), "bits": fmt.Sprint(rowBits), "fatal": "false"}
-	holes["touched"], holes["fresh"] = r.added, "true"
-	anyQuarantined := func(a *account) bool { return a.Quarantined > 0 }
-	switch {
-	case r.result.Rebuilt || len(r.dropped) > 0:
-		holes["touched"], r.state.StaleKeys = "from ("+r.all+") where _quarantined", 0
-		for _, a := range r.accounts {
-			if a.Mended > 0 {
-				a.Mended, a.MendedFatal, r.changed[a.ID] = 0, 0, a
-			}
-		}
-	case len(r.fresh) == 0:
-		return nil
-	default:
-		var ranks []int64
-		for _, a := range r.fresh {
-			ranks = append(ranks, a.rank())
-		}
-		slices.Sort(ranks)
-		holes["fresh"] = inIDs(rankOfRow, ranks)
-	}
-	if !slices.ContainsFunc(sortedAccounts(r.accounts), anyQuarantined) {
-		return nil
-	}
-	if slices.ContainsFunc(r.rules, rule.isFatal) {
-		holes["fatal"] = fatalColumn
-	}
-	r.comparisons(holes)
-	var rank *int64
-	var rows, fatal int64
-	return r.session.Each(ctx, engine.SQL(mendedRows, holes), func() error {
-		if rank == nil {
-			r.state.StaleKeys += rows
-			return nil
-		}
-		a := r.byRank[*rank]
-		a.Mended, a.MendedFatal, r.changed[a.ID] = a.Mended+rows, a.MendedFatal+fatal, a
-		return nil
-	}, &rank, &rows, &fatal)
-}
-
-// comparisons adds the holes that compare a good event g with a quarantined one h. If h's sequence could not be read,
-// arrival alone decides.
-func (r *reviewer) comparisons(holes engine.Holes) {
-	of := func(alias string) func(string) string {
-		return func(name string) string { return alias + "." + engine.Ident(name) }
-	}
-	sequence := slices.DeleteFunc(slices.Clone(r.state.Sequence), func(s string) bool { return slices.Contains(r.state.Key, s) })
-	holes["sequence"] = engine.Join(sequence, "", func(name string) string { return engine.Ident(name) + ", " })
-	holes["held_key"] = "row(" + engine.Join(r.state.Key, ", ", of("h")) + ")"
-	holes["same_key"] = engine.Join(r.state.Key, " and ", func(name string) string { return of("g")(name) + " = " + of("h")(name) })
-	var newer strings.Builder
-	newer.WriteString("case when false then null")
-	for _, name := range sequence {
-		fmt.Fprintf(&newer, " when %[2]s is null then g._arrival > h._arrival when %[1]s is distinct from %[2]s then %[1]s > %[2]s",
-			of("g")(name), of("h")(name))
-	}
-	holes["newer"] = newer.String() + " else g._arrival > h._arrival end"
-}
-
 const keysLeftOut = `
 	select count(*) from (select distinct {key} from ({all}) where {earlier} and {has_key})
 	anti join (select {key} from ({all}) where {later}) using ({key})`
@@ -182,7 +94,7 @@ const keysLeftOut = `
 func (r *reviewer) leftOut(ctx context.Context, earlier, later string) (keys int64, err error) {
 	err = r.session.Row(ctx, engine.SQL(keysLeftOut, engine.Holes{
 		"all": r.all, "key": engine.Idents(r.state.Key), "earlier": earlier, "later": later,
-		"has_key": engine.Join(r.state.Key, " and ", func(name string) string { return engine.Ident(name) + " is not null" }),
+		"has_key": r.hasKey(),
 	}), &keys)
 	return keys, err
 }
