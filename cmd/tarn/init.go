@@ -3,28 +3,44 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"tarn/pipeline/examples"
 	"tarn/pipeline/project"
 )
 
-func (a *app) initCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "init [DIR]",
-		Short:   "Start a project",
-		Example: "  tarn init shop",
-		Args:    cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			dir := a.dir
-			if len(args) == 1 {
-				dir = a.path(args[0])
-			}
-			if err := project.Create(dir); err != nil {
-				return err
-			}
-			notef(`Started a project in %s. From there:
-  tarn add exports/*.csv   describes your files under sources/
+const noExample = "none"
+
+// nextSteps is what to do in a new project, by example.
+var nextSteps = map[string]string{
+	noExample: `  tarn add exports/*.csv   describes your files under sources/
   models/gold/NAME.sql     is one SELECT over silver_SOURCE, published as NAME
-  tarn run                 builds, checks and publishes`, dir)
-			return nil
-		},
+  tarn run                 builds, checks and publishes`,
+	examples.Retail: `  tarn generate   lands two years of a fictional retailer's data
+  tarn run        builds, checks and publishes
+  tarn serve      opens the workbench`,
+}
+
+func (a *app) initCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "init [DIR]",
+		Short:   "Start a project, empty or from an example",
+		Example: "  tarn init shop\n  tarn init shop --example retail",
+		Args:    cobra.MaximumNArgs(1),
 	}
+	example := choiceFlag(cmd, "example", "start from a complete example", noExample, examples.Retail)
+	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
+		dir := a.dir
+		if len(args) == 1 {
+			dir = a.path(args[0])
+		}
+		if *example == noExample {
+			err = project.Create(dir)
+		} else {
+			err = examples.Create(dir, *example)
+		}
+		if err == nil {
+			notef("Started a project in %s. From there:\n%s", dir, nextSteps[*example])
+		}
+		return err
+	}
+	return cmd
 }

@@ -20,6 +20,12 @@ const configTemplate = `name: %s
 // The cache holds the key that signs tokens, and the lake holds data: neither belongs in version control.
 var ignoredByGit = []string{".tarn/", "/lake/", "/landing/"}
 
+// Exists reports whether dir holds a project.
+func Exists(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, ConfigFile))
+	return err == nil
+}
+
 // Create starts an empty project in dir, which may already hold other files.
 func Create(dir string) error {
 	dir, err := filepath.Abs(dir)
@@ -27,7 +33,7 @@ func Create(dir string) error {
 		return err
 	}
 	config := filepath.Join(dir, ConfigFile)
-	if _, err := os.Stat(config); err == nil {
+	if Exists(dir) {
 		return Diagnostics{{File: ConfigFile, Message: "there is already a project in " + dir}}
 	}
 	for _, folder := range []string{"sources", "models/silver", "models/gold", "landing"} {

@@ -1,0 +1,62 @@
+// Package examples holds the example projects. They are ordinary ones, in YAML and SQL alone.
+package examples
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"tarn/pipeline/project"
+)
+
+// The examples' names.
+const (
+	Retail = "retail"
+)
+
+//go:embed retail
+var projects embed.FS
+
+// Create starts a project in dir as a copy of an example. It replaces none of the files that are there.
+func Create(dir, name string) error {
+	example, err := fs.Sub(projects, name)
+	if err != nil {
+		return err
+	}
+	var files []string
+	err = fs.WalkDir(example, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		files = append(files, path)
+		if _, err := os.Lstat(filepath.Join(dir, path)); err == nil && !project.Exists(dir) {
+			return project.Diagnostics{{
+				File: path, Message: fmt.Sprintf("the %s example has a file of this name too", name),
+				Hint: "start the example in an empty folder",
+			}}
+		}
+		return nil
+	})
+	if err == nil {
+		err = project.Create(dir)
+	}
+	for _, path := range files {
+		if err == nil {
+			err = copyFile(example, path, filepath.Join(dir, path))
+		}
+	}
+	return err
+}
+
+func copyFile(example fs.FS, path, target string) error {
+	content, err := fs.ReadFile(example, path)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(target, content, 0o666)
+}
