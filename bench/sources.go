@@ -59,9 +59,11 @@ var sourceFormats = []sourceFormat{
 func (b *bench) sourceProject(format sourceFormat, rows int) (dir string, holes engine.Holes, err error) {
 	dir = filepath.Join(b.dir, fmt.Sprint(format.name, "-", rows))
 	file := filepath.Join(dir, "landing", format.file)
-	holes = engine.Holes{"file": engine.Literal(file), "rows": engine.SQL(sourceRows, engine.Holes{"rows": fmt.Sprint(rows)})}
+	holes = engine.Holes{"file": engine.Literal(file),
+		"rows": engine.SQL(sourceRows, engine.Holes{"rows": fmt.Sprint(rows)})}
 	err = writeFiles(dir, map[string]string{
-		"tarn.yml": "name: sources\n", "sources/s.yml": "path: landing/*\n" + format.options + sourceColumns, "landing/.keep": "",
+		"tarn.yml": "name: sources\n", "sources/s.yml": "path: landing/*\n" + format.options + sourceColumns,
+		"landing/.keep": "",
 	})
 	if err != nil {
 		return "", nil, err
@@ -170,7 +172,8 @@ func benchSourceFiles(b *bench) error {
 	if err := writeFiles(many, contents); err != nil {
 		return err
 	}
-	err = b.compare(fmt.Sprint(rows, " rows"), b.fullRun("in one file", one), b.fullRun(fmt.Sprint("in ", files, " files"), many))
+	err = b.compare(fmt.Sprint(rows, " rows"), b.fullRun("in one file", one),
+		b.fullRun(fmt.Sprint("in ", files, " files"), many))
 	whole, wholeErr := b.silverDigest(one)
 	parts, partsErr := b.silverDigest(many)
 	if err = cmp.Or(err, wholeErr, partsErr); err != nil {

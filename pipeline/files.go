@@ -98,9 +98,10 @@ func (w *Workspace) Files(ctx context.Context, s *engine.Session, source string)
 			delivery := &d.ledger.Deliveries[i]
 			tally, typed := tallies[delivery.ID]
 			report := d.report(delivery, counting[delivery.ID], typed)
-			if report.Status == "applied" {
+			switch report.Status {
+			case "applied":
 				report.Applied, report.Superseded, report.Quarantined = tally.Applied, tally.Superseded, tally.Quarantined
-			} else if report.Status == "replaced" {
+			case "replaced":
 				report.Superseded = report.Rows
 			}
 			reports = append(reports, report)
@@ -138,7 +139,9 @@ func (d deliveries) report(delivery *bronze.Delivery, counts, typed bool) FileRe
 
 // WithdrawFiles withdraws or restores deliveries, which the next run then takes out of silver or puts back. Each is
 // named as SOURCE:NUMBER, or by its file, which means that file's latest version with all that it grew by.
-func (w *Workspace) WithdrawFiles(ctx context.Context, source string, names []string, restore bool) ([]FileReport, error) {
+func (w *Workspace) WithdrawFiles(
+	ctx context.Context, source string, names []string, restore bool,
+) ([]FileReport, error) {
 	unlock, err := release.Lock(ctx, w.Lake)
 	if err != nil {
 		return nil, err
@@ -159,7 +162,9 @@ func (w *Workspace) WithdrawFiles(ctx context.Context, source string, names []st
 	reports := []FileReport{}
 	for i, d := range all {
 		slices.Sort(chosen[i])
-		ids := slices.DeleteFunc(slices.Compact(chosen[i]), func(id int64) bool { return d.ledger.Delivery(id).Withdrawn != restore })
+		ids := slices.DeleteFunc(slices.Compact(chosen[i]), func(id int64) bool {
+			return d.ledger.Delivery(id).Withdrawn != restore
+		})
 		if len(ids) == 0 {
 			continue
 		}
@@ -209,7 +214,8 @@ func (w *Workspace) findDeliveries(all []deliveries, name string, restore bool) 
 	slices.Sort(matches)
 	switch {
 	case len(matches) > 1:
-		return 0, nil, &NoSuchFileError{fmt.Sprintf("%s could be %s: name one by its number", name, strings.Join(matches, " or "))}
+		return 0, nil, &NoSuchFileError{fmt.Sprintf("%s could be %s: name one by its number", name,
+			strings.Join(matches, " or "))}
 	case len(matches) == 0:
 		hint := "`tarn files list` shows them"
 		if near := project.Suggestion(wanted, files); strings.HasPrefix(near, "did you") {

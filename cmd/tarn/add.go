@@ -26,7 +26,8 @@ The files stay where they are. The reading flags are needed only where a file co
 	}
 	flags, options := cmd.Flags(), &request.Options
 	flags.StringVar(&request.Name, "name", "", "call the source `NAME`")
-	format := choiceFlag(cmd, "format", "what the files hold", "auto", "csv", "json", "jsonl", "parquet", "xlsx", "debezium")
+	format := choiceFlag(cmd, "format", "what the files hold", "auto", "csv", "json", "jsonl", "parquet", "xlsx",
+		"debezium")
 	flags.StringVar(&options.Delimiter, "delimiter", "", "the `TEXT` between fields")
 	flags.StringVar(&options.Encoding, "encoding", "", "the `NAME` of the text's encoding, such as windows-1252")
 	flags.IntVar(&options.SkipRows, "skip-rows", 0, "pass over `N` lines above the header")

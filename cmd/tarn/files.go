@@ -21,7 +21,9 @@ func (a *app) filesCommand() *cobra.Command {
 }
 
 func (a *app) filesListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list [SOURCE]", Short: "Account for every row of every delivery", Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use: "list [SOURCE]", Short: "Account for every row of every delivery", Args: cobra.MaximumNArgs(1),
+	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()

@@ -36,6 +36,7 @@ type intake struct {
 	latest    map[string]int64 // delivery, by file
 	originals map[string]int64 // delivery, by hash
 	sizes     map[int64]bool   // of the originals
+	layouts   map[string]int   // by key
 
 	columns *columns
 	text    *textSink
@@ -52,10 +53,13 @@ func newIntake(
 	in := &intake{
 		ctx: ctx, source: source, options: ReadingOptions(source), digest: optionsDigest(source), run: run,
 		tx: table.Begin("INGEST"), ledger: ledger, entry: entry{Run: run.ID, Time: run.Time},
-		latest: map[string]int64{}, originals: map[string]int64{}, sizes: map[int64]bool{},
+		latest: map[string]int64{}, originals: map[string]int64{}, sizes: map[int64]bool{}, layouts: map[string]int{},
 		columns: newColumns(table.Schema(), ledger.Layouts), typed: typedFiles{session: s},
 	}
 	in.text = newTextSink(ctx, in.tx, in.columns, run)
+	for i, layout := range ledger.Layouts {
+		in.layouts[layout.key()] = i
+	}
 	for i, live := range ledger.Live() {
 		in.index(&ledger.Deliveries[i], live)
 	}
@@ -200,7 +204,9 @@ func (in *intake) takeChanged(a Arrival, d *Delivery, content *io.SectionReader,
 }
 
 // read stages the rows of a file that come after a mark, and fills in the delivery.
-func (in *intake) read(a Arrival, d *Delivery, content *io.SectionReader, options decode.Options, after decode.Mark) error {
+func (in *intake) read(
+	a Arrival, d *Delivery, content *io.SectionReader, options decode.Options, after decode.Mark,
+) error {
 	in.columns.startFile()
 	if options.Format == decode.Parquet {
 		layout, err := in.typed.add(in.ctx, a, d, content, in.columns)
@@ -227,7 +233,8 @@ func (in *intake) read(a Arrival, d *Delivery, content *io.SectionReader, option
 	}
 	if d.Continues > 0 { // the new rows alone may lack a key of JSON that the file has
 		for _, field := range in.ledger.Layouts[in.ledger.Delivery(d.Continues).Layout].Fields {
-			if !slices.ContainsFunc(layout.Fields, func(f Field) bool { return f.Name == field.Name || f.Column == field.Column }) {
+			same := func(f Field) bool { return f.Name == field.Name || f.Column == field.Column }
+			if !slices.ContainsFunc(layout.Fields, same) {
 				layout.Fields = append(layout.Fields, field)
 			}
 		}
@@ -250,19 +257,15 @@ func newLayout(result decode.Result, columns []string) Layout {
 	return layout
 }
 
-// layoutOf returns the position of a layout in the ledger, adding it unless one of the latest is the same.
+// layoutOf returns the position of a layout in the ledger, adding it if it is new.
 func (in *intake) layoutOf(layout Layout) int {
-	const searched = 64
 	layout.Options = in.digest
-	layouts := in.ledger.Layouts
-	for i := len(layouts) - 1; i >= max(0, len(layouts)-searched); i-- {
-		if l := layouts[i]; l.Format == layout.Format && l.Delimiter == layout.Delimiter && l.Options == layout.Options &&
-			l.Truncated == layout.Truncated && slices.Equal(l.Key, layout.Key) && slices.Equal(l.Fields, layout.Fields) {
-			return i
-		}
+	key := layout.key()
+	if _, known := in.layouts[key]; !known {
+		in.layouts[key] = len(in.ledger.Layouts)
+		in.ledger.Layouts, in.entry.Layouts = append(in.ledger.Layouts, layout), append(in.entry.Layouts, layout)
 	}
-	in.ledger.Layouts, in.entry.Layouts = append(in.ledger.Layouts, layout), append(in.entry.Layouts, layout)
-	return len(layouts)
+	return in.layouts[key]
 }
 
 // record adds a delivery to the ledger, unless reading it failed.

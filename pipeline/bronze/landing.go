@@ -71,6 +71,10 @@ func (w *walker) walk(dir, name string, segments []string, literal bool) error {
 	}
 	entries, err := readDir(dir)
 	if segment == "**" && err == nil {
+		// A Delta table, such as one of the project's own, is not a folder of exports: some of its files are dead.
+		if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "_delta_log" }) {
+			return nil
+		}
 		if len(rest) == 0 {
 			segments, rest = []string{"**", "*"}, []string{"*"}
 		}

@@ -92,6 +92,15 @@ type Layout struct {
 	Truncated bool     `json:"truncated,omitzero"` // some nested values are only in their parents' JSON
 }
 
+// key is equal for equal layouts.
+func (l Layout) key() string {
+	parts := append([]string{string(l.Format), l.Delimiter, l.Options, strconv.FormatBool(l.Truncated)}, l.Key...)
+	for _, f := range l.Fields {
+		parts = append(parts, "", f.Name, f.Column, f.Parent)
+	}
+	return strings.Join(parts, "\x00")
+}
+
 // A Field is a column as a file names it.
 type Field struct {
 	Name   string `json:"name"`

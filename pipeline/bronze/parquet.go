@@ -64,12 +64,15 @@ type TypedField struct {
 }
 
 // ParquetFields returns the columns of a Parquet file, and its number of rows.
-func ParquetFields(ctx context.Context, s *engine.Session, a Arrival, content *io.SectionReader) ([]TypedField, int64, error) {
+func ParquetFields(
+	ctx context.Context, s *engine.Session, a Arrival, content *io.SectionReader,
+) ([]TypedField, int64, error) {
 	return (&typedFiles{session: s}).describe(ctx, a, content)
 }
 
 func (t *typedFiles) describe(ctx context.Context, a Arrival, content *io.SectionReader) ([]TypedField, int64, error) {
-	footer, err := parquetgo.OpenFile(content, content.Size(), parquetgo.SkipPageIndex(true), parquetgo.SkipBloomFilters(true))
+	footer, err := parquetgo.OpenFile(content, content.Size(), parquetgo.SkipPageIndex(true),
+		parquetgo.SkipBloomFilters(true))
 	if err != nil {
 		head := make([]byte, 4)
 		if _, readErr := content.ReadAt(head, 0); readErr == nil && string(head) == "PAR1" {
@@ -105,13 +108,13 @@ func (t *typedFiles) field(ctx context.Context, a Arrival, c engine.Column, posi
 		return field, nil
 	}
 	field.Type = textType
-	if micros, ok := map[string]string{"TIMESTAMP_NS": "TIMESTAMP", "TIMESTAMPTZ_NS": "TIMESTAMP WITH TIME ZONE"}[c.Type]; ok {
+	if micros, ok := strings.CutSuffix(c.Type, "_NS"); ok && strings.HasPrefix(micros, "TIMESTAMP") {
 		// pandas writes nanoseconds whether or not it has any.
 		var finer bool
 		err := t.session.Row(ctx, fmt.Sprintf("select count(*) > 0 from %s where epoch_ns(%s) %% 1000 <> 0",
 			readParquet([]string{a.Path}, position+1), field.SQL), &finer)
 		if err == nil && !finer {
-			field.Type, err = engine.DeltaType(micros)
+			field.Type, err = engine.DeltaType(strings.Replace(micros, "TZ", " WITH TIME ZONE", 1))
 		}
 		return field, err
 	}
@@ -144,7 +147,8 @@ func (in *intake) writeParquet() error {
 	for _, group := range in.typed.groups {
 		fields := in.ledger.Layouts[in.ledger.Delivery(group.files[0].ID).Layout].Fields
 		columns := []string{group.columns}
-		for _, c := range append(slices.Clip(in.columns.data), column(ErrorColumn, format.String), column(UnparsedColumn, format.String)) {
+		faults := format.Schema{column(ErrorColumn, format.String), column(UnparsedColumn, format.String)}
+		for _, c := range slices.Concat(in.columns.data, faults) {
 			if !slices.ContainsFunc(fields, func(f Field) bool { return f.Column == c.Name }) {
 				columns = append(columns, "null as "+engine.Ident(c.Name))
 			}

@@ -70,15 +70,14 @@ func Preview(
 	preview := previewer{
 		columns: newColumns(table.Schema(), ledger.Layouts), typed: typedFiles{session: s}, options: ReadingOptions(source),
 	}
+	listed := map[string]bool{}
 	for _, a := range pending {
 		layout, err := preview.read(ctx, a)
 		if err != nil {
 			return Outlook{}, fmt.Errorf("%s: %w", a.Name, err)
 		}
-		if len(layout.Fields) > 0 && !slices.ContainsFunc(outlook.Layouts, func(l Layout) bool {
-			return slices.Equal(l.Fields, layout.Fields) && slices.Equal(l.Key, layout.Key)
-		}) {
-			outlook.Layouts = append(outlook.Layouts, layout)
+		if key := layout.key(); len(layout.Fields) > 0 && !listed[key] {
+			listed[key], outlook.Layouts = true, append(outlook.Layouts, layout)
 		}
 	}
 	outlook.Schema = preview.columns.schema()

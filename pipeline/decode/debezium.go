@@ -138,8 +138,8 @@ func (e *events) set(event tree) (fault string, err error) {
 	return e.objects.set(&e.root, row)
 }
 
-// positionParts are the fields of source that order a database's log, for PostgreSQL, MySQL, SQL Server, Db2 and Oracle.
-// Each database has only its own.
+// positionParts are the fields of source that order the log of PostgreSQL, MySQL, SQL Server, Db2 or Oracle. Each
+// database has only its own.
 var positionParts = []string{
 	"lsn", "file", "pos", "row", "commit_lsn", "change_lsn", "event_serial_no", "commit_scn", "scn",
 }

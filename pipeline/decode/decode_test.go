@@ -16,6 +16,7 @@ import (
 
 	"tarn/format/parquet"
 	"tarn/pipeline/decode"
+	"tarn/pipeline/spelling"
 )
 
 // collector keeps each row as text: its place, then its fields that are not NULL, then its fault.
@@ -107,7 +108,8 @@ func TestDelimitedText(t *testing.T) {
 		{name: "decimal commas", text: "a;b\n1,5;2,5\n", want: "2 a=1,5 b=2,5"},
 		{name: "commas in headers", text: "a, net;b, net;c\n1,5;2,5;x\n", want: "2 a, net=1,5 b, net=2,5 c=x"},
 		{name: "sep line", text: "sep=^\na^b\n1^x,y\n", want: "3 a=1 b=x,y"},
-		{name: "long delimiter", text: "a||b\n\"1\"||x|y\n2||\n", want: "2 a=1 b=x|y|3 a=2", options: decode.Options{Delimiter: "||"}},
+		{name: "long delimiter", text: "a||b\n\"1\"||x|y\n2||\n", want: "2 a=1 b=x|y|3 a=2",
+			options: decode.Options{Delimiter: "||"}},
 		{name: "quotes", text: "a,b\n\"x\"\"\r\ny\", \"p,q\" \n5\" nail,\"\"\n", want: "2 a=x\"\r\ny b=p,q|4 a=5\" nail b="},
 		{name: "stray quote", text: "a,b\n\"1,x\n2,\"y\"\n3,z\n",
 			want: "2 a=\"1 b=x ! a quote is not closed, or text follows a closing quote|3 a=2 b=y|4 a=3 b=z"},
@@ -126,7 +128,8 @@ func TestDelimitedText(t *testing.T) {
 		{name: "no title", text: "name\nLee, Ann\n", want: "2 name=Lee ! it has 2 fields, and the header has 1"},
 		{name: "skip_rows", text: "x,y\na,b\n1,x\n", want: "3 a=1 b=x", options: decode.Options{SkipRows: 1}},
 		{name: "no header", text: "1,x\n", want: "1 column_1=1 column_2=x", options: decode.Options{NoHeader: true}},
-		{name: "totals", text: "a,b,c\nTotal,,1\nTotal,,2\n", want: "2 a=Total c=1|3 a=Total c=2 ! it looks like a row of totals"},
+		{name: "totals", text: "a,b,c\nTotal,,1\nTotal,,2\n",
+			want: "2 a=Total c=1|3 a=Total c=2 ! it looks like a row of totals"},
 		{name: "joined files", text: "a,b\n1,x\na,b\n", want: "2 a=1 b=x|3 a=a b=b ! it repeats the header"},
 		{name: "json", text: `{"a": 1}`, want: "error: it looks like JSON"},
 		{name: "too wide", text: strings.Repeat("a,", 5000) + "a\n", want: "error: it has more than 4096 columns"},
@@ -140,21 +143,26 @@ func TestJSON(t *testing.T) {
 		{name: "lines", text: "{\"a\":1}\r\n{\"a\":2}", want: two},
 		{name: "documents", text: "{\n\"a\":1\n}\n{\n\"a\":2\n}", want: two},
 		{name: "reply", text: `{"meta":{"n":[1]},"response":{"data":[{"a":1},{"a":2}]},"next":null}`, want: two},
-		{name: "pages", text: "{\"d\":[{\"a\":1}]}\n{\"d\":[{\"a\":2}]}", want: two, options: decode.Options{Records: "$.d[*]"}},
+		{name: "pages", text: "{\"d\":[{\"a\":1}]}\n{\"d\":[{\"a\":2}]}", want: two,
+			options: decode.Options{Records: "$.d[*]"}},
 		{name: "expected array", text: `{"x":[{"b":1}],"y":[{"a":1},{"a":2}]}`, want: two, options: expecting("a")},
-		{name: "two arrays", text: `{"x":[{"b":1}],"y":[{"a":1}]}`, want: "error: it has several arrays of records: set records"},
+		{name: "two arrays", text: `{"x":[{"b":1}],"y":[{"a":1}]}`,
+			want: "error: it has several arrays of records: set records"},
 		{name: "wrong path", text: `{"x":[]}`, want: `error: it has no key "y"`, options: decode.Options{Records: "y"}},
 		{name: "a record with lines", text: `{"id":1,"items":[{"a":1}]}`, want: `1 id=1 items=[{"a":1}]`},
 		{name: "exact values", text: `[{"n":1000000000000000000000000000001,"d":1.10,"s":"\u00e9\n\"","e":"","z":null,"f":NaN}]`,
 			want: "1 n=1000000000000000000000000000001 d=1.10 s=é\n\" e= f=NaN"},
 		{name: "nested", text: `[{"a":{"b":{"c":1.50}}}]`, want: `1 a={"b":{"c":1.50}} a.b={"c":1.50} a.b.c=1.50`},
 		{name: "changing keys", text: `[{"Ref":1,"ref":2},{"x":3,"Ref":4}]`, want: "1 Ref=1 ref=2|2 Ref=4 x=3"},
-		{name: "repeated key", text: `[{"a":1,"a":2}, 5]`, want: "1 a=1 ! it has the same key twice|2 ! it is not a JSON object"},
-		{name: "bad lines", text: "{\"a\":1\n{\"a\":1x}\n\n{\"a\":2}\n", want: "1 ! it is not valid JSON: the line ends within a value|" +
-			"2 ! it is not valid JSON: expected a value at character 8|4 a=2"},
+		{name: "repeated key", text: `[{"a":1,"a":2}, 5]`,
+			want: "1 a=1 ! it has the same key twice|2 ! it is not a JSON object"},
+		{name: "bad lines", text: "{\"a\":1\n{\"a\":1x}\n\n{\"a\":2}\n",
+			want: "1 ! it is not valid JSON: the line ends within a value|" +
+				"2 ! it is not valid JSON: expected a value at character 8|4 a=2"},
 		{name: "bad document", text: "[\n{\"a\":1},\n{a:2}]", want: "error: line 3 is not valid JSON: expected a key"},
 		{name: "half a document", text: `[{"a":1},{"a"`, want: "error: it ends too early"},
-		{name: "too deep", text: "[" + strings.Repeat(`{"a":`, 300), want: "error: line 1 is not valid JSON: it is nested more"},
+		{name: "too deep", text: "[" + strings.Repeat(`{"a":`, 300),
+			want: "error: line 1 is not valid JSON: it is nested more"},
 	})
 }
 
@@ -220,11 +228,27 @@ func TestWorkbooks(t *testing.T) {
 		{name: "gaps", text: gaps, want: "5 column_2=0 a=x & <y> b=true at=2026-03-14 09:30:00|7 column_2=1 b=a\rb"},
 		{name: "several sheets", text: months, want: `error: it has several sheets with data: set sheet to one of "Jan", "Feb"`},
 		{name: "one sheet", text: months, want: "2 b=3 a=4", options: decode.Options{Sheet: "feb"}},
-		{name: "all sheets", text: months, want: "10000002 _sheet=Jan a=1 b=2|20000002 _sheet=Feb a=4 b=3", options: decode.Options{Sheet: "*"}},
+		{name: "all sheets", text: months, want: "10000002 _sheet=Jan a=1 b=2|20000002 _sheet=Feb a=4 b=3",
+			options: decode.Options{Sheet: "*"}},
 		{name: "no such sheet", text: months, want: `error: it has no sheet "Mar"`, options: decode.Options{Sheet: "Mar"}},
 		{name: "half a workbook", text: months[:500], want: "error: it ends too early"},
 		{name: "text", text: "a,b\n", want: "error: it is not an xlsx workbook"},
 	})
+}
+
+func TestAFormatsOwnNumbersHaveDecimalPoints(t *testing.T) {
+	for format, text := range map[decode.Format]string{
+		decode.JSON: `{"number": 1.234, "text": "1.234"}`,
+		decode.XLSX: workbook(t, func(f *excelize.File) {
+			sheetOf(f, "Sheet1", "A1", []any{"n", "t"},
+				[]any{1.234, "1.234"})
+		}),
+	} {
+		_, result, err := readAfter(text, decode.Options{Format: format}, decode.Mark{})
+		if err != nil || result.Fields[0].Hints != spelling.SawDecimalPoint || result.Fields[1].Hints != 0 {
+			t.Errorf("%s: %+v (%v)", format, result.Fields, err)
+		}
+	}
 }
 
 func TestAFileThatGrewGivesOnlyItsNewRows(t *testing.T) {

@@ -56,6 +56,9 @@ func (o *objects) set(parent *key, object tree) (fault string, err error) {
 			continue
 		}
 		k.field.column.Set(o.row, m.value)
+		if m.kind == 0 && k.field.Hints == 0 && bytes.IndexByte(m.value, '.') >= 0 {
+			k.field.Hints |= spelling.SawDecimalPoint // a number of JSON's own, even if it looks like thousands
+		}
 		if m.nested > 0 {
 			o.batch.bytes += len(m.value)
 			inner, err := o.set(k, object[i:i+1+m.nested])
@@ -142,7 +145,8 @@ func findRecords(head []byte, expected map[string]bool) (string, error) {
 		candidates = arrays
 	}
 	if len(candidates) > 1 {
-		return "", needs("records", "it has several arrays of records: set records to one of %s", strings.Join(candidates, ", "))
+		return "", needs("records", "it has several arrays of records: set records to one of %s",
+			strings.Join(candidates, ", "))
 	}
 	return strings.Join(candidates, ""), nil
 }

@@ -15,12 +15,15 @@ type record struct {
 	place int64
 	text  []byte
 	cells [][]byte // nil is NULL
-	fault string
-	open  bool // no line end follows it
+	// fractions are the positions of the cells that a sheet holds as numbers, and that have a decimal point.
+	fractions []int
+	fault     string
+	open      bool // no line end follows it
 }
 
 func (r *record) clone() record {
 	c := *r
+	c.fractions = slices.Clone(r.fractions)
 	c.text, c.cells = bytes.Clone(r.text), make([][]byte, len(r.cells))
 	for i, cell := range r.cells {
 		c.cells[i] = bytes.Clone(cell)
@@ -162,6 +165,9 @@ func (t *table) add(r *record) error {
 			}
 		}
 		t.columns[i].column.Set(t.row, cell)
+	}
+	for _, i := range r.fractions {
+		t.columns[i].Hints |= spelling.SawDecimalPoint
 	}
 	if t.sheet != nil {
 		t.sheet.column.Set(t.row, t.sheetName)

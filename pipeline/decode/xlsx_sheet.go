@@ -42,6 +42,7 @@ func (s *sheet) next(r *record) (bool, error) {
 
 func (s *sheet) readRow(r *record) (err error) {
 	r.place, r.text, r.cells, s.spans = s.base+s.row, r.text[:0], r.cells[:0], s.spans[:0]
+	r.fractions = r.fractions[:0]
 	for column := -1; ; {
 		if err := s.needTag(); err != nil {
 			return err
@@ -60,13 +61,20 @@ func (s *sheet) readRow(r *record) (err error) {
 		}
 		kept := len(r.text)
 		r.text = append(r.text, bytes.Repeat([]byte{'\t'}, column-max(len(s.spans)-1, 0))...)
-		start := len(r.text)
+		start, kind := len(r.text), s.attribute('t')
+		isNumber := len(kind) == 0 || string(kind) == "n"
 		if r.text, err = s.appendCell(r.text); err != nil {
 			return err
+		}
+		if len(r.text) > maxRecordBytes {
+			return fmt.Errorf("it holds more than %d MB", maxRecordBytes>>20)
 		}
 		if len(r.text) == start {
 			r.text = r.text[:kept]
 			continue
+		}
+		if isNumber && bytes.IndexByte(r.text[start:], '.') >= 0 && bytes.IndexByte(r.text[start:], ':') < 0 {
+			r.fractions = append(r.fractions, column)
 		}
 		s.spans = append(append(s.spans, make([][2]int, column-len(s.spans))...), [2]int{start, len(r.text)})
 	}

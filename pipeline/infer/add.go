@@ -117,7 +117,8 @@ func gather(p *project.Project, request *Request) (files []bronze.Arrival, left 
 		reason := ""
 		if owner, ok := owners[a.Name]; ok {
 			reason = owner + " has it already"
-		} else if bronze.IsScratch(path.Base(a.Name)) || someAreData && decode.FormatOf(a.Name) == "" && request.Options.Format == "" {
+		} else if bronze.IsScratch(path.Base(a.Name)) || someAreData && decode.FormatOf(a.Name) == "" &&
+			request.Options.Format == "" {
 			reason = "its name is not that of a data file"
 		}
 		if reason != "" {

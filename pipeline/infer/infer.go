@@ -87,7 +87,7 @@ type fileSet struct {
 func (f *fileSet) belongsWith(set *fileSet) bool {
 	if (f.found.Format == decode.Debezium) != (set.found.Format == decode.Debezium) ||
 		(f.found.Format == decode.Parquet) != (set.found.Format == decode.Parquet) ||
-		!(f.implied && set.implied) && f.found.Format != set.found.Format || f.found.NoHeader != set.found.NoHeader {
+		(!f.implied || !set.implied) && f.found.Format != set.found.Format || f.found.NoHeader != set.found.NoHeader {
 		return false
 	}
 	shared := 0
@@ -97,7 +97,12 @@ func (f *fileSet) belongsWith(set *fileSet) bool {
 		}
 	}
 	most := max(len(f.columns), len(set.columns))
-	return shared == most || 3*shared >= 2*most && stem(f.files[0].Name) == stem(set.files[0].Name)
+	similar := 3*shared >= 2*most || f.isJSON() && 3*shared >= min(len(f.columns), len(set.columns))
+	return shared == most || similar && stem(f.files[0].Name) == stem(set.files[0].Name)
+}
+
+func (f *fileSet) isJSON() bool {
+	return f.found.Format == decode.JSON || f.found.Format == decode.JSONLines || f.found.Format == decode.Debezium
 }
 
 func (f *fileSet) match(c *profile) *profile {
@@ -205,7 +210,7 @@ func (f *fileSet) markTwins() {
 	}
 }
 
-// lacksHeader reports whether what was taken for the header is a row: every column of numbers or dates is headed by one.
+// lacksHeader reports whether the supposed header is a row: each column of numbers or dates is headed by one.
 func (f *fileSet) lacksHeader() bool {
 	if f.found.Format != decode.CSV && f.found.Format != decode.XLSX {
 		return false

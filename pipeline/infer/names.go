@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"tarn/pipeline/bronze"
+	"tarn/pipeline/project"
 )
 
 // snakeCase turns "Order ID", orderID and "Growth %" into order_id and growth_pct.
@@ -56,11 +57,13 @@ func isIdentifier(name string) bool {
 
 // isCodeName reports whether a column holds digits that may start with a zero, even if none has yet.
 func isCodeName(name string) bool {
-	return hasWord(name, "zip", "zipcode", "postal", "postcode", "plz", "phone", "telephone", "fax", "ssn", "ean", "upc", "isbn")
+	return hasWord(name, "zip", "zipcode", "postal", "postcode", "plz", "phone", "telephone", "fax", "ssn", "ean",
+		"upc", "isbn")
 }
 
 func isMoney(name string) bool {
-	return hasWord(name, "price", "amount", "cost", "revenue", "total", "subtotal", "sales", "tax", "vat", "fee", "freight",
+	return hasWord(name, "price", "amount", "cost", "revenue", "total", "subtotal", "sales", "tax", "vat", "fee",
+		"freight",
 		"balance", "salary", "profit", "usd", "eur", "gbp")
 }
 
@@ -81,7 +84,7 @@ func nameWords(name string) []string {
 	}, norm.NFKD.String(strings.TrimSuffix(name, path.Ext(name))))
 	var words []string
 	for word := range strings.SplitSeq(snakeCase(ascii), "_") {
-		if word = strings.Trim(word, "0123456789"); len(word) > 1 && !strings.ContainsAny(word[1:2], "0123456789") || word == "b2b" {
+		if word = strings.Trim(word, "0123456789"); len(word) > 1 {
 			words = append(words, word)
 		}
 	}
@@ -93,9 +96,11 @@ func stem(file string) string {
 	return path.Join(path.Dir(file), strings.Join(nameWords(path.Base(file)), "_"))
 }
 
-// sourceName is the words that all the files' names have, or else those of their folder.
+// sourceName is the words that all the files' names have, or else those of a folder that they are in.
 func sourceName(files []bronze.Arrival) string {
-	for up := range 4 {
+	const longest = 60
+	generic := []string{"", "landing", "exports", "export", "data", "files", "downloads", "input", "tmp"}
+	for up := range 3 {
 		var shared []string
 		for i, file := range files {
 			level := file.Name
@@ -108,12 +113,13 @@ func sourceName(files []bronze.Arrival) string {
 			}
 			shared = slices.DeleteFunc(shared, func(word string) bool { return !slices.Contains(words, word) || word == "part" })
 		}
-		if name := strings.Join(shared, "_"); name != "" && name != "landing" {
-			return strings.TrimRight(name[:min(len(name), 60)], "_")
+		if name := strings.Join(shared, "_"); name != "" && (up == 0 || !slices.Contains(generic, name)) {
+			return strings.TrimRight(name[:min(len(name), longest)], "_")
 		}
 	}
-	if words := nameWords(path.Base(files[0].Name)); len(words) > 0 {
-		return words[0]
+	base, _, _ := strings.Cut(path.Base(files[0].Name), ".")
+	if name := snakeCase(base); project.IsName(name) {
+		return name
 	}
 	return "data"
 }

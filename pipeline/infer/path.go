@@ -18,14 +18,17 @@ func (p *Proposal) Path(dir string, given []string) string {
 	for _, file := range p.Files {
 		names, escaped = append(names, file.Name), append(escaped, globEscaper.Replace(file.Name))
 	}
-	candidates := slices.DeleteFunc(slices.Clone(given), func(pattern string) bool { return slices.Contains(names, pattern) })
+	candidates := slices.DeleteFunc(slices.Clone(given), func(pattern string) bool {
+		return slices.Contains(names, pattern)
+	})
 	if general, ok := generalise(names); ok {
 		candidates = append(candidates, general)
 	}
 	for _, pattern := range candidates {
 		matched, err := bronze.Landed(dir, pattern)
 		matched = slices.DeleteFunc(matched, func(a bronze.Arrival) bool { return a.Size == 0 })
-		if err == nil && slices.EqualFunc(matched, names, func(a bronze.Arrival, name string) bool { return a.Name == name }) {
+		same := func(a bronze.Arrival, name string) bool { return a.Name == name }
+		if err == nil && slices.EqualFunc(matched, names, same) {
 			return pattern
 		}
 	}
@@ -49,7 +52,7 @@ func generalise(names []string) (string, bool) {
 			parts = append(parts, segments[level])
 		}
 		isFile := level == len(pattern)-1
-		if parts = slices.Compact(parts); len(parts) == 1 && !(isFile && strings.ContainsAny(parts[0], "0123456789")) {
+		if parts = slices.Compact(parts); len(parts) == 1 && (!isFile || !strings.ContainsAny(parts[0], "0123456789")) {
 			pattern[level] = globEscaper.Replace(parts[0])
 			continue
 		}

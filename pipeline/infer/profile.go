@@ -185,7 +185,8 @@ func (t *tally) add(value []byte, place int64) {
 		t.arrays++
 	default:
 		t.texts, t.firstText = t.texts+1, cmp.Or(t.firstText, place)
-		if at := bytes.IndexByte(value, '@'); at > 0 && bytes.IndexByte(value[at:], '.') > 1 && !bytes.ContainsRune(value, ' ') {
+		at := bytes.IndexByte(value, '@')
+		if at > 0 && bytes.IndexByte(value[at:], '.') > 1 && !bytes.ContainsRune(value, ' ') {
 			t.emails++
 		}
 	}
@@ -217,7 +218,8 @@ func (t *tally) addWord(text string) bool {
 	switch strings.ToLower(text) {
 	case "null", "(null)", `\n`, "na", "n/a", "#n/a", "n.a.", "nan", "nat", "none", "nil", "-", "--", "–", "—", "?":
 		t.addMarker(text)
-	case "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#uncalculated!", "inf", "-inf", "infinity", "-infinity":
+	case "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#uncalculated!", "inf", "-inf", "infinity",
+		"-infinity":
 		t.errors++
 	case "true", "false":
 		t.truths, t.traits = t.truths+1, t.traits|saidTrueOrFalse

@@ -96,9 +96,9 @@ func (p *proposer) column(c *profile, name string) Column {
 	if c.hasTwin || spelling.Fold(name) != c.fold || c.Parent != "" {
 		column.From = c.Name
 	}
-	isJSON := p.found.Format == decode.JSON || p.found.Format == decode.JSONLines || p.found.Format == decode.Debezium
 	// Writers of JSON often leave out a key whose value is null.
-	column.Optional = c.files < len(p.files) || isJSON && p.found.Format != decode.Debezium && c.filled() < p.rows-p.faulty
+	column.Optional = c.files < len(p.files) || p.isJSON() && p.found.Format != decode.Debezium &&
+		c.filled() < p.rows-p.faulty
 	switch {
 	case c.Type != "":
 	case c.isNumeric():
@@ -107,13 +107,15 @@ func (p *proposer) column(c *profile, name string) Column {
 		p.moment(c, &column)
 	case c.truths > 0 && c.truths == c.filled() && (c.has(saidTrueOrFalse) || c.has(saidYes) && c.has(saidNo)):
 		column.Type = "boolean"
-	case isJSON && c.filled() > 0 && c.objects+c.arrays == c.filled():
+	case p.isJSON() && c.filled() > 0 && c.objects+c.arrays == c.filled():
 		column.Type = "json"
 	default:
 		p.explainText(c, &column)
 	}
 	if column.Type != "varchar" && c.Type == "" {
-		column.NullValues = slices.DeleteFunc(slices.Clone(c.markers), func(m string) bool { return slices.Contains(p.nullValues, m) })
+		column.NullValues = slices.DeleteFunc(slices.Clone(c.markers), func(m string) bool {
+			return slices.Contains(p.nullValues, m)
+		})
 		if c.errors > 0 {
 			p.notef("%s: %d of its values are errors or infinite, and will be quarantined", name, c.errors)
 		}

@@ -64,21 +64,21 @@ func (c Column) yaml() string {
 	if !simpleType.MatchString(sqlType) {
 		sqlType = quote(sqlType)
 	}
-	var options string
+	var options []string
 	for _, option := range [][2]string{
 		{"from", scalar(c.From)}, {"format", scalar(c.Format)}, {"expr", scalar(c.Expr)}, {"null_values", list(c.NullValues)},
 	} {
 		if option[1] != "" {
-			options += ", " + option[0] + ": " + option[1]
+			options = append(options, option[0]+": "+option[1])
 		}
 	}
 	if c.Optional {
-		options += ", optional: true"
+		options = append(options, "optional: true")
 	}
-	if options == "" {
+	if len(options) == 0 {
 		return sqlType
 	}
-	return "{type: " + sqlType + options + "}"
+	return "{type: " + sqlType + ", " + strings.Join(options, ", ") + "}"
 }
 
 var (

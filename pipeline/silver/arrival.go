@@ -32,7 +32,9 @@ func arrange(ledger *bronze.Ledger, source *project.Source, zone *time.Location)
 	}
 	ranked := slices.Clone(all)
 	if source.DeliveryPattern != nil {
-		slices.SortStableFunc(ranked, func(a, b *account) int { return bronze.CompareNatural(labels[a.ID-1], labels[b.ID-1]) })
+		slices.SortStableFunc(ranked, func(a, b *account) int {
+			return bronze.CompareNatural(labels[a.ID-1], labels[b.ID-1])
+		})
 	}
 	for i, a := range ranked {
 		a.Shift = int64(i+1) - a.ID
@@ -63,7 +65,14 @@ func Counting(p *project.Project, source *project.Source, ledger *bronze.Ledger)
 func keepLive(ledger *bronze.Ledger, source *project.Source, all []*account) []*account {
 	live := ledger.Live()
 	rewritten := map[string]int64{} // the latest live version of a file that has had several
+	original := map[string]string{} // the first file with each hash
 	for i, d := range ledger.Deliveries {
+		// A copy is skipped when it lands, but its original may have been withdrawn then, or the mode another.
+		if first, ok := original[d.Hash]; ok && first != d.File && d.Continues == 0 && source.Mode == project.Append {
+			live[i] = false
+		} else if !ok && live[i] {
+			original[d.Hash] = d.File
+		}
 		if !live[i] {
 			continue
 		}

@@ -27,8 +27,10 @@ const (
 	plainDouble    = `abs({attempt}) < 1e15 and not contains({text}, '_')`
 	plainDate      = `{text} like '____-__-__' and {attempt} >= date '1000-01-01'`
 	plainTimestamp = `{text} like '____-__-_____:__:__' and {attempt} >= timestamp '1000-01-01'`
-	fineTimestamp  = `regexp_full_match({text}, '\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d{1,6}0*)?{zone}')`
-	utcSuffix      = `(?:Z|\+00(?::00)?)`
+	zuluTimestamp  = `{text} like '____-__-_____:__:__Z' and {attempt} >= timestamp '1000-01-01'`
+	zonedTimestamp = `regexp_full_match({text}, '` + isoTimestamp + `(?:Z|[+-](?:0\d|1[0-4])(?::?[0-5]\d)?)')`
+	fineTimestamp  = `regexp_full_match({text}, '` + isoTimestamp + `')`
+	isoTimestamp   = `[1-9]\d{3}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d{1,6}0*)?`
 	plainFormatted = `{attempt} >= timestamp '1000-01-01'` // strptime's %Y also takes two digits
 )
 
@@ -68,18 +70,20 @@ func castOf(c *column, s style, tidy, keepEmpty bool) cast {
 
 // guarded keeps an attempt that passes any of the tests, and otherwise casts the respelt text.
 func guarded(attempt, sqlType string, s style, tests ...string) cast {
-	return respelt(attempt, "{text}", sqlType, s, tests)
+	branches := make([]string, len(tests))
+	for i, test := range tests {
+		branches[i] = test + " then {attempt}"
+	}
+	return cast{attempt, firstOf(branches, respelt("{text}", sqlType, s))}
 }
 
-func respelt(attempt, text, sqlType string, s style, tests []string) cast {
-	var value strings.Builder
-	value.WriteString("case")
-	for _, test := range tests {
-		value.WriteString(" when " + test + " then {attempt}")
-	}
-	value.WriteString(" when {text} is not null then try_cast(" + respellFunction + "(" + text + ", " +
-		engine.Literal(s.String()) + ") as " + sqlType + ") end")
-	return cast{attempt, value.String()}
+// firstOf is a CASE of branches, which goes the slow way for any other text.
+func firstOf(branches []string, slow string) string {
+	return "case when " + strings.Join(append(branches, "{text} is not null then "+slow), " when ") + " end"
+}
+
+func respelt(text, sqlType string, s style) string {
+	return "try_cast(" + respellFunction + "(" + text + ", " + engine.Literal(s.String()) + ") as " + sqlType + ")"
 }
 
 func numberCast(c *column, s style) cast {
@@ -91,7 +95,7 @@ func numberCast(c *column, s style) cast {
 	case spelling.DecimalComma:
 		digits = "case when not contains({text}, '.') then replace({text}, ',', '.') end"
 	case spelling.UnknownSeparator:
-		digits = "case when not contains({text}, '.') then {text} end"
+		digits = "case when {text} not like '%.___' then {text} end"
 	}
 	attempt, test := "try_cast("+digits+" as "+c.sqlType+")", engine.SQL(plainDecimal, engine.Holes{"digits": digits})
 	switch {
@@ -103,43 +107,67 @@ func numberCast(c *column, s style) cast {
 	return guarded(attempt, c.sqlType, s, test)
 }
 
-// timeCast works in timestamps without a zone, which are many times faster than those with one; an instant's is UTC.
+// timeCast lets DuckDB read ISO 8601 and the column's own format, and move between zones.
 func timeCast(c *column, s style) cast {
-	sqlType, target := "TIMESTAMP", s.to
-	switch c.kind {
-	case asDate:
-		sqlType = "DATE"
-	case asInstant:
-		target = time.UTC
-	}
-	asWritten := s.from == target || c.kind == asDate
-	attempt, text := "try_cast({text} as "+sqlType+")", "{text}"
-	var tests []string
-	switch {
-	case strings.Contains(c.Format, "%"):
+	attempt, text := "try_cast({text} as timestamp)", "{text}"
+	formatted := strings.Contains(c.Format, "%")
+	if formatted {
 		attempt = "try_strptime({text}, " + engine.Literal(c.Format) + ")"
 		text = "case when " + plainFormatted + " then {attempt}::varchar else {text} end"
-		if zoned := strings.Contains(strings.ToLower(c.Format), "%z") || strings.Contains(c.Format, "%n"); zoned {
-			attempt, text = attempt+"::varchar", "coalesce({attempt}, {text})"
-		} else if c.kind == asDate {
-			tests = []string{plainFormatted + " and {attempt}::date = {attempt}"}
-		} else if asWritten {
-			tests = []string{plainFormatted}
-		}
+	}
+	var branches []string
+	switch {
+	case strings.Contains(strings.ToLower(c.Format), "%z") || strings.Contains(c.Format, "%n"):
+		attempt, text = attempt+"::varchar", "coalesce({attempt}, {text})" // it is not a plain timestamp
+	case formatted && c.kind == asDate:
+		branches = []string{plainFormatted + " and {attempt}::date = {attempt} then {attempt}::date"}
+	case formatted:
+		branches = []string{plainFormatted + " then " + s.fromWall("{attempt}")}
 	case c.kind == asDate:
-		tests = []string{plainDate}
-	case asWritten && target == time.UTC:
-		tests = []string{plainTimestamp, engine.SQL(fineTimestamp, engine.Holes{"zone": utcSuffix + "?"})}
-	case asWritten:
-		tests = []string{plainTimestamp, engine.SQL(fineTimestamp, engine.Holes{"zone": ""})}
-	case target == time.UTC:
-		tests = []string{engine.SQL(fineTimestamp, engine.Holes{"zone": utcSuffix})}
+		attempt, branches = "try_cast({text} as date)", []string{plainDate + " then {attempt}"}
+	default:
+		wall, instant := s.fromWall("{attempt}"), s.fromInstant("try_cast({text} as timestamptz)")
+		branches = []string{
+			plainTimestamp + " then " + wall, zuluTimestamp + " then " + instant,
+			zonedTimestamp + " then " + instant, fineTimestamp + " then " + wall,
+		}
 	}
-	result := respelt(attempt, text, sqlType, s, tests)
-	if c.kind == asInstant {
-		result.value = "make_timestamptz(epoch_us(" + result.value + "))"
+	slow := respelt(text, "TIMESTAMP", s)
+	switch c.kind {
+	case asDate:
+		slow = respelt(text, "DATE", s)
+	case asInstant:
+		slow = fromUTC(slow)
 	}
-	return result
+	return cast{attempt, firstOf(branches, slow)}
+}
+
+// fromUTC is many times quicker than naming the zone.
+func fromUTC(wall string) string { return "make_timestamptz(epoch_us(" + wall + "))" }
+
+func inZone(zone *time.Location, moment string) string {
+	return "timezone(" + engine.Literal(zone.String()) + ", " + moment + ")"
+}
+
+// fromWall turns a time in the source's zone into the column's kind of time.
+func (s style) fromWall(wall string) string {
+	switch {
+	case s.kind == asTimestamp && s.from == s.to:
+		return wall
+	case s.from == time.UTC:
+		return s.fromInstant(fromUTC(wall))
+	}
+	return s.fromInstant(inZone(s.from, wall))
+}
+
+func (s style) fromInstant(instant string) string {
+	switch {
+	case s.kind == asInstant:
+		return instant
+	case s.to == time.UTC:
+		return "make_timestamp(epoch_us(" + instant + "))"
+	}
+	return inZone(s.to, instant)
 }
 
 // otherCast leaves the cast to DuckDB. For a nested type, it checks that no number inside was rounded.

@@ -47,6 +47,7 @@ type column struct {
 	kind    castKind
 	refs    []string // the names in Expr
 	masked  bool     // Expr is a call of mask()
+	numeric bool     // Expr gives a number, whose text has a decimal point
 	hidden  bool     // it orders or classifies events, and is not in silver
 	label   string   // its name in messages
 	vital   bool     // a delete needs it too
@@ -134,7 +135,8 @@ func (d *definition) addUndeclared(name, field string, stored format.Type) *colu
 	for n := 2; d.source.Reserves(unique) || d.named(unique) != nil; n++ {
 		unique = strings.TrimPrefix(name, "__") + "_" + strconv.Itoa(n)
 	}
-	c := &column{Column: project.Column{Name: unique, From: []string{field}, Optional: true, Verbatim: true}, label: unique}
+	c := &column{Column: project.Column{Name: unique, From: []string{field}, Optional: true, Verbatim: true},
+		label: unique}
 	c.setStored(stored)
 	d.columns = append(d.columns, c)
 	return c

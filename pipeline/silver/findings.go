@@ -34,7 +34,8 @@ func Findings(source *project.Source, events *format.Snapshot) ([]Finding, error
 	for _, a := range accounts {
 		j.rows[a.origin()] += a.Rows
 		// Each snapshot takes the place of those before it, with their faults.
-		current := source.Mode != project.Snapshot || len(j.state.Loads) > 0 && a.Load == j.state.Loads[len(j.state.Loads)-1].ID
+		current := source.Mode != project.Snapshot || len(j.state.Loads) > 0 &&
+			a.Load == j.state.Loads[len(j.state.Loads)-1].ID
 		if a.troubled() && !a.Reissued && current {
 			j.troubled = append(j.troubled, a)
 		}

@@ -18,7 +18,7 @@ import (
 	"tarn/warehouse/lake"
 )
 
-// feed is a project with one source, s, that runs as far as silver. Its tables are the views bronze, quarantine and silver.
+// feed is a project with one source, s, whose tables are the views bronze, quarantine and silver.
 type feed struct {
 	*testing.T
 	session *engine.Session

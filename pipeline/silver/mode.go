@@ -33,11 +33,15 @@ func Query(source *project.Source, events *format.Snapshot) (*Mode, error) {
 	if e.Definition == "" {
 		return nil, fmt.Errorf("%s has not been built yet", source.EventsTable())
 	}
+	keyless := len(e.Key) == 0
+	if keyless { // a Debezium source has none until its first event comes
+		e.Key = []string{arrivalColumn}
+	}
 	var mode Mode
 	switch {
-	case len(e.Key) == 0 && source.Mode == project.Snapshot:
+	case keyless && source.Mode == project.Snapshot && source.History == nil:
 		mode = e.wholeSnapshot()
-	case len(e.Key) == 0 || source.Mode == project.Append:
+	case source.Mode == project.Append:
 		mode = e.distinct(e.table())
 	case source.History != nil:
 		mode = e.history()
@@ -45,6 +49,9 @@ func Query(source *project.Source, events *format.Snapshot) (*Mode, error) {
 		mode = e.keyedSnapshot()
 	default:
 		mode = e.latest()
+	}
+	if keyless {
+		mode.Key = nil
 	}
 	if mode.Rebuild == "" {
 		mode.Rebuild = mode.SQL
@@ -96,18 +103,19 @@ const inherit = `
 
 // filled returns the events, with the values that Debezium left out.
 func (e *eventLog) filled() string {
-	if len(e.Unchanged) == 0 || len(e.Key) == 0 {
+	if len(e.Unchanged) == 0 {
 		return e.table()
 	}
 	columns := engine.Join(e.Unchanged, ",", func(name string) string {
 		return engine.SQL(inherit, engine.Holes{
-			"name": engine.Literal(name), "column": engine.Ident(name), "key": engine.Idents(e.Key), "oldest_first": e.order(false),
+			"name": engine.Literal(name), "column": engine.Ident(name), "key": engine.Idents(e.Key),
+			"oldest_first": e.order(false),
 		})
 	})
 	return "(select * replace (" + columns + ") from " + e.table() + ")"
 }
 
-// selecting returns a mode whose template has the hole {columns}, and has {unless_deleted} if it keeps deletes in effect.
+// selecting returns the mode of a template with the hole {columns}, and {unless_deleted} if it has deletes in effect.
 func selecting(template string, holes engine.Holes, key []string) Mode {
 	mode := Mode{Key: key}
 	holes["unless_deleted"] = "where not _deleted"

@@ -87,7 +87,8 @@ func (e *eventLog) history() Mode {
 		holes["latest"] = engine.Join(untracked, ",", func(name string) string { return fill(latestInVersion, name) })
 		holes["updated"] = engine.SQL(untrackedUpdated, holes)
 	}
-	holes["columns"] = engine.Idents(e.data()) + "," + engine.SQL(versionColumns, holes)
+	holes["columns"] = engine.Join(e.data(), "", func(name string) string { return engine.Ident(name) + ", " }) +
+		engine.SQL(versionColumns, holes)
 	return selecting(versions, holes, append(slices.Clone(e.Key), "valid_from"))
 }
 

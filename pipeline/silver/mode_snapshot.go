@@ -74,7 +74,9 @@ func (e *eventLog) snapshotEvents(timeType string) string {
 	}
 	id := func(l load) string { return strconv.FormatInt(l.ID, 10) }
 	holes["loads"], holes["next"] = engine.Join(e.Loads, ", ", id), engine.Join(e.Loads[1:], ", ", id)
-	holes["next_times"] = engine.Join(e.Loads[1:], ", ", func(l load) string { return l.Time + "::timestamp::" + timeType })
+	holes["next_times"] = engine.Join(e.Loads[1:], ", ", func(l load) string {
+		return l.Time + "::timestamp::" + timeType
+	})
 	if holes["no_time"] = ""; e.Time != "" {
 		holes["no_time"] = ", null::" + timeType + " as " + engine.Ident(e.Time)
 	}

@@ -122,8 +122,10 @@ func (p *pass) stream(ctx context.Context, events *format.Transaction, _ int64) 
 	}
 	defer noted.Close()
 	rejected, warned := p.verdicts()
-	noting := fmt.Sprintf("case when %s then %s when %s then not %[2]s else false end", rejected, noted.Note(rowID), warned)
-	if sound, err = p.session.Write(ctx, events, p.eventRows(p.judged(noting, "")+" where not __tarn_rejected")); err != nil {
+	noting := fmt.Sprintf("case when %s then %s when %s then not %[2]s else false end", rejected, noted.Note(rowID),
+		warned)
+	sound, err = p.session.Write(ctx, events, p.eventRows(p.judged(noting, "")+" where not __tarn_rejected"))
+	if err != nil {
 		return 0, "", err
 	}
 	ids, err := noted.Numbers(ctx)
@@ -135,7 +137,9 @@ func (p *pass) stream(ctx context.Context, events *format.Transaction, _ int64) 
 }
 
 // hold is stream for a few rows, which it judges into a temporary table first.
-func (p *pass) hold(ctx context.Context, events *format.Transaction, rows int64) (sound int64, aside string, err error) {
+func (p *pass) hold(
+	ctx context.Context, events *format.Transaction, rows int64,
+) (sound int64, aside string, err error) {
 	rejected, warned := p.verdicts()
 	table, _, err := p.session.Materialize(ctx, p.judged(rejected, ""))
 	if err != nil {
@@ -285,7 +289,8 @@ func (p *pass) judged(rejected, only string) string {
 		branches[i] = p.typedRows(i, only)
 	}
 	return engine.SQL(judgeRows, engine.Holes{
-		"typed": strings.Join(branches, "\nunion all\n"), "deleted": deleted, "verdicts": verdicts.String(), "rejected": rejected,
+		"typed": strings.Join(branches, "\nunion all\n"), "deleted": deleted, "verdicts": verdicts.String(),
+		"rejected": rejected,
 	})
 }
 

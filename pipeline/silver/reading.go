@@ -120,10 +120,13 @@ func (r *readingBuilder) build(m matcher, delivery *bronze.Delivery) []columnRea
 		column := &columns[i]
 		column.style = r.baseStyle(c)
 		switch s := &column.style; {
-		case typed && r.source.DecimalSeparator == "":
+		case c.numeric || typed && r.source.DecimalSeparator == "":
 			s.separator = spelling.DecimalPoint
 		case c.kind == asExact || c.kind == asFloat || s.unit != "-":
 			s.separator = r.separator(m.layout, hints[i], all)
+			if s.separator == spelling.DecimalComma && c.Expr != "" && r.source.DecimalSeparator == "" {
+				s.separator = spelling.UnknownSeparator // the expr may have changed the commas that showed it
+			}
 		}
 		if c.kind.isTime() || c.kind == asOrdinal {
 			column.style.order = cmp.Or(column.style.order, cmp.Or(hints[i], all).DateOrder())
@@ -169,7 +172,8 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 		raw := r.coalesce(own)
 		column.style.separator = spelling.DecimalPoint
 		sameZone := from.Kind != format.TimestampNTZ || column.style.from == column.style.to
-		if c.Expr == "" && len(c.NullValues) == 0 && sameZone && c.sqlType == engine.SQLType(c.stored) && !c.kind.isDerived() &&
+		if c.Expr == "" && len(r.nullValues(c)) == 0 && sameZone && c.sqlType == engine.SQLType(c.stored) &&
+			!c.kind.isDerived() &&
 			(from.Equal(c.stored) || isInteger(from) && c.stored.Kind == format.Long) {
 			column.direct = raw
 		}
@@ -185,10 +189,15 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 		text = "case when " + absent + " then null else " + text + " end"
 	}
 	if markers := r.nullValues(in.owner); len(markers) > 0 {
-		text = "case when " + text + " in (" + engine.Join(markers, ", ", engine.Literal) + ") then null else " + text + " end"
+		text = engine.SQL(unlessMarker, engine.Holes{"text": text, "markers": engine.Join(markers, ", ", engine.Literal)})
 	}
 	column.inputs = append(column.inputs, text)
 }
+
+// trim is slow, so it is kept for text that has something to trim.
+const unlessMarker = `
+	case when (case when {text} < '!' or suffix({text}, ' ') then trim({text}) else {text} end) in ({markers}) then null
+		else {text} end`
 
 func (k castKind) isDerived() bool { return k == asOp || k == asOrdinal }
 
@@ -243,8 +252,8 @@ func nestedText(raw string, t format.Type, path []string) string {
 		engine.Literal(pointer) + "))"
 }
 
-// quoteNumbers makes strings of the numbers in JSON, which DuckDB would otherwise round to doubles. It marks the ends of
-// each string and number with control characters, which JSON cannot hold, and then keeps the marks only of numbers.
+// quoteNumbers makes strings of the numbers in JSON, which DuckDB would otherwise round to doubles. It puts two
+// control characters, which JSON cannot hold, after each string and around each number; the latter become quotes.
 const quoteNumbers = `
 	replace(replace(
 		regexp_replace({json}, '("(?:[^"\\]|\\.)*")|(-?\d[\d.eE+-]*)', '\1' || chr(1) || '\2' || chr(1), 'g'),

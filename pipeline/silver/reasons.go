@@ -75,7 +75,9 @@ func (p *pass) complaint(column int) string {
 	if c.kind == asOther || c.kind == asBinary || c.kind == asText {
 		return engine.Literal("is not a valid " + typeName)
 	}
-	styles := engine.Join(p.readings, ", ", func(r *reading) string { return engine.Literal(r.columns[column].style.String()) })
+	styles := engine.Join(p.readings, ", ", func(r *reading) string {
+		return engine.Literal(r.columns[column].style.String())
+	})
 	otherwise := "is out of the range of " + typeName
 	if c.Format != "" {
 		otherwise = "does not fit " + typeName
@@ -125,8 +127,12 @@ const countRows = `
 
 // explain quarantines the rejected rows that were set aside, and counts them and the warnings for each delivery.
 func (p *pass) explain(ctx context.Context, aside string, quarantine *format.Transaction) error {
+	faults, err := p.occurring(ctx, aside)
+	if err != nil {
+		return err
+	}
 	var reasons, causes, broken []string
-	for _, f := range append(p.faults(), p.ruleFaults()...) {
+	for _, f := range faults {
 		reasons = append(reasons, "case when "+f.condition+" then "+f.reason+" end")
 		causes = append(causes, "case when "+f.condition+" then "+f.cause+" end")
 	}
@@ -150,6 +156,20 @@ func (p *pass) explain(ctx context.Context, aside string, quarantine *format.Tra
 		_, err = p.session.Write(ctx, quarantine, engine.SQL(explainRows, holes))
 	}
 	return err
+}
+
+// occurring returns the faults that some row has. They are few, and planning the reasons of all would cost far more.
+func (p *pass) occurring(ctx context.Context, aside string) (occurring []fault, err error) {
+	faults := append(p.faults(), p.ruleFaults()...)
+	conditions := engine.Join(faults, ", ", func(f fault) string { return f.condition })
+	var i int
+	query := "select distinct unnest(list_filter(list_transform([" + conditions + "]::boolean[], " +
+		"lambda holds, i: if(holds, i, 0)), lambda i: i > 0)) from " + aside + " where __tarn_error is null order by 1"
+	err = p.session.Each(ctx, query, func() error {
+		occurring = append(occurring, faults[i-1])
+		return nil
+	}, &i)
+	return occurring, err
 }
 
 func (p *pass) count(ctx context.Context, query string) (total int64, err error) {

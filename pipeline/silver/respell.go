@@ -62,7 +62,7 @@ func parseStyle(text string) *style {
 	if s.from == nil || s.to == nil {
 		s = style{}
 	}
-	styles.Store(text, &s)
+	styles.Store(strings.Clone(text), &s)
 	return &s
 }
 

@@ -38,7 +38,8 @@ func (t *typing) review(ctx context.Context) error {
 	if r.added, err = t.session.Scan(ctx, staged, engine.ScanOptions{Keep: isNew}); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{r.excuseDeletes, r.noteGaps, r.countMended, r.noteReissues, r.compareLoads} {
+	steps := []func(context.Context) error{r.excuseDeletes, r.noteGaps, r.countMended, r.noteReissues, r.compareLoads}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -51,7 +52,8 @@ var rankOfRow = fmt.Sprintf("(%s >> %d)", arrivalColumn, rowBits)
 
 // excuseDeletes lets a delivery that holds only deletes lack what deletes do not need.
 func (r *reviewer) excuseDeletes(ctx context.Context) error {
-	if r.op == nil || !slices.ContainsFunc(r.fresh, func(a *account) bool { return len(a.Lacking) > len(a.lackingVital) }) {
+	excusable := func(a *account) bool { return len(a.Lacking) > 0 }
+	if r.op == nil || !slices.ContainsFunc(r.fresh, excusable) {
 		return nil
 	}
 	var rank int64
@@ -69,7 +71,8 @@ func (r *reviewer) excuseDeletes(ctx context.Context) error {
 // noteGaps records what the events leave out, so that the mode's query fills in only that.
 func (r *reviewer) noteGaps(ctx context.Context) error {
 	if r.op != nil && r.time != nil && !r.state.Untimed {
-		query := fmt.Sprintf("select count(*) > 0 from (%s) where %s is null and _deleted", r.added, engine.Ident(r.time.Name))
+		query := fmt.Sprintf("select count(*) > 0 from (%s) where %s is null and _deleted", r.added,
+			engine.Ident(r.time.Name))
 		if err := r.session.Row(ctx, query, &r.state.Untimed); err != nil {
 			return err
 		}

@@ -108,8 +108,18 @@ func (d *definition) compileExpr(ctx context.Context, s *engine.Session, c *colu
 			c.refs, scope = append(c.refs, name), append(scope, field(name, format.String))
 		}
 	}
-	d.bind(ctx, s, c.Expr, scope, place)
+	sqlType, ok := d.bind(ctx, s, c.Expr, scope, place)
+	c.numeric = ok && sqlType != "VARCHAR"
+	if callsMask(c.Expr) { // without its key, it would fail every row rather than the run
+		if err := s.Exec(ctx, "select mask('')"); err != nil {
+			d.report(place.Errorf("%v", err))
+		}
+	}
 }
+
+var maskCall = regexp.MustCompile(`(?i)\bmask\s*\(`)
+
+func callsMask(expression string) bool { return maskCall.MatchString(expression) }
 
 // parse returns the tree of an expression whose value depends on its row alone, as rebuilding silver requires.
 func (d *definition) parse(

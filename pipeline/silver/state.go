@@ -13,6 +13,7 @@ import (
 
 	"tarn/format"
 	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
 )
 
 // What has been typed is recorded in the events table's own log, as domain metadata:
@@ -151,6 +152,9 @@ func definitionDigest(p *project.Project, s *project.Source) string {
 	}
 	for _, c := range s.Columns {
 		parts = append(parts, c.Name, c.Type, c.From, c.Format, c.Expr, c.NullValues, c.Optional, c.Verbatim, c.PII)
+		if callsMask(c.Expr) {
+			parts = append(parts, engine.MaskKeyID())
+		}
 	}
 	for _, r := range s.Rules {
 		parts = append(parts, r.Name, r.NotNull, r.Expect, r.OnFail)

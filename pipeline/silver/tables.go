@@ -66,7 +66,8 @@ func (d *definition) eventsSchema() format.Schema {
 	add(slices.ContainsFunc(d.rules, rule.isFatal), fatalColumn, boolean)
 	add(d.source.History != nil, deliveredColumn, d.historyType())
 	add(d.source.Mode == project.Snapshot, loadColumn, long)
-	add(d.source.IsDebezium(), unchangedColumn, format.Type{Kind: format.Array, Element: &format.Type{Kind: format.String}})
+	add(d.source.IsDebezium(), unchangedColumn,
+		format.Type{Kind: format.Array, Element: &format.Type{Kind: format.String}})
 	return schema
 }
 

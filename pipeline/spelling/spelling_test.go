@@ -118,7 +118,8 @@ func FuzzNoTextPanics(f *testing.F) {
 		_, _ = spelling.ParseTime(text, spelling.UnknownOrder)
 		if n, err := spelling.ParseNumber(text, spelling.DecimalComma); err == nil {
 			_, _ = spelling.ParseCount(n.WithoutNoise(), "epoch_ms")
-			if again, err := spelling.ParseNumber(n.String(), spelling.DecimalPoint); err != nil || again.String() != n.String() {
+			if again, err := spelling.ParseNumber(n.String(), spelling.DecimalPoint); err != nil ||
+				again.String() != n.String() {
 				t.Errorf("%q is %s, which is %s (%v)", text, n, again, err)
 			}
 		}

@@ -1,6 +1,7 @@
 package spelling
 
 import (
+	"strings"
 	"sync"
 	"time"
 	_ "time/tzdata" // zones must not depend on what the host has installed
@@ -13,6 +14,7 @@ func LoadZone(name string) (*time.Location, error) {
 	if zone, ok := zones.Load(name); ok {
 		return zone.(*time.Location), nil
 	}
+	name = strings.Clone(name) // it is kept, and may be part of a value that is not
 	zone, err := time.LoadLocation(name)
 	if err != nil || zone == time.Local {
 		return nil, ErrUnknownZone

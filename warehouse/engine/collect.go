@@ -57,7 +57,9 @@ type noteFunction struct{}
 func (noteFunction) Config() duckdb.ScalarFuncConfig {
 	number, _ := duckdb.NewTypeInfo(duckdb.TYPE_BIGINT) // fails only for types that take arguments
 	boolean, _ := duckdb.NewTypeInfo(duckdb.TYPE_BOOLEAN)
-	return duckdb.ScalarFuncConfig{InputTypeInfos: []duckdb.TypeInfo{number, number}, ResultTypeInfo: boolean, Volatile: true}
+	return duckdb.ScalarFuncConfig{
+		InputTypeInfos: []duckdb.TypeInfo{number, number}, ResultTypeInfo: boolean, Volatile: true,
+	}
 }
 
 func (noteFunction) Executor() duckdb.ScalarFuncExecutor {

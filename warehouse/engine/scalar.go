@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"database/sql/driver"
+	"context"
 	"fmt"
 	"sync"
 
@@ -10,6 +10,7 @@ import (
 
 // A TextFunction is a SQL function of two texts, written in Go. It gives NULL for a NULL argument, or if ok is false.
 // It is called from several threads at once, and must always give the same result for the same arguments.
+// Those are DuckDB's own memory, so it must copy what it keeps of them.
 type TextFunction func(first, second string) (result string, ok bool)
 
 // Define gives all of the engine's sessions a function. Defining the same name again does nothing.
@@ -35,10 +36,33 @@ func (textFunction) Config() duckdb.ScalarFuncConfig {
 }
 
 func (f textFunction) Executor() duckdb.ScalarFuncExecutor {
-	return duckdb.ScalarFuncExecutor{RowExecutor: func(values []driver.Value) (any, error) {
-		if result, ok := f.call(values[0].(string), values[1].(string)); ok {
-			return result, nil
+	return duckdb.ScalarFuncExecutor{ChunkContextExecutor: f.execute}
+}
+
+// execute reads its arguments in place: the driver's row by row calls would copy each.
+func (f textFunction) execute(_ context.Context, chunk *duckdb.ChunkIteratorState) error {
+	var arguments [2]duckdb.VectorView[string]
+	for i := range arguments {
+		vector, err := chunk.GetInputChunk().GetVector(i)
+		if err == nil {
+			arguments[i], err = duckdb.GetVectorView[string](vector)
 		}
-		return nil, nil
-	}}
+		if err != nil {
+			return err
+		}
+	}
+	results, err := duckdb.GetVectorWriter[string](chunk.GetResultVector())
+	for row := 0; row < arguments[0].Len() && err == nil; row++ {
+		first, hasFirst, _ := arguments[0].GetValueBorrowed(row) // fails only for a row out of range
+		second, hasSecond, _ := arguments[1].GetValueBorrowed(row)
+		if !hasFirst || !hasSecond {
+			continue // the driver makes it NULL
+		}
+		if result, ok := f.call(first, second); ok {
+			err = results.Set(row, result)
+		} else {
+			err = results.SetNull(row)
+		}
+	}
+	return err
 }
