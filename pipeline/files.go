@@ -12,6 +12,7 @@ import (
 
 	"tarn/format"
 	"tarn/pipeline/bronze"
+	"tarn/pipeline/infer"
 	"tarn/pipeline/project"
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
@@ -40,6 +41,21 @@ type FileReport struct {
 type NoSuchFileError struct{ message string }
 
 func (e *NoSuchFileError) Error() string { return e.message }
+
+// AddSources describes files as new sources. Mistakes in other sources and in models are no obstacle.
+func (w *Workspace) AddSources(
+	ctx context.Context, request infer.Request,
+) (added []infer.Added, left []bronze.Skipped, err error) {
+	p, err := project.Load(w.Project.Dir)
+	if p == nil {
+		return nil, nil, err
+	}
+	err = w.withSession(ctx, func(s *engine.Session) error {
+		added, left, err = infer.Add(ctx, s, p, request)
+		return err
+	})
+	return added, left, err
+}
 
 // deliveries is a source with its bronze table and that table's ledger.
 type deliveries struct {
@@ -78,7 +94,15 @@ func (w *Workspace) readDeliveries(ctx context.Context, name string) ([]deliveri
 }
 
 // Files accounts for every delivery of a source, or of all sources if the name is empty.
-func (w *Workspace) Files(ctx context.Context, s *engine.Session, source string) ([]FileReport, error) {
+func (w *Workspace) Files(ctx context.Context, source string) (reports []FileReport, err error) {
+	err = w.withSession(ctx, func(s *engine.Session) error {
+		reports, err = w.files(ctx, s, source)
+		return err
+	})
+	return reports, err
+}
+
+func (w *Workspace) files(ctx context.Context, s *engine.Session, source string) ([]FileReport, error) {
 	all, err := w.readDeliveries(ctx, source)
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -64,26 +63,11 @@ func exists(path string) bool {
 }
 
 func (a *app) add(cmd *cobra.Command, request infer.Request) error {
-	ctx := cmd.Context()
 	workspace, err := a.open()
 	if err != nil {
 		return err
 	}
-	p, err := project.Load(a.dir) // mistakes in other sources and in models are no obstacle
-	if p == nil {
-		return err
-	}
-	duck, err := workspace.OpenEngine(ctx, time.Time{})
-	if err != nil {
-		return err
-	}
-	defer duck.Close()
-	session, err := duck.Session(ctx)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	added, left, err := infer.Add(ctx, session, p, request)
+	added, left, err := workspace.AddSources(cmd.Context(), request)
 	for _, skipped := range left {
 		notef("Left out %s: %s.", printable(skipped.File), skipped.Reason)
 	}

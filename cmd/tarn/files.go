@@ -26,22 +26,11 @@ func (a *app) filesListCommand() *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx := cmd.Context()
 		workspace, err := a.open()
 		if err != nil {
 			return err
 		}
-		duck, err := workspace.OpenEngine(ctx, time.Time{})
-		if err != nil {
-			return err
-		}
-		defer duck.Close()
-		session, err := duck.Session(ctx)
-		if err != nil {
-			return err
-		}
-		defer session.Close()
-		reports, err := workspace.Files(ctx, session, append(args, "")[0])
+		reports, err := workspace.Files(cmd.Context(), append(args, "")[0])
 		switch {
 		case err != nil:
 			return filesMistake(err)

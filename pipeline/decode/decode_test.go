@@ -150,7 +150,8 @@ func TestJSON(t *testing.T) {
 			want: "error: it has several arrays of records: set records"},
 		{name: "wrong path", text: `{"x":[]}`, want: `error: it has no key "y"`, options: decode.Options{Records: "y"}},
 		{name: "a record with lines", text: `{"id":1,"items":[{"a":1}]}`, want: `1 id=1 items=[{"a":1}]`},
-		{name: "exact values", text: `[{"n":1000000000000000000000000000001,"d":1.10,"s":"\u00e9\n\"","e":"","z":null,"f":NaN}]`,
+		{name: "exact values",
+			text: `[{"n":1000000000000000000000000000001,"d":1.10,"s":"\u00e9\n\"","e":"","z":null,"f":NaN}]`,
 			want: "1 n=1000000000000000000000000000001 d=1.10 s=é\n\" e= f=NaN"},
 		{name: "nested", text: `[{"a":{"b":{"c":1.50}}}]`, want: `1 a={"b":{"c":1.50}} a.b={"c":1.50} a.b.c=1.50`},
 		{name: "changing keys", text: `[{"Ref":1,"ref":2},{"x":3,"Ref":4}]`, want: "1 Ref=1 ref=2|2 Ref=4 x=3"},
@@ -223,10 +224,13 @@ func TestWorkbooks(t *testing.T) {
 		sheetOf(f, "Feb", "A1", []any{"b", "a"}, []any{3, 4})
 	})
 	check(t, decode.XLSX, []example{
-		{name: "styles", text: styled(false), want: "2 day=2023-03-15 at=2023-03-15 18:00:00 clock=12:00:00 zip=00501 money=86.69"},
-		{name: "1904", text: styled(true), want: "2 day=2027-03-16 at=2027-03-16 18:00:00 clock=12:00:00 zip=00501 money=86.69"},
+		{name: "styles", text: styled(false),
+			want: "2 day=2023-03-15 at=2023-03-15 18:00:00 clock=12:00:00 zip=00501 money=86.69"},
+		{name: "1904", text: styled(true),
+			want: "2 day=2027-03-16 at=2027-03-16 18:00:00 clock=12:00:00 zip=00501 money=86.69"},
 		{name: "gaps", text: gaps, want: "5 column_2=0 a=x & <y> b=true at=2026-03-14 09:30:00|7 column_2=1 b=a\rb"},
-		{name: "several sheets", text: months, want: `error: it has several sheets with data: set sheet to one of "Jan", "Feb"`},
+		{name: "several sheets", text: months,
+			want: `error: it has several sheets with data: set sheet to one of "Jan", "Feb"`},
 		{name: "one sheet", text: months, want: "2 b=3 a=4", options: decode.Options{Sheet: "feb"}},
 		{name: "all sheets", text: months, want: "10000002 _sheet=Jan a=1 b=2|20000002 _sheet=Feb a=4 b=3",
 			options: decode.Options{Sheet: "*"}},

@@ -81,8 +81,8 @@ func Add(
 // gather returns the files that a request names, less those that are not data or that a source has already.
 func gather(p *project.Project, request *Request) (files []bronze.Arrival, left []bronze.Skipped, err error) {
 	if request.Name = strings.ToLower(request.Name); request.Name != "" && !project.IsName(request.Name) {
-		return nil, nil, Mistake{fmt.Errorf("%q cannot be a name: use letters, digits and underscores, starting with a letter",
-			request.Name)}
+		const remedy = "use letters, digits and underscores, starting with a letter"
+		return nil, nil, Mistake{fmt.Errorf("%q cannot be a name: %s", request.Name, remedy)}
 	}
 	owners := map[string]string{}
 	for _, source := range p.Sources {

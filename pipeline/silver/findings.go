@@ -159,7 +159,8 @@ func (j *judge) staleKeys() Finding {
 	if v.Rows == 1 {
 		v.Message = "the newest event of 1 key is in quarantine, so silver has an older row for it, or none"
 	} else if v.Rows > 1 {
-		v.Message = fmt.Sprintf("the newest events of %d keys are in quarantine, so silver has older rows for them, or none", v.Rows)
+		v.Message = fmt.Sprintf("the newest events of %d keys are in quarantine, ", v.Rows) +
+			"so silver has older rows for them, or none"
 	}
 	return v.finish("see them with {look}")
 }

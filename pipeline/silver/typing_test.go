@@ -48,7 +48,8 @@ func TestParquetIsCastAsExactlyAsText(t *testing.T) {
 columns: {id: bigint, price: decimal(9,2), at: timestamp, city: {type: varchar, from: address.city, optional: true}}`)
 	f.land(".keep", "")
 	for name, query := range map[string]string{
-		"1": "select 1::int as id, 0.1::double + 0.2 as price, timestamp_ns '2026-03-14 10:00' as at, {city: 'Oslo'} as address",
+		"1": "select 1::int as id, 0.1::double + 0.2 as price, timestamp_ns '2026-03-14 10:00' as at, " +
+			"{city: 'Oslo'} as address",
 		"2": "select '2' as \"ID\", 1.500 as price, timestamptz '2026-03-14 10:00:00+02' as at, 5 as file_index",
 		"3": "select 3.5 as id, 1.005::double as price, timestamp_ns '2026-03-14 10:00:00.000000001' as at",
 	} {
