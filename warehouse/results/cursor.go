@@ -23,8 +23,8 @@ type cursor struct {
 
 // open starts a query. Most run just as they are. One with a rarer type, such as INTERVAL or VARIANT, is wrapped so
 // that DuckDB turns those values into text.
-func open(ctx context.Context, s *engine.Session, query string, params engine.Params) (*cursor, error) {
-	statement, columns, started, err := describe(ctx, s, query, params)
+func open(ctx context.Context, s *engine.Session, query string, options Options) (*cursor, error) {
+	statement, columns, started, err := describe(ctx, s, query, options)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func open(ctx context.Context, s *engine.Session, query string, params engine.Pa
 		c.offset, started = offset, false
 	}
 	if !started {
-		if err := c.statement.Start(ctx, params); err != nil {
+		if err := c.statement.Start(ctx, options.Params); err != nil {
 			c.close()
 			return nil, engine.Rebase(err, c.offset, c.length)
 		}
@@ -48,15 +48,15 @@ func open(ctx context.Context, s *engine.Session, query string, params engine.Pa
 
 // describe prepares a query and finds its columns, which takes starting it if parameters can change their types.
 func describe(
-	ctx context.Context, s *engine.Session, query string, params engine.Params,
+	ctx context.Context, s *engine.Session, query string, options Options,
 ) (statement *engine.Statement, columns []engine.Member, started bool, err error) {
 	if statement, err = s.Prepare(ctx, query); err != nil {
 		return nil, nil, false, err
 	}
-	if !statement.IsQuery() && !statement.IsExplain() {
-		err = &engine.Error{Kind: "Parser", Message: "only a SELECT is allowed here"}
-	} else if started = len(params) > 0 || statement.Columns() == nil; started {
-		err = statement.Start(ctx, params)
+	if !statement.IsQuery() && (options.NoExplain || !statement.IsExplain()) {
+		err = ErrNotQuery
+	} else if started = len(options.Params) > 0 || statement.Columns() == nil; started {
+		err = statement.Start(ctx, options.Params)
 	}
 	if err != nil {
 		statement.Close()

@@ -50,7 +50,7 @@ func writeParquet(ctx context.Context, s *engine.Session, w io.Writer, query str
 }
 
 func copyRows(ctx context.Context, s *engine.Session, query string, options Options) (int64, error) {
-	statement, columns, _, err := describe(ctx, s, query, options.Params)
+	statement, columns, _, err := describe(ctx, s, query, options)
 	if err != nil {
 		return 0, err
 	}

@@ -37,14 +37,20 @@ func (f Format) MediaType() string {
 // ErrTooLarge means that a result has more rows or bytes than may be written.
 var ErrTooLarge = errors.New("the result is too large")
 
+// ErrNotQuery means that a statement is of a kind that is not run.
+var ErrNotQuery = &engine.Error{Kind: "Parser", Message: "only a SELECT is allowed here"}
+
 // Options say how rows are written.
 type Options struct {
 	Format   Format
 	Params   engine.Params
 	MaxRows  int64 // no limit if 0
-	MaxBytes int64 // no limit if 0. JSON, which can say so, is cut short there; other formats fail with ErrTooLarge
+	MaxBytes int64 // no limit if 0
+	CutShort bool  // at MaxBytes, leave out the remaining rows rather than fail with ErrTooLarge
 	Release  int64 // what JSON reports as its release
 	Verbatim bool  // CSV puts no apostrophe before text that a spreadsheet would take for a formula
+	// NoExplain refuses an EXPLAIN, which with ANALYZE runs a statement of any kind.
+	NoExplain bool
 	// Spool is the file through which Parquet passes, as DuckDB writes it; a temporary one if empty.
 	Spool string
 }
@@ -87,7 +93,7 @@ const flushSize = 256 << 10
 func encode(
 	ctx context.Context, s *engine.Session, w io.Writer, query string, options Options, format encoder,
 ) (summary Summary, err error) {
-	cursor, err := open(ctx, s, query, options.Params)
+	cursor, err := open(ctx, s, query, options)
 	if err != nil {
 		return summary, err
 	}
@@ -103,7 +109,7 @@ func encode(
 			return summary, err
 		}
 		if summary.Truncated = options.MaxBytes > 0 && written+int64(len(longer)) > options.MaxBytes; summary.Truncated {
-			if options.Format == JSON && summary.RowCount > 0 {
+			if options.CutShort && summary.RowCount > 0 {
 				break
 			}
 			return summary, fmt.Errorf("%w: it exceeds %d bytes", ErrTooLarge, options.MaxBytes)

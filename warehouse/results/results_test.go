@@ -146,7 +146,8 @@ func TestLimits(t *testing.T) {
 	if got := writeJSON(t, s, "from range(2)", results.Options{MaxRows: 2}); got.Truncated {
 		t.Error("a result that just fits is called truncated")
 	}
-	if got := writeJSON(t, s, endless, results.Options{MaxBytes: 1 << 20}); !got.Truncated || len(got.Rows) > 1<<20 {
+	got := writeJSON(t, s, endless, results.Options{MaxBytes: 1 << 20, CutShort: true})
+	if !got.Truncated || len(got.Rows) > 1<<20 {
 		t.Errorf("got %d bytes", len(got.Rows))
 	}
 	for _, options := range []results.Options{{Format: results.CSV, MaxBytes: 100}, {Format: results.XLSX}} {
