@@ -1,0 +1,200 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"tarn/warehouse/engine"
+	"tarn/warehouse/guard"
+	"tarn/warehouse/results"
+)
+
+// childArgument makes the program a sandbox.
+const childArgument = "__sandbox"
+
+// Main turns the process into a sandbox and never returns, if Start started it; otherwise it does nothing.
+// A program that calls Start calls Main first of all.
+func Main() {
+	if len(os.Args) != 2 || os.Args[1] != childArgument {
+		return
+	}
+	// Ctrl-C reaches the whole process group, but the parent still has queries to finish.
+	signal.Ignore(os.Interrupt, syscall.SIGTERM)
+	if err := runChild(context.Background(), os.Stdin); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// orders are what the parent writes to the child's standard input.
+type orders struct {
+	Options
+	Socket    string
+	Spool     string // the one file that may be written, if any
+	SpoolSize int64
+}
+
+// runChild serves until the parent closes its input, which also happens if the parent is killed.
+func runChild(ctx context.Context, input io.Reader) error {
+	var o orders
+	if err := json.NewDecoder(input).Decode(&o); err != nil {
+		return fmt.Errorf("read the sandbox's orders: %w", err)
+	}
+	if err := confine(o.Memory, o.SpoolSize); err != nil {
+		return fmt.Errorf("limit the sandbox: %w", err)
+	}
+	e, err := openLocked(ctx, o)
+	if err != nil {
+		return err
+	}
+	for range o.Connections {
+		conn, err := net.Dial("unix", o.Socket)
+		if err != nil {
+			return err
+		}
+		go (&worker{engine: e, link: newLink(conn), spool: o.Spool}).serve(ctx)
+	}
+	_, err = io.Copy(io.Discard, input)
+	return err
+}
+
+const attachTable = `
+	attach {path} as {catalog} (read_only);
+	create view {name} as select {columns} from {catalog}.{name};`
+
+// DuckDB goes on allowing the paths of attached files when external access is off, and a COPY could overwrite them.
+// Without its local file system, it can read the files that it has open and reach no other.
+const (
+	noFiles = `
+		set enable_external_access = false;
+		set disabled_filesystems = 'LocalFileSystem';
+		set lock_configuration = true`
+	spoolOnly = `
+		set allowed_paths = [{spool}];
+		set enable_external_access = false;
+		set lock_configuration = true`
+)
+
+// managedShare is the part of the memory limit that DuckDB is told about. Much of what it allocates it does not count.
+const managedShare = 0.4
+
+func openLocked(ctx context.Context, o orders) (*engine.Engine, error) {
+	managed := fmt.Sprintf("%dKiB", int64(float64(o.Memory)*managedShare)>>10)
+	e, err := engine.Open(ctx, engine.Options{TimeZone: o.TimeZone, MemoryLimit: managed, Threads: o.Threads})
+	if err != nil {
+		return nil, err
+	}
+	s, err := e.Session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	var script strings.Builder
+	for i, table := range o.Tables {
+		script.WriteString(engine.SQL(attachTable, engine.Holes{
+			"path": engine.Literal(table.Path), "catalog": fmt.Sprintf("_%d", i),
+			"name": engine.Ident(table.Name), "columns": engine.Idents(table.Columns),
+		}))
+	}
+	if o.Spool == "" {
+		script.WriteString(noFiles)
+	} else {
+		script.WriteString(engine.SQL(spoolOnly, engine.Holes{"spool": engine.Literal(o.Spool)}))
+	}
+	return e, s.Exec(ctx, script.String())
+}
+
+// A worker answers the requests of one connection.
+type worker struct {
+	engine  *engine.Engine
+	link    *link
+	spool   string
+	session *engine.Session // opened when first needed
+}
+
+type job struct {
+	request
+	ctx context.Context
+}
+
+func (w *worker) serve(ctx context.Context) {
+	defer w.link.conn.Close()
+	jobs := make(chan job)
+	go w.listen(ctx, jobs)
+	for job := range jobs {
+		answer, err := w.do(job.ctx, job.request)
+		answer.Failure = failureOf(err)
+		if w.link.sendJSON(replyFrame, answer) != nil {
+			return
+		}
+		// This comes after the reply, so that nobody waits for it.
+		if job.Run != nil && w.session != nil && w.session.Exec(ctx, "rollback") != nil {
+			w.session.Close()
+			w.session = nil
+		}
+	}
+}
+
+// listen hands on requests, and cancels the latest when told to.
+func (w *worker) listen(ctx context.Context, jobs chan<- job) {
+	defer close(jobs)
+	cancel := func() {}
+	for {
+		kind, payload, err := w.link.receive()
+		if cancel(); err != nil {
+			return
+		}
+		if kind == requestFrame {
+			var next job
+			if decode(payload, &next.request) != nil {
+				return
+			}
+			next.ctx, cancel = context.WithCancel(ctx)
+			jobs <- next
+		}
+	}
+}
+
+func (w *worker) do(ctx context.Context, r request) (answer reply, err error) {
+	if w.session == nil {
+		if w.session, err = w.engine.Session(ctx); err != nil {
+			return answer, err
+		}
+	}
+	if r.Check != nil {
+		answer.Statement, err = guard.Check(ctx, w.session, *r.Check)
+	} else {
+		answer.Summary, err = w.run(ctx, *r.Run)
+	}
+	return answer, err
+}
+
+func (w *worker) run(ctx context.Context, q Query) (results.Summary, error) {
+	// The views live in a database that is writable, as one in memory has to be.
+	if err := w.session.Exec(context.WithoutCancel(ctx), "begin transaction read only"); err != nil {
+		return results.Summary{}, err
+	}
+	// EXPLAIN ANALYZE runs whatever follows it, DETACH too, so a plan is made only of what is a SELECT by itself.
+	if q.Explain != "" {
+		statement, err := w.session.Prepare(ctx, q.SQL)
+		if err != nil {
+			return results.Summary{}, err
+		}
+		isQuery := statement.IsQuery()
+		if statement.Close(); !isQuery || !guard.IsExplain(q.Explain) {
+			return results.Summary{}, results.ErrNotQuery
+		}
+	}
+	q.NoExplain = q.Explain == ""
+	q.Spool = w.spool
+	summary, err := results.Write(ctx, w.session, w.link, q.Explain+q.SQL, q.Options)
+	return summary, engine.Rebase(err, len(q.Explain), len(q.SQL))
+}

@@ -1,0 +1,111 @@
+package sandbox
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"tarn/warehouse/engine"
+	"tarn/warehouse/guard"
+	"tarn/warehouse/results"
+)
+
+// The two processes talk in frames: a kind, a length and that many bytes. On each connection the parent sends a
+// request, and perhaps a cancel; the child answers with any amount of data, and then always a reply.
+const (
+	requestFrame = 'q'
+	cancelFrame  = 'c'
+	dataFrame    = 'd'
+	replyFrame   = 'r'
+)
+
+const (
+	headerSize = 5
+	maxFrame   = 16 << 20
+)
+
+// A request has one of its fields set.
+type request struct {
+	Check *string
+	Run   *Query
+}
+
+type reply struct {
+	Statement guard.Statement
+	Summary   results.Summary
+	Failure   *engine.Error
+}
+
+// TooLarge is the Kind of the engine.Error that stands for results.ErrTooLarge.
+const TooLarge = "Too Large"
+
+func failureOf(err error) *engine.Error {
+	if failure, ok := errors.AsType[*engine.Error](err); ok || err == nil {
+		return failure
+	}
+	if errors.Is(err, results.ErrTooLarge) {
+		return &engine.Error{Kind: TooLarge, Message: err.Error()}
+	}
+	return &engine.Error{Message: err.Error()}
+}
+
+type link struct {
+	conn    net.Conn
+	reader  *bufio.Reader
+	payload []byte
+}
+
+func newLink(conn net.Conn) *link { return &link{conn: conn, reader: bufio.NewReader(conn)} }
+
+func (l *link) send(kind byte, payload []byte) error {
+	header := binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(payload)))
+	_, err := (&net.Buffers{header, payload}).WriteTo(l.conn)
+	return err
+}
+
+func (l *link) sendJSON(kind byte, message any) error {
+	payload, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return l.send(kind, payload)
+}
+
+// Write sends data frames.
+func (l *link) Write(data []byte) (int, error) {
+	for sent := 0; sent < len(data); sent += maxFrame {
+		if err := l.send(dataFrame, data[sent:min(sent+maxFrame, len(data))]); err != nil {
+			return sent, err
+		}
+	}
+	return len(data), nil
+}
+
+// receive returns a frame, whose payload is valid until the next call.
+func (l *link) receive() (kind byte, payload []byte, err error) {
+	var header [headerSize]byte
+	if _, err := io.ReadFull(l.reader, header[:]); err != nil {
+		return 0, nil, err
+	}
+	size := int(binary.BigEndian.Uint32(header[1:]))
+	if size > maxFrame {
+		return 0, nil, fmt.Errorf("a frame of %d bytes", size)
+	}
+	if size > cap(l.payload) {
+		l.payload = make([]byte, size)
+	}
+	_, err = io.ReadFull(l.reader, l.payload[:size])
+	return header[0], l.payload[:size], err
+}
+
+// decode keeps the numbers among a query's parameters exact.
+func decode(payload []byte, message any) error {
+	decoder := json.NewDecoder(bytes.NewReader(payload))
+	decoder.UseNumber()
+	return decoder.Decode(message)
+}

@@ -1,0 +1,280 @@
+// Package sandbox owns the child process in which other people's SQL is parsed and run.
+//
+// The child has some DuckDB files attached read-only. It can open no other file and change no setting, runs only
+// SELECT statements, each in a read-only transaction, and inherits no environment. The operating system bounds its
+// memory and lets it grow no file. None of this relies on the guard. Whatever a query does to the child, the parent
+// loses only the queries that were running there.
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"tarn/warehouse/engine"
+	"tarn/warehouse/guard"
+	"tarn/warehouse/results"
+)
+
+// ErrDied means that the child ended, by itself or because a query in it could not be stopped.
+var ErrDied = errors.New("the query process ended")
+
+// gracePeriod is how long a cancelled query has to stop. DuckDB cannot be interrupted inside one function call.
+const gracePeriod = 2 * time.Second
+
+// Options describe a sandbox.
+type Options struct {
+	Tables      []Table
+	TimeZone    string
+	Memory      int64 // bytes, for the whole process
+	Threads     int
+	Connections int // how many queries can run at once
+
+	// Scratch is an empty folder on the tables' file system, or else "". With one, the sandbox can write Parquet results,
+	// through a file there of up to ScratchSize bytes; it is then for one query only.
+	Scratch     string
+	ScratchSize int64
+}
+
+// A Table is some columns of the table of the same name in a DuckDB file.
+type Table struct {
+	Name, Path string
+	Columns    []string
+}
+
+// A Query is SQL to run, and how to write its rows.
+type Query struct {
+	SQL     string
+	Explain string // as in guard.Statement
+	results.Options
+}
+
+// A Sandbox is a running child. It is safe for concurrent use.
+type Sandbox struct {
+	process *os.Process
+	links   []*link
+	idle    chan *link
+	exited  chan struct{}
+	stderr  lastWords // to be read once exited is closed
+}
+
+// Start starts this program again as a sandbox, and returns once that has attached its tables and locked itself.
+func Start(ctx context.Context, options Options) (*Sandbox, error) {
+	if options.Scratch == "" {
+		return start(ctx, orders{Options: options})
+	}
+	// A DuckDB that may write one file may also write to the paths that it has attached. So those are links, and are
+	// gone, with their folder, before the first query.
+	links := filepath.Join(options.Scratch, "tables")
+	if err := os.Mkdir(links, 0o700); err != nil {
+		return nil, err
+	}
+	options.Tables = slices.Clone(options.Tables)
+	for i, table := range options.Tables {
+		options.Tables[i].Path = filepath.Join(links, fmt.Sprint(i))
+		if err := os.Link(table.Path, options.Tables[i].Path); err != nil {
+			return nil, err
+		}
+	}
+	spool := filepath.Join(options.Scratch, "result.parquet")
+	s, err := start(ctx, orders{Options: options, Spool: spool, SpoolSize: options.ScratchSize})
+	if err != nil {
+		return nil, err
+	}
+	if err := os.RemoveAll(links); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func start(ctx context.Context, o orders) (*Sandbox, error) {
+	dir, err := os.MkdirTemp("", "tarn")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir) // all connections are made at the start, so nobody else can ever join
+	listener, err := net.Listen("unix", filepath.Join(dir, "s"))
+	if err != nil {
+		return nil, fmt.Errorf("start the query process: %w", err)
+	}
+	defer listener.Close()
+	s := &Sandbox{idle: make(chan *link, o.Connections), exited: make(chan struct{})}
+	o.Socket = listener.Addr().String()
+	if err := s.spawn(o, func() { listener.Close() }); err != nil {
+		return nil, fmt.Errorf("start the query process: %w", err)
+	}
+	defer context.AfterFunc(ctx, func() { listener.Close() })()
+	for range o.Connections {
+		conn, err := listener.Accept()
+		if err != nil {
+			s.Close()
+			return nil, errors.Join(ctx.Err(), fmt.Errorf("start the query process: %s", s.stderr.String()))
+		}
+		s.links = append(s.links, newLink(conn))
+		s.idle <- s.links[len(s.links)-1]
+	}
+	return s, nil
+}
+
+func (s *Sandbox) spawn(o orders, onExit func()) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	command := exec.Command(self, childArgument)
+	if runtime.GOOS == "linux" {
+		command.Path = "/proc/self/exe" // still this version, if an upgrade has replaced the file
+	}
+	command.Env, command.Stderr = []string{}, &s.stderr
+	input, err := command.StdinPipe()
+	if err != nil {
+		return err
+	}
+	if err := command.Start(); err != nil {
+		return err
+	}
+	s.process = command.Process
+	go func() {
+		_ = json.NewEncoder(input).Encode(o) // a child that does not get its orders exits, and says so
+		if err := command.Wait(); err != nil && s.stderr.String() == "" {
+			fmt.Fprint(&s.stderr, err)
+		}
+		close(s.exited)
+		onExit()
+	}()
+	return nil
+}
+
+// lastWords keeps the start of what a dying child prints, which says why.
+type lastWords struct{ kept bytes.Buffer }
+
+func (w *lastWords) Write(text []byte) (int, error) {
+	w.kept.Write(text[:min(len(text), max(0, 1000-w.kept.Len()))])
+	return len(text), nil
+}
+
+func (w *lastWords) String() string {
+	firstLine, _, _ := strings.Cut(strings.TrimSpace(w.kept.String()), "\n")
+	return firstLine
+}
+
+// Alive reports whether the child is still running.
+func (s *Sandbox) Alive() bool {
+	select {
+	case <-s.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+// kill ends the child, which has nothing to save, and waits for that.
+func (s *Sandbox) kill() {
+	_ = s.process.Kill() // fails only if it has ended already
+	<-s.exited
+}
+
+// Close ends the child, and with it any query that is running.
+func (s *Sandbox) Close() {
+	s.kill()
+	for _, l := range s.links {
+		l.conn.Close()
+	}
+}
+
+// Check has the guard look at text. That happens in the child because parsing, too, can take any time and memory.
+func (s *Sandbox) Check(ctx context.Context, text string) (guard.Statement, error) {
+	answer, err := s.call(ctx, request{Check: &text}, io.Discard)
+	return answer.Statement, err
+}
+
+// Run writes a query's rows to w. An error is ErrDied, ctx's cause, w's own, or an *engine.Error.
+func (s *Sandbox) Run(ctx context.Context, q Query, w io.Writer) (results.Summary, error) {
+	answer, err := s.call(ctx, request{Run: &q}, w)
+	return answer.Summary, err
+}
+
+// call returns only when the child has stopped working on the request, one way or another.
+func (s *Sandbox) call(ctx context.Context, r request, w io.Writer) (reply, error) {
+	var l *link
+	select {
+	case l = <-s.idle:
+		defer func() { s.idle <- l }()
+	case <-ctx.Done():
+		return reply{}, context.Cause(ctx)
+	}
+	ctx, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+	var answer reply
+	err := l.sendJSON(requestFrame, r)
+	if err == nil {
+		stop := l.cancelOn(ctx)
+		answer, err = l.relay(ctx, w, abandon)
+		stop()
+	}
+	// After an error of these kinds, DuckDB refuses all further work.
+	if err != nil || answer.Failure != nil && (answer.Failure.Kind == "FATAL" || answer.Failure.Kind == "INTERNAL") {
+		s.kill()
+		reason := cmp.Or(answer.Failure, &engine.Error{Message: s.stderr.String()})
+		err = fmt.Errorf("%w: %s", ErrDied, reason.Message)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return answer, context.Cause(ctx)
+	case err == nil && answer.Failure != nil:
+		return answer, answer.Failure
+	}
+	return answer, err
+}
+
+// cancelOn tells the child to stop when ctx is done.
+func (l *link) cancelOn(ctx context.Context) (stop func()) {
+	told := make(chan struct{})
+	forget := context.AfterFunc(ctx, func() {
+		defer close(told)
+		_ = l.send(cancelFrame, nil) // if this fails, so does the read
+		_ = l.conn.SetReadDeadline(time.Now().Add(gracePeriod))
+	})
+	return func() {
+		if !forget() {
+			<-told
+			_ = l.conn.SetReadDeadline(time.Time{})
+		}
+	}
+}
+
+// relay copies data to w until the reply comes.
+func (l *link) relay(ctx context.Context, w io.Writer, abandon func(error)) (answer reply, err error) {
+	for {
+		kind, payload, err := l.receive()
+		if err != nil {
+			return answer, err
+		}
+		if kind == replyFrame {
+			err := decode(payload, &answer)
+			return answer, err
+		}
+		if ctx.Err() == nil {
+			if _, err := w.Write(payload); err != nil {
+				abandon(err)
+			}
+			// Time spent on a slow client does not count against the child.
+			if ctx.Err() != nil {
+				_ = l.conn.SetReadDeadline(time.Now().Add(gracePeriod))
+			}
+		}
+	}
+}

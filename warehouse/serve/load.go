@@ -1,0 +1,181 @@
+package serve
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"tarn/format"
+	"tarn/warehouse/engine"
+)
+
+// Beside its columns, a cached table says where each row came from, so that a later deletion vector can be applied to
+// it. Both columns compress to next to nothing, and no view shows them.
+const selectRows = `
+	select {columns}, ([{ids}]::ubigint[])[({position} >> 40) + 1] as __tarn_file,
+		{position} & ((1::bigint << 40) - 1) as __tarn_row
+	from ({scan})`
+
+func idOfData(data format.File) uint64 {
+	digest := sha256.Sum256([]byte(data.Path))
+	return binary.BigEndian.Uint64(digest[:])
+}
+
+// rowsOf is a query for the rows of those of f's data files that keep accepts.
+func rowsOf(ctx context.Context, s *engine.Session, f *file, keep func(format.File) bool) (string, error) {
+	scan, err := s.Scan(ctx, f.snapshot, engine.ScanOptions{Positions: true, Keep: keep})
+	ids := engine.Join(f.snapshot.Files(), ", ", func(data format.File) string { return fmt.Sprint(idOfData(data)) })
+	return engine.SQL(selectRows, engine.Holes{
+		"columns": engine.Idents(f.columns), "ids": ids, "position": engine.PositionColumn, "scan": scan,
+	}), err
+}
+
+// A change is made to table, the name in SQL of f's table.
+type change func(ctx context.Context, s *engine.Session, table string, f *file) error
+
+// writing attaches the database at path, which need not exist, for as long as a change takes.
+func writing(ctx context.Context, s *engine.Session, path string, f *file, apply change) error {
+	catalog := engine.Ident(filepath.Base(path))
+	if err := s.Exec(ctx, "attach "+engine.Literal(path)+" as "+catalog+" (type duckdb)"); err != nil {
+		return err
+	}
+	err := apply(ctx, s, catalog+"."+engine.Ident(f.table), f)
+	if err == nil {
+		err = s.Exec(ctx, "checkpoint "+catalog)
+	}
+	return errors.Join(err, s.Exec(context.WithoutCancel(ctx), "detach "+catalog))
+}
+
+func loadWhole(ctx context.Context, s *engine.Session, table string, f *file) error {
+	rows, err := rowsOf(ctx, s, f, nil)
+	if err != nil {
+		return err
+	}
+	return s.Exec(ctx, "create table "+table+" as "+rows)
+}
+
+// A patch turns a copy of one version's file into another's.
+type patch struct {
+	dropped []uint64                     // data files that go altogether
+	deleted map[uint64]*roaring64.Bitmap // rows that go from others
+	added   map[string]bool              // by path
+}
+
+// Patching pays for a table of some size, of which a small part changes.
+const (
+	leastPatchedRows = 50_000
+	mostPatchedShare = 0.25
+)
+
+// planPatch returns nil if f is better loaded whole.
+func planPatch(ctx context.Context, base, f *file) (*patch, error) {
+	if base == nil || base.snapshot.ID() != f.snapshot.ID() || f.snapshot.NumRows() < leastPatchedRows ||
+		!slices.Equal(base.columns, f.columns) || engine.NoRows(base.snapshot.Schema()) != engine.NoRows(f.snapshot.Schema()) {
+		return nil, nil
+	}
+	p := &patch{deleted: map[uint64]*roaring64.Bitmap{}, added: map[string]bool{}}
+	old := map[string]format.File{}
+	for _, data := range base.snapshot.Files() {
+		old[data.Path] = data
+	}
+	var changed int64
+	for _, data := range f.snapshot.Files() {
+		before, kept := old[data.Path]
+		if kept && vectorOf(before) != vectorOf(data) {
+			gone, err := newlyDeleted(ctx, base.snapshot, f.snapshot, before, data)
+			if err != nil {
+				return nil, err
+			}
+			if kept = gone != nil; kept {
+				p.deleted[idOfData(data)] = gone
+				changed += int64(gone.GetCardinality())
+			}
+		}
+		if kept {
+			delete(old, data.Path)
+		} else {
+			p.added[data.Path] = true
+			changed += data.NumRecords()
+		}
+	}
+	for _, data := range old {
+		p.dropped = append(p.dropped, idOfData(data))
+		changed += data.NumRecords()
+	}
+	if float64(changed) > mostPatchedShare*float64(f.snapshot.NumRows()) {
+		return nil, nil
+	}
+	return p, nil
+}
+
+// newlyDeleted returns the rows that a data file has lost, or nil if any has come back, as by a rollback.
+func newlyDeleted(ctx context.Context, old, next *format.Snapshot, before, after format.File) (*roaring64.Bitmap, error) {
+	was, err := old.DeletedRows(ctx, before)
+	if err != nil {
+		return nil, err
+	}
+	is, err := next.DeletedRows(ctx, after)
+	if err != nil || is == nil || was == nil {
+		return is, err
+	}
+	if !roaring64.AndNot(was, is).IsEmpty() {
+		return nil, nil
+	}
+	return roaring64.AndNot(is, was), nil
+}
+
+// Text is the quickest way to hand DuckDB many numbers. The bounds let it pass over row groups.
+const deleteRows = `
+	delete from {table} where __tarn_file = {file} and __tarn_row between {first} and {last}
+		and __tarn_row in (select unnest(string_split($1, ','))::bigint)`
+
+func (p *patch) apply(ctx context.Context, s *engine.Session, table string, f *file) error {
+	number := func(n uint64) string { return fmt.Sprint(n) }
+	if err := s.Exec(ctx, "begin"); err != nil {
+		return err
+	}
+	// After a commit, there is nothing to roll back.
+	defer s.Exec(context.WithoutCancel(ctx), "rollback") //nolint:errcheck // see above
+	if len(p.dropped) > 0 {
+		if err := s.Exec(ctx, "delete from "+table+" where __tarn_file in ("+engine.Join(p.dropped, ", ", number)+")"); err != nil {
+			return err
+		}
+	}
+	for id, rows := range p.deleted {
+		if rows.IsEmpty() {
+			continue
+		}
+		holes := engine.Holes{"table": table, "file": number(id), "first": number(rows.Minimum()), "last": number(rows.Maximum())}
+		if err := s.Exec(ctx, engine.SQL(deleteRows, holes), engine.Join(rows.ToArray(), ",", number)); err != nil {
+			return err
+		}
+	}
+	added, err := rowsOf(ctx, s, f, func(data format.File) bool { return p.added[data.Path] })
+	if err != nil {
+		return err
+	}
+	return s.Exec(ctx, "insert into "+table+" "+added+"; commit")
+}
+
+// copyFile shares blocks rather than copy them, on file systems that can.
+func copyFile(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	return errors.Join(err, target.Close())
+}

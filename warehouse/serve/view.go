@@ -1,0 +1,159 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"tarn/format"
+	"tarn/warehouse/lake"
+	"tarn/warehouse/release"
+)
+
+// ErrNoTable means that a table does not exist, or that the caller may not read it.
+var ErrNoTable = errors.New("no such table")
+
+// An Access is what a role may read beyond gold. Only queries with the very same Access share a sandbox that has such
+// tables. It must not change once in use.
+type Access struct {
+	Tables map[string]Grant
+}
+
+// A Grant opens some columns of a table. The others are never copied out of the lake.
+type Grant struct {
+	Layer lake.Layer
+	Shows func(column string) bool // all columns if nil
+}
+
+// A View is what one request sees: gold as of a release, and granted tables as they are when first asked for.
+// It is not safe for concurrent use.
+type View struct {
+	Release release.Release
+
+	server  *Server
+	access  *Access
+	served  *edition // whose sandbox parses
+	current bool     // Release is that of served
+	files   map[string]*file
+}
+
+// View returns the view of a release, or for 0 of the newest that is ready. An unknown one is release.ErrNotFound.
+func (s *Server) View(ctx context.Context, number int64, access *Access) (*View, error) {
+	served, err := s.served(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v := &View{Release: served.release, server: s, access: access, served: served, files: map[string]*file{}}
+	if v.current = number == 0 || number == served.release.Number; !v.current {
+		v.Release, err = release.Get(ctx, s.Lake, number)
+	}
+	return v, err
+}
+
+// A Table is one that a view can read.
+type Table struct {
+	Name    string
+	Layer   lake.Layer
+	Schema  format.Schema // the columns that it shows
+	Version int64
+	Rows    int64
+	// Content is equal for two tables only if their columns and rows are.
+	Content string
+}
+
+// Table returns a table, or ErrNoTable.
+func (v *View) Table(ctx context.Context, name string) (Table, error) {
+	f, err := v.file(ctx, name)
+	if err != nil {
+		return Table{}, err
+	}
+	hidden := func(field format.Field) bool { return !slices.Contains(f.columns, field.Name) }
+	t := Table{
+		Name: name, Layer: lake.Gold, Schema: slices.DeleteFunc(slices.Clone(f.snapshot.Schema()), hidden),
+		Version: f.snapshot.Version(), Rows: f.snapshot.NumRows(), Content: f.name,
+	}
+	if !v.isGold(name) {
+		t.Layer = v.access.Tables[name].Layer
+	}
+	return t, nil
+}
+
+// Tables returns them all, by name.
+func (v *View) Tables(ctx context.Context) ([]Table, error) {
+	var tables []Table
+	for _, name := range v.names() {
+		if t, err := v.Table(ctx, name); err == nil {
+			tables = append(tables, t)
+		} else if !errors.Is(err, ErrNoTable) {
+			return nil, err
+		}
+	}
+	return tables, nil
+}
+
+// ID is equal for two views only if their gold is.
+func (v *View) ID() string { return idOf(v.Release) }
+
+// names lists the tables that the view may read, of which some may not exist yet.
+func (v *View) names() []string {
+	names := slices.AppendSeq(v.Release.Names(), maps.Keys(v.access.Tables))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (v *View) isGold(name string) bool {
+	_, ok := v.Release.Tables[name]
+	return ok
+}
+
+func (v *View) file(ctx context.Context, name string) (f *file, err error) {
+	if f = v.files[name]; f != nil {
+		return f, nil
+	}
+	grant, granted := v.access.Tables[name]
+	var snapshot *format.Snapshot
+	switch {
+	case v.isGold(name) && v.current:
+		return v.served.files[slices.IndexFunc(v.served.files, func(f *file) bool { return f.table == name })], nil
+	case v.isGold(name):
+		snapshot, err = v.Release.Snapshot(ctx, v.server.Lake, name)
+		grant = Grant{}
+	case granted:
+		snapshot, err = v.server.Lake.Table(grant.Layer, name).Latest(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if snapshot != nil && snapshot.Exists() {
+		f = newFile(name, snapshot, grant.Shows)
+	}
+	if f == nil || len(f.columns) == 0 {
+		return nil, fmt.Errorf("%w: %s", ErrNoTable, name)
+	}
+	v.files[name] = f
+	return f, nil
+}
+
+// contentsFor says what a sandbox needs in order to read the named tables. For the current release that is all of gold,
+// so that one sandbox serves everyone. Anything else is loaded only as far as it is asked for.
+func (v *View) contentsFor(ctx context.Context, names []string) (contents, error) {
+	wanted := contents{release: v.ID()}
+	if v.current {
+		wanted.files = slices.Clip(v.served.files)
+	}
+	for _, name := range names {
+		f, err := v.file(ctx, name)
+		if err != nil {
+			return wanted, err
+		}
+		if !slices.Contains(wanted.files, f) {
+			wanted.files = append(wanted.files, f)
+		}
+		if !v.isGold(name) {
+			wanted.access = v.access
+		}
+	}
+	return wanted, nil
+}
