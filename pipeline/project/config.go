@@ -18,18 +18,22 @@ type Config struct {
 	WeekStart       string `yaml:"week_start" oneof:"monday tuesday wednesday thursday friday saturday sunday"`
 	DeletionVectors bool   `yaml:"deletion_vectors"`
 	Limits          Limits `yaml:"limits"`
+	Grants          Grants `yaml:"grants"`
 }
 
 // Limits bound what Tarn may use.
 type Limits struct {
 	Memory  string `yaml:"memory"`  // for a run, such as 4GB; beyond it, work spills to disk
 	Threads int    `yaml:"threads"` // for a run
+
+	ServingLimits `yaml:",inline"`
 }
 
 var sizePattern = regexp.MustCompile(`(?i)^\d+(\.\d+)? ?[KMGT]i?B$`)
 
 func (l *loader) loadConfig() Config {
 	config := Config{Lake: "lake", Timezone: "UTC", WeekStart: "monday", DeletionVectors: true}
+	config.Limits.ServingLimits = defaultServingLimits
 	file := l.read(ConfigFile)
 	if file == nil {
 		return config
@@ -49,6 +53,7 @@ func (l *loader) loadConfig() Config {
 		l.report(file.At("limits", "threads").Errorf("expected between 1 and 1024 threads"))
 		config.Limits.Threads = 0
 	}
+	l.checkServingLimits(file, &config.Limits.ServingLimits)
 	return config
 }
 

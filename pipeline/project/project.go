@@ -25,6 +25,7 @@ type Project struct {
 	Config
 	Sources []*Source // by name
 	Models  []*Model  // silver, then gold, each by path
+	Metrics []*MetricModel
 
 	environment *environment
 }
@@ -58,6 +59,7 @@ func Load(dir string) (*Project, error) {
 	}
 	p.Sources = l.loadSources()
 	p.Models = l.loadModels()
+	p.Metrics = l.loadMetrics()
 	l.checkTableNames(p)
 	return p, l.mistakes.Err()
 }

@@ -1,0 +1,83 @@
+// Package metrics owns the metrics layer: it checks definitions against the tables that they read, and turns a request,
+// which holds only names and values, into one SELECT.
+//
+// Every metric comes down to measures, aggregates of one table's rows, and arithmetic on those. A measure is always
+// computed from the rows themselves at the grain that is asked for, never from coarser totals, and arithmetic comes
+// last. So an average, a distinct count or a ratio is right at every grain.
+package metrics
+
+import "tarn/format"
+
+// A Model is the metrics of one table, and the ways to cut them.
+type Model struct {
+	Name string
+
+	Description string      `yaml:"description"`
+	Table       string      `yaml:"table"`
+	Time        string      `yaml:"time"` // an expression: a date, or a timestamp with or without a zone
+	Joins       []Join      `yaml:"joins"`
+	Dimensions  []Dimension `yaml:"dimensions"`
+	Metrics     []Metric    `yaml:"metrics"`
+}
+
+// A Join is a left join that finds at most one row for each of the model's.
+type Join struct {
+	Description string   `yaml:"description"`
+	Table       string   `yaml:"table"`
+	Key         []string `yaml:"key"`        // columns of the model's table, or of From
+	References  []string `yaml:"references"` // the columns of Table that they equal; Key if empty
+	As          string   `yaml:"as"`         // what expressions call it; Table if empty
+	From        string   `yaml:"from"`       // an earlier join
+}
+
+// A Dimension is something to group or filter by.
+type Dimension struct {
+	Name        string `yaml:",key"`
+	Expr        string `yaml:"expr,shorthand"` // the column called Name if empty
+	Label       string `yaml:"label"`
+	Description string `yaml:"description"`
+}
+
+// A Metric is a number that can be asked for. Its filter and its treatment of time apply to every aggregate in it,
+// those of the metrics that it names included.
+type Metric struct {
+	Name        string   `yaml:",key"`
+	Expr        string   `yaml:"expr,shorthand"`
+	Label       string   `yaml:"label"`
+	Description string   `yaml:"description"`
+	Format      string   `yaml:"format"` // for display: number, integer, percent or a currency's code
+	Filter      string   `yaml:"filter"`
+	Cumulative  string   `yaml:"cumulative" oneof:"all true year quarter month week"` // when the total starts again
+	OverTime    string   `yaml:"over_time" oneof:"last first"`
+	Per         []string `yaml:"per"` // with OverTime: each of these has its own last row, which carries forward
+}
+
+// Tables tells Compile what there is.
+type Tables struct {
+	// Schema returns a table's columns, or nil if they are not known yet; a model that reads it is then left out.
+	Schema func(table string) format.Schema
+	// Readable and Joinable name the tables that a model may have as its own, and those that it may join.
+	Readable, Joinable []string
+}
+
+// A Problem is a mistake in a model.
+type Problem struct {
+	Model string
+	Path  []any // the keys and list indexes that lead to it
+	// Err is an *engine.Error, whose span lies in SQL, for a mistake within an expression.
+	Err  error
+	SQL  string
+	Hint string
+	// Typed and Valid are set for a name that is not one of those allowed.
+	Typed string
+	Valid []string
+}
+
+// A Column is a column of a table.
+type Column struct{ Table, Name string }
+
+// A Key is columns in which no two rows of a table may be equal, or a join would repeat rows.
+type Key struct {
+	Table   string
+	Columns []string
+}

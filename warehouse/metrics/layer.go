@@ -1,0 +1,248 @@
+package metrics
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Layer is the compiled models of a project. It is immutable, and safe for concurrent use.
+type Layer struct {
+	weekStart time.Weekday
+	models    []*model
+	metrics   []*metric
+}
+
+type model struct {
+	*Model
+	joins      []*join
+	time       *expression // nil without one
+	dimensions []*dimension
+}
+
+type join struct {
+	Key
+	alias, on string
+	parent    *join // nil for the model's table
+	reads     []Column
+}
+
+// An expression is SQL for one row of a model, with every column qualified.
+type expression struct {
+	sql      string
+	joins    []*join
+	reads    []Column
+	volatile bool // it reads the clock
+}
+
+type dimension struct {
+	*Dimension
+	expression
+	sqlType string
+}
+
+type metric struct {
+	*Metric
+	home     *model
+	formula  string // SQL in which slot(i) stands for measures[i]
+	measures []measure
+	volatile bool
+	sqlType  string
+}
+
+// A measure is an aggregate of a model's rows.
+type measure struct {
+	model    *model
+	call     expression // without its FILTER
+	function string
+	distinct bool
+	filters  []expression
+	timing
+}
+
+// timing says which rows count toward a period. By default, those that lie in it.
+type timing struct {
+	cumulative, overTime string
+	per                  string // SQL for a list of columns
+}
+
+func (m measure) sql() string {
+	if len(m.filters) == 0 {
+		return m.call.sql
+	}
+	conditions := make([]string, len(m.filters))
+	for i, filter := range m.filters {
+		conditions[i] = filter.sql
+	}
+	return m.call.sql + " filter (where " + strings.Join(conditions, " and ") + ")"
+}
+
+func (m measure) expressions() []expression { return append([]expression{m.call}, m.filters...) }
+
+// counts reports whether the measure is 0, rather than NULL, where there are no rows.
+func (m measure) counts() bool {
+	return slices.Contains([]string{"count", "count_star", "count_if", "countif", "approx_count_distinct"}, m.function)
+}
+
+func (l *Layer) metric(name string) *metric {
+	return find(l.metrics, func(m *metric) bool { return strings.EqualFold(m.Name, name) })
+}
+
+func (m *model) dimension(name string) *dimension {
+	return find(m.dimensions, func(d *dimension) bool { return strings.EqualFold(d.Name, name) })
+}
+
+func find[T any](items []*T, match func(*T) bool) *T {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i]
+	}
+	return nil
+}
+
+// addNew appends those of more that items lacks.
+func addNew[T comparable](items []T, more ...T) []T {
+	for _, item := range more {
+		if !slices.Contains(items, item) {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+func modelsOf(metrics ...*metric) (models []*model) {
+	for _, m := range metrics {
+		for _, measure := range m.measures {
+			models = addNew(models, measure.model)
+		}
+	}
+	return models
+}
+
+// sharedDimensions are those of the first model that all the others have too.
+func sharedDimensions(models []*model) []*dimension {
+	return slices.DeleteFunc(slices.Clone(models[0].dimensions), func(d *dimension) bool {
+		return slices.ContainsFunc(models, func(m *model) bool { return m.dimension(d.Name) == nil })
+	})
+}
+
+// A Description tells a client what it can ask of a metric.
+type Description struct {
+	Name        string                 `json:"name"`
+	Label       string                 `json:"label"`
+	Description string                 `json:"description,omitempty"`
+	Model       string                 `json:"model" doc:"The file under metrics/ that defines it."`
+	Tables      []string               `json:"tables" doc:"The tables whose rows it aggregates."`
+	Kind        string                 `json:"kind" enum:"simple filtered derived cumulative balance"`
+	Expr        string                 `json:"expr"`
+	Filter      string                 `json:"filter,omitempty"`
+	Format      string                 `json:"format,omitempty" doc:"number, integer, percent or a currency's code."`
+	Type        string                 `json:"type"`
+	Grains      []string               `json:"grains" doc:"Empty if the metric has no time."`
+	Dimensions  []DimensionDescription `json:"dimensions"`
+}
+
+// A DimensionDescription is one of a metric's dimensions.
+type DimensionDescription struct {
+	Name        string `json:"name"`
+	Label       string `json:"label"`
+	Description string `json:"description,omitempty"`
+	Type        string `json:"type"`
+}
+
+// Describe lists the metrics in the order of their definitions.
+func (l *Layer) Describe() []Description {
+	descriptions := make([]Description, len(l.metrics))
+	for i, m := range l.metrics {
+		d := Description{
+			Name: m.Name, Label: cmp.Or(m.Label, labelOf(m.Name)), Description: m.Description, Model: m.home.Name,
+			Kind: m.kind(), Expr: m.Expr, Filter: m.Filter, Format: strings.ToLower(m.Format), Type: m.sqlType,
+			Grains: Grains, Dimensions: []DimensionDescription{},
+		}
+		for _, model := range modelsOf(m) {
+			if d.Tables = addNew(d.Tables, model.Table); model.time == nil {
+				d.Grains = []string{}
+			}
+		}
+		for _, shared := range sharedDimensions(modelsOf(m)) {
+			label := cmp.Or(shared.Label, labelOf(shared.Name))
+			d.Dimensions = append(d.Dimensions, DimensionDescription{shared.Name, label, shared.Description, shared.sqlType})
+		}
+		descriptions[i] = d
+	}
+	return descriptions
+}
+
+func labelOf(name string) string {
+	return strings.ToUpper(name[:1]) + strings.ReplaceAll(name[1:], "_", " ")
+}
+
+func (m *metric) kind() string {
+	switch first := m.measures[0]; {
+	case m.Cumulative == "" && m.OverTime == "" && m.formula != slot(0):
+		return "derived"
+	case first.cumulative != "":
+		return "cumulative"
+	case first.overTime != "":
+		return "balance"
+	case len(first.filters) > 0:
+		return "filtered"
+	}
+	return "simple"
+}
+
+// A Reading is the columns that one metric or dimension reads.
+type Reading struct {
+	Model, Name string
+	IsDimension bool
+	Columns     []Column // those that its value is made from
+	Steering    []Column // those that only decide which rows count: filters, the keys of joins, and time
+}
+
+// Readings lists every metric and dimension, for lineage.
+func (l *Layer) Readings() (readings []Reading) {
+	keysOf := func(e expression) (keys []Column) {
+		for _, j := range e.joins {
+			keys = addNew(keys, j.reads...)
+		}
+		return keys
+	}
+	for _, m := range l.metrics {
+		r := Reading{Model: m.home.Name, Name: m.Name}
+		for _, measure := range m.measures {
+			r.Columns, r.Steering = addNew(r.Columns, measure.call.reads...), addNew(r.Steering, keysOf(measure.call)...)
+			steering := measure.filters
+			if measure.model.time != nil {
+				steering = append(slices.Clip(steering), *measure.model.time)
+			}
+			for _, e := range steering {
+				r.Steering = addNew(addNew(r.Steering, e.reads...), keysOf(e)...)
+			}
+		}
+		readings = append(readings, r)
+	}
+	for _, m := range l.models {
+		for _, d := range m.dimensions {
+			readings = append(readings, Reading{m.Name, d.Name, true, d.reads, keysOf(d.expression)})
+		}
+	}
+	return readings
+}
+
+// Keys lists what the joins of each model take to be unique.
+func (l *Layer) Keys() (keys []Key) {
+	for _, m := range l.models {
+		for _, j := range m.joins {
+			keys = addKey(keys, j.Key)
+		}
+	}
+	return keys
+}
+
+func addKey(keys []Key, key Key) []Key {
+	same := func(other Key) bool { return other.Table == key.Table && slices.Equal(other.Columns, key.Columns) }
+	if slices.ContainsFunc(keys, same) {
+		return keys
+	}
+	return append(keys, key)
+}

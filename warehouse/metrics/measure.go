@@ -1,0 +1,262 @@
+package metrics
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tarn/warehouse/engine"
+	"tarn/warehouse/sqltree"
+)
+
+// maxMeasures bounds a metric, which could otherwise double with each one that is built on it.
+const maxMeasures = 200
+
+// A pendingMetric is compiled when it is first needed, as metrics may name each other in any order.
+type pendingMetric struct {
+	*Metric
+	written       *Model
+	home          *model // nil if it could not be compiled
+	started, done bool
+	compiled      *metric
+}
+
+func (c *compiler) declareMetrics(written *Model, home *model) (declared []*pendingMetric) {
+	for i := range written.Metrics {
+		p := &pendingMetric{Metric: &written.Metrics[i], written: written, home: home}
+		if other := c.pending[sqltree.Fold(p.Name)]; other != nil {
+			c.report(written, problemf("%s already has a metric called %s", other.written.Name, p.Name).
+				withHint("a request names a metric alone, so each needs a name of its own"), "metrics", p.Name)
+		} else if home != nil && home.dimension(p.Name) != nil {
+			c.report(written, problemf("a dimension is called %s too", p.Name).withHint("rename one"), "metrics", p.Name)
+		} else if c.checkName(written, "metrics", p.Name) {
+			c.pending[sqltree.Fold(p.Name)], declared = p, append(declared, p)
+		}
+	}
+	return declared
+}
+
+func slot(i int) string { return fmt.Sprintf("__tarn_slot_%d_", i) }
+
+// fill puts SQL in the place of each of a formula's slots.
+func fill(formula string, count int, sql func(i int) string) string {
+	var pairs []string
+	for i := range count {
+		pairs = append(pairs, slot(i), sql(i))
+	}
+	return strings.NewReplacer(pairs...).Replace(formula)
+}
+
+var formatPattern = regexp.MustCompile(`(?i)^(|number|integer|percent|[a-z]{3})$`)
+
+// compileMetric returns nil for a metric with a mistake.
+func (c *compiler) compileMetric(p *pendingMetric) *metric {
+	if p.started || p.home == nil {
+		return p.compiled
+	}
+	p.started = true
+	defer func() { p.done = true }()
+	if !formatPattern.MatchString(p.Format) {
+		c.report(p.written, problemf("%q is not a format", p.Format).
+			withHint("expected number, integer, percent, or a currency's code such as usd"), "metrics", p.Name, "format")
+	}
+	if strings.TrimSpace(p.Expr) == "" {
+		c.report(p.written, problemf("the metric has no expr").withHint("write one, such as sum(amount)"), "metrics", p.Name)
+		return nil
+	}
+	m := &metric{Metric: p.Metric, home: p.home}
+	s := c.parse(p.home, p.Expr, "metrics", p.Name, "expr")
+	s.decompose(m)
+	if s.sound() && c.applyFilter(m) && c.applyTiming(m) {
+		p.compiled = m
+	}
+	return p.compiled
+}
+
+// decompose splits a metric into its measures and the formula that combines them. Inside an aggregate a name is a
+// column; outside, it is a metric.
+func (s *source) decompose(m *metric) {
+	var pieces []string // what each slot of the tree stands for, in terms of m's own slots
+	var replace func(n sqltree.Node) (sqltree.Node, bool)
+	replace = func(n sqltree.Node) (sqltree.Node, bool) {
+		first := len(m.measures)
+		switch name := sqltree.FunctionName(n); {
+		case sqltree.IsAggregate(n):
+			m.measures, pieces = append(m.measures, s.measure(n)), append(pieces, slot(first))
+		case sqltree.ReadsClock(n):
+			m.volatile = true
+			return nil, false
+		case n.Class() == "COLUMN_REF":
+			other := s.namedMetric(n)
+			if other == nil {
+				return n, true
+			}
+			pieces = append(pieces, fill(other.formula, len(other.measures), func(i int) string { return slot(first + i) }))
+			m.measures, m.volatile = append(m.measures, other.measures...), m.volatile || other.volatile
+		case n.Bool("is_operator") && slices.Contains([]string{"/", "//", "%"}, name):
+			operands := sqltree.Arguments(n)
+			dividend, divisor := sqltree.Rewrite(operands[0], replace), sqltree.Rewrite(operands[1], replace)
+			return call(n, name, dividend, nullIfZero(n, divisor)), true
+		default:
+			return nil, false
+		}
+		return columnReference(slot(len(pieces) - 1)), true
+	}
+	formula := sqltree.Rewrite(s.tree, replace)
+	if len(m.measures) == 0 || len(m.measures) > maxMeasures {
+		s.fail(nil, problemf("a metric is made of 1 to %d aggregates, and this has %d", maxMeasures, len(m.measures)))
+	}
+	if m.formula = slot(0); formula.Class() != "COLUMN_REF" {
+		m.formula = s.render(formula)
+	}
+	m.formula = fill(m.formula, len(pieces), func(i int) string { return pieces[i] })
+}
+
+// call is like an operator's node, with another name and operands.
+func call(like sqltree.Node, name string, operands ...sqltree.Node) sqltree.Node {
+	n, arguments := maps.Clone(like), []any{}
+	for _, operand := range operands {
+		arguments = append(arguments, sqltree.Node{"name": "", "expression": operand})
+	}
+	n["function_name"], n["qualified_name"], n["arguments"] = name, sqltree.Node{"path": []any{name}}, arguments
+	n["is_operator"] = name == sqltree.FunctionName(like)
+	return n
+}
+
+// nullIfZero makes a ratio unknown where it would be infinite, or an error.
+func nullIfZero(division, divisor sqltree.Node) sqltree.Node {
+	if divisor.Class() == "CONSTANT" {
+		return divisor
+	}
+	zero := sqltree.Text("0")
+	zero.Child("literal")["kind"] = "INTEGER"
+	return call(division, "nullif", divisor, zero)
+}
+
+func (s *source) namedMetric(reference sqltree.Node) *metric {
+	path := reference.Strings("column_names")
+	name := strings.Join(path, ".")
+	switch other := s.pending[sqltree.Fold(name)]; {
+	case (other == nil || other.started && !other.done) && s.schemas[s.model.Table].Index(path[len(path)-1]) >= 0:
+		s.fail(reference, problemf("%s is a column, so it must be inside an aggregate", name).
+			withHint("write, for instance, sum("+name+")"))
+	case other == nil:
+		s.fail(reference, problemf("there is no metric %q", name).among(name, slices.Sorted(maps.Keys(s.pending))))
+	case other.started && !other.done:
+		s.fail(reference, problemf("%s is defined in terms of itself", name))
+	case s.compileMetric(other) == nil:
+		s.fail(nil, Problem{Err: errReported})
+	default:
+		return other.compiled
+	}
+	return nil
+}
+
+func (s *source) measure(aggregate sqltree.Node) measure {
+	m := measure{model: s.model, function: sqltree.FunctionName(aggregate), distinct: aggregate.Bool("distinct")}
+	if inner := sqltree.Find(sqltree.IsAggregate, aggregate); len(inner) > 1 {
+		s.fail(inner[1], problemf("an aggregate cannot hold another").withHint("compute the inner one in a model"))
+	}
+	unfiltered := maps.Clone(aggregate)
+	unfiltered["filter"] = nil
+	m.call = s.bind(unfiltered)
+	if filter := aggregate.Child("filter"); filter != nil {
+		m.filters = []expression{s.bind(filter)}
+	}
+	// These give the same however often a value occurs.
+	indifferent := m.distinct && m.function == "count" ||
+		slices.Contains([]string{"min", "max", "any_value", "bool_and", "bool_or", "approx_count_distinct"}, m.function)
+	for _, argument := range sqltree.Arguments(aggregate) {
+		if repeated := s.repeatedValue(argument); repeated != nil && !indifferent {
+			s.fail(repeated, problemf("this column is joined, so %s would take it once for each row of %s",
+				m.function, s.model.Table).withHint("define the metric in a file whose `table` is the one with the column"))
+		}
+	}
+	return m
+}
+
+// repeatedValue finds a joined column whose value passes into n as it is, and so once for each row that joins to it.
+// One that only decides, or that scales a column of the row itself, such as a price does a quantity, is harmless.
+func (s *source) repeatedValue(n sqltree.Node) (repeated sqltree.Node) {
+	ownValue := func(operand sqltree.Node) bool {
+		isColumn := func(n sqltree.Node) bool { return n.Class() == "COLUMN_REF" }
+		return s.repeatedValue(operand) == nil && len(sqltree.Find(isColumn, operand)) > 0
+	}
+	sqltree.Walk(n, func(n sqltree.Node) bool {
+		switch name := sqltree.FunctionName(n); {
+		case repeated != nil, slices.Contains([]string{"COMPARISON", "BETWEEN", "CONJUNCTION", "LAMBDA"}, n.Class()),
+			slices.Contains([]string{"OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL", "OPERATOR_NOT", "COMPARE_IN"}, n.Type()):
+			return false
+		case n.Child("when_expr") != nil:
+			repeated = s.repeatedValue(n.Child("then_expr"))
+			return false
+		case name == "*" || name == "/":
+			return !slices.ContainsFunc(sqltree.Arguments(n), ownValue)
+		case n.Class() == "COLUMN_REF":
+			if via, _, _, _ := s.resolve(n); via != nil {
+				repeated = n
+			}
+		}
+		return true
+	})
+	return repeated
+}
+
+func (c *compiler) applyFilter(m *metric) bool {
+	if m.Filter == "" {
+		return true
+	}
+	filters := map[*model]expression{}
+	for _, model := range modelsOf(m) {
+		// Its mistakes belong to the file in which it is written.
+		in := *model
+		in.Model = new(*model.Model)
+		in.Name = m.home.Name
+		filter, ok := c.rowExpression(&in, m.Filter, "metrics", m.Name, "filter")
+		if !ok {
+			return false
+		}
+		filters[model] = filter
+	}
+	for i := range m.measures {
+		m.measures[i].filters = append(slices.Clip(m.measures[i].filters), filters[m.measures[i].model])
+	}
+	return true
+}
+
+func (c *compiler) applyTiming(m *metric) bool {
+	t, key := timing{cumulative: strings.Replace(m.Cumulative, "true", "all", 1), overTime: m.OverTime}, "over_time"
+	fail := func(p Problem, path ...any) bool {
+		c.report(m.home.Model, p, append([]any{"metrics", m.Name}, path...)...)
+		return false
+	}
+	switch {
+	case len(m.Per) > 0 && t.overTime != "last":
+		return fail(problemf("`per` goes with `over_time: last`"), "per")
+	case t == timing{}:
+		return true
+	case t.overTime == "":
+		key = "cumulative"
+	case t.cumulative != "":
+		return fail(problemf("a metric is cumulative or a balance, not both"), key)
+	}
+	for i := range m.measures {
+		measure := &m.measures[i]
+		if measure.model.time == nil {
+			return fail(problemf("this needs a `time` in %s", measure.model.Name), key)
+		} else if measure.timing != (timing{}) {
+			return fail(problemf("it is made of a metric that is cumulative or a balance already"), key)
+		}
+		table := measure.model.Table
+		for k, name := range m.Per {
+			if c.schemas[table].Index(name) < 0 {
+				return fail(c.noColumn(Column{table, name}), "per", k)
+			}
+		}
+		measure.timing = t
+		measure.per = engine.Join(m.Per, ", ", func(name string) string { return qualified(table, name) })
+	}
+	return true
+}

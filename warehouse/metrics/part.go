@@ -1,0 +1,144 @@
+package metrics
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/warehouse/engine"
+)
+
+// A part is a subquery for the measures of one model that take the same rows. It has a row for each of the query's
+// groups, and a column for each measure.
+type part struct {
+	*query
+	timing
+	model    *model
+	earlier  bool // it is what the present is compared with
+	days     days
+	number   int
+	measures []measure
+}
+
+// Tables cannot have such names, as theirs start with a letter.
+func (p *part) name() string { return fmt.Sprintf("_part%d", p.number) }
+
+func (p *part) column(measure int) string { return fmt.Sprintf("_measure%d_%d", p.number, measure+1) }
+
+// add returns the name of a measure's column.
+func (p *part) add(m measure) string {
+	at := slices.IndexFunc(p.measures, func(other measure) bool { return other.sql() == m.sql() })
+	if at < 0 {
+		at, p.measures = len(p.measures), append(p.measures, m)
+	}
+	return p.column(at)
+}
+
+func (p *part) sql() string {
+	switch {
+	case p.cumulative != "":
+		return p.cumulativeSQL()
+	case p.per != "":
+		return p.carriedSQL()
+	case p.overTime != "":
+		return p.balanceSQL()
+	}
+	return p.aggregate(p.totals(measure.sql), p.conditions(p.days))
+}
+
+// aligned reads the part, with an earlier one's periods moved to those that they are compared with.
+func (p *part) aligned() string {
+	if !p.earlier || p.grain == "" {
+		return "from " + p.name()
+	}
+	// No day is a year after the 29th of February.
+	const moved = "select * replace ((period + {step})::date as period) from {part} where period + {step} - {step} = period"
+	return engine.SQL(moved, engine.Holes{"step": p.back.sql(), "part": p.name()})
+}
+
+func (p *part) totals(sql func(measure) string) []string {
+	totals := make([]string, len(p.measures))
+	for i, m := range p.measures {
+		totals[i] = sql(m) + " as " + p.column(i)
+	}
+	return totals
+}
+
+// day is the day of a row, in the project's zone.
+func (p *part) day() string { return p.model.time.sql + "::date" }
+
+func (p *part) dimensionColumns() (columns []string) {
+	for _, name := range p.dimensions {
+		columns = append(columns, as(p.model.dimension(name).sql, name))
+	}
+	return columns
+}
+
+// aggregate computes columns over the rows of each group that meet the conditions.
+func (p *part) aggregate(columns, conditions []string) string {
+	groups := p.dimensionColumns()
+	if p.grain != "" {
+		groups = slices.Insert(groups, 0, as(p.layer.periodOf(p.day(), p.grain), periodColumn))
+	}
+	return selectList(append(groups, columns...)) + p.from() + where(conditions) + groupBy(len(groups))
+}
+
+// conditions are the request's filters, and that a row lies within some days.
+func (p *part) conditions(within days) (conditions []string) {
+	if p.model.time != nil {
+		conditions = within.conditions(p.model.time.sql)
+	}
+	for _, filter := range p.filters {
+		conditions = append(conditions, filter.on(p.model.dimension(filter.name).sql))
+	}
+	return conditions
+}
+
+func (p *part) from() string { return p.model.from(p.joins()) }
+
+// joins are those that the part needs. It notes what they mean for the plan.
+func (p *part) joins() (joins []*join) {
+	var used []expression
+	for _, m := range p.measures {
+		used = append(used, m.expressions()...)
+	}
+	for _, name := range p.dimensions {
+		used = append(used, p.model.dimension(name).expression)
+	}
+	for _, filter := range p.filters {
+		used = append(used, p.model.dimension(filter.name).expression)
+	}
+	if p.grain != "" || p.days != (days{}) || p.timing != (timing{}) {
+		used = append(used, *p.model.time)
+	}
+	for _, e := range used {
+		joins, p.volatile = addNew(joins, e.joins...), p.volatile || e.volatile
+	}
+	p.tables = addNew(p.tables, p.model.Table)
+	for _, j := range joins {
+		p.tables, p.keys = addNew(p.tables, j.Table), addKey(p.keys, j.Key)
+	}
+	return joins
+}
+
+// timeFrom is just enough of a FROM clause to know each row's time.
+func (p *part) timeFrom() string { return p.model.from(p.model.time.joins) }
+
+func (m *model) from(joins []*join) string {
+	return "\nfrom " + engine.Ident(m.Table) + m.joinClauses(joins)
+}
+
+func (m *model) joinClauses(joins []*join) string {
+	var sql strings.Builder
+	for _, j := range m.joins {
+		if !slices.Contains(joins, j) {
+			continue
+		}
+		table := engine.Ident(j.Table)
+		if j.alias != j.Table {
+			table = as(table, j.alias)
+		}
+		sql.WriteString("\nleft join " + table + " on " + j.on)
+	}
+	return sql.String()
+}
