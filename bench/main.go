@@ -22,6 +22,9 @@ type benchCase struct {
 var cases = []benchCase{
 	{"startup", benchStartup},
 	{"source-memory", benchSourceMemory},
+	{"small", benchSmall},
+	{"star", benchStar},
+	{"aging", benchAging},
 	{"source-formats", benchSourceFormats},
 	{"source-files", benchSourceFiles},
 	{"table-append", benchTableAppend},
