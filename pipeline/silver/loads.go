@@ -67,11 +67,19 @@ func (r *reviewer) compareLoads(ctx context.Context) error {
 	return r.countHeldKeys(ctx)
 }
 
+// inLoad is true of the events that a load delivered.
+func (r *reviewer) inLoad(id int64) string {
+	if keepsChanges(r.source) {
+		return fmt.Sprintf("%s = %d and not %s", loadColumn, id, changeColumn)
+	}
+	return fmt.Sprintf("%s = %d", loadColumn, id)
+}
+
 // countHeldKeys counts the keys that the newest load has only in quarantine.
 func (r *reviewer) countHeldKeys(ctx context.Context) (err error) {
 	r.state.StaleKeys = 0
 	if loads := r.state.Loads; len(loads) > 0 && loads[len(loads)-1].Quarantined && len(r.key) > 0 {
-		newest := fmt.Sprint(loadColumn, " = ", loads[len(loads)-1].ID)
+		newest := r.inLoad(loads[len(loads)-1].ID)
 		r.state.StaleKeys, err = r.leftOut(ctx, newest+" and _quarantined", newest+" and not _quarantined")
 	}
 	return err
@@ -82,8 +90,8 @@ func (r *reviewer) deletions(ctx context.Context, before, after *load) (deleted,
 	if len(r.key) == 0 {
 		return before.Rows - after.Rows, before.Rows, nil
 	}
-	earlier := fmt.Sprint(loadColumn, " = ", before.ID)
-	if deleted, err = r.leftOut(ctx, earlier, fmt.Sprint(loadColumn, " = ", after.ID)); err != nil || deleted == 0 {
+	earlier := r.inLoad(before.ID)
+	if deleted, err = r.leftOut(ctx, earlier, r.inLoad(after.ID)); err != nil || deleted == 0 {
 		return deleted, before.Rows, err
 	}
 	query := fmt.Sprintf("select count(*) from (select distinct %s from (%s) where %s)",

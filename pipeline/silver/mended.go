@@ -110,17 +110,12 @@ func (r *reviewer) ordering() []string {
 // comparisons returns the holes for counting afresh. If a held event's sequence could not be read, arrival alone
 // decides what is newer.
 func (r *reviewer) comparisons() engine.Holes {
-	each := func(names []string, separator, template string) string {
-		return engine.Join(names, separator, func(name string) string {
-			return strings.ReplaceAll(template, "?", engine.Ident(name))
-		})
-	}
 	const differs = " when h.? is null then g._arrival > h._arrival when g.? is distinct from h.? then g.? > h.?"
 	holes := engine.Holes{
 		"all": r.all, "bits": fmt.Sprint(rowBits), "fatal": "false", "fresh": "true", "touched": "",
-		"key": engine.Idents(r.state.Key), "has_key": r.hasKey(), "sequence": each(r.ordering(), "", "?, "),
-		"held_key": "row(" + each(r.state.Key, ", ", "h.?") + ")", "same_key": each(r.state.Key, " and ", "g.? = h.?"),
-		"newer": "case when false then null" + each(r.ordering(), "", differs) + " else g._arrival > h._arrival end",
+		"key": engine.Idents(r.state.Key), "has_key": r.hasKey(), "sequence": forEach(r.ordering(), "", "?, "),
+		"held_key": "row(" + forEach(r.state.Key, ", ", "h.?") + ")", "same_key": forEach(r.state.Key, " and ", "g.? = h.?"),
+		"newer": "case when false then null" + forEach(r.ordering(), "", differs) + " else g._arrival > h._arrival end",
 	}
 	if slices.ContainsFunc(r.rules, rule.isFatal) {
 		holes["fatal"] = fatalColumn
@@ -129,5 +124,12 @@ func (r *reviewer) comparisons() engine.Holes {
 }
 
 func (r *reviewer) hasKey() string {
-	return engine.Join(r.state.Key, " and ", func(name string) string { return engine.Ident(name) + " is not null" })
+	return forEach(r.state.Key, " and ", "? is not null")
+}
+
+// forEach fills a template with each of some columns in place of its question marks.
+func forEach(columns []string, separator, template string) string {
+	return engine.Join(columns, separator, func(name string) string {
+		return strings.ReplaceAll(template, "?", engine.Ident(name))
+	})
 }

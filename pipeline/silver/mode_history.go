@@ -66,8 +66,8 @@ func (e *eventLog) history() Mode {
 		holes["valid_from"] = "case when row_number() " + holes["in_time"] + " = 1 then " + constant("0001-01-01") +
 			" else __tarn_from end"
 	}
-	if e.source.Mode == project.Snapshot {
-		holes["events"] = e.snapshotEvents(timeType)
+	if keepsChanges(e.source) {
+		holes["events"] = "(select * from " + holes["events"] + " where " + changeColumn + ")"
 	}
 	switch {
 	case e.Time == "":

@@ -53,32 +53,3 @@ func (e *eventLog) keyedSnapshot() Mode {
 	}
 	return selecting(latestRows, holes, e.Key)
 }
-
-// withAbsences adds a delete wherever a key is in one load and not in the next.
-const withAbsences = `(
-	select * from {events}
-	union all
-	select * exclude (__tarn_next, __tarn_next_time) replace (
-		true as _deleted, false as _quarantined, null::bigint as _arrival, __tarn_next as _load,
-		__tarn_next_time as _delivered_at {no_time})
-	from (select *, [{next}][list_position([{loads}], _load)] as __tarn_next,
-		[{next_times}][list_position([{loads}], _load)] as __tarn_next_time from {events})
-	qualify __tarn_next is not null
-		and coalesce(lead(_load) over (partition by {key} order by _load, _arrival) > __tarn_next, true))`
-
-// snapshotEvents returns the events of all loads, with the deletes that they imply.
-func (e *eventLog) snapshotEvents(timeType string) string {
-	holes := e.holes()
-	if len(e.Loads) < 2 {
-		return holes["events"]
-	}
-	id := func(l load) string { return strconv.FormatInt(l.ID, 10) }
-	holes["loads"], holes["next"] = engine.Join(e.Loads, ", ", id), engine.Join(e.Loads[1:], ", ", id)
-	holes["next_times"] = engine.Join(e.Loads[1:], ", ", func(l load) string {
-		return l.Time + "::timestamp::" + timeType
-	})
-	if holes["no_time"] = ""; e.Time != "" {
-		holes["no_time"] = ", null::" + timeType + " as " + engine.Ident(e.Time)
-	}
-	return engine.SQL(withAbsences, holes)
-}

@@ -298,7 +298,7 @@ func (p *pass) judged(rejected, only string) string {
 func (p *pass) eventRows(judged string) string {
 	rank := rawBatch + " + " + p.perDelivery("bigint", func(a *account) string { return fmt.Sprint(a.rank() - a.ID) })
 	columns := []string{"*", fmt.Sprintf("((%s) << %d) + _row as %s", rank, rowBits, arrivalColumn),
-		"__tarn_rejected as " + quarantinedColumn}
+		"__tarn_rejected as " + quarantinedColumn, "false as " + changeColumn}
 	columns = append(columns, "("+p.fatal()+") and "+rawError+" is null as "+fatalColumn,
 		p.perDelivery("bigint", func(a *account) string { return fmt.Sprint(a.Load) })+" as "+loadColumn)
 	if p.source.History != nil {

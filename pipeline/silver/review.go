@@ -38,7 +38,9 @@ func (t *typing) review(ctx context.Context) error {
 	if r.added, err = t.session.Scan(ctx, staged, engine.ScanOptions{Keep: isNew}); err != nil {
 		return err
 	}
-	steps := []func(context.Context) error{r.excuseDeletes, r.noteGaps, r.countMended, r.noteReissues, r.compareLoads}
+	steps := []func(context.Context) error{
+		r.excuseDeletes, r.noteGaps, r.countMended, r.noteReissues, r.compareLoads, r.addChanges,
+	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return err

@@ -150,6 +150,9 @@ func definitionDigest(p *project.Project, s *project.Source) string {
 	if s.History != nil {
 		parts = append(parts, s.History.Time)
 	}
+	if keepsChanges(s) {
+		parts = append(parts, s.History.Track)
+	}
 	for _, c := range s.Columns {
 		parts = append(parts, c.Name, c.Type, c.From, c.Format, c.Expr, c.NullValues, c.Optional, c.Verbatim, c.PII)
 		if callsMask(c.Expr) {

@@ -20,6 +20,7 @@ const (
 	loadColumn        = "_load"         // for snapshots: the rank of the first delivery of the same one
 	unchangedColumn   = "_unchanged"    // for Debezium: the columns that the event leaves as they were
 	fatalColumn       = "__tarn_fatal"  // the row broke a rule whose on_fail is fail
+	changeColumn      = "__tarn_change" // see load_changes.go
 	reasonsColumn     = "_reasons"      // of quarantine
 	rowBits           = 36
 )
@@ -66,6 +67,7 @@ func (d *definition) eventsSchema() format.Schema {
 	add(slices.ContainsFunc(d.rules, rule.isFatal), fatalColumn, boolean)
 	add(d.source.History != nil, deliveredColumn, d.historyType())
 	add(d.source.Mode == project.Snapshot, loadColumn, long)
+	add(keepsChanges(d.source), changeColumn, boolean)
 	add(d.source.IsDebezium(), unchangedColumn,
 		format.Type{Kind: format.Array, Element: &format.Type{Kind: format.String}})
 	return schema

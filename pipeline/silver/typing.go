@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -109,6 +110,8 @@ type typing struct {
 	fresh    []*account         // to be typed now, by ID
 	dropped  []int64            // whose rows leave
 	changed  map[int64]*account // to be recorded
+	// firstLoad is the earliest load that gains or loses a delivery.
+	firstLoad int64
 }
 
 func (t *typing) run(ctx context.Context, p *project.Project) (err error) {
@@ -150,7 +153,7 @@ func (t *typing) startOver(p *project.Project, shape string) {
 	for name := range t.tables.Events.Domains("tarn.") {
 		t.result.Events.RemoveDomain(name)
 	}
-	t.accounts, t.dropped = map[int64]*account{}, nil
+	t.accounts, t.dropped, t.firstLoad = map[int64]*account{}, nil, 0
 	t.state = summary{
 		Definition: definitionDigest(p, t.source), Shape: shape, Key: names(t.key), Sequence: names(t.sequence),
 	}
@@ -184,33 +187,49 @@ func (t *typing) removeOutdated(ctx context.Context, wanted []*account) error {
 			return nil
 		}
 		files[t.ledger.Delivery(id).File] = true
-	}
-	if len(files) == 0 {
-		return nil
+		t.result.Reason = "a delivery was withdrawn, replaced or overtaken"
 	}
 	var rows, leaving int64
+	t.firstLoad = math.MaxInt64
 	for _, a := range sortedAccounts(t.accounts) {
 		if rows += a.Rows; files[t.ledger.Delivery(a.ID).File] {
-			leaving, t.dropped = leaving+a.Rows, append(t.dropped, a.ID)
+			leaving, t.dropped, t.firstLoad = leaving+a.Rows, append(t.dropped, a.ID), min(t.firstLoad, a.Load)
 			delete(t.accounts, a.ID)
 		}
 	}
-	if t.result.Reason = "a delivery was withdrawn, replaced or overtaken"; 2*leaving > rows {
-		t.result.Rebuilt = true
+	for _, a := range wanted {
+		if t.accounts[a.ID] == nil {
+			t.firstLoad = min(t.firstLoad, a.Load)
+		}
+	}
+	if t.result.Rebuilt = 2*leaving > rows; t.result.Rebuilt {
 		return nil
 	}
-	list := engine.Join(slices.Sorted(maps.Keys(files)), ", ", engine.Literal)
-	for _, tx := range []*format.Transaction{t.result.Events, t.result.Quarantine} {
-		scan, err := t.session.Scan(ctx, tx.Base(), engine.ScanOptions{Positions: true})
-		if err != nil {
-			return err
-		}
-		query := fmt.Sprintf("select %s from (%s) where _file in (%s)", engine.PositionColumn, scan, list)
-		if _, err := t.session.Delete(ctx, tx, query); err != nil {
-			return err
-		}
+	var conditions []string
+	if len(files) > 0 {
+		conditions = []string{"_file in (" + engine.Join(slices.Sorted(maps.Keys(files)), ", ", engine.Literal) + ")"}
 	}
-	return nil
+	if err := t.remove(ctx, t.result.Quarantine, conditions); err != nil {
+		return err
+	}
+	if keepsChanges(t.source) && slices.ContainsFunc(t.state.Loads, func(l load) bool { return l.ID >= t.firstLoad }) {
+		conditions = append(conditions, fmt.Sprintf("%s and %s >= %d", changeColumn, loadColumn, t.firstLoad))
+	}
+	return t.remove(ctx, t.result.Events, conditions)
+}
+
+// remove stages the removal of the rows that meet any of some conditions.
+func (t *typing) remove(ctx context.Context, tx *format.Transaction, conditions []string) error {
+	if len(conditions) == 0 {
+		return nil
+	}
+	scan, err := t.session.Scan(ctx, tx.Base(), engine.ScanOptions{Positions: true})
+	if err != nil {
+		return err
+	}
+	query := fmt.Sprintf("select %s from (%s) where %s", engine.PositionColumn, scan, strings.Join(conditions, " or "))
+	_, err = t.session.Delete(ctx, tx, query)
+	return err
 }
 
 func (t *typing) typeFresh(ctx context.Context) error {
