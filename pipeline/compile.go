@@ -67,6 +67,7 @@ func (g *Graph) compile(
 			return err
 		}
 	}
+	mistakes = append(mistakes, g.compileMetrics(ctx, s)...)
 	return mistakes.Err()
 }
 

@@ -16,6 +16,7 @@ import (
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
+	"tarn/warehouse/metrics"
 	"tarn/warehouse/sqltree"
 )
 
@@ -27,6 +28,7 @@ type Graph struct {
 	byName  map[string]*Table
 	sources map[*project.Source]compiledSource
 	taint   lineage.Taint
+	metrics *metrics.Layer
 }
 
 type compiledSource struct {

@@ -28,6 +28,7 @@ func (g *Graph) Lineage() *lineage.Graph {
 		}
 		traced.Add(string(t.Layer), t.Name, t.Schema.Names(), t.PII, trace)
 	}
+	g.traceMetrics(traced)
 	return traced
 }
 

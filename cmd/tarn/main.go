@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"tarn/pipeline/project"
+	"tarn/warehouse/sandbox"
 )
 
 // Exit statuses, which scripts rely on.
@@ -20,6 +21,7 @@ const (
 )
 
 func main() {
+	sandbox.Main()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
 	a := &app{}

@@ -51,6 +51,8 @@ Exit status: 0 done, 1 failed, 2 a mistake in the call or the project, 3 blocked
 		a.verifyCommand(),
 		a.lineageCommand(),
 		a.sqlCommand(),
+		a.serveCommand(),
+		a.tokenCommand(),
 		a.addCommand(),
 		a.filesCommand(),
 		a.tableCommand(),

@@ -21,9 +21,11 @@ const (
 	unchangedColumn   = "_unchanged"    // for Debezium: the columns that the event leaves as they were
 	fatalColumn       = "__tarn_fatal"  // the row broke a rule whose on_fail is fail
 	changeColumn      = "__tarn_change" // see load_changes.go
-	reasonsColumn     = "_reasons"      // of quarantine
 	rowBits           = 36
 )
+
+// ReasonsColumn says, in quarantine, why a row is there.
+const ReasonsColumn = "_reasons"
 
 func field(name string, kind format.Kind) format.Field {
 	return format.Field{Name: name, Type: format.Type{Kind: kind}, Nullable: true}
@@ -85,7 +87,7 @@ func (d *definition) historyType() format.Type {
 
 func (d *definition) quarantineSchema() format.Schema {
 	return append(bronze.DataColumns(d.outlook.Schema),
-		field(bronze.FileColumn, format.String), field(bronze.RowColumn, format.Long), field(reasonsColumn, format.String),
+		field(bronze.FileColumn, format.String), field(bronze.RowColumn, format.Long), field(ReasonsColumn, format.String),
 		field(bronze.BatchColumn, format.Long), field(bronze.UnparsedColumn, format.String))
 }
 

@@ -6,7 +6,10 @@
 // last. So an average, a distinct count or a ratio is right at every grain.
 package metrics
 
-import "tarn/format"
+import (
+	"tarn/format"
+	"tarn/warehouse/engine"
+)
 
 // A Model is the metrics of one table, and the ways to cut them.
 type Model struct {
@@ -80,4 +83,11 @@ type Column struct{ Table, Name string }
 type Key struct {
 	Table   string
 	Columns []string
+}
+
+// RepeatsSQL is a query that has rows only if the key does not hold. A key with a NULL joins to nothing.
+func (k Key) RepeatsSQL() string {
+	known := engine.Join(k.Columns, " and ", func(column string) string { return engine.Ident(column) + " is not null" })
+	return engine.SQL("select 1 from {table} where {known} group by {key} having count(*) > 1",
+		engine.Holes{"table": engine.Ident(k.Table), "known": known, "key": engine.Idents(k.Columns)})
 }

@@ -194,7 +194,7 @@ func (m *metric) kind() string {
 // A Reading is the columns that one metric or dimension reads.
 type Reading struct {
 	Model, Name string
-	IsDimension bool
+	Tables      []string // those whose rows it takes
 	Columns     []Column // those that its value is made from
 	Steering    []Column // those that only decide which rows count: filters, the keys of joins, and time
 }
@@ -211,6 +211,7 @@ func (l *Layer) Readings() (readings []Reading) {
 		r := Reading{Model: m.home.Name, Name: m.Name}
 		for _, measure := range m.measures {
 			r.Columns, r.Steering = addNew(r.Columns, measure.call.reads...), addNew(r.Steering, keysOf(measure.call)...)
+			r.Tables = addNew(r.Tables, measure.model.Table)
 			steering := measure.filters
 			if measure.model.time != nil {
 				steering = append(slices.Clip(steering), *measure.model.time)
@@ -223,7 +224,7 @@ func (l *Layer) Readings() (readings []Reading) {
 	}
 	for _, m := range l.models {
 		for _, d := range m.dimensions {
-			readings = append(readings, Reading{m.Name, d.Name, true, d.reads, keysOf(d.expression)})
+			readings = append(readings, Reading{m.Name, d.Name, []string{m.Table}, d.reads, keysOf(d.expression)})
 		}
 	}
 	return readings

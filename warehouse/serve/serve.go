@@ -74,6 +74,7 @@ type Server struct {
 // An edition is a release on its way to being served.
 type edition struct {
 	release release.Release
+	id      string
 	seenAt  time.Time
 	ready   chan struct{} // closed once the rest is set
 	files   []*file
@@ -111,7 +112,7 @@ func (s *Server) follow() {
 			s.Log.Error("cannot look for a new release", "error", err)
 		}
 		failing = err != nil
-		if current := s.current.Load(); current != nil && s.pool.retire(idOf(current.release)) {
+		if current := s.current.Load(); current != nil && s.pool.retire(current.id) {
 			s.cache.trim(append(s.pool.files(), current.files...))
 		}
 		select {
@@ -135,10 +136,10 @@ func (s *Server) look() (*edition, error) {
 	if err != nil {
 		return nil, err
 	}
-	if last != nil && idOf(latest) == idOf(last.release) && (last.err == nil || time.Since(last.seenAt) < retryAfter) {
+	if last != nil && idOf(latest) == last.id && (last.err == nil || time.Since(last.seenAt) < retryAfter) {
 		return last, nil
 	}
-	next := &edition{release: latest, seenAt: time.Now(), ready: make(chan struct{})}
+	next := &edition{release: latest, id: idOf(latest), seenAt: time.Now(), ready: make(chan struct{})}
 	s.newest = next
 	s.tasks.Go(func() {
 		defer close(next.ready)
@@ -169,7 +170,7 @@ func (s *Server) load(e *edition) error {
 		}
 		e.files = append(e.files, newFile(name, snapshot, nil))
 	}
-	leased, err := s.lease(s.life, contents{release: idOf(e.release), files: e.files})
+	leased, err := s.lease(s.life, contents{release: e.id, files: e.files})
 	if err == nil {
 		s.pool.giveBack(leased)
 	}

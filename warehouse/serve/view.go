@@ -32,6 +32,7 @@ type Grant struct {
 type View struct {
 	Release release.Release
 
+	id      string
 	server  *Server
 	access  *Access
 	served  *edition // whose sandbox parses
@@ -45,9 +46,11 @@ func (s *Server) View(ctx context.Context, number int64, access *Access) (*View,
 	if err != nil {
 		return nil, err
 	}
-	v := &View{Release: served.release, server: s, access: access, served: served, files: map[string]*file{}}
+	v := &View{Release: served.release, id: served.id, server: s, access: access, served: served}
+	v.files = map[string]*file{}
 	if v.current = number == 0 || number == served.release.Number; !v.current {
 		v.Release, err = release.Get(ctx, s.Lake, number)
+		v.id = idOf(v.Release)
 	}
 	return v, err
 }
@@ -59,8 +62,6 @@ type Table struct {
 	Schema  format.Schema // the columns that it shows
 	Version int64
 	Rows    int64
-	// Content is equal for two tables only if their columns and rows are.
-	Content string
 }
 
 // Table returns a table, or ErrNoTable.
@@ -72,12 +73,21 @@ func (v *View) Table(ctx context.Context, name string) (Table, error) {
 	hidden := func(field format.Field) bool { return !slices.Contains(f.columns, field.Name) }
 	t := Table{
 		Name: name, Layer: lake.Gold, Schema: slices.DeleteFunc(slices.Clone(f.snapshot.Schema()), hidden),
-		Version: f.snapshot.Version(), Rows: f.snapshot.NumRows(), Content: f.name,
+		Version: f.snapshot.Version(), Rows: f.snapshot.NumRows(),
 	}
 	if !v.isGold(name) {
 		t.Layer = v.access.Tables[name].Layer
 	}
 	return t, nil
+}
+
+// Content is equal for two tables only if their columns and rows are.
+func (v *View) Content(ctx context.Context, name string) (string, error) {
+	f, err := v.file(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	return f.name, nil
 }
 
 // Tables returns them all, by name.
@@ -94,7 +104,7 @@ func (v *View) Tables(ctx context.Context) ([]Table, error) {
 }
 
 // ID is equal for two views only if their gold is.
-func (v *View) ID() string { return idOf(v.Release) }
+func (v *View) ID() string { return v.id }
 
 // names lists the tables that the view may read, of which some may not exist yet.
 func (v *View) names() []string {
@@ -118,7 +128,9 @@ func (v *View) file(ctx context.Context, name string) (f *file, err error) {
 	case v.isGold(name) && v.current:
 		return v.served.files[slices.IndexFunc(v.served.files, func(f *file) bool { return f.table == name })], nil
 	case v.isGold(name):
-		snapshot, err = v.Release.Snapshot(ctx, v.server.Lake, name)
+		if snapshot, err = v.Release.Snapshot(ctx, v.server.Lake, name); isGone(err) {
+			return nil, ErrExpired
+		}
 		grant = Grant{}
 	case granted:
 		snapshot, err = v.server.Lake.Table(grant.Layer, name).Latest(ctx)

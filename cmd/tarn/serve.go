@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"tarn/pipeline"
+	"tarn/web"
+	"tarn/web/auth"
+)
+
+const defaultAddress = "127.0.0.1:5025"
+
+type serveOptions struct {
+	address           string
+	certFile, keyFile string
+	allowOrigins      []string
+	// listening is called once connections are accepted at base, such as http://127.0.0.1:5025.
+	listening func(base string, authority *auth.Authority) error
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve SQL and metrics over HTTP, from each new release as it comes",
+		Example: `  tarn serve
+  tarn serve --addr :5025 --tls-cert cert.pem --tls-key key.pem`,
+		Args: cobra.NoArgs,
+	}
+	options := serveOptions{listening: func(base string, _ *auth.Authority) error {
+		fmt.Println("Listening on " + base)
+		notef("Requests need a token, which `tarn token` makes. Ctrl-C stops the server.")
+		return nil
+	}}
+	flags := cmd.Flags()
+	flags.StringVar(&options.address, "addr", defaultAddress, "listen on `HOST:PORT`; port 0 takes a free one")
+	flags.StringVar(&options.certFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
+	flags.StringVar(&options.keyFile, "tls-key", "", "the `FILE` of the certificate's key")
+	flags.StringSliceVar(&options.allowOrigins, "allow-origin", nil, "let the pages of an `ORIGIN` call the API")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if _, _, err := net.SplitHostPort(options.address); err != nil {
+			return mistakef("--addr is %q; expected a host and a port, such as %s", options.address, defaultAddress)
+		}
+		for _, origin := range options.allowOrigins {
+			if parsed, err := url.Parse(origin); err != nil || origin != parsed.Scheme+"://"+parsed.Host {
+				return mistakef("--allow-origin is %q; expected an origin with no path, such as http://localhost:5173", origin)
+			}
+		}
+		workspace, err := a.open()
+		if err != nil {
+			return err
+		}
+		return a.serve(cmd.Context(), workspace, options)
+	}
+	return cmd
+}
+
+// serve answers requests until ctx ends.
+func (a *app) serve(ctx context.Context, workspace *pipeline.Workspace, options serveOptions) error {
+	var secure *tls.Config
+	scheme := "http"
+	if options.certFile != "" {
+		certificate, err := tls.LoadX509KeyPair(a.path(options.certFile), a.path(options.keyFile))
+		if err != nil {
+			return mistakef("read the TLS certificate: %w", err)
+		}
+		secure, scheme = &tls.Config{Certificates: []tls.Certificate{certificate}}, "https"
+	}
+	authority, err := auth.Open(workspace.Project.CacheDir(), workspace.Lake.Now)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", options.address)
+	if err != nil {
+		return fmt.Errorf("%w; --addr names another address", err)
+	}
+	defer listener.Close()
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	if secure == nil && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		log.Warn("tokens and data cross the network in the clear, unless a proxy adds TLS; see --tls-cert")
+	}
+	server, err := web.New(web.Options{
+		Workspace: workspace, Authority: authority, AllowOrigins: options.allowOrigins, Log: log,
+	})
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	if err := options.listening(scheme+"://"+listener.Addr().String(), authority); err != nil {
+		return err
+	}
+	return server.Serve(ctx, listener, secure)
+}

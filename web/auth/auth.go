@@ -1,0 +1,158 @@
+// Package auth owns the API's tokens: HS256 JWTs that name a role, and expire.
+package auth
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+// A Role is what a token's holder may do.
+type Role string
+
+// A reader queries. An operator may also run the pipeline, and sees why it failed.
+const (
+	Reader   Role = "reader"
+	Operator Role = "operator"
+)
+
+// Covers reports whether a role may do all that another may.
+func (r Role) Covers(other Role) bool { return r == other || r == Operator }
+
+// KeyVariable names the environment variable that takes the place of the key's file.
+const KeyVariable = "TARN_TOKEN_KEY"
+
+// How long a token lasts unless its maker says otherwise, and at most.
+const (
+	DefaultLifetime = 24 * time.Hour
+	MaxLifetime     = 366 * 24 * time.Hour
+)
+
+const (
+	keyFile     = "token.key"
+	shortestKey = 32 // bytes: RFC 7518 asks for the size of the hash
+	issuer      = "tarn"
+	maxSubject  = 200
+)
+
+// Why a token is not accepted.
+var (
+	ErrExpired = errors.New("the token has expired")
+	ErrInvalid = errors.New("the token is not valid for this project")
+)
+
+// An Authority makes and checks one project's tokens.
+type Authority struct {
+	key []byte
+	now func() time.Time
+}
+
+// Open takes the key from the environment or else from dir, where it makes one on first use.
+func Open(dir string, now func() time.Time) (*Authority, error) {
+	origin, key := KeyVariable, []byte(os.Getenv(KeyVariable))
+	if len(key) == 0 {
+		var err error
+		origin = filepath.Join(dir, keyFile)
+		if key, err = readKey(origin); errors.Is(err, fs.ErrNotExist) {
+			key, err = makeKey(origin)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("get the key that signs tokens: %w", err)
+		}
+	}
+	if len(key) < shortestKey {
+		return nil, fmt.Errorf("%s has %d characters, and a key needs %d; `openssl rand -hex 32` makes one",
+			origin, len(key), shortestKey)
+	}
+	return &Authority{key: key, now: now}, nil
+}
+
+func readKey(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
+		return nil, fmt.Errorf("others have access to %s: delete it to get a new key, or `chmod 600` it", path)
+	}
+	key, err := os.ReadFile(path)
+	return bytes.TrimSpace(key), err
+}
+
+// makeKey links a finished file into place, so that of two processes that race, both end up with the winner's key.
+func makeKey(path string) ([]byte, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), keyFile+".*")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(draft.Name())
+	_, err = fmt.Fprintln(draft, rand.Text()+rand.Text())
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return nil, err
+	}
+	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return readKey(path)
+}
+
+// An Identity is what a token says of its holder.
+type Identity struct {
+	Role      Role      `json:"role" enum:"reader operator"`
+	Name      string    `json:"name,omitempty"`
+	TokenID   string    `json:"tokenId"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+type claims struct {
+	jwt.RegisteredClaims
+	Role Role `json:"role"`
+}
+
+// Issue makes a token. name, which may be empty, is what the audit table calls its holder. An error is the caller's.
+func (a *Authority) Issue(role Role, name string, lifetime time.Duration) (string, Identity, error) {
+	switch {
+	case role != Reader && role != Operator:
+		return "", Identity{}, fmt.Errorf("%q is not a role: expected reader or operator", role)
+	case lifetime < time.Second || lifetime > MaxLifetime:
+		return "", Identity{}, errors.New("a token lasts between a second and 366 days")
+	case len(name) > maxSubject:
+		return "", Identity{}, fmt.Errorf("a name has up to %d bytes", maxSubject)
+	}
+	now := a.now()
+	c := claims{Role: role, RegisteredClaims: jwt.RegisteredClaims{
+		Issuer: issuer, Subject: name, ID: rand.Text()[:16],
+		IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(lifetime)),
+	}}
+	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, c).SignedString(a.key)
+	return token, c.identity(), err
+}
+
+func (c claims) identity() Identity {
+	return Identity{Role: c.Role, Name: c.Subject, TokenID: c.ID, ExpiresAt: c.ExpiresAt.UTC()}
+}
+
+// Verify returns a token's identity, or ErrExpired or ErrInvalid.
+func (a *Authority) Verify(token string) (Identity, error) {
+	var c claims
+	_, err := jwt.ParseWithClaims(token, &c, func(*jwt.Token) (any, error) { return a.key, nil },
+		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}), jwt.WithStrictDecoding(),
+		jwt.WithExpirationRequired(), jwt.WithIssuer(issuer), jwt.WithTimeFunc(a.now))
+	if errors.Is(err, jwt.ErrTokenExpired) {
+		return Identity{}, ErrExpired
+	} else if err != nil || c.Role != Reader && c.Role != Operator {
+		return Identity{}, ErrInvalid
+	}
+	return c.identity(), nil
+}

@@ -1,0 +1,161 @@
+// Package web owns Tarn's HTTP API: its routes, who may call them, and what each role may see.
+//
+// A route is a function from one struct to another, registered once with its path and role. The OpenAPI document is
+// made from those same registrations and types.
+package web
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+
+	"tarn/pipeline"
+	"tarn/pipeline/project"
+	"tarn/warehouse/audit"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/serve"
+	"tarn/web/auth"
+)
+
+// Options configure a Server.
+type Options struct {
+	Workspace    *pipeline.Workspace
+	Authority    *auth.Authority
+	AllowOrigins []string // whose pages may call the API from a browser
+	Log          *slog.Logger
+}
+
+// A Server answers requests about one project.
+type Server struct {
+	Options
+	limits     project.ServingLimits
+	router     *echo.Echo
+	operations []operation
+
+	life     context.Context // of work that outlasts its request
+	stop     context.CancelFunc
+	requests sync.WaitGroup
+
+	queries     *serve.Server
+	audit       *audit.Log
+	definitions *definitionsCache
+	callers     *callers
+	results     *resultCache
+	telemetry   *telemetry
+}
+
+// New starts to load the newest release. The caller closes the server.
+func New(options Options) (*Server, error) {
+	w := options.Workspace
+	limits := w.Project.Limits.ServingLimits
+	openEngine := func(ctx context.Context) (*engine.Engine, error) { return w.OpenEngine(ctx, time.Time{}) }
+	queries, err := serve.Start(serve.Options{
+		Lake: w.Lake, Dir: filepath.Join(w.Project.CacheDir(), "serve"), TimeZone: w.Project.Timezone,
+		OpenEngine: openEngine, Log: options.Log,
+		Limits: serve.Limits{
+			Memory: int64(limits.QueryMemory), Threads: limits.QueryThreads,
+			Concurrency: limits.Concurrency, Queue: limits.Queue,
+			Timeout: time.Duration(limits.QueryTimeout), DownloadTimeout: time.Duration(limits.DownloadTimeout),
+			ResultSize: int64(limits.ResultSize), DownloadSize: int64(limits.DownloadSize), CacheSize: int64(limits.CacheSize),
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{
+		Options: options, limits: limits, router: echo.New(),
+		queries: queries, audit: audit.Start(w.Lake, openEngine, options.Log), results: newResultCache(),
+		callers: newCallers(options.Authority, w.Lake.Now, limits.RequestRate),
+	}
+	s.life, s.stop = context.WithCancel(context.Background())
+	s.definitions, s.telemetry = &definitionsCache{server: s}, newTelemetry(s)
+	s.router.HTTPErrorHandler = s.unrouted
+	s.router.Pre(secureHeaders)
+	if len(options.AllowOrigins) > 0 {
+		s.router.Pre(middleware.CORSWithConfig(middleware.CORSConfig{
+			AllowOrigins: options.AllowOrigins, AllowMethods: []string{http.MethodGet, http.MethodPost},
+			AllowHeaders:  []string{"Authorization", "Content-Type", "If-None-Match"},
+			ExposeHeaders: []string{"Content-Disposition", "ETag", "Location", "Retry-After", releaseHeader},
+		}))
+	}
+	s.addRoutes()
+	return s, nil
+}
+
+func (s *Server) addRoutes() {
+	s.addSQLRoutes()
+	s.addMetricRoutes()
+	s.addCatalogRoutes()
+	s.addLineageRoutes()
+	s.addAuthRoutes()
+	s.addTelemetryRoutes()
+	s.addDocumentRoute()
+}
+
+func secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		header := c.Response().Header()
+		header.Set("Cache-Control", "no-store")
+		header.Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
+		header.Set("X-Content-Type-Options", "nosniff")
+		return next(c)
+	}
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.requests.Add(1)
+	defer s.requests.Done()
+	s.router.ServeHTTP(w, r)
+}
+
+const (
+	readTimeout = 30 * time.Second
+	// writeTimeout is for one write, so that a download may be long but not stand still.
+	writeTimeout = time.Minute
+	// drainTimeout is how long requests have to finish, once the server is told to stop.
+	drainTimeout = 10 * time.Second
+)
+
+// Serve answers requests until ctx ends, and then lets those under way finish. secure is nil for plain HTTP.
+func (s *Server) Serve(ctx context.Context, listener net.Listener, secure *tls.Config) error {
+	server := &http.Server{
+		Handler: s, TLSConfig: secure, ReadTimeout: readTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() {
+		if secure != nil {
+			failed <- server.ServeTLS(listener, "", "")
+		} else {
+			failed <- server.Serve(listener)
+		}
+	}()
+	select {
+	case err := <-failed:
+		return errors.Join(err, server.Close())
+	case <-ctx.Done():
+	}
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if server.Shutdown(draining) != nil {
+		s.Log.Warn("cancelling the requests that are still under way")
+	}
+	return server.Close()
+}
+
+// Close waits for the requests that have begun, writes the rest of the audit table and ends the sandboxes.
+func (s *Server) Close() {
+	s.stop()
+	s.requests.Wait()
+	s.audit.Close()
+	s.queries.Close()
+}
