@@ -116,7 +116,7 @@ func gather(p *project.Project, request *Request) (files []bronze.Arrival, left 
 	files = slices.DeleteFunc(files, func(a bronze.Arrival) bool {
 		reason := ""
 		if owner, ok := owners[a.Name]; ok {
-			reason = owner + " has it already"
+			reason = owner + " has it already (if it should not, narrow its path)"
 		} else if bronze.IsScratch(path.Base(a.Name)) || someAreData && decode.FormatOf(a.Name) == "" &&
 			request.Options.Format == "" {
 			reason = "its name is not that of a data file"

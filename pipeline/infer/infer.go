@@ -6,6 +6,7 @@ package infer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -53,6 +54,9 @@ func Sources(
 		read, err := r.read(file)
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", file.Name, err)
+		}
+		if len(read.columns) == 0 && read.faulty > 0 {
+			return nil, nil, errors.New(read.fault)
 		}
 		if len(read.columns) == 0 {
 			empty = append(empty, file.Name)
@@ -219,7 +223,7 @@ func (f *fileSet) lacksHeader() bool {
 	for _, c := range f.columns {
 		var header tally
 		if c.texts == 0 && c.numbers+c.times > 0 {
-			if header.add([]byte(c.Name), 0); header.numbers+header.times == 0 || isYear(c.Name) {
+			if header.add([]byte(c.Name), 0); header.numbers*c.numbers+header.times*c.times == 0 || isYear(c.Name) {
 				return false
 			}
 			typed++

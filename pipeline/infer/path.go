@@ -23,6 +23,10 @@ func (p *Proposal) Path(dir string, given []string) string {
 	})
 	if general, ok := generalise(names); ok {
 		candidates = append(candidates, general)
+		// This tells orders_2026.csv from orders_returned_2026.csv.
+		if star := strings.LastIndex(general, "*"); star >= 0 {
+			candidates = append(candidates, general[:star]+"[0-9]"+general[star:])
+		}
 	}
 	for _, pattern := range candidates {
 		matched, err := bronze.Landed(dir, pattern)

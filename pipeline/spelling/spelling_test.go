@@ -71,6 +71,7 @@ func TestTimes(t *testing.T) {
 		"2026-03-14 10:20 CST":            "names a time",
 		"46095":                           "is a number,",
 		"2026-02-30":                      no, "2026-13-01": no, "01-02-03": no, "epoch": no, "infinity": no, "1.2.10": no,
+		"Mar 2026": no, "Mar-26": no, "03/2026": no, "Mar 14 10:00": no,
 		"2026-03-14 25:00": no, "2026-03-14 10": no, "2026-03": no, "0000-00-00": no, "2026-03-141": no, "": no,
 	} {
 		moment, err := spelling.ParseTime(text, spelling.UnknownOrder)

@@ -135,7 +135,10 @@ func (c *cursor) date(order DateOrder, t *Time) (year, month, day int, err error
 		c.skip(" .-/")
 		day, _ = c.number(2)
 		c.word("st", "nd", "rd", "th")
-		c.skip(" ,-/")
+		if c.oneOf(" ,-/") == 0 {
+			return 0, 0, 0, ErrNotDate // Mar 2026 is not the 20th
+		}
+		c.skip(" ")
 		return c.year(), month, day, nil
 	}
 	first, digits := c.number(8)
