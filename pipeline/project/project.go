@@ -27,6 +27,8 @@ type Project struct {
 	Models  []*Model  // silver, then gold, each by path
 	Metrics []*MetricModel
 
+	Dashboards []*Dashboard
+
 	environment *environment
 }
 
@@ -60,6 +62,7 @@ func Load(dir string) (*Project, error) {
 	p.Sources = l.loadSources()
 	p.Models = l.loadModels()
 	p.Metrics = l.loadMetrics()
+	p.Dashboards = l.loadDashboards()
 	l.checkTableNames(p)
 	return p, l.mistakes.Err()
 }

@@ -1,0 +1,192 @@
+package project
+
+import (
+	"cmp"
+	_ "embed"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tarn/warehouse/metrics"
+)
+
+// A Dashboard is a file under dashboards/: panels on a grid, under one range of days and one set of filters.
+type Dashboard struct {
+	File *File  `json:"-"`
+	Name string `json:"name"`
+
+	Title       string   `yaml:"title" json:"title"`
+	Description string   `yaml:"description" json:"description,omitempty"`
+	Range       string   `yaml:"range" json:"range" doc:"all, or days, weeks, months or years: 30d, 8w, 12m, 2y."`
+	Grain       string   `yaml:"grain" oneof:"day week month quarter year" json:"grain,omitempty"`
+	Compare     string   `yaml:"compare" oneof:"previous_period previous_year none" json:"compare"`
+	Filters     []string `yaml:"filters" json:"filters" doc:"The dimensions to offer."`
+	Panels      []Panel  `yaml:"panels" json:"panels"`
+}
+
+// A Panel shows either metrics or the result of a query.
+type Panel struct {
+	Type        string `yaml:"type" oneof:"figure line area bar table heatmap funnel" json:"type" enum:"figure line area bar table heatmap funnel"`
+	Title       string `yaml:"title" json:"title,omitempty"`
+	Description string `yaml:"description" json:"description,omitempty"`
+	Width       int    `yaml:"width" json:"width" doc:"In twelfths."`
+	Format      string `yaml:"format" json:"format,omitempty"`
+	AllTime     bool   `yaml:"all_time" json:"allTime,omitempty"`
+
+	Metric  string              `yaml:"metric" json:"-"` // loading adds it to Metrics
+	Metrics []string            `yaml:"metrics" json:"metrics"`
+	By      []string            `yaml:"by" json:"by"`
+	Grain   string              `yaml:"grain" oneof:"day week month quarter year" json:"grain,omitempty"`
+	Where   map[string][]string `yaml:"where" json:"where"`
+	Limit   int64               `yaml:"limit" json:"limit,omitempty"`
+
+	SQL string `yaml:"sql" json:"sql,omitempty" doc:"In place of metrics. It may use $from and $to."`
+}
+
+// A panelShape is what a type of panel can draw.
+type panelShape struct {
+	width           int
+	leastBy, mostBy int
+	oneMetric       bool
+}
+
+var panelShapes = map[string]panelShape{
+	"figure":  {width: 3, oneMetric: true},
+	"line":    {width: 12, mostBy: 1},
+	"area":    {width: 12, mostBy: 1},
+	"bar":     {width: 6, mostBy: 1},
+	"table":   {width: 6, mostBy: 8},
+	"heatmap": {width: 6, leastBy: 2, mostBy: 2, oneMetric: true},
+	"funnel":  {width: 6, mostBy: 1},
+}
+
+const (
+	gridWidth  = 12
+	mostPanels = 100
+)
+
+var (
+	rangePattern  = regexp.MustCompile(`^(all|[1-9]\d{0,2}[dwmy])$`)
+	formatPattern = regexp.MustCompile(`^(|number|integer|percent|[a-z]{3})$`)
+)
+
+// OverTime reports whether a panel of metrics has periods along its axis.
+func (p Panel) OverTime() bool {
+	return p.Type == "line" || p.Type == "area" || p.Type == "bar" && len(p.By) == 0
+}
+
+// LeastColumns is how many columns a panel's query must have: its labels, and a number.
+func (p Panel) LeastColumns() int {
+	return cmp.Or(map[string]int{"figure": 1, "table": 1, "heatmap": 3}[p.Type], 2)
+}
+
+// Request is what a panel of metrics asks for, before the viewer chooses days and filters.
+func (p Panel) Request() metrics.Request {
+	r := metrics.Request{Metrics: p.Metrics, Dimensions: p.By, Grain: p.Grain}
+	if p.OverTime() {
+		r.Grain = cmp.Or(r.Grain, "day")
+	}
+	for _, dimension := range slices.Sorted(maps.Keys(p.Where)) {
+		filter := metrics.Filter{Dimension: dimension, Op: "in", Values: []any{}}
+		for _, value := range p.Where[dimension] {
+			filter.Values = append(filter.Values, value)
+		}
+		r.Filters = append(r.Filters, filter)
+	}
+	return r
+}
+
+//go:embed data_health.yml
+var dataHealthText string
+
+// DataHealth returns the dashboard that every project has, unless it defines one of the same name.
+func DataHealth() *Dashboard {
+	l := &loader{environment: &environment{}}
+	return l.loadDashboard(newFile("dashboards/data_health.yml", dataHealthText))
+}
+
+// loadDashboards leaves out a file that has a mistake.
+func (l *loader) loadDashboards() (dashboards []*Dashboard) {
+	for _, file := range l.readFolder("dashboards", ".yml", ".yaml") {
+		d := l.loadDashboard(file)
+		if d == nil {
+			continue
+		}
+		if at := slices.IndexFunc(dashboards, func(other *Dashboard) bool { return other.Name == d.Name }); at >= 0 {
+			l.report(file.Whole().Errorf("%s has the same name", dashboards[at].File.Path).
+				WithHint("rename one of the two files"))
+			continue
+		}
+		dashboards = append(dashboards, d)
+	}
+	return dashboards
+}
+
+func (l *loader) loadDashboard(file *File) *Dashboard {
+	before := len(l.mistakes)
+	d := &Dashboard{File: file, Name: l.nameOf(file), Range: "all", Compare: "previous_period"}
+	if !l.decodeYAML(file, file.Text, d) || len(l.mistakes) > before {
+		return nil
+	}
+	d.Title = cmp.Or(d.Title, strings.ToUpper(d.Name[:1])+strings.ReplaceAll(d.Name[1:], "_", " "))
+	if d.Range = strings.ToLower(d.Range); !rangePattern.MatchString(d.Range) {
+		l.report(file.At("range").Errorf("%q is not a range", d.Range).
+			WithHint("expected all, or up to 999 days, weeks, months or years: 30d, 8w, 12m, 2y"))
+	}
+	if len(d.Panels) == 0 || len(d.Panels) > mostPanels {
+		l.report(file.At("panels").Errorf("a dashboard has from 1 to %d panels", mostPanels))
+	}
+	for i := range d.Panels {
+		l.settlePanel(file, i, &d.Panels[i])
+	}
+	if len(l.mistakes) > before {
+		return nil
+	}
+	return d
+}
+
+func (l *loader) settlePanel(file *File, index int, p *Panel) {
+	at := func(key string) Place { return file.At("panels", index, key) }
+	shape, ok := panelShapes[p.Type]
+	if !ok {
+		l.report(at("type").Errorf("a panel needs a type").Suggest("", slices.Sorted(maps.Keys(panelShapes))))
+		return
+	}
+	if p.Metric != "" {
+		p.Metrics = slices.Insert(p.Metrics, 0, p.Metric)
+	}
+	if p.Width = cmp.Or(p.Width, shape.width); p.Width < 1 || p.Width > gridWidth {
+		l.report(at("width").Errorf("a width is from 1 to %d", gridWidth))
+	}
+	if p.Format = strings.ToLower(p.Format); !formatPattern.MatchString(p.Format) {
+		l.report(at("format").Errorf("%q is not a format", p.Format).
+			WithHint("expected number, integer, percent or a currency's code, such as usd"))
+	}
+	if p.Limit < 0 {
+		l.report(at("limit").Errorf("a limit cannot be negative"))
+	}
+	switch {
+	case (p.SQL == "") == (len(p.Metrics) == 0):
+		l.report(at("sql").Errorf("a panel has either metrics or sql"))
+	case p.SQL != "":
+		for _, key := range []string{"by", "grain", "where", "limit"} {
+			if file.Has("panels", index, key) {
+				l.report(file.KeyAt("panels", index, key).Errorf("%s is for a panel of metrics", key).WithHint("say it in the query"))
+			}
+		}
+	case len(p.By) > shape.mostBy:
+		l.report(at("by").Errorf("this type of panel takes at most %d dimensions", shape.mostBy))
+	case len(p.By) < shape.leastBy:
+		l.report(at("by").Errorf("a heatmap needs two dimensions").WithHint("write by: [ROWS, COLUMNS]"))
+	case len(p.Metrics) > 1 && shape.oneMetric:
+		l.report(at("metrics").Errorf("a %s shows one metric", p.Type))
+	case len(p.Metrics) > 1 && len(p.By) > 0 && p.Type != "table":
+		l.report(at("by").Errorf("a chart shows several metrics or one by a dimension, not both").
+			WithHint("make a panel for each metric, or use a table"))
+	case p.Type == "funnel" && len(p.Metrics) == 1 && len(p.By) == 0:
+		l.report(at("type").Errorf("a funnel needs steps").WithHint("give a metric for each, or one metric and by: DIMENSION"))
+	case p.Grain != "" && !p.OverTime() && p.Type != "table":
+		l.report(at("grain").Errorf("this panel has no periods, so it takes no grain"))
+	}
+}

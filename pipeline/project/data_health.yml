@@ -1,0 +1,75 @@
+title: Data health
+description: Checks, quarantine, freshness and run times, from Tarn's own records.
+range: 30d
+panels:
+  - type: figure
+    title: Checks passing
+    description: In the latest run that made checks
+    format: percent
+    sql: |
+      select avg((status = 'passed')::int) as passing
+      from ops_checks
+      where run_id = (select arg_max(run_id, (checked_at, run_id)) from ops_checks)
+  - type: figure
+    title: Runs that succeeded
+    format: percent
+    sql: |
+      select avg((status = 'succeeded')::int) as succeeded
+      from ops_runs
+      where started_at::date between $from and $to
+  - type: figure
+    title: Rows read
+    format: integer
+    sql: select sum(rows_read) as rows_read from ops_runs where started_at::date between $from and $to
+  - type: figure
+    title: Rows quarantined
+    format: integer
+    sql: select sum(rows_rejected) as quarantined from ops_runs where started_at::date between $from and $to
+  - type: line
+    title: Pass rate of checks, by run
+    width: 6
+    format: percent
+    sql: |
+      select min(checked_at) as run, avg((status = 'passed')::int) as passing
+      from ops_checks
+      where checked_at::date between $from and $to
+      group by run_id
+      order by 1
+  - type: line
+    title: Seconds taken, by run
+    width: 6
+    sql: |
+      select started_at as run, duration_ms / 1000 as seconds
+      from ops_runs
+      where started_at::date between $from and $to
+      order by 1
+  - type: bar
+    title: Quarantine by rule
+    format: integer
+    sql: |
+      select check_name as rule, arg_max(failing_rows, checked_at) as rows
+      from ops_checks
+      where kind = 'rule'
+      group by 1
+      having rows > 0
+      order by 2 desc, 1
+      limit 10
+  - type: bar
+    title: Slowest tasks, in seconds on average
+    sql: |
+      select task, avg(duration_ms) / 1000 as seconds
+      from ops_tasks
+      where strategy <> 'unchanged' and started_at::date between $from and $to
+      group by 1
+      order by 2 desc, 1
+      limit 10
+  - type: table
+    title: Freshness of sources
+    width: 12
+    sql: |
+      select source, date_trunc('second', max(ingested_at)) as last_delivery,
+        round(epoch(now() - max(ingested_at)) / 3600, 1) as hours_ago,
+        count(*) as deliveries, sum(rows_read) as rows_read, sum(rows_rejected) as quarantined
+      from ops_files
+      group by 1
+      order by 2, 1
