@@ -2,20 +2,26 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
+
+	"golang.org/x/sync/errgroup"
 
 	"tarn/format"
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/incremental"
-	"tarn/pipeline/quality"
+	"tarn/pipeline/ops"
 	"tarn/pipeline/silver"
-	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
 )
 
 // ingest stages a source's new deliveries.
-func (r *run) ingest(ctx context.Context, s *engine.Session, st *step) error {
-	stored, err := r.Lake.Table(lake.Bronze, st.table.Name).Latest(ctx)
+func (r *run) ingest(ctx context.Context, session *lazySession, st *step) error {
+	stored, err := st.before.Table().Latest(ctx)
+	if err != nil {
+		return err
+	}
+	s, err := session.open()
 	if err != nil {
 		return err
 	}
@@ -25,7 +31,7 @@ func (r *run) ingest(ctx context.Context, s *engine.Session, st *step) error {
 		return err
 	}
 	task := st.task
-	task.RowsIn, task.RowsOut, task.SkippedFiles, task.Reason = taken.Rows, taken.Rows, taken.Skipped, "no new file"
+	task.RowsIn, task.RowsOut, task.SkippedFiles, task.Reason = taken.Rows, taken.Rows, taken.Skipped, noNewFile
 	if n := len(taken.Deliveries); n > 0 {
 		if task.Strategy, task.Reason = incremental.Incremental, fmt.Sprintf("%d new files", n); n == 1 {
 			task.Reason = taken.Deliveries[0].File
@@ -33,33 +39,47 @@ func (r *run) ingest(ctx context.Context, s *engine.Session, st *step) error {
 		if stored.NumRows() == 0 {
 			task.Strategy = incremental.Full
 		}
+		task.BatchID, task.LastBatchID = taken.Deliveries[0].ID, taken.Deliveries[n-1].ID
 	}
+	st.deliveries, st.changed = taken.Deliveries, taken.Rows > 0
 	return st.stage(ctx, stored, tx)
 }
 
-// build brings a table up to date and checks it. Gold stays staged, for the release.
-func (r *run) build(ctx context.Context, s *engine.Session, st *step) (err error) {
+// The reasons of tasks that have nothing to do.
+const (
+	noNewFile      = "no new file"
+	noInputChanged = "no input changed"
+)
+
+// build brings a table up to date. Gold stays staged, for the release.
+func (r *run) build(ctx context.Context, session *lazySession, st *step) (err error) {
 	switch {
+	case st.table.Layer == lake.Bronze && st.Snapshot == nil: // an earlier attempt failed to commit what it had taken
+		err = r.ingest(ctx, session, st)
 	case st.table.Layer == lake.Bronze:
-	case st.table.Schema == nil:
-		st.task.Status, st.task.Reason = Skipped, "its columns are unknown until data lands"
-		return nil
 	case st.table.Source != nil:
-		err = r.buildSilver(ctx, s, st)
+		err = r.buildSilver(ctx, session, st)
 	default:
-		err = r.buildModel(ctx, s, st)
+		err = r.buildModel(ctx, session, st)
 	}
-	if err != nil {
+	if err != nil || st.table.Layer == lake.Gold {
 		return err
 	}
-	if st.table.Layer != lake.Gold {
-		if err := st.commit(ctx); err != nil {
-			return err
-		}
+	return r.commit(ctx, st)
+}
+
+// keep leaves a table as it is stored. What is wrong with a source's deliveries still closes the gate.
+func (r *run) keep(ctx context.Context, _ *lazySession, st *step) error {
+	st.task.Status, st.task.Reason = ops.Skipped, ops.NotSelected
+	st.ready = st.before.Exists() && (st.table.Layer == lake.Bronze || st.before.Schema().Equal(st.table.Schema))
+	if st.table.Source == nil || st.table.Layer != lake.Silver {
+		return nil
 	}
-	results, err := quality.Run(ctx, s, st.Snapshot, st.table.checks)
-	st.checks = append(st.checks, results...)
-	return err
+	events, err := r.Lake.Table(lake.Silver, st.table.Source.EventsTable()).Latest(ctx)
+	if err != nil || !events.Exists() {
+		return err
+	}
+	return r.judgeDeliveries(st, events)
 }
 
 // stage makes tx, which may be nil, the step's pending change to stored.
@@ -70,19 +90,40 @@ func (st *step) stage(ctx context.Context, stored *format.Snapshot, tx *format.T
 	return err
 }
 
-func (st *step) commit(ctx context.Context) error {
-	if st.staged == nil {
-		return nil
+// commit commits what some steps have staged, all at once. A dry run goes on with the staged snapshots instead.
+func (r *run) commit(ctx context.Context, steps ...*step) error {
+	var group errgroup.Group
+	for _, st := range steps {
+		switch {
+		case st.staged == nil:
+		case r.options.DryRun:
+			st.withheld, st.staged = append(st.withheld, st.staged), nil
+		default:
+			group.Go(func() (err error) {
+				defer st.staged.Discard(ctx)
+				tx := st.staged
+				st.staged = nil
+				if st.Snapshot, err = tx.Commit(ctx); err != nil {
+					return fmt.Errorf("commit %s: %w", st.table.Name, err)
+				}
+				return nil
+			})
+		}
 	}
-	committed, err := st.staged.Commit(ctx)
-	if err != nil {
-		return fmt.Errorf("commit %s: %w", st.table.Name, err)
-	}
-	st.Snapshot, st.staged = committed, nil
-	return nil
+	return group.Wait()
 }
 
-func (r *run) buildModel(ctx context.Context, s *engine.Session, st *step) error {
+func (st *step) discard(ctx context.Context) {
+	for _, tx := range append(st.withheld, st.staged) {
+		if tx != nil {
+			tx.Discard(ctx)
+			st.Snapshot, st.Delta = nil, nil
+		}
+	}
+	st.withheld, st.staged = nil, nil
+}
+
+func (r *run) buildModel(ctx context.Context, session *lazySession, st *step) error {
 	inputs := map[string]incremental.Input{}
 	for _, name := range st.table.Inputs {
 		inputs[name] = r.steps[name].Input
@@ -91,16 +132,26 @@ func (r *run) buildModel(ctx context.Context, s *engine.Session, st *step) error
 	if err != nil {
 		return err
 	}
-	return r.refresh(ctx, s, st, job)
+	if column := st.table.Model.Time; column != "" && !r.day.IsZero() {
+		job.Window = &incremental.Window{Column: column, From: r.day, To: r.day.AddDate(0, 0, 1)}
+	}
+	return r.refresh(ctx, session, st, job)
 }
 
-func (r *run) refresh(ctx context.Context, s *engine.Session, st *step, job incremental.Job) error {
+func (r *run) refresh(ctx context.Context, session *lazySession, st *step, job incremental.Job) error {
 	if r.options.Full {
 		job.Force = "--full"
+	}
+	s, err := session.open()
+	if err != nil {
+		return err
 	}
 	result, err := job.Refresh(ctx, s)
 	if err != nil {
 		return err
+	} else if result.Abandoned != nil {
+		r.log.Warn("rebuilt after an incremental refresh failed", "task", st.task.Name,
+			"error", r.explain(ctx, result.Abandoned))
 	}
 	task := st.task
 	task.Strategy, task.Reason = result.Strategy, result.Reason
@@ -110,48 +161,78 @@ func (r *run) refresh(ctx context.Context, s *engine.Session, st *step, job incr
 }
 
 // buildSilver types a source's new rows into events and quarantine, and then applies its mode to the events.
-func (r *run) buildSilver(ctx context.Context, s *engine.Session, st *step) error {
-	source := st.table.Source
+func (r *run) buildSilver(ctx context.Context, session *lazySession, st *step) error {
+	source, task := st.table.Source, st.task
 	tables, err := r.silverTables(ctx, source, r.steps[source.BronzeTable()].Snapshot)
 	if err != nil {
 		return err
 	}
-	typed, err := silver.Type(ctx, s, r.graph.Project, source, tables, r.options.Full)
+	typed, err := r.typeRows(ctx, session, st, tables)
 	if err != nil {
 		return err
 	}
-	quarantine := r.steps[source.QuarantineTable()]
-	if err := quarantine.stage(ctx, tables.Quarantine, typed.Quarantine); err != nil {
-		return err
-	}
-	if err := st.stage(ctx, tables.Events, typed.Events); err != nil {
-		return err
-	}
-	if err := quarantine.commit(ctx); err != nil {
-		return err
-	}
-	if err := st.commit(ctx); err != nil {
-		return err
-	}
-	events, task := st.Snapshot, st.task
-	if st.checks, err = findings(source, events); err != nil {
+	events := st.Snapshot
+	if err := r.judgeDeliveries(st, events); err != nil {
 		return err
 	}
 	job, keyed, err := r.modeJob(ctx, source, events)
 	switch {
 	case err != nil:
 	case keyed:
-		err = r.refresh(ctx, s, st, job)
-	case typed.Rebuilt:
-		task.Strategy, task.RowsOut, task.RowsRemoved = incremental.Full, events.NumRows(), tables.Events.NumRows()
+		st.events, err = events, r.refresh(ctx, session, st, job)
 	case typed.Events != nil:
-		task.Strategy, task.RowsOut = incremental.Incremental, typed.RowsIn-typed.Quarantined
+		removed := tables.Events.NumRows()
+		if task.Strategy, task.RowsOut = incremental.Full, events.NumRows(); !typed.Rebuilt {
+			task.Strategy, task.RowsOut = incremental.Incremental, typed.RowsIn-typed.Quarantined
+			removed = max(removed+task.RowsOut-events.NumRows(), 0)
+		}
+		task.RowsRemoved, st.changed = removed, task.RowsOut+removed > 0
 	default:
-		task.Reason = "no input changed"
+		task.Reason = noInputChanged
 	}
-	task.RowsIn, task.Quarantined = typed.RowsIn, typed.Quarantined
 	if typed.Reason != "" && (typed.Rebuilt || task.Strategy != incremental.Full) {
 		task.Reason = typed.Reason
+	}
+	if task.RowsIn, task.Quarantined = typed.RowsIn, typed.Quarantined; typed.Events != nil && !st.changed {
+		task.Strategy = map[bool]incremental.Strategy{true: incremental.Full, false: incremental.Incremental}[typed.Rebuilt]
+	}
+	return err
+}
+
+// typeRows leaves the source's events table as the step's snapshot.
+func (r *run) typeRows(ctx context.Context, session *lazySession, st *step, tables silver.Tables) (silver.Typed, error) {
+	s, err := session.open()
+	if err != nil {
+		return silver.Typed{}, err
+	}
+	typed, err := silver.Type(ctx, s, r.graph.Project, st.table.Source, tables, r.options.Full)
+	if err != nil {
+		return typed, err
+	}
+	if st.quarantined == nil {
+		st.quarantined = map[int64]int64{}
+	}
+	for i, account := range typed.Accounts {
+		if st.quarantined[account.Delivery], st.task.LastBatchID = account.Quarantined, account.Delivery; i == 0 {
+			st.task.BatchID = account.Delivery
+		}
+	}
+	quarantine := r.steps[st.table.Source.QuarantineTable()]
+	quarantine.discard(ctx) // of an earlier attempt
+	if err := errors.Join(
+		quarantine.stage(ctx, tables.Quarantine, typed.Quarantine), st.stage(ctx, tables.Events, typed.Events),
+	); err != nil {
+		return typed, err
+	}
+	return typed, r.commit(ctx, quarantine, st)
+}
+
+// judgeDeliveries applies the checks that every source has.
+func (r *run) judgeDeliveries(st *step, events *format.Snapshot) error {
+	findings, err := silver.Findings(st.table.Source, events)
+	st.findings = nil
+	for _, finding := range findings {
+		st.findings = append(st.findings, r.book.Judge.Finding(finding))
 	}
 	return err
 }

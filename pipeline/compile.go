@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,7 +11,6 @@ import (
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/project"
-	"tarn/pipeline/quality"
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
@@ -67,8 +67,9 @@ func (g *Graph) compile(
 			return err
 		}
 	}
+	mistakes = append(mistakes, g.compileChecks(ctx, s, declared)...)
 	mistakes = append(mistakes, g.compileMetrics(ctx, s)...)
-	return mistakes.Err()
+	return cmp.Or(context.Cause(ctx), mistakes.Err())
 }
 
 func (g *Graph) compileSource(
@@ -98,24 +99,17 @@ func (g *Graph) compileSource(
 		return nil
 	}
 	t.Schema, t.PII, t.Key, t.KeyProven = shape.Silver, shape.PII, shape.Key, shape.Key != nil
-	var mistakes project.Diagnostics
-	// A mode keeps its own key unique.
-	t.checks, mistakes = quality.Compile(t.Name, t.Schema, source.File, nil, source.Checks)
-	return mistakes.Err()
+	return nil
 }
 
 // compileModel binds a model against empty stand-ins for its inputs. declared holds those that the session has.
 func (g *Graph) compileModel(ctx context.Context, s *engine.Session, t *Table, declared map[string]bool) error {
 	for _, name := range t.Inputs {
-		schema := g.Table(name).Schema
-		if schema == nil {
+		if g.Table(name).Schema == nil {
 			return nil
 		}
-		if !declared[name] {
-			if err := s.Exec(ctx, "create temp view "+engine.Ident(name)+" as "+engine.NoRows(schema)); err != nil {
-				return err
-			}
-			declared[name] = true
+		if err := g.declare(ctx, s, name, declared); err != nil {
+			return err
 		}
 	}
 	file := t.Model.File
@@ -130,9 +124,16 @@ func (g *Graph) compileModel(ctx context.Context, s *engine.Session, t *Table, d
 		return err
 	}
 	g.settleKey(t)
-	var mistakes project.Diagnostics
-	t.checks, mistakes = quality.Compile(t.Name, t.Schema, file, t.Model.Key, t.Model.Checks)
-	return slices.Concat(mistakes, checkHeader(t), g.guardPII(t)).Err()
+	return slices.Concat(checkHeader(t), g.guardPII(t)).Err()
+}
+
+// declare gives the session an empty stand-in for a table, unless declared says that it has one.
+func (g *Graph) declare(ctx context.Context, s *engine.Session, name string, declared map[string]bool) error {
+	if declared[name] {
+		return nil
+	}
+	declared[name] = true
+	return s.Exec(ctx, "create temp view "+engine.Ident(name)+" as "+engine.NoRows(g.Table(name).Schema))
 }
 
 func (g *Graph) resolve(ctx context.Context, s *engine.Session, t *Table) error {

@@ -1,108 +1,201 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	"tarn/format"
-	"tarn/pipeline/project"
+	"tarn/pipeline/incremental"
+	"tarn/pipeline/ops"
 	"tarn/pipeline/quality"
-	"tarn/pipeline/silver"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
 )
 
-// findings are the checks that every source has.
-func findings(source *project.Source, events *format.Snapshot) ([]quality.Result, error) {
-	found, err := silver.Findings(source, events)
-	results := make([]quality.Result, len(found))
-	for i, f := range found {
-		results[i] = quality.Result{Name: f.Name, Table: f.Table, Status: quality.Passed, Rows: f.Rows}
-		if f.Rows > 0 {
-			results[i].Status, results[i].Message, results[i].Remedy = quality.Failed, f.Message, f.Remedy
-			if f.Warn {
-				results[i].Status = quality.Warned
-			}
-		}
-	}
-	return results, err
+// A gate is the silver gate of one pass: the context of all work on gold, which a failed check or a rollback ends.
+type gate struct {
+	open    context.Context
+	stop    context.CancelCauseFunc
+	current release.Release
+	hold    *release.Hold
 }
 
-// failingCheck names the first check that has failed so far, if any has.
-func (r *run) failingCheck() (name string, failing bool) {
-	for _, t := range r.graph.Tables {
-		for _, result := range r.steps[t.Name].checks {
-			if result.Status == quality.Failed {
-				return result.Name, true
-			}
+var errGateClosed = errors.New("the gate is closed")
+
+func (r *run) newGate(ctx context.Context) (g *gate, err error) {
+	g = &gate{}
+	if g.current, err = release.Latest(ctx, r.Lake); err != nil {
+		return nil, err
+	}
+	// A dry run is how to try a mend before resuming.
+	if !r.options.DryRun {
+		if g.hold, err = release.Held(ctx, r.Lake); err != nil {
+			return nil, err
 		}
 	}
-	return "", false
+	if g.open, g.stop = context.WithCancelCause(ctx); g.hold != nil {
+		g.stop(errGateClosed)
+	}
+	return g, nil
 }
 
-// closeGateIfFailing blocks a layer's tasks if any check has failed.
-func (r *run) closeGateIfFailing(layer lake.Layer) {
-	check, failing := r.failingCheck()
-	for _, st := range r.steps {
-		if failing && st.table.Layer == layer && !st.task.stopped() {
-			st.task.Status, st.task.Reason = Blocked, "held back by "+check
-		}
+func (g *gate) hear(results []quality.Result) {
+	if slices.ContainsFunc(results, func(result quality.Result) bool { return result.Status == quality.Failed }) {
+		g.stop(errGateClosed)
 	}
 }
 
-// conclude is the gold gate: it settles the run's status, and publishes if all went well.
-func (r *run) conclude(ctx context.Context) error {
-	r.closeGateIfFailing(lake.Gold)
-	for _, t := range r.graph.Tables {
-		r.report.Checks = append(r.report.Checks, r.steps[t.Name].checks...)
+// conclude is the gold gate: it settles the pass's status, and publishes what may be.
+func (r *run) conclude(ctx context.Context) {
+	report := &r.report
+	report.Release, report.Checks, report.HeldBack = r.gate.current.Number, []quality.Result{}, nil
+	if r.gate.hold != nil {
+		report.HeldBack = append(report.HeldBack, ops.HeldBy(r.gate.hold))
 	}
-	current, err := release.Latest(context.WithoutCancel(ctx), r.Lake)
+	for _, st := range r.eachStep() {
+		report.Checks = slices.Concat(report.Checks, st.findings, st.checks[0].results, st.checks[1].results)
+		if err := cmp.Or(st.checks[0].err, st.checks[1].err); err != nil {
+			st.task.Status, st.task.Error = ops.Failed, r.explain(ctx, err)
+		}
+	}
+	for _, check := range report.Checks {
+		if check.Status == quality.Failed {
+			r.obstruct(ops.Obstacle{
+				Kind: "check", Name: check.Name, Table: check.Table, Message: check.Message, Remedy: check.Remedy,
+			})
+		}
+	}
+	closed := len(report.HeldBack) > 0
+	if report.Status = ops.Succeeded; closed {
+		report.Status = ops.Blocked
+		r.blockGold(report.HeldBack[0].Name)
+	}
+	if ctx.Err() != nil {
+		r.fail(ctx, context.Cause(ctx))
+		return
+	}
+	for _, st := range r.eachStep() {
+		if st.task.Status == ops.Failed {
+			report.Status = ops.Failed
+			r.obstruct(ops.Obstacle{
+				Kind: "task", Name: st.task.Name, Table: st.task.Name, Message: "its task failed",
+				Remedy: "see why with `tarn runs " + report.ID + "`",
+			})
+		}
+	}
+	var err error
+	if r.options.DryRun {
+		err = r.preview(ctx)
+	} else if r.book.Judge.Granted() {
+		err = r.book.WriteAcceptances(ctx)
+	}
+	if err == nil && !r.options.DryRun && !closed {
+		err = r.publish(ctx)
+	}
 	if err != nil {
-		return err
+		r.fail(ctx, err)
 	}
-	r.report.Release = current.Number
-	if slices.ContainsFunc(r.report.Tasks, func(t *Task) bool { return t.Status == Failed }) {
-		r.report.Status = Failed
-		return nil
+}
+
+func (r *run) obstruct(o ops.Obstacle) {
+	o.Since = r.report.StartedAt
+	r.report.HeldBack = append(r.report.HeldBack, o)
+}
+
+// fail ends the run with an error that is no one task's.
+func (r *run) fail(ctx context.Context, err error) {
+	r.report.Status, r.report.Error = ops.Failed, r.explain(ctx, err)
+	r.obstruct(ops.Obstacle{
+		Kind: "run", Name: "the run", Message: "it could not finish", Remedy: "see why with `tarn runs " + r.report.ID + "`",
+	})
+}
+
+// blockGold marks the tasks behind a closed gate. How far they had come when the silver gate closed is chance, so that
+// is forgotten.
+func (r *run) blockGold(obstacle string) {
+	atSilver := errors.Is(context.Cause(r.gate.open), errGateClosed)
+	for _, st := range r.eachStep() {
+		task := st.task
+		if task.Layer != lake.Gold || !st.selected || st.table.Schema == nil || !atSilver && !st.ready {
+			continue
+		}
+		if atSilver {
+			*task, st.ready = ops.Task{Name: task.Name, Layer: task.Layer, Strategy: incremental.Unchanged}, false
+		}
+		if task.Status != ops.Failed {
+			task.Status, task.Reason = ops.Blocked, "held back by "+obstacle
+		}
 	}
-	if _, failing := r.failingCheck(); failing {
-		r.report.Status = Blocked
-		return nil
+}
+
+// publishable returns the gold steps that may go into a release. One that shares an input with a table that could not
+// be built or checked may not, as the two would disagree; the others need not wait for it.
+func (r *run) publishable() (steps []*step) {
+	needs := r.graph.inputs()
+	var failed []string
+	for _, st := range r.eachStep() {
+		needs[st.table.Name] = slices.Concat(needs[st.table.Name], st.checks[0].reads(), st.checks[1].reads())
+		if st.task.Status == ops.Failed {
+			failed = append(failed, st.table.Name)
+		}
 	}
-	r.report.Status = Succeeded
-	return r.publish(ctx, current)
+	stranded := slices.DeleteFunc(slices.Collect(maps.Keys(needs.Downstream(failed...))), func(name string) bool {
+		return r.graph.Table(name).Layer != lake.Gold
+	})
+	waiting := r.graph.cohort(needs, stranded)
+	for _, st := range r.eachStep() {
+		switch {
+		case st.task.Layer != lake.Gold || st.task.Status != ops.Succeeded:
+		case !waiting[st.table.Name]:
+			steps = append(steps, st)
+		case st.changed:
+			st.task.Reason += "; not published, as it must agree with a table that could not be built"
+		}
+	}
+	return steps
 }
 
 // publish makes a release of the staged gold. If no reader could tell it from the current one, the tables only record
 // which inputs they have seen.
-func (r *run) publish(ctx context.Context, current release.Release) error {
+func (r *run) publish(ctx context.Context) error {
+	steps, current := r.publishable(), r.gate.current
 	draft := release.Draft{RunID: r.report.ID, Kept: map[string]int64{}, Staged: map[string]*format.Transaction{}}
-	var gold []*step
-	changed := false
-	for _, t := range r.graph.Tables {
-		if st := r.steps[t.Name]; t.Layer == lake.Gold && st.task.Status == Succeeded {
-			_, released := current.Tables[t.Name]
-			gold, changed = append(gold, st), changed || st.changed || !released
+	for name, version := range current.Tables {
+		if t := r.graph.Table(name); t != nil && t.Layer == lake.Gold && (t.Schema != nil || r.report.Status == ops.Failed) {
+			draft.Kept[name] = version
 		}
 	}
-	if !changed && len(gold) == len(current.Tables) {
-		for _, st := range gold {
-			if err := st.commit(ctx); err != nil {
-				return err
-			}
-		}
-		return nil
+	whole := r.options.Select == nil && r.report.Status == ops.Succeeded
+	changed := whole && len(draft.Kept) < len(current.Tables) || slices.ContainsFunc(steps, func(st *step) bool {
+		_, released := current.Tables[st.table.Name]
+		return st.changed || !released
+	})
+	if !changed {
+		return r.commit(ctx, steps...)
 	}
-	for _, st := range gold {
+	for _, st := range steps {
 		if st.staged == nil || st.staged.Empty() {
 			draft.Kept[st.table.Name] = st.Snapshot.Version()
 		} else {
-			draft.Staged[st.table.Name], st.staged = st.staged, nil
+			draft.Staged[st.table.Name], st.Snapshot = st.staged, nil
 		}
+		st.staged = nil
 	}
 	published, err := release.Publish(ctx, r.Lake, draft)
 	if published.Number > 0 {
 		r.report.Release, r.report.Published = published.Number, true
+	}
+	if err != nil && published.Number > 0 {
+		return fmt.Errorf("the release is made, and the next run will finish it for other readers: %w", err)
+	}
+	for name := range draft.Staged {
+		if err == nil {
+			r.steps[name].Snapshot, err = published.Snapshot(context.WithoutCancel(ctx), r.Lake, name)
+		}
 	}
 	return err
 }

@@ -50,7 +50,7 @@ type Table struct {
 	// KeyProven: the key is unique by the form of the query or the mode, whatever the data.
 	KeyProven bool
 	PII       []string // the columns that hold personal data, or derive from it
-	checks    []quality.Check
+	checks    []*quality.Check
 
 	// Of a model:
 	tree       sqltree.Node   // nil if it has a mistake

@@ -2,211 +2,244 @@ package pipeline
 
 import (
 	"context"
-	"runtime"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/google/uuid"
-
 	"tarn/format"
 	"tarn/pipeline/bronze"
-	"tarn/pipeline/dag"
 	"tarn/pipeline/incremental"
+	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
 	"tarn/pipeline/quality"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
-	"tarn/warehouse/release"
 )
 
-// RunOptions adjust a run.
-type RunOptions struct {
-	Full    bool       // rebuild every table from bronze
-	Observe func(Task) // hears of each task as it starts and ends, from any goroutine; may be nil
-}
-
-// A run is one pass from landed files to a release.
+// A run is one pass from landed files to a release or, for a backfill, one for each day. It holds the lake's lock.
 type run struct {
 	*Workspace
 	options RunOptions
-	engine  *engine.Engine
+	days    []time.Time
+	running *Running
+	log     *slog.Logger
+	report  ops.Run
+
+	config  project.Config // as it is now, which may be long after the Workspace was opened
+	book    *ops.Book
+	engine  func() (*engine.Engine, error) // opens it on first use
 	graph   *Graph
-	report  *Report
-	steps   map[string]*step // by table
+	intakes map[string]*ops.Intake // by source
+	current []ops.Freshness        // the tables that the run leaves up to date
+	alone   sync.RWMutex           // held by every task, and exclusively by one that needs all the memory
+
+	// Of the present pass:
+	day   time.Time        // zero unless it is a backfill's
+	steps map[string]*step // by table
+	gate  *gate
 }
 
-// A step is a table's part in a run. Only its own task writes to it, and others read it after that has ended.
+// A step is a table's part in a pass. Only its own task writes to it, and others read it after that has ended.
 type step struct {
-	table *Table
-	task  *Task // a quarantine table shares its silver table's
+	table    *Table
+	task     *ops.Task // a quarantine table shares its silver table's
+	selected bool
 
-	incremental.Input                     // the table as this run leaves it, committed or staged
-	staged            *format.Transaction // what is yet to be committed
-	changed           bool                // a reader could tell it from the table before
-	checks            []quality.Result
+	before            *format.Snapshot      // the table as the pass found it
+	incremental.Input                       // the table as the pass leaves it, committed or staged
+	ready             bool                  // others can read it
+	changed           bool                  // a reader could tell it from before
+	staged            *format.Transaction   // what is yet to be committed
+	withheld          []*format.Transaction // what a dry run did not commit
+	events            *format.Snapshot      // of a source whose silver table is made from another
+
+	deliveries  []bronze.Delivery // that a bronze table took
+	quarantined map[int64]int64   // how many rows of each delivery that a silver table typed
+	findings    []quality.Result
+	checks      [2]checkGroup // those of the silver gate, and of the gold gate
 }
 
-// Run brings every table up to date and, if the checks pass, publishes gold. What goes wrong on the way is in the
-// report. An error means that the run never began: project.Diagnostics, lake.ErrBusy, or a fault.
-func (w *Workspace) Run(ctx context.Context, options RunOptions) (*Report, error) {
-	unlock, err := release.Lock(ctx, w.Lake)
-	if err != nil {
-		return nil, err
+// execute returns an error if no task began.
+func (r *run) execute(ctx context.Context) error {
+	r.config, r.intakes = r.Project.Config, map[string]*ops.Intake{}
+	var opened *engine.Engine
+	r.engine = sync.OnceValues(func() (_ *engine.Engine, err error) {
+		opened, err = r.OpenEngine(context.WithoutCancel(ctx), r.report.StartedAt)
+		return opened, err
+	})
+	defer func() {
+		if opened != nil {
+			opened.Close()
+		}
+	}()
+	r.log.Info("run started", "trigger", r.report.Trigger)
+	unrecorded, err := r.begin(ctx)
+	if err == nil && r.report.Status == ops.Running {
+		err = r.passes(ctx)
 	}
-	defer unlock()
-	began, now := time.Now(), w.Lake.Now().UTC().Truncate(time.Microsecond)
-	r := &run{Workspace: w, options: options, steps: map[string]*step{}}
-	r.report = &Report{ID: newRunID(now), StartedAt: now, Tasks: []*Task{}, Checks: []quality.Result{}}
-	if r.engine, err = w.OpenEngine(ctx, now); err != nil {
-		return nil, err
+	return r.finish(ctx, unrecorded, err)
+}
+
+func (r *run) passes(ctx context.Context) error {
+	if len(r.days) == 0 {
+		return r.pass(ctx)
 	}
-	defer r.engine.Close()
+	for i, day := range r.days {
+		r.day = day
+		err := r.pass(ctx)
+		if err != nil && i == 0 {
+			return err
+		} else if err != nil {
+			r.fail(ctx, err)
+		}
+		if r.report.Status != ops.Succeeded {
+			break
+		}
+	}
+	return nil
+}
+
+// pass returns an error if no task began.
+func (r *run) pass(ctx context.Context) error {
+	r.steps = map[string]*step{}
 	defer r.discardStaged(ctx)
 	if err := r.ingestAndCompile(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	r.buildLayers(ctx, lake.Bronze, lake.Silver)
-	r.closeGateIfFailing(lake.Gold)
-	r.buildLayers(ctx, lake.Gold)
-	if err := r.conclude(ctx); err != nil {
-		r.report.Status, r.report.Error = Failed, r.graph.Project.Redact(err.Error())
+	if err := r.buildAndCheck(ctx); err != nil {
+		return err
 	}
-	r.report.DurationMs = time.Since(began).Milliseconds()
-	return r.report, nil
+	r.conclude(ctx)
+	if !r.options.DryRun && ctx.Err() == nil {
+		r.compactTables(ctx)
+	}
+	r.takeStock()
+	return nil
 }
 
-func newRunID(now time.Time) string { return now.Format("20060102-150405-") + uuid.NewString()[:6] }
-
-// width is how many tasks run at once: DuckDB spreads each over all cores, but small ones mostly wait.
-func width() int { return 2 * runtime.GOMAXPROCS(0) }
-
-// ingestAndCompile stages bronze while the project compiles. Nothing is committed until the project is known to be sound.
+// ingestAndCompile stages bronze while the project compiles. Nothing is committed until it is known to be sound.
 func (r *run) ingestAndCompile(ctx context.Context) error {
-	s, err := r.engine.Session(ctx)
+	session := r.newSession(ctx)
+	defer session.close()
+	s, err := session.open()
 	if err != nil {
 		return err
 	}
-	defer s.Close()
-	graph, mistakes, err := r.loadGraph(ctx, s)
-	if err != nil {
-		return err
-	} else if len(mistakes) > 0 {
-		_, err := r.check(ctx, s) // finds the rest of them
+	// The later days of a backfill compile again only if what they ingest bears on that.
+	graph, compiled := r.graph, r.graph != nil && !slices.ContainsFunc(r.graph.Project.Sources, r.graph.needsRawColumns)
+	if !compiled {
+		var mistakes project.Diagnostics
+		if graph, mistakes, err = r.loadGraph(ctx, s); err != nil {
+			return err
+		} else if len(mistakes) > 0 {
+			_, err := r.check(ctx, s) // finds the rest of them
+			return err
+		}
+	}
+	if err := r.prepareSteps(ctx, graph); err != nil {
 		return err
 	}
-	r.plan(graph)
-
 	ingesting, stop := context.WithCancel(ctx)
 	defer stop()
 	var ingestion sync.WaitGroup
-	ingestion.Go(func() { r.each(ingesting, r.ingest, lake.Bronze) })
+	ingestion.Go(func() { r.ingestAll(ingesting) })
 	defer ingestion.Wait()
+	if compiled {
+		ingestion.Wait()
+		return nil
+	}
 	err = graph.compile(ctx, s, nil, func(source *project.Source) (bronze.Outlook, error) {
-		if graph.needsRawColumns(source) {
-			ingestion.Wait()
-			if staged := r.steps[source.BronzeTable()].Snapshot; staged != nil {
-				return bronze.Current(staged)
-			}
+		raw := r.steps[source.BronzeTable()]
+		if !graph.needsRawColumns(source) {
+			return bronze.Current(raw.before)
 		}
-		stored, err := r.Lake.Table(lake.Bronze, source.BronzeTable()).Latest(ctx)
-		if err != nil {
-			return bronze.Outlook{}, err
-		}
-		return bronze.Current(stored)
+		ingestion.Wait()
+		return bronze.Current(raw.Snapshot)
 	})
+	if err == nil {
+		err = r.resolveAccepts()
+	}
 	if err != nil {
 		stop()
+		return err
 	}
-	return err
+	ingestion.Wait()
+	return r.choose()
 }
 
 // needsRawColumns reports whether compiling depends on what a source's files hold.
 func (g *Graph) needsRawColumns(source *project.Source) bool {
 	return len(source.Columns) == 0 || slices.ContainsFunc(g.Tables, func(t *Table) bool {
-		return t.Model != nil &&
-			(slices.Contains(t.Inputs, source.BronzeTable()) || slices.Contains(t.Inputs, source.QuarantineTable()))
+		return t.mayRead(source.BronzeTable()) || t.mayRead(source.QuarantineTable())
 	})
 }
 
-func (r *run) plan(graph *Graph) {
-	r.graph = graph
+func (r *run) prepareSteps(ctx context.Context, graph *Graph) error {
+	r.graph, r.config = graph, graph.Project.Config
 	for _, t := range graph.Tables {
-		r.steps[t.Name] = &step{table: t}
-		if t.Layer == lake.Quarantine {
-			r.steps[t.Name].task = r.steps[t.Source.SilverTable()].task
+		before, err := r.Lake.Table(t.Layer, t.Name).Latest(ctx)
+		if err != nil {
+			return err
+		}
+		st := &step{table: t, before: before, Input: incremental.Input{Snapshot: before}}
+		if r.steps[t.Name] = st; t.Layer == lake.Quarantine {
+			st.task = r.steps[t.Source.SilverTable()].task
 			continue
 		}
-		r.steps[t.Name].task = &Task{Name: t.Name, Strategy: incremental.Unchanged}
-		r.report.Tasks = append(r.report.Tasks, r.steps[t.Name].task)
+		st.task = &ops.Task{Name: t.Name, Layer: t.Layer, Status: ops.Pending, Strategy: incremental.Unchanged}
+		if t.Source != nil {
+			st.task.Source = t.Source.Name
+		}
 	}
+	r.running.update(func(live *ops.Run) { live.Tasks = r.tasks() })
+	return r.choose()
 }
 
-func (r *run) buildLayers(ctx context.Context, layers ...lake.Layer) { r.each(ctx, r.build, layers...) }
-
-// work is a task's share of one phase of the run.
-type work func(context.Context, *engine.Session, *step) error
-
-// each does work for the tables of some layers, each once its inputs are ready. A task that has been stopped, or that
-// needs one that has, is passed over.
-func (r *run) each(ctx context.Context, do work, layers ...lake.Layer) {
-	needs := dag.Graph{}
+// eachStep returns the steps that have a task of their own, in the graph's order.
+func (r *run) eachStep() (steps []*step) {
 	for _, t := range r.graph.Tables {
-		if slices.Contains(layers, t.Layer) {
-			needs[t.Name] = nil
-			for _, input := range t.Inputs {
-				needs[t.Name] = append(needs[t.Name], r.steps[input].task.Name)
-			}
+		if t.Layer != lake.Quarantine {
+			steps = append(steps, r.steps[t.Name])
 		}
 	}
-	needs.Run(width(), func(name string) {
-		task := r.steps[name].task
-		for _, need := range needs[name] {
-			if upstream := r.steps[need].task; upstream.stopped() && !task.stopped() {
-				task.Status, task.Reason = Blocked, "needs "+need
-				if upstream.Status == Skipped {
-					task.Status, task.Reason = Skipped, upstream.Reason
-				}
-			}
-		}
-		if !task.stopped() {
-			r.attempt(ctx, do, r.steps[name])
-		}
-	})
+	return steps
 }
 
-func (t *Task) stopped() bool {
-	return t.Status == Failed || t.Status == Blocked || t.Status == Skipped
-}
-
-func (r *run) attempt(ctx context.Context, do work, st *step) {
-	task, began := st.task, time.Now()
-	task.Status, task.Attempts = Running, 1
-	r.observe(task)
-	s, err := r.engine.Session(ctx)
-	if err == nil {
-		err = do(ctx, s, st)
-		s.Close()
+func (r *run) tasks() []ops.Task {
+	tasks := []ops.Task{}
+	for _, st := range r.eachStep() {
+		tasks = append(tasks, *st.task)
 	}
-	if err != nil {
-		task.Status, task.Error = Failed, r.graph.Project.Redact(err.Error())
-	} else if task.Status == Running {
-		task.Status = Succeeded
-	}
-	task.DurationMs += time.Since(began).Milliseconds()
-	r.observe(task)
-}
-
-func (r *run) observe(task *Task) {
-	if r.options.Observe != nil {
-		r.options.Observe(*task)
-	}
+	return tasks
 }
 
 func (r *run) discardStaged(ctx context.Context) {
 	for _, st := range r.steps {
-		if st.staged != nil {
-			st.staged.Discard(ctx)
+		st.discard(ctx)
+	}
+}
+
+// A lazySession connects to DuckDB, and starts it, only when it is first needed.
+type lazySession struct {
+	open    func() (*engine.Session, error)
+	session *engine.Session
+}
+
+func (r *run) newSession(ctx context.Context) *lazySession {
+	lazy := &lazySession{}
+	lazy.open = sync.OnceValues(func() (*engine.Session, error) {
+		e, err := r.engine()
+		if err == nil {
+			lazy.session, err = e.Session(ctx)
 		}
+		return lazy.session, err
+	})
+	return lazy
+}
+
+func (l *lazySession) close() {
+	if l.session != nil {
+		l.session.Close()
 	}
 }

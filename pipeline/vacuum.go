@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -8,29 +9,38 @@ import (
 
 	"tarn/format"
 	"tarn/pipeline/incremental"
+	"tarn/pipeline/ops"
+	"tarn/pipeline/project"
+	"tarn/pipeline/quality"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
 )
 
-// RetainedReleases is how many of the newest releases stay readable, and can be rolled back to, whatever their age.
-const RetainedReleases = 10
-
 // Vacuum vacuums one of the lake's tables, or all of them if only is nil; then files are named from the lake's root.
-// Beyond what options ask, it keeps the versions that retained releases name and that the next refreshes will read.
+// Beyond what options ask, it keeps the versions that retained releases name, that the next refreshes will read and
+// that checks compare with. Unless options say otherwise, the retention's period holds.
 func Vacuum(
-	ctx context.Context, l *lake.Lake, only *format.Table, options format.VacuumOptions,
+	ctx context.Context, l *lake.Lake, retention project.Retention, only *format.Table, options format.VacuumOptions,
 ) (format.Vacuumed, error) {
-	all := format.Vacuumed{Files: []string{}, LogFiles: []string{}}
 	unlock, err := release.Lock(ctx, l)
 	if err != nil {
-		return all, err
+		return format.Vacuumed{}, err
 	}
 	defer unlock()
-	tables, err := lakeTables(ctx, l)
+	book, err := ops.Open(ctx, l)
 	if err != nil {
-		return all, err
+		return format.Vacuumed{}, err
 	}
-	releases, err := release.List(ctx, l)
+	return vacuum(ctx, l, retention, book.Judge, only, options)
+}
+
+func vacuum(
+	ctx context.Context, l *lake.Lake, retention project.Retention, judge *quality.Judge,
+	only *format.Table, options format.VacuumOptions,
+) (format.Vacuumed, error) {
+	all := format.Vacuumed{Files: []string{}, LogFiles: []string{}}
+	options.Retain = cmp.Or(options.Retain, new(time.Duration(retention.Period)))
+	tables, err := lakeTables(ctx, l)
 	if err != nil {
 		return all, err
 	}
@@ -40,18 +50,22 @@ func Vacuum(
 			read[name] = append(read[name], version)
 		}
 	}
-	for _, t := range tables {
-		if only != nil && only != t.latest.Table() {
-			continue
+	tables = slices.DeleteFunc(tables, func(t lakeTable) bool { return only != nil && only != t.latest.Table() })
+	var retained []release.Release
+	if slices.ContainsFunc(tables, func(t lakeTable) bool { return t.layer == lake.Gold }) {
+		retained, err = release.Retain(ctx, l, retention.Releases, l.Now().Add(-*options.Retain), options.DryRun)
+		if err != nil {
+			return all, err
 		}
+	}
+	baselines := judge.Baselines()
+	for _, t := range tables {
 		own := options
-		own.Keep = slices.Concat(options.Keep, read[t.name])
-		if t.layer == lake.Gold {
-			retain, err := t.latest.Retention(options.Retain)
-			if err != nil {
-				return all, err
+		own.Keep = slices.Concat(options.Keep, read[t.name], baselines[t.latest.ID()])
+		for _, r := range retained {
+			if version, ok := r.Tables[t.name]; ok && t.layer == lake.Gold {
+				own.Keep = append(own.Keep, version)
 			}
-			own.Keep = append(own.Keep, releasedVersions(releases, t.name, l.Now().Add(-retain))...)
 		}
 		vacuumed, err := t.latest.Table().Vacuum(ctx, own)
 		if err != nil || only != nil {
@@ -62,18 +76,6 @@ func Vacuum(
 		all.Bytes += vacuumed.Bytes
 	}
 	return all, nil
-}
-
-// releasedVersions returns a table's versions in the newest releases, and in those that were replaced after cutoff.
-func releasedVersions(releases []release.Release, table string, cutoff time.Time) []int64 {
-	var versions []int64
-	for i, r := range releases {
-		retained := len(releases)-i <= RetainedReleases || releases[i+1].Time.After(cutoff)
-		if version, ok := r.Tables[table]; ok && retained {
-			versions = append(versions, version)
-		}
-	}
-	return versions
 }
 
 type lakeTable struct {

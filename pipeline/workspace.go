@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -22,6 +23,8 @@ import (
 type Workspace struct {
 	Project *project.Project // only tarn.yml
 	Lake    *lake.Lake
+
+	active atomic.Pointer[Running]
 }
 
 // Open reads tarn.yml in dir. now is the clock, or nil for the real one.

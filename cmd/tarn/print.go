@@ -54,6 +54,7 @@ func (c *choice) Set(text string) error {
 type grid struct {
 	header  []string // none if nil
 	numeric []int    // the columns that are aligned right
+	margin  string   // before each line
 	rows    [][]string
 	paint   func(row, column int) color // nil for plain text
 }
@@ -90,7 +91,7 @@ func (g *grid) print(out *os.File) error {
 				cells[i] = padding + cell
 			}
 		}
-		text.WriteString(strings.TrimRight(strings.Join(cells, "  "), " ") + "\n")
+		text.WriteString(g.margin + strings.TrimRight(strings.Join(cells, "  "), " ") + "\n")
 	}
 	_, err := io.WriteString(out, text.String())
 	return err

@@ -7,7 +7,7 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
-	"tarn/pipeline"
+	"tarn/pipeline/ops"
 )
 
 // progress shows the tasks that are running, a line each, and leaves nothing behind. Off a terminal it shows nothing.
@@ -25,7 +25,7 @@ func startProgress() *progress {
 	return p
 }
 
-func (p *progress) observe(task pipeline.Task) {
+func (p *progress) observe(task ops.Task) {
 	if p.display == nil {
 		return
 	}
@@ -35,7 +35,7 @@ func (p *progress) observe(task pipeline.Task) {
 		line.Abort(true)
 		delete(p.running, task.Name)
 	}
-	if task.Status == pipeline.Running {
+	if task.Status == ops.Running {
 		p.running[task.Name] = p.display.AddSpinner(0, mpb.BarWidth(1), mpb.BarFillerTrim(),
 			mpb.AppendDecorators(decor.Name(" "+task.Name+" "), decor.Elapsed(decor.ET_STYLE_GO)))
 	}

@@ -1,93 +1,230 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
-	"tarn/pipeline"
 	"tarn/pipeline/incremental"
+	"tarn/pipeline/ops"
 	"tarn/pipeline/quality"
+	"tarn/warehouse/results"
 )
 
-// printSummary says what a run did: the tasks that had work, what needs attention, and where gold stands.
-func printSummary(report *pipeline.Report) error {
+// paragraphs prints blocks of text with a blank line between them, and keeps the first error.
+type paragraphs struct {
+	started bool
+	err     error
+}
+
+func (p *paragraphs) separate() {
+	if p.started {
+		fmt.Println()
+	}
+	p.started = true
+}
+
+// start begins a paragraph.
+func (p *paragraphs) start(headline string) { p.headline("", plain, headline) }
+
+func (p *paragraphs) headline(mark string, hue color, text string) {
+	if p.separate(); wantsColor(os.Stdout) {
+		mark = hue.paint(mark)
+	}
+	_, err := fmt.Println(strings.TrimSpace(mark + " " + printable(text)))
+	p.err = cmp.Or(p.err, err)
+}
+
+// detail adds indented lines, if text has any.
+func (p *paragraphs) detail(text string) {
+	for line := range strings.Lines(strings.TrimSpace(text)) {
+		fmt.Println(strings.TrimRight(indent(printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  "))), " "))
+	}
+}
+
+func indent(line string) string { return "  " + line }
+
+// grid adds an indented grid.
+func (p *paragraphs) grid(g *grid) {
+	g.margin = indent("")
+	p.err = errors.Join(p.err, g.print(os.Stdout))
+}
+
+func milliseconds(n int64) string { return elapsed(time.Duration(n) * time.Millisecond) }
+
+// printSummary says what a run did: the tasks that had work, what needs attention, where gold stands, and what to do.
+func printSummary(report ops.Run) error {
+	var out paragraphs
+	idle := out.tasks(report.Tasks)
+	out.days(report.Days)
+	out.diffs(report.Diff)
+	for _, task := range report.Tasks {
+		for _, skipped := range task.SkippedFiles {
+			out.start(fmt.Sprintf("Skipped %s: %s", skipped.File, skipped.Reason))
+		}
+		if task.Error != "" && task.Error != report.Error {
+			out.problem(task.Name+" failed: ", task.Error)
+		}
+	}
+	for _, status := range []quality.Status{quality.Accepted, quality.Warned, quality.Failed} {
+		for _, check := range report.Checks {
+			if check.Status == status {
+				out.check(check)
+			}
+		}
+	}
+	for _, note := range report.Notes {
+		out.headline("!", yellow, note)
+	}
+	if report.Error != "" {
+		out.problem("", report.Error)
+	}
+	out.start(verdict(report, idle))
+	out.detail(nextSteps(report))
+	return out.err
+}
+
+func (p *paragraphs) problem(prefix, text string) {
+	first, rest, _ := strings.Cut(text, "\n")
+	p.headline("✗", red, prefix+first)
+	p.detail(rest)
+}
+
+// tasks lists those that have something to say, and returns how many tables were up to date.
+func (p *paragraphs) tasks(tasks []ops.Task) (idle int) {
 	var colors []color
-	tasks := grid{numeric: []int{3, 4}, paint: func(row, column int) color {
+	g := grid{numeric: []int{3, 4}, paint: func(row, column int) color {
 		return map[int]color{0: colors[row], 4: faint, 5: faint}[column]
 	}}
-	idle := 0
-	for _, task := range report.Tasks {
-		if task.Status == pipeline.Succeeded && task.Strategy == incremental.Unchanged {
+	for _, task := range tasks {
+		if task.Status == ops.Succeeded && task.Strategy == incremental.Unchanged {
 			idle++
+			continue
+		} else if task.Reason == ops.NotSelected {
 			continue
 		}
 		mark, hue, how := "✓", green, string(task.Strategy)
-		rows, took := rowChange(task), elapsed(time.Duration(task.DurationMs)*time.Millisecond)
-		switch task.Status {
-		case pipeline.Failed:
+		rows, took := rowChange(task.RowsOut, task.RowsRemoved), milliseconds(task.DurationMs)
+		if task.Status == ops.Failed {
 			mark, hue, how, rows = "✗", red, string(task.Status), ""
-		case pipeline.Blocked, pipeline.Skipped:
+		} else if task.Status != ops.Succeeded {
 			mark, hue, how, rows, took = "•", yellow, string(task.Status), "", ""
 		}
 		reason := task.Reason
 		if task.Quarantined > 0 {
-			reason = fmt.Sprintf("%s; %s quarantined", reason, count(task.Quarantined))
+			reason += "; " + count(task.Quarantined) + " quarantined"
+		}
+		if task.Attempts > 1 {
+			reason += "; " + counted(task.Attempts, "attempt")
 		}
 		colors = append(colors, hue)
-		tasks.add(mark, task.Name, how, rows, took, reason)
+		g.add(mark, task.Name, how, rows, took, strings.TrimPrefix(reason, "; "))
 	}
-	if err := tasks.print(os.Stdout); err != nil {
-		return err
+	if len(g.rows) > 0 {
+		p.separate()
+		p.err = g.print(os.Stdout)
 	}
-	paragraphs := append(attention(report), verdict(report, idle))
-	if len(tasks.rows) > 0 {
-		fmt.Println()
-	}
-	_, err := fmt.Println(strings.Join(paragraphs, "\n\n"))
-	return err
+	return idle
 }
 
-func rowChange(task *pipeline.Task) string {
-	if task.RowsRemoved > 0 {
-		return fmt.Sprintf("+%s −%s", count(task.RowsOut), count(task.RowsRemoved))
+func rowChange(added, removed int64) string {
+	if removed > 0 {
+		return fmt.Sprintf("+%s −%s", count(added), count(removed))
 	}
-	return "+" + count(task.RowsOut)
+	return "+" + count(added)
 }
 
-func attention(report *pipeline.Report) (paragraphs []string) {
-	for _, task := range report.Tasks {
-		for _, skipped := range task.SkippedFiles {
-			paragraphs = append(paragraphs, printable(fmt.Sprintf("Skipped %s: %s", skipped.File, skipped.Reason)))
-		}
-		if task.Error != "" {
-			paragraphs = append(paragraphs, fmt.Sprintf("%s failed: %s", task.Name, task.Error))
-		}
+func (p *paragraphs) days(days []ops.Day) {
+	if len(days) == 0 {
+		return
 	}
-	for _, check := range report.Checks {
-		if check.Status != quality.Passed {
-			text := fmt.Sprintf("Check %s %s: %s\n  %s", check.Name, check.Status, check.Message, check.Remedy)
-			paragraphs = append(paragraphs, strings.TrimSpace(text))
+	g := &grid{numeric: []int{1}}
+	for _, day := range days {
+		if outcome := string(day.Status); day.Status != ops.Succeeded || day.RowsOut+day.RowsRemoved > 0 {
+			if day.Release > 0 {
+				outcome = fmt.Sprintf("release %d", day.Release)
+			}
+			g.add(day.Day, rowChange(day.RowsOut, day.RowsRemoved), outcome)
 		}
 	}
-	if report.Error != "" {
-		paragraphs = append(paragraphs, report.Error)
-	}
-	return paragraphs
+	p.start(fmt.Sprintf("Went through %s; %d changed nothing.", counted(len(days), "day"), len(days)-len(g.rows)))
+	p.grid(g)
 }
 
-func verdict(report *pipeline.Report, idle int) string {
-	gold := fmt.Sprintf("Gold stays at release %d.", report.Release)
-	if report.Published {
+// longestShownSQL leaves long queries to --json.
+const longestShownSQL = 200
+
+func (p *paragraphs) check(check quality.Result) {
+	mark, hue := "!", yellow
+	if check.Status == quality.Failed {
+		mark, hue = "✗", red
+	}
+	p.headline(mark, hue, fmt.Sprintf("Check %s %s: %s", check.Name, check.Status, check.Message))
+	if check.Status == quality.Accepted {
+		p.detail(fmt.Sprintf("by %s: %s", check.AcceptedBy, check.Reason))
+		return
+	}
+	p.detail(check.Detail)
+	p.detail(check.Error)
+	if check.Sample != nil {
+		p.grid(textGrid(&results.Table{Columns: check.Sample.Columns, Rows: check.Sample.Rows}))
+	}
+	if len(check.SQL) <= longestShownSQL {
+		p.detail(check.SQL)
+	}
+	p.detail(check.Remedy)
+}
+
+func goldStands(release int64) string {
+	if release == 0 {
+		return "No gold has been published."
+	}
+	return fmt.Sprintf("Gold stays at release %d.", release)
+}
+
+func verdict(report ops.Run, idle int) string {
+	gold := goldStands(report.Release)
+	switch {
+	case report.Published:
 		gold = fmt.Sprintf("Published release %d.", report.Release)
-	} else if report.Release == 0 {
-		gold = "No gold has been published."
+	case report.DryRun && report.Status == ops.Succeeded && len(report.Diff) == 0:
+		gold = "Gold would not change. Nothing was committed."
+	case report.DryRun:
+		gold = "Nothing was committed."
 	}
-	facts := []string{elapsed(time.Duration(report.DurationMs) * time.Millisecond)}
+	facts := []string{milliseconds(report.DurationMs)}
 	if idle > 0 {
 		facts = append(facts, counted(idle, "table")+" unchanged")
 	}
-	status := map[pipeline.Status]string{pipeline.Succeeded: "Done", pipeline.Blocked: "Blocked", pipeline.Failed: "Failed"}
-	return fmt.Sprintf("%s (%s). %s", status[report.Status], strings.Join(facts, ", "), gold)
+	passed := slices.DeleteFunc(slices.Clone(report.Checks), func(c quality.Result) bool { return c.Status != quality.Passed })
+	if len(passed) > 0 {
+		facts = append(facts, counted(len(passed), "check")+" passed")
+	}
+	status := map[ops.Status]string{ops.Succeeded: "Done", ops.Blocked: "Blocked", ops.Failed: "Failed"}[report.Status]
+	return fmt.Sprintf("%s (%s). %s", status, strings.Join(facts, ", "), gold)
+}
+
+// nextSteps says how to get a blocked run going again.
+func nextSteps(report ops.Run) string {
+	var lines, accepts []string
+	for _, o := range report.HeldBack {
+		if o.Kind == "rollback" {
+			lines = append(lines, "Publishing is held by "+o.Name+": "+o.Remedy+".")
+		} else if o.Kind == "check" && strings.ContainsAny(o.Name, " \"'$`\\;&|<>()*?,") {
+			accepts = append(accepts, "--accept '"+strings.ReplaceAll(o.Name, "'", `'\''`)+"'")
+		} else if o.Kind == "check" {
+			accepts = append(accepts, "--accept "+o.Name)
+		}
+	}
+	if len(accepts) > 0 {
+		lines = append(lines, "To open the gate, do one of these:",
+			"  mend the data or the check, and run again",
+			"  take out the delivery at fault:  tarn files list, then tarn files withdraw FILE",
+			"  let just these failures pass:    tarn run "+strings.Join(accepts, " ")+" --reason 'why'")
+	}
+	return strings.Join(lines, "\n")
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -99,7 +100,7 @@ func (a *app) vacuum(ctx context.Context, args []string, options format.VacuumOp
 		if err != nil {
 			return format.Vacuumed{}, err
 		}
-		return pipeline.Vacuum(ctx, w.Lake, nil, options)
+		return pipeline.Vacuum(ctx, w.Lake, w.Project.Retention, nil, options)
 	}
 	t, err := a.existingTarget(ctx, args[0], format.Options{})
 	if err != nil {
@@ -108,5 +109,10 @@ func (a *app) vacuum(ctx context.Context, args []string, options format.VacuumOp
 	if t.lake == nil {
 		return t.Vacuum(ctx, options)
 	}
-	return pipeline.Vacuum(ctx, t.lake, t.Table, options)
+	// Reached by its path, a lake comes without its project's settings, so no release may be taken to have expired.
+	retention := project.Retention{Releases: math.MaxInt, Period: project.DefaultRetention.Period}
+	if a.workspace != nil {
+		retention = a.workspace.Project.Retention
+	}
+	return pipeline.Vacuum(ctx, t.lake, retention, t.Table, options)
 }

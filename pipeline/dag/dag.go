@@ -70,3 +70,25 @@ func (g Graph) Run(width int, run func(name string)) {
 	}
 	all.Wait()
 }
+
+// Upstream returns the set of some names, all that they need, all that those need, and so on.
+func (g Graph) Upstream(names ...string) map[string]bool {
+	found := map[string]bool{}
+	for queue := slices.Clone(names); len(queue) > 0; queue = queue[1:] {
+		if name := queue[0]; !found[name] {
+			found[name], queue = true, append(queue, g[name]...)
+		}
+	}
+	return found
+}
+
+// Downstream is Upstream in the other direction.
+func (g Graph) Downstream(names ...string) map[string]bool {
+	neededBy := Graph{}
+	for name, needs := range g {
+		for _, need := range needs {
+			neededBy[need] = append(neededBy[need], name)
+		}
+	}
+	return neededBy.Upstream(names...)
+}

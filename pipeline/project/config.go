@@ -19,6 +19,7 @@ type Config struct {
 	DeletionVectors bool   `yaml:"deletion_vectors"`
 	Limits          Limits `yaml:"limits"`
 	Grants          Grants `yaml:"grants"`
+	Operations      `yaml:",inline"`
 }
 
 // Limits bound what Tarn may use.
@@ -34,12 +35,17 @@ var sizePattern = regexp.MustCompile(`(?i)^\d+(\.\d+)? ?[KMGT]i?B$`)
 func (l *loader) loadConfig() Config {
 	config := Config{Lake: "lake", Timezone: "UTC", WeekStart: "monday", DeletionVectors: true}
 	config.Limits.ServingLimits = defaultServingLimits
+	config.Operations = defaultOperations()
 	file := l.read(ConfigFile)
 	if file == nil {
 		return config
 	}
 	config.File = file
-	if l.decodeYAML(file, file.Text, &config) && config.Name == "" {
+	decoded := l.decodeYAML(file, file.Text, &config)
+	if decoded {
+		l.finishOperations(file, &config.Operations)
+	}
+	if decoded && config.Name == "" {
 		l.report(file.At("name").Errorf("the project has no name").WithHint("add a line such as `name: shop`"))
 	}
 	if !l.checkZone(config.Timezone, file.At("timezone")) {

@@ -88,15 +88,47 @@ func (p Place) Narrow(offset, length int) Place {
 	return Place{file: p.file, offset: max(p.offset, 0) + offset, length: length}
 }
 
+// Within returns where a part of value was written, given that value was written at the place. YAML indents, folds and
+// quotes text, so the two are matched by what is not white space; where even that differs, the place stays whole.
+func (p Place) Within(value string, offset, length int) Place {
+	written := p.file.Text[max(p.offset, 0):]
+	if value == "" || offset < 0 || offset > len(value) {
+		return p
+	} else if strings.HasPrefix(written, value) {
+		return p.Narrow(offset, length)
+	}
+	at := 0
+	if strings.IndexAny(written, "|>") == 0 {
+		at = strings.IndexByte(written, '\n') + 1
+	} else if strings.IndexAny(written, `"'`) == 0 {
+		at = 1
+	}
+	isSpace := func(c byte) bool { return c == ' ' || c == '\t' || c == '\n' }
+	for i := range min(offset+1, len(value)) {
+		if isSpace(value[i]) {
+			continue
+		}
+		for at < len(written) && isSpace(written[at]) {
+			at++
+		}
+		if at == len(written) || written[at] != value[i] {
+			return p
+		}
+		if i < offset {
+			at++
+		}
+	}
+	return p.Narrow(at, length)
+}
+
 // SQLError describes DuckDB's complaint about the SQL written at the place. A span in err must refer to that SQL alone.
 func (p Place) SQLError(sql string, err error) Diagnostic {
 	failure, ok := errors.AsType[*engine.Error](err)
 	if !ok {
 		return p.Errorf("%v", err)
 	}
-	// A quoted or folded YAML value is not written as it reads; then the whole value is marked.
-	if start := strings.Index(p.file.Text[max(p.offset, 0):], sql); failure.Span != nil && 0 <= start && start <= 1 {
-		p = p.Narrow(start+failure.Span.Offset, failure.Span.Length)
+	if failure.Span != nil {
+		p = p.Within(sql, failure.Span.Offset, failure.Span.Length)
 	}
 	message, hint, _ := strings.Cut(strings.TrimSpace(failure.Message), "\n")
 	hint, _, _ = strings.Cut(strings.TrimSpace(hint), "\n")

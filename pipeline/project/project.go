@@ -3,7 +3,11 @@
 package project
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"fmt"
+	"hash"
 	"io/fs"
 	"os"
 	"path"
@@ -30,7 +34,11 @@ type Project struct {
 	Dashboards []*Dashboard
 
 	environment *environment
+	digest      hash.Hash
 }
+
+// Digest changes whenever a file that was loaded does, or a variable that one of them reads.
+func (p *Project) Digest() string { return hex.EncodeToString(p.digest.Sum(nil)) }
 
 // CacheDir holds what can be deleted without losing data.
 func (p *Project) CacheDir() string { return filepath.Join(p.Dir, ".tarn") }
@@ -39,6 +47,7 @@ type loader struct {
 	dir         string
 	environment *environment
 	mistakes    Diagnostics
+	digest      hash.Hash // of all that was read
 }
 
 func (l *loader) report(mistake Diagnostic) { l.mistakes = append(l.mistakes, mistake) }
@@ -78,8 +87,15 @@ func start(dir string) (*loader, *Project, error) {
 			Hint: "start a project with `tarn init`, or name one with `tarn -C DIR`",
 		}}
 	}
-	l := &loader{dir: dir, environment: &environment{lookup: os.LookupEnv, secrets: map[string]string{}}}
-	return l, &Project{Dir: dir, Config: l.loadConfig(), environment: l.environment}, nil
+	l := &loader{dir: dir, digest: sha256.New()}
+	l.environment = &environment{lookup: l.lookupEnv, secrets: map[string]string{}}
+	return l, &Project{Dir: dir, Config: l.loadConfig(), environment: l.environment, digest: l.digest}, nil
+}
+
+func (l *loader) lookupEnv(name string) (string, bool) {
+	value, ok := os.LookupEnv(name)
+	fmt.Fprintf(l.digest, "%q=%q", name, value)
+	return value, ok
 }
 
 // read returns nil if the file cannot be used, and has then reported why.
@@ -95,6 +111,7 @@ func (l *loader) read(name string) *File {
 		l.report(whole.Errorf("%v", err))
 		return nil
 	}
+	fmt.Fprintf(l.digest, "%q %d %s", name, len(content), content)
 	if !utf8.Valid(content) {
 		l.report(whole.Errorf("the file is not UTF-8 text").WithHint("save it as UTF-8"))
 		return nil

@@ -79,3 +79,30 @@ func (t Tolerance) String() string {
 	}
 	return amount
 }
+
+// A Margin is how far two numbers may differ: by an amount, written 0.01, or by a share of the larger, written 1%.
+type Margin struct {
+	Amount    float64
+	IsPercent bool
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (m *Margin) UnmarshalText(text []byte) error {
+	number, isPercent := strings.CutSuffix(strings.TrimSpace(string(text)), "%")
+	amount, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if err != nil || !(amount >= 0) || math.IsInf(amount, 0) {
+		return errors.New("expected an amount, such as 0.01, or a share, such as 0.5%")
+	}
+	*m = Margin{Amount: amount, IsPercent: isPercent}
+	return nil
+}
+
+// String spells the duration in the largest unit that divides it.
+func (d Duration) String() string {
+	for _, unit := range []string{"d", "h", "m", "s"} {
+		if size := durationUnits[unit]; time.Duration(d)%size == 0 {
+			return strconv.FormatInt(int64(time.Duration(d)/size), 10) + unit
+		}
+	}
+	return time.Duration(d).String()
+}

@@ -1,113 +1,104 @@
 // Package quality owns checks: what each kind asks of a table, and whether the table passes.
+//
+// Compile turns what a project declares into Checks. A Judge evaluates them, and remembers each verdict with the table
+// versions that it is about. So a check of tables that have not changed takes no query, and a check of tables that
+// have changed a little looks only at the rows that did, wherever that gives the same answer.
 package quality
 
 import (
 	"context"
-	"fmt"
+	"slices"
 	"strings"
 
 	"tarn/format"
 	"tarn/pipeline/project"
-	"tarn/warehouse/engine"
+	"tarn/warehouse/lake"
 )
 
 // A Status is the outcome of a check.
 type Status string
 
-// A check that fails closes the gate, unless it only warns.
+// Only Failed closes the gate.
 const (
-	Passed Status = "passed"
-	Warned Status = "warned"
-	Failed Status = "failed"
+	Passed   Status = "passed"
+	Warned   Status = "warned"
+	Accepted Status = "accepted" // it fails, and an operator has let exactly this pass
+	Failed   Status = "failed"
 )
 
-// A Result is one check of one table in one run.
+// A Result is one check of one table in one run. Only Sample, Detail and Error can hold values from the data, and they
+// hold no personal ones.
 type Result struct {
-	Name    string `json:"name"` // stable from run to run
-	Table   string `json:"table"`
-	Status  Status `json:"status"`
-	Rows    int64  `json:"failingRows"`
-	Message string `json:"message,omitempty"`
-	Remedy  string `json:"remedy,omitempty"`
+	Name   string     `json:"name"` // stable from run to run
+	Table  string     `json:"table"`
+	Layer  lake.Layer `json:"layer"`
+	Kind   string     `json:"kind"`
+	Status Status     `json:"status"`
+	Rows   int64      `json:"failingRows"`
+	Of     int64      `json:"totalRows"`
+
+	Message    string `json:"message,omitempty"`
+	Remedy     string `json:"remedy,omitempty"`
+	SQL        string `json:"sql,omitempty"` // a query for the failing rows
+	AcceptedBy string `json:"acceptedBy,omitempty"`
+	Reason     string `json:"reason,omitempty"` // for accepting it
+
+	Sample *Sample `json:"sample,omitempty"`
+	Detail string  `json:"detail,omitempty"`
+	Error  string  `json:"error,omitempty"` // the check could not be evaluated, which fails it
 }
 
-// A Check is ready to run.
+// A Sample is a few failing rows, as text.
+type Sample struct {
+	Columns []string    `json:"columns"`
+	Rows    [][]*string `json:"rows"` // nil is NULL
+}
+
+// A Table is what checks need to know of one.
+type Table struct {
+	Name      string
+	Layer     lake.Layer
+	Schema    format.Schema // nil while it depends on data that has yet to land
+	Key       []string
+	KeyProven bool     // the key is unique whatever the data
+	PII       []string // columns whose values no result may show
+}
+
+func (t Table) isPersonal(column string) bool { return containsFold(t.PII, column) }
+
+func containsFold(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+}
+
+// A Check is ready to evaluate.
 type Check struct {
-	name, table string
-	warn        bool
-	tolerate    project.Tolerance
-	failing     string // an aggregate over the table: how many rows fail
-	problem     string // what is wrong with those rows
+	Name  string
+	Reads []string // its own table first
+
+	kind     string
+	table    Table
+	warn     bool
+	tolerate project.Tolerance
+	rule     rule
+	digest   string // of all that its measurements depend on but the tables' rows
+	problem  string // what is wrong with the failing rows, such as "have no city"
+	remedy   string
+
+	offenders *offenders // nil if the check is about no rows in particular
+	volatile  bool       // its SQL reads the clock
+	personal  bool       // its SQL reads personal values, which an error could quote
 }
 
-// Compile checks the declared checks against a table's columns. A key implies one more, that it is unique.
-func Compile(
-	table string, schema format.Schema, file *project.File, key []string, declared []project.Check,
-) (checks []Check, mistakes project.Diagnostics) {
-	known := func(columns []string, path ...any) {
-		for i, column := range columns {
-			if schema.Index(column) < 0 {
-				mistakes = append(mistakes,
-					file.At(append(path, i)...).Errorf("%s has no column %q", table, column).Suggest(column, schema.Names()))
-			}
-		}
-	}
-	if len(key) > 0 {
-		known(key, "key")
-		checks = append(checks, Check{
-			name: table + ".key", table: table, problem: "repeat a key (" + strings.Join(key, ", ") + ")",
-			failing: fmt.Sprintf("count(*) - count(distinct row(%s))", engine.Idents(key)),
-		})
-	}
-	for i, d := range declared {
-		known(d.NotNull, "checks", i, "not_null")
-		known(d.Unique, "checks", i, "unique")
-		check := Check{name: d.Name, table: table, warn: d.OnFail == "warn", tolerate: d.Tolerate}
-		kind, columns := "not_null", d.NotNull
-		if len(d.Unique) > 0 {
-			kind, columns = "unique", d.Unique
-		}
-		anyNull := engine.Join(columns, " or ", func(name string) string { return engine.Ident(name) + " is null" })
-		check.failing, check.problem = "count(*) filter ("+anyNull+")", "have no "+strings.Join(columns, " or ")
-		if kind == "unique" {
-			check.problem = "repeat a value of " + strings.Join(columns, ", ")
-			check.failing = fmt.Sprintf("count(*) filter (not (%[1]s)) - count(distinct row(%[2]s)) filter (not (%[1]s))",
-				anyNull, engine.Idents(columns))
-		}
-		if check.name == "" {
-			check.name = table + "." + kind + "." + strings.Join(columns, ".")
-		}
-		checks = append(checks, check)
-	}
-	return checks, mistakes
+// A rule is what one kind of check measures.
+type rule interface {
+	// measure brings t's verdict up to date with its tables, which have changed.
+	measure(ctx context.Context, t *trial) error
 }
 
-// Run tests a snapshot, in one scan.
-func Run(ctx context.Context, s *engine.Session, snapshot *format.Snapshot, checks []Check) ([]Result, error) {
-	if len(checks) == 0 {
-		return nil, nil
-	}
-	rows, err := s.Scan(ctx, snapshot, engine.ScanOptions{})
-	if err != nil {
-		return nil, err
-	}
-	results, counts := make([]Result, len(checks)), make([]any, len(checks))
-	for i := range results {
-		counts[i] = &results[i].Rows
-	}
-	failing := engine.Join(checks, ", ", func(c Check) string { return c.failing })
-	if err := s.Row(ctx, "select "+failing+" from ("+rows+")", counts...); err != nil {
-		return nil, err
-	}
-	for i, check := range checks {
-		result := &results[i]
-		result.Name, result.Table, result.Status = check.name, check.table, Passed
-		if !check.tolerate.Allows(result.Rows, snapshot.NumRows()) {
-			result.Message = fmt.Sprintf("%d of %d rows %s", result.Rows, snapshot.NumRows(), check.problem)
-			if result.Status = Failed; check.warn {
-				result.Status = Warned
-			}
-		}
-	}
-	return results, nil
+// offenders are the rows that fail a check.
+type offenders struct {
+	query    string   // over the tables, by their names
+	identity []string // the columns by which an operator's acceptance knows a row again
+	shown    []string
+	hidden   []string // those of shown that are personal
 }

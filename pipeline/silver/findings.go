@@ -41,6 +41,11 @@ func Findings(source *project.Source, events *format.Snapshot) ([]Finding, error
 		}
 	}
 	slices.SortFunc(j.troubled, func(a, b *account) int { return cmp.Compare(a.ID, b.ID) })
+	return j.findings(), nil
+}
+
+func (j *judge) findings() []Finding {
+	source := j.source
 	findings := []Finding{j.quarantineShare(), j.missingColumns()}
 	if source.IsDebezium() {
 		findings = append(findings, j.unusableEvents())
@@ -57,7 +62,7 @@ func Findings(source *project.Source, events *format.Snapshot) ([]Finding, error
 			findings = append(findings, j.brokenRule(r))
 		}
 	}
-	return findings, nil
+	return findings
 }
 
 type judge struct {

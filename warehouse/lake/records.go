@@ -69,8 +69,13 @@ func AppendRecords[Record any](ctx context.Context, tx *format.Transaction, reco
 
 // ReadRecords returns all records of a snapshot, oldest file first.
 func ReadRecords[Record any](ctx context.Context, snapshot *format.Snapshot) ([]Record, error) {
+	return ReadRecordFiles[Record](ctx, snapshot, snapshot.Files()...)
+}
+
+// ReadRecordFiles returns the records of some of a snapshot's files.
+func ReadRecordFiles[Record any](ctx context.Context, snapshot *format.Snapshot, files ...format.File) ([]Record, error) {
 	var all []Record
-	for _, file := range snapshot.Files() {
+	for _, file := range files {
 		records, err := readRecordFile[Record](ctx, snapshot, file)
 		if err != nil {
 			return nil, fmt.Errorf("read %s: %w", snapshot.Table().Store().Location(file.Name()), err)

@@ -3,8 +3,11 @@ package release
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -35,28 +38,41 @@ func Lock(ctx context.Context, l *lake.Lake) (unlock func(), err error) {
 }
 
 // Publish makes the draft the next release. The caller holds the Lock, and hands over the staged transactions: after
-// an error the release may exist, so they must not be discarded.
+// an error the release may exist, so they must not be discarded. If it is known to, it is returned beside the error.
 func Publish(ctx context.Context, l *lake.Lake, draft Draft) (Release, error) {
+	return publish(ctx, l, Release{RunID: draft.RunID}, draft)
+}
+
+func publish(ctx context.Context, l *lake.Lake, release Release, draft Draft) (Release, error) {
+	next := head{Release: release}
 	log, previous, err := readHead(ctx, l)
+	if err == nil {
+		if _, held := log.Domain(holdDomain); held && release.Restores == 0 {
+			err = errors.New("publishing is held by a rollback")
+		}
+	}
+	if err == nil {
+		next.Commits, err = prepare(ctx, draft.Staged)
+	}
 	if err != nil {
+		for _, tx := range draft.Staged {
+			tx.Discard(ctx)
+		}
 		return Release{}, err
 	}
-	next := head{Release: Release{Number: previous.Number + 1, Time: l.Now().UTC(), RunID: draft.RunID}}
-	if next.Commits, err = prepare(ctx, draft.Staged); err != nil {
-		return Release{}, err
-	}
-	next.Tables = map[string]int64{}
-	for name, version := range draft.Kept {
-		next.Tables[name] = version
-	}
+	next.Number, next.Time, next.Tables = previous.Number+1, l.Now().UTC().Truncate(time.Microsecond), map[string]int64{}
+	maps.Copy(next.Tables, draft.Kept)
 	for name, commit := range next.Commits {
 		next.Tables[name] = commit.Version
 	}
+	// From here on, stopping would only leave doubt, or work for the next run.
+	ctx = context.WithoutCancel(ctx)
 	if err := commitHead(ctx, log, next); err != nil {
-		return Release{}, fmt.Errorf("publish release %d: %w", next.Number, err)
+		if now, readErr := Latest(ctx, l); readErr != nil || now.Number != next.Number {
+			return Release{}, fmt.Errorf("publish release %d: %w", next.Number, err)
+		}
 	}
-	// The release exists now, so stopping would only leave work for the next run.
-	return next.Release, commitTables(context.WithoutCancel(ctx), l, next)
+	return next.Release, commitTables(ctx, l, next)
 }
 
 func prepare(ctx context.Context, staged map[string]*format.Transaction) (map[string]format.Prepared, error) {
@@ -90,11 +106,21 @@ func commitHead(ctx context.Context, log *format.Snapshot, next head) error {
 	}
 	tx := log.Begin("RELEASE")
 	defer tx.Discard(ctx)
-	row := record{Number: next.Number, Time: next.Time, RunID: next.RunID, Tables: string(tables)}
+	row := record{
+		Number: next.Number, Time: next.Time, RunID: next.RunID, Tables: string(tables),
+		Restores: next.Restores, By: next.By, Reason: next.Reason,
+	}
 	if err := lake.AppendRecords(ctx, tx, []record{row}); err != nil {
 		return err
 	}
 	tx.SetDomain(headDomain, string(domain))
+	if next.Restores > 0 {
+		hold, err := json.Marshal(Hold{Restored: next.Restores, Since: next.Time, By: next.By, Reason: next.Reason})
+		if err != nil {
+			return err
+		}
+		tx.SetDomain(holdDomain, string(hold))
+	}
 	_, err = tx.Commit(ctx)
 	return err
 }

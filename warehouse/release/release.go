@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"tarn/format"
@@ -20,10 +21,14 @@ import (
 // Table is the ops table that lists releases.
 const Table = "ops_releases"
 
-// headDomain holds the newest release in the log of Table, so that finding it reads no data file.
-const headDomain = "tarn.release"
+// The log of Table holds these, so that finding them reads no data file.
+const (
+	headDomain   = "tarn.release" // the newest release
+	holdDomain   = "tarn.hold"    // the Hold, while there is one
+	oldestDomain = "tarn.oldest"  // the number of the oldest release that has not expired
+)
 
-// ErrNotFound means that no release has the number asked for.
+// ErrNotFound means that no release has the number asked for, or that it has expired.
 var ErrNotFound = errors.New("no such release")
 
 // A Release is one state of gold. The zero Release, number 0, is gold before anything was published.
@@ -32,6 +37,13 @@ type Release struct {
 	Time   time.Time        `json:"time"`
 	RunID  string           `json:"runId,omitempty"`
 	Tables map[string]int64 `json:"tables"` // gold table → Delta version
+
+	// Of a rollback:
+	Restores int64  `json:"restores,omitempty"` // the release whose rows it has
+	By       string `json:"by,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+
+	Expired bool `json:"expired,omitempty"` // it is no longer retained, and cannot be read
 }
 
 // Names lists the release's tables, in order.
@@ -49,6 +61,10 @@ type record struct {
 	Time   time.Time `parquet:"released_at,timestamp(microsecond)"`
 	RunID  string    `parquet:"run_id,optional"`
 	Tables string    `parquet:"tables"` // a JSON object
+
+	Restores int64  `parquet:"restores,optional"`
+	By       string `parquet:"released_by,optional"`
+	Reason   string `parquet:"reason,optional"`
 }
 
 func readHead(ctx context.Context, l *lake.Lake) (*format.Snapshot, head, error) {
@@ -83,7 +99,10 @@ func List(ctx context.Context, l *lake.Lake) ([]Release, error) {
 	}
 	releases := make([]Release, len(records))
 	for i, r := range records {
-		releases[i] = Release{Number: r.Number, Time: r.Time.UTC(), RunID: r.RunID}
+		releases[i] = Release{
+			Number: r.Number, Time: r.Time.UTC(), RunID: r.RunID, Restores: r.Restores, By: r.By, Reason: r.Reason,
+			Expired: r.Number < oldest(log),
+		}
 		if err := json.Unmarshal([]byte(r.Tables), &releases[i].Tables); err != nil {
 			return nil, fmt.Errorf("%s: read release %d: %w", log.Table(), r.Number, err)
 		}
@@ -102,10 +121,47 @@ func Get(ctx context.Context, l *lake.Lake, number int64) (Release, error) {
 	if err != nil {
 		return Release{}, err
 	}
-	if i := slices.IndexFunc(releases, func(r Release) bool { return r.Number == number }); i >= 0 {
-		return releases[i], nil
+	i := slices.IndexFunc(releases, func(r Release) bool { return r.Number == number })
+	switch {
+	case i < 0:
+		return Release{}, fmt.Errorf("%w: %d (the newest is %d)", ErrNotFound, number, latest.Number)
+	case releases[i].Expired:
+		kept := releases[slices.IndexFunc(releases, func(r Release) bool { return !r.Expired })]
+		return Release{}, fmt.Errorf("%w: %d has expired (the oldest is %d; `retention` in tarn.yml says how many stay)",
+			ErrNotFound, number, kept.Number)
 	}
-	return Release{}, fmt.Errorf("%w: %d (the newest is %d)", ErrNotFound, number, latest.Number)
+	return releases[i], nil
+}
+
+func oldest(log *format.Snapshot) int64 {
+	text, _ := log.Domain(oldestDomain)
+	number, _ := strconv.ParseInt(text, 10, 64)
+	return number
+}
+
+// Retain ends all releases but the newest count, which is at least 1, and those that were replaced after cutoff.
+// It returns the ones that stay. The caller holds the Lock, and may then vacuum the files of the others. With dryRun,
+// none is ended.
+func Retain(ctx context.Context, l *lake.Lake, count int, cutoff time.Time, dryRun bool) ([]Release, error) {
+	releases, err := List(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	all := len(releases)
+	for len(releases) > 0 && releases[0].Expired || len(releases) > count && !releases[1].Time.After(cutoff) {
+		releases = releases[1:]
+	}
+	if dryRun || len(releases) == all {
+		return releases, nil
+	}
+	log, _, err := readHead(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	tx := log.Begin("EXPIRE")
+	tx.SetDomain(oldestDomain, strconv.FormatInt(releases[0].Number, 10))
+	_, err = tx.Commit(ctx)
+	return releases, err
 }
 
 // Snapshot returns one of the release's tables as the release has it.

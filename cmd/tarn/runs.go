@@ -1,0 +1,130 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tarn/pipeline"
+	"tarn/pipeline/ops"
+)
+
+func (a *app) runsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "runs [ID]",
+		Short:   "List the newest runs, or show the report of one",
+		Example: "  tarn runs\n  tarn runs last\n  tarn runs 20260314-093000-5f2a1c --json",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	asJSON := jsonFlag(cmd)
+	limit := cmd.Flags().Int("limit", 20, "list up to `N` runs")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		w, err := a.open()
+		if err != nil {
+			return err
+		}
+		runs, err := w.Runs(cmd.Context(), *limit)
+		switch {
+		case err != nil:
+			return err
+		case len(args) == 0 && *asJSON:
+			return printJSON(runs)
+		case len(args) == 0:
+			return printRuns(w, runs)
+		case args[0] == "last" && len(runs) > 0:
+			args[0] = runs[0].ID
+		}
+		run, err := w.FindRun(cmd.Context(), args[0])
+		switch {
+		case errors.Is(err, ops.ErrNoRun):
+			return mistakef("%w; `tarn runs` lists them", err)
+		case err != nil:
+			return err
+		case *asJSON:
+			return printJSON(run)
+		}
+		fmt.Printf("Run %s, started %s (%s)\n\n", run.ID, localTime(w, run.StartedAt), run.Trigger)
+		return printSummary(run)
+	}
+	return cmd
+}
+
+// localTime is an instant in the project's zone.
+func localTime(w *pipeline.Workspace, t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.In(w.Project.Location()).Format(time.DateTime)
+}
+
+var statusColors = map[ops.Status]color{ops.Succeeded: green, ops.Blocked: yellow, ops.Failed: red}
+
+func printRuns(w *pipeline.Workspace, runs []ops.Run) error {
+	if len(runs) == 0 {
+		notef("There has been no run yet.")
+		return nil
+	}
+	g := grid{
+		header: []string{"run", "started", "trigger", "status", "took", "rows read", "outcome"}, numeric: []int{4, 5},
+		paint: func(row, column int) color { return map[int]color{3: statusColors[runs[row].Status]}[column] },
+	}
+	for _, run := range runs {
+		g.add(run.ID, localTime(w, run.StartedAt), run.Trigger, string(run.Status), milliseconds(run.DurationMs),
+			count(run.RowsIn), run.Summary)
+	}
+	return g.print(os.Stdout)
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show how fresh each table is, and what holds gold back",
+		Args:  cobra.NoArgs,
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		w, err := a.open()
+		if err != nil {
+			return err
+		}
+		overview, err := ops.ReadOverview(cmd.Context(), w.Lake)
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(overview)
+		}
+		return printOverview(w, overview)
+	}
+	return cmd
+}
+
+func printOverview(w *pipeline.Workspace, o ops.Overview) error {
+	if o.LastRun == nil {
+		notef("There has been no run yet.")
+		return nil
+	}
+	g := grid{
+		header: []string{"table", "rows", "changed", "up to date as of", "newest value", ""}, numeric: []int{1},
+		paint: func(_, column int) color { return map[int]color{5: yellow}[column] },
+	}
+	for _, t := range o.Tables {
+		g.add(t.Table, count(t.Rows), localTime(w, t.ChangedAt), localTime(w, t.RefreshedAt), localTime(w, t.Newest),
+			map[bool]string{true: "stale"}[t.Stale])
+	}
+	if err := g.print(os.Stdout); err != nil {
+		return err
+	}
+	fmt.Printf("\n%s The last run, %s, %s.\n", goldStands(o.Release), o.LastRun.ID, map[ops.Status]string{
+		ops.Succeeded: "succeeded", ops.Blocked: "was blocked", ops.Failed: "failed",
+	}[o.LastRun.Status])
+	for _, obstacle := range o.HeldBack {
+		fmt.Printf("\nHeld back since %s by %s: %s\n", localTime(w, obstacle.Since), obstacle.Name, printable(obstacle.Message))
+		if obstacle.Remedy != "" {
+			fmt.Println(indent(printable(obstacle.Remedy)))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/ops"
+	"tarn/pipeline/project"
+	"tarn/warehouse/lake"
+	"tarn/warehouse/release"
+)
+
+// Automation says when to run without being asked.
+type Automation struct {
+	Watch    bool                 // at the start, and whenever a file lands or the project is edited
+	Schedule bool                 // as `schedule` in tarn.yml says, if it does
+	Options  RunOptions           // of each run
+	Done     func(ops.Run, error) // hears what Run returned; may be nil
+}
+
+// Folders are polled: notifications do not cross network mounts, where files often land, and a look costs little.
+const (
+	idleLook     = 500 * time.Millisecond
+	settlingLook = 200 * time.Millisecond
+	lookingShare = 20 // at most a twentieth of the time is spent looking, however many files there are
+
+	// A run waits for files to stop arriving, and for longer for them to stop growing.
+	arrivingPatience = 5 * time.Second
+	growingPatience  = time.Minute
+
+	// A run that failed is tried again although nothing has changed, after a wait that doubles.
+	firstRerun, longestRerun = time.Minute, time.Hour
+)
+
+// Automate runs the project until ctx is done. Runs never overlap: what falls due during one, here or in another
+// process, makes one run after it. An edit of the schedule takes effect at once.
+func (w *Workspace) Automate(ctx context.Context, a Automation) error {
+	watch := watcher{workspace: w}
+	config, since := w.Project.Config, time.Now()
+	var trigger string
+	var rerunAt time.Time
+	for rerun := firstRerun; ; {
+		began, wait := time.Now(), idleLook
+		if p, err := project.LoadConfig(w.Project.Dir); err == nil {
+			config = p.Config
+		}
+		if a.Watch {
+			if due, settling := watch.look(ctx, began); due || !rerunAt.IsZero() && began.After(rerunAt) {
+				trigger = "watch"
+			} else if settling {
+				wait = settlingLook
+			}
+		}
+		wait = max(wait, lookingShare*time.Since(began))
+		if next, ok := config.NextRun(since); !ok || !a.Schedule {
+			since = began
+		} else if began.Before(next) {
+			wait = min(wait, time.Until(next))
+		} else {
+			trigger, since = "schedule", began
+		}
+		if a.Options.Trigger = trigger; trigger != "" {
+			report, err := w.Run(ctx, a.Options)
+			if !errors.Is(err, lake.ErrBusy) {
+				trigger, rerunAt, wait = "", time.Time{}, 0
+				if err != nil || report.Status == ops.Failed {
+					rerunAt, rerun = time.Now().Add(rerun), min(2*rerun, longestRerun)
+				} else {
+					rerun = firstRerun
+				}
+				if a.Done != nil && (err == nil || ctx.Err() == nil) {
+					a.Done(report, err)
+				}
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(wait):
+		}
+	}
+}
+
+// A watcher notices changes to all that a run depends on, and when they have come to rest.
+type watcher struct {
+	workspace *Workspace
+	last      map[string]fileState
+	changed   time.Time // when the first change since the last run was seen
+}
+
+type fileState struct {
+	size, modified int64
+	digest         string
+}
+
+func (w *watcher) look(ctx context.Context, now time.Time) (due, settling bool) {
+	seen := w.observe(ctx)
+	growing := false
+	for name, state := range seen {
+		before, known := w.last[name]
+		growing = growing || known && before != state
+	}
+	quiet := w.last != nil && maps.Equal(seen, w.last)
+	if w.last = seen; !quiet && w.changed.IsZero() {
+		w.changed = now
+	}
+	if w.changed.IsZero() {
+		return false, false
+	}
+	waited := now.Sub(w.changed)
+	if due = quiet || !growing && waited > arrivingPatience || waited > growingPatience; due {
+		w.changed = time.Time{}
+	}
+	return due, !due
+}
+
+// observe leaves out what it cannot read. That is a change too, and the run says what is wrong.
+func (w *watcher) observe(ctx context.Context) map[string]fileState {
+	seen := map[string]fileState{}
+	p, _ := project.Load(w.workspace.Project.Dir)
+	if p == nil {
+		return seen
+	}
+	seen["\x00project"] = fileState{digest: p.Digest()}
+	if hold, _ := release.Held(ctx, w.workspace.Lake); hold != nil {
+		seen["\x00hold"] = fileState{}
+	}
+	for _, source := range p.Sources {
+		if source.Path == "" {
+			continue
+		}
+		arrivals, _ := bronze.Landed(p.Dir, source.Path)
+		for _, a := range arrivals {
+			seen[a.Name] = fileState{size: a.Size, modified: a.Modified.UnixNano()}
+		}
+	}
+	return seen
+}

@@ -1,0 +1,161 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"tarn/pipeline/project"
+	"tarn/pipeline/quality"
+	"tarn/pipeline/silver"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/lake"
+	"tarn/warehouse/sqltree"
+)
+
+func (t *Table) forChecks() quality.Table {
+	return quality.Table{Name: t.Name, Layer: t.Layer, Schema: t.Schema, Key: t.Key, KeyProven: t.KeyProven, PII: t.PII}
+}
+
+// declaredChecks returns those in the table's file.
+func (t *Table) declaredChecks() (*project.File, []project.Check) {
+	switch {
+	case t.Model != nil:
+		return t.Model.File, t.Model.Checks
+	case t.Layer == lake.Silver:
+		return t.Source.File, t.Source.Checks
+	}
+	return nil, nil
+}
+
+// mayRead reports whether a model, or a check of the table, names another table. It needs no compiling.
+func (t *Table) mayRead(name string) bool {
+	file, checks := t.declaredChecks()
+	return t.Model != nil && slices.Contains(t.Inputs, name) ||
+		len(checks) > 0 && strings.Contains(sqltree.Fold(file.Text), name)
+}
+
+// compileChecks comes after every table has its columns, as a check may read any. declared is as for compileModel.
+func (g *Graph) compileChecks(ctx context.Context, s *engine.Session, declared map[string]bool) (all project.Diagnostics) {
+	compiler := quality.Compiler{
+		Session: s, Tables: map[string]quality.Table{},
+		Declare: func(name string) error {
+			if g.Table(name).Schema == nil {
+				return nil
+			}
+			return g.declare(ctx, s, name, declared)
+		},
+	}
+	for _, t := range g.Tables {
+		compiler.Tables[t.Name] = t.forChecks()
+	}
+	for _, t := range g.Tables {
+		if file, checks := t.declaredChecks(); file != nil && t.Schema != nil {
+			var mistakes project.Diagnostics
+			t.checks, mistakes = compiler.Compile(ctx, t.Name, file, checks)
+			all = append(all, mistakes...)
+		}
+	}
+	return all
+}
+
+// requireUnique adds a check, named TABLE.name, that no two rows of a compiled table share a value of some of its
+// columns. Rows with a NULL there are not compared. It costs nothing if a proven key covers the columns.
+func (g *Graph) requireUnique(t *Table, name string, columns []string, remedy string) {
+	check := quality.Unique(t.forChecks(), name, columns, remedy)
+	if !slices.ContainsFunc(t.checks, func(other *quality.Check) bool { return other.Name == check.Name }) {
+		t.checks = append(t.checks, check)
+	}
+}
+
+// A checkGroup is those of a table's checks that belong to one gate. They are evaluated together.
+type checkGroup struct {
+	checks  []*quality.Check
+	atGold  bool
+	results []quality.Result
+	err     error
+}
+
+func (g *checkGroup) reads() (tables []string) {
+	for _, check := range g.checks {
+		tables = append(tables, check.Reads...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(tables)))
+}
+
+// groupChecks fills the step's groups, and returns the layers of their gates. Whatever reads gold is the gold gate's.
+func (r *run) groupChecks(st *step) [2]lake.Layer {
+	st.checks[1].atGold = true
+	for _, check := range st.table.checks {
+		group := &st.checks[0]
+		if slices.ContainsFunc(check.Reads, func(name string) bool { return r.steps[name].table.Layer == lake.Gold }) {
+			group = &st.checks[1]
+		}
+		group.checks = append(group.checks, check)
+	}
+	return [2]lake.Layer{lake.Silver, lake.Gold}
+}
+
+// runChecks passes over those that read a table whose task has failed or is blocked: that holds gold back by itself.
+func (r *run) runChecks(ctx context.Context, st *step, group *checkGroup) {
+	if !st.ready || ctx.Err() != nil || group.atGold && r.gate.open.Err() != nil {
+		return
+	}
+	inputs := map[string]quality.Input{}
+	for _, name := range group.reads() {
+		if read := r.steps[name]; read.ready && read.table.Schema != nil {
+			inputs[name] = quality.Input{Input: read.Input, Before: read.before}
+		}
+	}
+	checks := slices.DeleteFunc(slices.Clone(group.checks), func(check *quality.Check) bool {
+		return slices.ContainsFunc(check.Reads, func(name string) bool {
+			return !r.steps[name].ready && (r.steps[name].table.Schema != nil || !st.selected)
+		})
+	})
+	_, group.err = r.persevere(ctx, st.table.Name, func(session *lazySession) (err error) {
+		group.results, err = r.book.Judge.Evaluate(ctx, session.open, checks, inputs)
+		return err
+	})
+	for i := range group.results {
+		result, redact := &group.results[i], r.graph.Project.Redact
+		result.Message, result.SQL, result.Error = redact(result.Message), redact(result.SQL), redact(result.Error)
+	}
+	if !group.atGold {
+		r.gate.hear(group.results)
+	}
+}
+
+// checkNames lists all of the project's checks, those that every source has included.
+func (r *run) checkNames() (names []string) {
+	for _, st := range r.eachStep() {
+		if source := st.table.Source; source != nil && st.table.Layer == lake.Silver {
+			names = append(names, silver.FindingNames(source)...)
+		}
+		for _, check := range st.table.checks {
+			names = append(names, check.Name)
+		}
+	}
+	return names
+}
+
+// resolveAccepts finds the checks that the operator means. A name may leave out its table, if only one has that check.
+func (r *run) resolveAccepts() error {
+	if len(r.options.Accept) == 0 {
+		return nil
+	}
+	request, names := quality.Request{By: r.options.By, Reason: r.options.Reason}, r.checkNames()
+	for _, given := range r.options.Accept {
+		matches := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			_, own, _ := strings.Cut(name, ".")
+			return !strings.EqualFold(name, given) && !strings.EqualFold(own, given)
+		})
+		if len(matches) == 0 {
+			return optionErrorf("there is no check %q; %s", given, project.Suggestion(given, names))
+		} else if len(matches) > 1 {
+			return optionErrorf("%q may be any of %s", given, strings.Join(matches, ", "))
+		}
+		request.Checks = append(request.Checks, matches[0])
+	}
+	r.book.Judge.Request = request
+	return nil
+}

@@ -1,0 +1,95 @@
+package pipeline
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"tarn/format"
+	"tarn/pipeline/ops"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/lake"
+	"tarn/warehouse/release"
+)
+
+// previewRows is how many changed rows of each table a dry run shows.
+const previewRows = 10
+
+// DiffReleases returns how gold changed from one release to another, 0 being the newest, with up to sampleRows changed
+// rows of each table. Rows are paired by the keys that the project's models have now.
+func (w *Workspace) DiffReleases(ctx context.Context, from, to, sampleRows int64) (diffs []release.TableDiff, err error) {
+	var sides [2]map[string]*format.Snapshot
+	for i, number := range []int64{from, to} {
+		gold, err := release.Get(ctx, w.Lake, number)
+		if err != nil {
+			return nil, err
+		}
+		if sides[i], err = w.snapshotsOf(ctx, gold); err != nil {
+			return nil, err
+		}
+	}
+	err = w.withSession(ctx, func(s *engine.Session) (err error) {
+		graph, _ := w.check(ctx, s) // a mistake in the project only leaves some keys unknown
+		diffs, err = diffGold(ctx, s, graph, sides[0], sides[1], sampleRows)
+		return err
+	})
+	return diffs, err
+}
+
+func (w *Workspace) snapshotsOf(ctx context.Context, gold release.Release) (map[string]*format.Snapshot, error) {
+	snapshots := map[string]*format.Snapshot{}
+	for name := range gold.Tables {
+		var err error
+		if snapshots[name], err = gold.Snapshot(ctx, w.Lake, name); err != nil {
+			return nil, err
+		}
+	}
+	return snapshots, nil
+}
+
+func diffGold(
+	ctx context.Context, s *engine.Session, graph *Graph, old, next map[string]*format.Snapshot, sampleRows int64,
+) ([]release.TableDiff, error) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(next))
+	slices.Sort(names)
+	diffs := []release.TableDiff{}
+	for _, name := range slices.Compact(names) {
+		var key []string
+		if graph != nil && graph.Table(name) != nil {
+			key = graph.Table(name).Key
+		}
+		diff, err := release.DiffTable(ctx, s, name, old[name], next[name], key, sampleRows)
+		if err != nil {
+			return nil, err
+		} else if diff != nil {
+			diffs = append(diffs, *diff)
+		}
+	}
+	return diffs, nil
+}
+
+// preview reports what a dry run has staged for gold, whether or not that passed its checks.
+func (r *run) preview(ctx context.Context) error {
+	old, err := r.snapshotsOf(ctx, r.gate.current)
+	if err != nil {
+		return err
+	}
+	next := maps.Clone(old)
+	maps.DeleteFunc(next, func(name string, _ *format.Snapshot) bool {
+		return r.graph.Table(name) == nil || r.graph.Table(name).Layer != lake.Gold
+	})
+	for _, st := range r.eachStep() {
+		if name := st.table.Name; st.table.Layer == lake.Gold && st.ready && st.task.Status != ops.Skipped {
+			if next[name] = st.Snapshot; old[name] != nil {
+				old[name] = st.before // it has the release's rows, and more files in common with what is staged
+			}
+		}
+	}
+	session := r.newSession(ctx)
+	defer session.close()
+	s, err := session.open()
+	if err == nil {
+		r.report.Diff, err = diffGold(ctx, s, r.graph, old, next, previewRows)
+	}
+	return err
+}

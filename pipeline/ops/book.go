@@ -1,0 +1,179 @@
+package ops
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"tarn/format"
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/quality"
+	"tarn/warehouse/lake"
+)
+
+// A Book is the ops tables, open for the run that holds the lake's lock.
+type Book struct {
+	// Judge and State are what earlier runs left. Write keeps them as they are then.
+	Judge *quality.Judge
+	State State
+
+	runs, tasks, checks, files *format.Snapshot
+}
+
+// Open reads the logs of the ops tables, which need not exist yet.
+func Open(ctx context.Context, l *lake.Lake) (*Book, error) {
+	b := &Book{}
+	var group errgroup.Group
+	for name, snapshot := range map[string]**format.Snapshot{
+		RunsTable: &b.runs, TasksTable: &b.tasks, ChecksTable: &b.checks, FilesTable: &b.files,
+	} {
+		group.Go(func() (err error) {
+			*snapshot, err = l.Table(lake.Ops, name).Latest(ctx)
+			return err
+		})
+	}
+	err := group.Wait()
+	if err == nil {
+		b.Judge, err = quality.Recall(b.checks)
+	}
+	if err == nil {
+		b.State, err = readState(b.runs)
+	}
+	return b, err
+}
+
+// Tables returns the newest snapshots of the book's tables.
+func (b *Book) Tables() []*format.Snapshot {
+	return []*format.Snapshot{b.runs, b.tasks, b.checks, b.files}
+}
+
+// An Intake is what a run did to one source's bronze table.
+type Intake struct {
+	Source        string
+	Before, After *format.Snapshot
+	Deliveries    []bronze.Delivery
+	Quarantined   map[int64]int64 // of the deliveries that it typed
+}
+
+// WriteAcceptances makes the Judge's acceptances durable, as they must be before a release that rests on them.
+func (b *Book) WriteAcceptances(ctx context.Context) error {
+	return add[checkRecord](ctx, &b.checks, nil, b.Judge.Stage)
+}
+
+// Write records runs, the last of which is the present one, in one commit to each table, all at once.
+func (b *Book) Write(ctx context.Context, intakes []Intake, runs ...Run) error {
+	var runRecords []runRecord
+	var taskRecords []taskRecord
+	var checkRecords []checkRecord
+	for _, run := range runs {
+		runRecords = append(runRecords, recordOfRun(run))
+		for _, task := range run.Tasks {
+			taskRecords = append(taskRecords, recordOfTask(run, task))
+		}
+		for _, check := range run.Checks {
+			checkRecords = append(checkRecords, recordOfCheck(run, check))
+		}
+	}
+	var group errgroup.Group
+	group.Go(func() error { return add(ctx, &b.runs, runRecords, b.State.stage) })
+	group.Go(func() error { return add(ctx, &b.tasks, taskRecords, nil) })
+	group.Go(func() error { return add(ctx, &b.checks, checkRecords, b.Judge.Stage) })
+	group.Go(func() error { return b.writeFiles(ctx, intakes) })
+	return group.Wait()
+}
+
+// add commits records, with whatever else stage puts into the log.
+func add[Record any](
+	ctx context.Context, table **format.Snapshot, records []Record, stage func(*format.Transaction) error,
+) error {
+	tx := (*table).Begin("RECORD")
+	defer tx.Discard(ctx)
+	err := lake.AppendRecords(ctx, tx, records)
+	if err == nil && stage != nil {
+		err = stage(tx)
+	}
+	if err != nil {
+		return err
+	}
+	next, err := tx.Commit(ctx)
+	if err == nil {
+		*table = next
+	}
+	return err
+}
+
+// filesDomain holds, in the log of FilesTable, how far each source's deliveries are recorded. So those of a run that
+// was killed are recorded by the next, and none twice.
+const filesDomain = "tarn.recorded"
+
+type progress struct {
+	Table    string `json:"table"` // the ID of bronze
+	Revision string `json:"revision"`
+	Last     int64  `json:"last"`
+}
+
+func (b *Book) writeFiles(ctx context.Context, intakes []Intake) error {
+	recorded := map[string]progress{}
+	if err := readDomain(b.files, filesDomain, &recorded); err != nil {
+		return err
+	}
+	var records []fileRecord
+	for _, intake := range intakes {
+		at := recorded[intake.Source]
+		deliveries, err := intake.since(&at)
+		if err != nil {
+			return err
+		}
+		for _, d := range deliveries {
+			record := fileRecord{
+				Source: intake.Source, BatchID: d.ID, File: d.File, Bytes: d.Size, Hash: d.Hash, Rows: d.Rows,
+				RunID: d.Run, Time: d.Time,
+			}
+			if rows, typed := intake.Quarantined[d.ID]; typed {
+				record.Quarantined = &rows
+			}
+			records, at.Last = append(records, record), d.ID
+		}
+		recorded[intake.Source] = at
+	}
+	return add(ctx, &b.files, records, func(tx *format.Transaction) error { return setDomain(tx, filesDomain, recorded) })
+}
+
+// since returns the deliveries that are yet to be recorded, and moves at to the table's present revision.
+func (in Intake) since(at *progress) ([]bronze.Delivery, error) {
+	before, err := bronze.Revision(in.Before)
+	if err != nil {
+		return nil, err
+	}
+	wasCurrent := at.Revision == before
+	if at.Table != in.After.ID() {
+		*at = progress{Table: in.After.ID()}
+	}
+	if at.Revision, err = bronze.Revision(in.After); err != nil {
+		return nil, err
+	} else if wasCurrent && (at.Revision == before || len(in.Deliveries) > 0 && in.Deliveries[0].ID == at.Last+1) {
+		return in.Deliveries, nil
+	}
+	ledger, err := bronze.ReadLedger(in.After)
+	if err != nil {
+		return nil, err
+	}
+	return ledger.Deliveries[min(int(at.Last), len(ledger.Deliveries)):], nil
+}
+
+func readDomain(log *format.Snapshot, domain string, into any) error {
+	if text, ok := log.Domain(domain); ok {
+		if err := json.Unmarshal([]byte(text), into); err != nil {
+			return fmt.Errorf("%s: read %s: %w", log.Table(), domain, err)
+		}
+	}
+	return nil
+}
+
+func setDomain(tx *format.Transaction, domain string, value any) error {
+	encoded, err := json.Marshal(value)
+	tx.SetDomain(domain, string(encoded))
+	return err
+}

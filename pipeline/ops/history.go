@@ -1,0 +1,109 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"tarn/format"
+	"tarn/pipeline/quality"
+	"tarn/warehouse/lake"
+)
+
+// ErrNoRun means that no run has the ID asked for.
+var ErrNoRun = errors.New("no such run")
+
+// Runs returns up to limit runs, newest first, without their tasks and checks.
+func Runs(ctx context.Context, l *lake.Lake, limit int) ([]Run, error) {
+	table, err := l.Table(lake.Ops, RunsTable).Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	runs := []Run{}
+	for _, file := range slices.Backward(table.Files()) {
+		if len(runs) >= limit {
+			break
+		}
+		records, err := lake.ReadRecordFiles[runRecord](ctx, table, file)
+		if err != nil {
+			return nil, err
+		}
+		for _, record := range slices.Backward(records[max(len(records)-(limit-len(runs)), 0):]) {
+			runs = append(runs, record.run())
+		}
+	}
+	return runs, nil
+}
+
+// FindRun returns a run with its tasks and checks.
+func FindRun(ctx context.Context, l *lake.Lake, id string) (Run, error) {
+	runs, err := recordsOf(ctx, l, RunsTable, []string{id}, func(r runRecord) string { return r.ID })
+	if err != nil {
+		return Run{}, err
+	} else if len(runs) == 0 {
+		return Run{}, fmt.Errorf("%w: %s", ErrNoRun, id)
+	}
+	run := runs[0].run()
+	tasks, err := recordsOf(ctx, l, TasksTable, []string{id}, func(t taskRecord) string { return t.RunID })
+	if err != nil {
+		return Run{}, err
+	}
+	for _, record := range tasks {
+		run.Tasks = append(run.Tasks, record.task())
+	}
+	checks, err := recordsOf(ctx, l, ChecksTable, []string{id}, func(c checkRecord) string { return c.RunID })
+	for _, record := range checks {
+		run.Checks = append(run.Checks, record.result())
+	}
+	return run, err
+}
+
+// A CheckPoint is a check's result in one run.
+type CheckPoint struct {
+	RunID string    `json:"runId"`
+	Time  time.Time `json:"time"`
+	quality.Result
+}
+
+// CheckHistory returns the check results of the newest runs, oldest first.
+func CheckHistory(ctx context.Context, l *lake.Lake, runs int) ([]CheckPoint, error) {
+	newest, err := Runs(ctx, l, runs)
+	if err != nil || len(newest) == 0 {
+		return []CheckPoint{}, err
+	}
+	ids := make([]string, len(newest))
+	for i, run := range newest {
+		ids[i] = run.ID
+	}
+	records, err := recordsOf(ctx, l, ChecksTable, ids, func(c checkRecord) string { return c.RunID })
+	points := make([]CheckPoint, len(records))
+	for i, record := range records {
+		points[i] = CheckPoint{RunID: record.RunID, Time: record.Time.UTC(), Result: record.result()}
+	}
+	return points, err
+}
+
+// recordsOf returns a table's records of some runs. IDs begin with their time, so few files can hold them.
+func recordsOf[Record any](
+	ctx context.Context, l *lake.Lake, name string, ids []string, runOf func(Record) string,
+) (found []Record, err error) {
+	table, err := l.Table(lake.Ops, name).Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(ids)
+	for _, file := range table.FilesWhere(format.Condition{Column: "run_id", Op: format.In, Values: ids}) {
+		records, err := lake.ReadRecordFiles[Record](ctx, table, file)
+		if err != nil {
+			return nil, err
+		}
+		for _, record := range records {
+			if _, wanted := slices.BinarySearch(ids, runOf(record)); wanted {
+				found = append(found, record)
+			}
+		}
+	}
+	return found, nil
+}

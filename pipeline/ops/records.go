@@ -1,0 +1,146 @@
+package ops
+
+import (
+	"encoding/json"
+	"time"
+
+	"tarn/pipeline/incremental"
+	"tarn/pipeline/quality"
+	"tarn/warehouse/lake"
+)
+
+// The tables. Their rows only ever gain columns.
+const (
+	RunsTable   = "ops_runs"
+	TasksTable  = "ops_tasks"
+	ChecksTable = "ops_checks"
+	FilesTable  = "ops_files"
+)
+
+type runRecord struct {
+	ID          string    `parquet:"run_id"`
+	Trigger     string    `parquet:"trigger"`
+	Status      string    `parquet:"status"`
+	StartedAt   time.Time `parquet:"started_at,timestamp(microsecond)"`
+	EndedAt     time.Time `parquet:"ended_at,timestamp(microsecond)"`
+	DurationMs  int64     `parquet:"duration_ms"`
+	Release     int64     `parquet:"release,optional"`
+	Published   bool      `parquet:"published"`
+	RowsIn      int64     `parquet:"rows_read"`
+	RowsOut     int64     `parquet:"rows_written"`
+	Quarantined int64     `parquet:"rows_rejected"`
+	Summary     string    `parquet:"summary"`
+	Error       string    `parquet:"error,optional"`
+}
+
+func recordOfRun(r Run) runRecord {
+	return runRecord{
+		ID: r.ID, Trigger: r.Trigger, Status: string(r.Status), StartedAt: r.StartedAt, EndedAt: r.EndedAt(),
+		DurationMs: r.DurationMs, Release: r.Release, Published: r.Published, RowsIn: r.RowsIn, RowsOut: r.RowsOut,
+		Quarantined: r.Quarantined, Summary: r.Summary, Error: r.Error,
+	}
+}
+
+func (r runRecord) run() Run {
+	return Run{
+		ID: r.ID, Trigger: r.Trigger, Status: Status(r.Status), StartedAt: r.StartedAt.UTC(), DurationMs: r.DurationMs,
+		Release: r.Release, Published: r.Published, RowsIn: r.RowsIn, RowsOut: r.RowsOut, Quarantined: r.Quarantined,
+		Summary: r.Summary, Error: r.Error, Tasks: []Task{}, Checks: []quality.Result{},
+	}
+}
+
+type taskRecord struct {
+	RunID       string    `parquet:"run_id"`
+	Name        string    `parquet:"task"`
+	Layer       string    `parquet:"layer"`
+	Source      string    `parquet:"source,optional"`
+	BatchID     int64     `parquet:"batch_id,optional"`
+	LastBatchID int64     `parquet:"last_batch_id,optional"`
+	Status      string    `parquet:"status"`
+	Strategy    string    `parquet:"strategy"`
+	Reason      string    `parquet:"reason"`
+	StartedAt   time.Time `parquet:"started_at,timestamp(microsecond)"`
+	EndedAt     time.Time `parquet:"ended_at,timestamp(microsecond)"`
+	DurationMs  int64     `parquet:"duration_ms"`
+	RowsIn      int64     `parquet:"rows_read"`
+	RowsOut     int64     `parquet:"rows_written"`
+	RowsRemoved int64     `parquet:"rows_removed"`
+	Quarantined int64     `parquet:"rows_rejected"`
+	Attempts    int64     `parquet:"attempts"`
+	Error       string    `parquet:"error,optional"`
+}
+
+func recordOfTask(r Run, t Task) taskRecord {
+	if t.StartedAt.IsZero() {
+		t.StartedAt = r.StartedAt
+	}
+	return taskRecord{
+		RunID: r.ID, Name: t.Name, Layer: string(t.Layer), Source: t.Source, BatchID: t.BatchID,
+		LastBatchID: t.LastBatchID, Status: string(t.Status), Strategy: string(t.Strategy), Reason: t.Reason,
+		StartedAt: t.StartedAt, EndedAt: t.EndedAt(), DurationMs: t.DurationMs, RowsIn: t.RowsIn, RowsOut: t.RowsOut,
+		RowsRemoved: t.RowsRemoved, Quarantined: t.Quarantined, Attempts: int64(t.Attempts), Error: t.Error,
+	}
+}
+
+func (t taskRecord) task() Task {
+	return Task{
+		Name: t.Name, Layer: lake.Layer(t.Layer), Source: t.Source, BatchID: t.BatchID, LastBatchID: t.LastBatchID,
+		Status: Status(t.Status), Strategy: incremental.Strategy(t.Strategy), Reason: t.Reason,
+		StartedAt: t.StartedAt.UTC(), DurationMs: t.DurationMs, RowsIn: t.RowsIn, RowsOut: t.RowsOut,
+		RowsRemoved: t.RowsRemoved, Quarantined: t.Quarantined, Attempts: int(t.Attempts), Error: t.Error,
+	}
+}
+
+type checkRecord struct {
+	RunID      string    `parquet:"run_id"`
+	Time       time.Time `parquet:"checked_at,timestamp(microsecond)"`
+	Name       string    `parquet:"check_name"`
+	Table      string    `parquet:"table_name"`
+	Layer      string    `parquet:"layer"`
+	Kind       string    `parquet:"kind"`
+	Status     string    `parquet:"status"`
+	Rows       int64     `parquet:"failing_rows"`
+	Of         int64     `parquet:"total_rows"`
+	Message    string    `parquet:"message,optional"`
+	Remedy     string    `parquet:"remedy,optional"`
+	AcceptedBy string    `parquet:"accepted_by,optional"`
+	Reason     string    `parquet:"reason,optional"`
+	SQL        string    `parquet:"sql,optional"`
+	Sample     string    `parquet:"sample,optional"` // JSON
+	Detail     string    `parquet:"detail,optional"`
+	Error      string    `parquet:"error,optional"`
+}
+
+func recordOfCheck(r Run, c quality.Result) checkRecord {
+	var sample []byte
+	if c.Sample != nil {
+		sample, _ = json.Marshal(c.Sample) // it is all text
+	}
+	return checkRecord{
+		RunID: r.ID, Time: r.StartedAt, Name: c.Name, Table: c.Table, Layer: string(c.Layer), Kind: c.Kind,
+		Status: string(c.Status), Rows: c.Rows, Of: c.Of, Message: c.Message, Remedy: c.Remedy, AcceptedBy: c.AcceptedBy,
+		Reason: c.Reason, SQL: c.SQL, Sample: string(sample), Detail: c.Detail, Error: c.Error,
+	}
+}
+
+func (c checkRecord) result() quality.Result {
+	result := quality.Result{
+		Name: c.Name, Table: c.Table, Layer: lake.Layer(c.Layer), Kind: c.Kind, Status: quality.Status(c.Status),
+		Rows: c.Rows, Of: c.Of, Message: c.Message, Remedy: c.Remedy, AcceptedBy: c.AcceptedBy, Reason: c.Reason,
+		SQL: c.SQL, Detail: c.Detail, Error: c.Error,
+	}
+	_ = json.Unmarshal([]byte(c.Sample), &result.Sample) // without one, it stays nil
+	return result
+}
+
+type fileRecord struct {
+	Source      string    `parquet:"source"`
+	BatchID     int64     `parquet:"batch_id"`
+	File        string    `parquet:"file"`
+	Bytes       int64     `parquet:"bytes"`
+	Hash        string    `parquet:"hash"`
+	Rows        int64     `parquet:"rows_read"`
+	Quarantined *int64    `parquet:"rows_rejected,optional"` // NULL if the run that recorded it did not type it
+	RunID       string    `parquet:"run_id"`
+	Time        time.Time `parquet:"ingested_at,timestamp(microsecond)"`
+}

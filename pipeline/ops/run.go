@@ -1,0 +1,109 @@
+// Package ops owns the record of what runs did: the report of one, and the ops tables that keep them all.
+//
+// The tables are written and read without DuckDB. What is asked for most, the Overview, is in a log and not in rows.
+package ops
+
+import (
+	"time"
+
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/incremental"
+	"tarn/pipeline/quality"
+	"tarn/warehouse/lake"
+	"tarn/warehouse/release"
+)
+
+// A Status is how a run or a task stands.
+type Status string
+
+// The statuses. A run that has ended has one of the first three.
+const (
+	Succeeded Status = "succeeded"
+	Blocked   Status = "blocked" // by the gate, by a rollback, or by a task that it needs
+	Failed    Status = "failed"
+	Skipped   Status = "skipped"
+	Pending   Status = "pending"
+	Running   Status = "running"
+)
+
+// NotSelected is the reason of a task that a run of some tables has skipped.
+const NotSelected = "not selected"
+
+// A Run is the report of one. Of its texts, only Error can quote values from the data.
+type Run struct {
+	ID          string    `json:"id"`
+	Trigger     string    `json:"trigger"` // manual, api, schedule or watch
+	Status      Status    `json:"status"`
+	Summary     string    `json:"summary"`
+	Release     int64     `json:"release"`   // the one that readers see now; 0 if there is none
+	Published   bool      `json:"published"` // this run made it
+	DryRun      bool      `json:"dryRun,omitempty"`
+	StartedAt   time.Time `json:"startedAt"`
+	DurationMs  int64     `json:"durationMs"`
+	RowsIn      int64     `json:"rowsIn"`  // from the sources
+	RowsOut     int64     `json:"rowsOut"` // to silver and gold
+	Quarantined int64     `json:"quarantined"`
+	Error       string    `json:"error,omitempty"` // of the run itself; a task has its own
+
+	Tasks  []Task           `json:"tasks"`
+	Checks []quality.Result `json:"checks"`
+
+	// These are in the report of the run itself, and are not kept.
+	HeldBack []Obstacle          `json:"heldBack,omitempty"`
+	Notes    []string            `json:"notes,omitempty"` // what went wrong without failing the run
+	Days     []Day               `json:"days,omitempty"`  // of a backfill
+	Diff     []release.TableDiff `json:"diff,omitempty"`  // of a dry run: what it would do to gold
+}
+
+// A Task builds one table, and has its name.
+type Task struct {
+	Name        string               `json:"name"`
+	Layer       lake.Layer           `json:"layer"`
+	Source      string               `json:"source,omitempty"`
+	Status      Status               `json:"status"`
+	Strategy    incremental.Strategy `json:"strategy"`
+	Reason      string               `json:"reason"`
+	RowsIn      int64                `json:"rowsIn"`
+	RowsOut     int64                `json:"rowsOut"` // written
+	RowsRemoved int64                `json:"rowsRemoved"`
+	Quarantined int64                `json:"quarantined"`
+	Attempts    int                  `json:"attempts"`
+	StartedAt   time.Time            `json:"startedAt,omitzero"`
+	DurationMs  int64                `json:"durationMs"`
+	Error       string               `json:"error,omitempty"`
+
+	// The first and last delivery that it took or typed, as their rows' _batch_id.
+	BatchID     int64 `json:"batchId,omitempty"`
+	LastBatchID int64 `json:"lastBatchId,omitempty"`
+
+	SkippedFiles []bronze.Skipped `json:"skippedFiles,omitempty"`
+}
+
+// A Day is one step of a backfill.
+type Day struct {
+	Day         string `json:"day"`
+	Status      Status `json:"status"`
+	Release     int64  `json:"release,omitempty"` // that it published
+	RowsOut     int64  `json:"rowsOut"`
+	RowsRemoved int64  `json:"rowsRemoved"`
+}
+
+// An Obstacle is one reason why gold is held back. It quotes no value from the data.
+type Obstacle struct {
+	Kind    string    `json:"kind"` // check, task, run or rollback
+	Name    string    `json:"name"`
+	Table   string    `json:"table,omitempty"` // of a check or a task
+	Message string    `json:"message"`
+	Remedy  string    `json:"remedy,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+}
+
+// EndedAt is when a run that has ended did.
+func (r Run) EndedAt() time.Time {
+	return r.StartedAt.Add(time.Duration(r.DurationMs) * time.Millisecond)
+}
+
+// EndedAt is when a task that has started and ended did.
+func (t Task) EndedAt() time.Time {
+	return t.StartedAt.Add(time.Duration(t.DurationMs) * time.Millisecond)
+}

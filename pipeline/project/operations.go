@@ -1,0 +1,97 @@
+package project
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+)
+
+// Operations are the settings in tarn.yml for a project that is left running.
+type Operations struct {
+	Schedule  Schedule  `yaml:"schedule"`
+	Retries   Retries   `yaml:"retries"`
+	Notify    []Webhook `yaml:"notify"`
+	Retention Retention `yaml:"retention"`
+}
+
+// A Schedule is a cron expression, read in the project's time zone.
+type Schedule struct{ times cron.Schedule }
+
+// Retries says how a task meets a passing fault.
+type Retries struct {
+	Count   int      `yaml:"count,shorthand"` // attempts after the first
+	Backoff Duration `yaml:"backoff"`         // the first wait; each one is twice the last
+}
+
+// A Webhook is told when runs start to go wrong, and when they recover.
+type Webhook struct {
+	URL     string            `yaml:"url,shorthand"`
+	Webhook string            `yaml:"webhook"` // another word for it
+	On      []string          `yaml:"on" oneof:"blocked failed recovered"`
+	Headers map[string]string `yaml:"headers"`
+}
+
+// Retention says what vacuum leaves readable.
+type Retention struct {
+	Releases int      `yaml:"releases"` // so many of the newest, whatever their age
+	Period   Duration `yaml:"period"`   // every release and table version, for so long after it was replaced
+	Vacuum   bool     `yaml:"vacuum"`   // a run vacuums the lake once a day
+}
+
+const maxRetries = 20
+
+// DefaultRetention is that of a project that says nothing of it.
+var DefaultRetention = Retention{Releases: 10, Period: Duration(7 * 24 * time.Hour), Vacuum: true}
+
+func defaultOperations() Operations {
+	return Operations{Retries: Retries{Count: 2, Backoff: Duration(time.Second)}, Retention: DefaultRetention}
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Schedule) UnmarshalText(text []byte) error {
+	const expected = `expected five cron fields, as in "0 6 * * *", or @hourly, @daily or "@every 15m"`
+	expression := strings.TrimSpace(string(text))
+	if strings.Contains(expression, "TZ=") {
+		return errors.New("a schedule is in the project's time zone: set `timezone`")
+	}
+	times, err := cron.ParseStandard(expression)
+	if err != nil {
+		return errors.New(expected + " (" + err.Error() + ")")
+	}
+	if times.Next(time.Unix(0, 0).UTC()).IsZero() {
+		return errors.New("that day never comes")
+	}
+	s.times = times
+	return nil
+}
+
+// NextRun returns the first time after now at which the schedule calls for a run, if there is a schedule.
+func (c Config) NextRun(now time.Time) (time.Time, bool) {
+	if c.Schedule.times == nil {
+		return time.Time{}, false
+	}
+	return c.Schedule.times.Next(now.In(c.Location())), true
+}
+
+func (l *loader) finishOperations(file *File, o *Operations) {
+	if o.Retries.Count < 0 || o.Retries.Count > maxRetries {
+		l.report(file.At("retries", "count").Errorf("expected between 0 and %d retries", maxRetries))
+	}
+	if o.Retention.Releases < 1 {
+		l.report(file.At("retention", "releases").Errorf("at least the newest release is retained"))
+	}
+	for i := range o.Notify {
+		hook, key := &o.Notify[i], "url"
+		if hook.Webhook != "" {
+			hook.URL, key = hook.Webhook, "webhook"
+		}
+		address, err := url.Parse(hook.URL)
+		if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+			l.report(file.At("notify", i, key).Errorf("expected an http or https URL").
+				WithHint("keep one that holds a secret in the environment, as in `notify: ${WEBHOOK_URL}`"))
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package quality
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+
+	"tarn/format"
+	"tarn/pipeline/incremental"
+	"tarn/warehouse/engine"
+)
+
+// An Input is a table as a run leaves it, committed or staged, and as the run found it.
+type Input struct {
+	incremental.Input
+	Before *format.Snapshot
+}
+
+// A change is an Input with what the log says has happened to it.
+type change struct {
+	Input
+	comparable     bool // it existed before, with the same columns
+	removed, added []format.FileRows
+}
+
+func compare(ctx context.Context, in Input) (c *change, err error) {
+	c = &change{Input: in}
+	c.comparable = in.Before.Exists() && in.Before.ID() == in.Snapshot.ID() && in.Before.Schema().Equal(in.Snapshot.Schema())
+	if c.comparable && in.Before != in.Snapshot {
+		c.removed, c.added, err = format.Diff(ctx, in.Before, in.Snapshot)
+	}
+	return c, err
+}
+
+func (c *change) none() bool { return c.comparable && len(c.removed)+len(c.added) == 0 }
+
+// small reports whether the changed rows are fewer to look at than the table's.
+func (c *change) small() bool {
+	return c.comparable && countRows(c.added)+countRows(c.removed) <= c.Snapshot.NumRows()
+}
+
+// delta returns the net change, if that is in memory.
+func (c *change) delta() *incremental.Delta {
+	if c.Delta != nil && c.Delta.From == c.Before.Version() {
+		return c.Delta
+	}
+	return nil
+}
+
+func countRows(parts []format.FileRows) (n int64) {
+	for _, part := range parts {
+		if part.Rows != nil {
+			n += int64(part.Rows.GetCardinality())
+		} else {
+			n += part.File.NumRecords() - part.File.NumDeleted()
+		}
+	}
+	return n
+}
+
+// A part is some rows of a changed table. A row that only moved may be in both addedRows and removedRows.
+type part int
+
+const (
+	allRows part = iota
+	addedRows
+	removedRows
+)
+
+func (c *change) files(p part) (*format.Snapshot, []format.FileRows) {
+	switch p {
+	case addedRows:
+		return c.Snapshot, c.added
+	case removedRows:
+		return c.Before, c.removed
+	}
+	all := make([]format.FileRows, len(c.Snapshot.Files()))
+	for i, file := range c.Snapshot.Files() {
+		all[i].File = file
+	}
+	return c.Snapshot, all
+}
+
+// rows returns a query for a part of a table.
+func (e *evaluation) rows(ctx context.Context, c *change, p part) (string, error) {
+	s, err := e.session()
+	snapshot, files := c.files(p)
+	switch delta := c.delta(); {
+	case err != nil:
+		return "", err
+	case len(files) == 0:
+		return engine.NoRows(snapshot.Schema()), nil
+	case delta != nil && p == addedRows:
+		return delta.Added(snapshot.Schema()), nil
+	case delta != nil && p == removedRows:
+		return delta.Removed(snapshot.Schema()), nil
+	}
+	return s.ScanRows(ctx, snapshot, files)
+}
+
+// aggregate returns the value of the trial's scanner over a part of its table. The scan that finds it also serves the
+// table's other trials that are going to ask for the same part.
+func (t *trial) aggregate(ctx context.Context, p part) (sql.NullInt64, error) {
+	if _, known := t.scanned[p]; !known {
+		sharing := []*trial{t}
+		for _, other := range t.trials {
+			if _, known := other.scanned[p]; other != t && !known && other.wants(p) {
+				sharing = append(sharing, other)
+			}
+		}
+		err := t.scan(ctx, sharing, p)
+		if isAboutData(err) && len(sharing) > 1 { // it may be another's doing
+			err = t.scan(ctx, sharing[:1], p)
+		}
+		if err != nil {
+			return sql.NullInt64{}, err
+		}
+	}
+	return t.scanned[p], nil
+}
+
+func (t *trial) wants(p part) bool {
+	if _, scans := t.check.rule.(scanner); !scans || !t.pending {
+		return false
+	}
+	return t.incremental == (p != allRows) && (p != removedRows || t.Failing > 0)
+}
+
+// scan takes no query for trials that the files' statistics settle, as they do most not_null and range checks.
+func (t *trial) scan(ctx context.Context, trials []*trial, p part) error {
+	snapshot, files := t.own().files(p)
+	var unsettled []*trial
+	for _, each := range trials {
+		suspect := each.check.rule.(scanner).suspects(snapshot)
+		if slices.ContainsFunc(files, func(f format.FileRows) bool { return suspect(f.File) }) {
+			unsettled = append(unsettled, each)
+		} else {
+			each.scanned[p] = sql.NullInt64{}
+		}
+	}
+	if len(unsettled) == 0 {
+		return nil
+	}
+	rows, err := t.rows(ctx, t.own(), p)
+	if err != nil {
+		return err
+	}
+	values := make([]sql.NullInt64, len(unsettled))
+	aggregates := engine.Join(unsettled, ", ", func(each *trial) string { return each.check.rule.(scanner).aggregate() })
+	query := "select " + aggregates + " from (" + rows + ") " + engine.Ident(t.check.table.Name)
+	if err := t.row(ctx, query, pointers(values)...); err != nil {
+		return err
+	}
+	for i, each := range unsettled {
+		each.scanned[p] = values[i]
+	}
+	return nil
+}

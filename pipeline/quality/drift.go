@@ -1,0 +1,155 @@
+package quality
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+
+	"tarn/format"
+	"tarn/warehouse/engine"
+)
+
+// driftRule compares a column in the rows that are new since the baseline with the same column in the baseline, by the
+// population stability index. The rows that fail are as many as would have to change for the two to agree.
+type driftRule struct {
+	field   format.Field
+	limit   float64
+	minRows int64
+}
+
+func (c *compilation) compileDrift() {
+	d := c.declared
+	r := driftRule{field: c.field(d.Columns[0]), limit: d.Drift.Max, minRows: d.Drift.MinRows}
+	if r.field.Type.Nested() {
+		c.report(d.ColumnAt(0).Errorf("drift cannot compare %s, which is %s", r.field.Name, engine.SQLType(r.field.Type)))
+	}
+	c.rule, c.personal = r, c.table.isPersonal(r.field.Name)
+	c.digest = digest(r.field.Name, fmt.Sprint(r.limit, r.minRows))
+}
+
+// Numbers are binned at the deciles of the new values. A value that is a decile has a bin of its own, so that a column
+// of a few numbers is told apart like one of a few words. NULL has one too. Bins under 1% on both sides are merged.
+const (
+	deciles = `
+		select distinct unnest(quantile_disc(v::double, [.1, .2, .3, .4, .5, .6, .7, .8, .9]))
+		from {new} where isfinite(v::double) order by 1`
+	binCounts = `
+		with bins as (
+			select sum(earlier) as earlier, sum(later) as later
+			from (
+				select {bin} as bin, count(*) as earlier, 0 as later from (select {column} as v from ({old})) group by all
+				union all
+				select {bin}, 0, count(*) from {new} group by all
+			)
+			group by bin
+		)
+		select sum(earlier)::double, sum(later)::double
+		from (select *, row_number() over () as n,
+			earlier * 100 < sum(earlier) over () and later * 100 < sum(later) over () as rare from bins)
+		group by if(rare, 0, n)`
+)
+
+func (r driftRule) measure(ctx context.Context, t *trial) error {
+	t.Failing, t.Message, t.Gathering = 0, "", false
+	since, err := t.sinceBaseline(ctx)
+	if err != nil || since == nil || since.Before.NumRows() < r.minRows {
+		return err
+	}
+	if t.Gathering = true; countRows(since.added) < r.minRows {
+		return nil
+	}
+	s, err := t.session()
+	if err != nil {
+		return err
+	}
+	added, err := t.rows(ctx, since, addedRows)
+	if err != nil {
+		return err
+	}
+	if len(since.removed) > 0 && since.delta() == nil { // a row that only moved to another file is not new
+		removed, err := t.rows(ctx, since, removedRows)
+		if added = "(" + added + ") except all (" + removed + ")"; err != nil {
+			return err
+		}
+	}
+	holes := engine.Holes{"column": engine.Ident(r.field.Name), "bin": "v"}
+	var count int64
+	holes["new"], count, err = s.Materialize(ctx, "select "+holes["column"]+" as v from ("+added+")")
+	if err != nil || count < r.minRows {
+		return err
+	}
+	if holes["old"], err = s.Scan(ctx, since.Before, engine.ScanOptions{}); err != nil {
+		return err
+	}
+	if isNumber(r.field.Type) {
+		if holes["bin"], err = binOfNumber(ctx, s, holes["new"]); err != nil {
+			return err
+		}
+	}
+	var bins []bin
+	var each bin
+	collect := func() error { bins = append(bins, each); return nil }
+	if err := s.Each(ctx, engine.SQL(binCounts, holes), collect, &each.earlier, &each.later); err != nil {
+		return err
+	}
+	t.Gathering = false
+	if index, moved := stability(bins); index > r.limit {
+		t.Failing, t.Subject = int64(math.Ceil(moved*float64(count))), fmt.Sprintf("%d %.2f", count, index)
+		t.Message = fmt.Sprintf("%s in %d new rows has drifted from the earlier ones: the stability index is %.2f, above %g",
+			r.field.Name, count, index, r.limit)
+	}
+	return nil
+}
+
+// sinceBaseline returns the change of the check's table since its baseline, or nil if there is none to compare with.
+func (t *trial) sinceBaseline(ctx context.Context) (*change, error) {
+	own := t.own()
+	if t.Baseline != nil && t.Baseline.ID == own.Snapshot.ID() && t.Baseline.version != versionOf(own.Before) {
+		old, err := own.Snapshot.Table().At(ctx, t.Baseline.Version)
+		if err == nil {
+			own, err = compare(ctx, Input{Input: own.Input.Input, Before: old})
+		}
+		if err != nil && !errors.Is(err, format.ErrNoVersion) {
+			return nil, err
+		}
+	}
+	if !own.comparable {
+		return nil, nil
+	}
+	t.Baseline = &baseline{version: versionOf(own.Before), Rows: own.Before.NumRows()}
+	return own, nil
+}
+
+func binOfNumber(ctx context.Context, s *engine.Session, values string) (string, error) {
+	bin, n := "case when v is null then -1", 0
+	var cut float64
+	err := s.Each(ctx, engine.SQL(deciles, engine.Holes{"new": values}), func() error {
+		constant := engine.Literal(strconv.FormatFloat(cut, 'g', -1, 64)) + "::double"
+		bin += fmt.Sprintf(" when v::double < %[1]s then %[2]d when v::double = %[1]s then %[3]d", constant, n, n+1)
+		n += 2
+		return nil
+	}, &cut)
+	return fmt.Sprintf("%s else %d end", bin, n), err
+}
+
+// A bin counts the rows that have one value, or one of a range.
+type bin struct{ earlier, later float64 }
+
+// stability returns the population stability index, less what chance alone would give samples of these sizes, and the
+// share of rows that lie in other bins than they would.
+func stability(bins []bin) (index, moved float64) {
+	var earlier, later float64
+	for _, b := range bins {
+		earlier, later = earlier+b.earlier, later+b.later
+	}
+	// An empty bin would make the index infinite. Half a row of the smaller sample is added to both shares.
+	floor := 0.5 / min(earlier, later)
+	for _, b := range bins {
+		p, q := b.earlier/earlier, b.later/later
+		index += (q - p) * math.Log((q+floor)/(p+floor))
+		moved += math.Abs(q-p) / 2
+	}
+	return index - float64(len(bins)-1)*(1/earlier+1/later), moved
+}

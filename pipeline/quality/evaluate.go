@@ -1,0 +1,299 @@
+package quality
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"tarn/warehouse/engine"
+	"tarn/warehouse/results"
+)
+
+// An evaluation is the work on some checks of one table.
+type evaluation struct {
+	judge   *Judge
+	session func() (*engine.Session, error)
+	tables  map[string]*change
+	bound   map[string]bool
+	trials  []*trial
+}
+
+// A trial is the work on one check. Its verdict starts as the one that was remembered.
+type trial struct {
+	*evaluation
+	verdict
+	check *Check
+
+	pending       bool // it has yet to be measured
+	incremental   bool // the verdict is about the tables as the run found them, and they have changed little
+	sameOffenders bool
+	scanned       map[part]sql.NullInt64
+}
+
+// Evaluate judges some checks of one table. inputs has the tables that they read, but for any that has yet to be
+// built. session is called only if a query is needed, and must give the same one each time.
+func (j *Judge) Evaluate(
+	ctx context.Context, session func() (*engine.Session, error), checks []*Check, inputs map[string]Input,
+) ([]Result, error) {
+	e := &evaluation{judge: j, session: session, tables: map[string]*change{}, bound: map[string]bool{}}
+	for name, input := range inputs {
+		var err error
+		if e.tables[name], err = compare(ctx, input); err != nil {
+			return nil, err
+		}
+	}
+	for _, check := range checks {
+		e.trials = append(e.trials, e.begin(check))
+	}
+	results := make([]Result, len(checks))
+	for i, t := range e.trials {
+		var err error
+		if results[i], err = t.run(ctx); isAboutData(err) {
+			results[i] = t.broken(err)
+		} else if err != nil {
+			return nil, fmt.Errorf("check %s: %w", t.check.Name, err)
+		}
+	}
+	return results, nil
+}
+
+// begin works out how much of the remembered verdict still holds.
+func (e *evaluation) begin(check *Check) *trial {
+	t := &trial{evaluation: e, check: check, verdict: e.judge.recall(check.Name), scanned: map[part]sql.NullInt64{}}
+	definition := digest(check.digest, e.judge.Zone.String())
+	known := t.Digest == definition && !check.volatile
+	same, small := known, known
+	seen := map[string]version{}
+	for _, name := range check.Reads {
+		c := e.tables[name]
+		if c == nil {
+			same, small = false, false
+			continue
+		}
+		seen[name] = versionOf(c.Snapshot)
+		current, previous := t.Seen[name] == seen[name], t.Seen[name] == versionOf(c.Before)
+		same = same && (current || previous && c.none())
+		small = small && previous && c.small()
+	}
+	if t.pending, t.incremental = !same, small; !same && !small {
+		t.verdict = verdict{Baseline: t.Baseline}
+	}
+	t.Digest, t.Seen = definition, seen
+	return t
+}
+
+func (t *trial) own() *change { return t.tables[t.check.table.Name] }
+
+func (t *trial) run(ctx context.Context) (Result, error) {
+	check, measured := t.check, t.pending
+	if i := slices.IndexFunc(check.Reads, func(name string) bool { return t.tables[name] == nil }); i >= 0 {
+		result := check.newResult() // what cannot be tested has not passed
+		result.Status, result.Message = check.failure(), "it reads "+check.Reads[i]+", which has no data yet"
+		return result, nil
+	}
+	if measured {
+		t.Of, t.pending = t.own().Snapshot.NumRows(), false
+		if err := check.rule.measure(ctx, t); err != nil {
+			return Result{}, err
+		}
+	}
+	if freshness, ok := check.rule.(freshnessRule); ok {
+		t.judge.lookAgainAt(freshness.judge(t, t.judge.Now, t.judge.Zone))
+	} else if check.volatile {
+		t.judge.lookAgainAt(t.judge.Now)
+	}
+	acceptance, err := t.review(ctx, measured && !t.sameOffenders)
+	if err != nil {
+		return Result{}, err
+	}
+	result := t.result(acceptance)
+	switch check.rule.(type) {
+	case anomalyRule, driftRule:
+		if result.Status != Failed && !t.Gathering {
+			t.advance()
+		}
+	}
+	t.judge.remember(check.Name, t.verdict)
+	return result, nil
+}
+
+// review finds out how many of the failing rows are accepted, and samples the others.
+func (t *trial) review(ctx context.Context, changed bool) (acceptance, error) {
+	a, held := t.judge.acceptanceOf(t.check.Name, t.Digest)
+	requested := t.judge.requested(t.check.Name) && !t.check.tolerate.Allows(t.Failing, t.Of)
+	if t.Failing == 0 || !held && !requested {
+		changed = changed || t.Excused > 0
+		t.Excused, a = 0, t.judge.settle(t.check.Name, t.Digest, nil, false)
+	} else if changed || requested || t.Excused == 0 {
+		subjects, err := t.subjects(ctx)
+		if err != nil {
+			return a, err
+		}
+		a, changed = t.judge.settle(t.check.Name, t.Digest, subjects, requested), true
+		if t.Excused = a.Count; t.check.offenders == nil {
+			t.Excused *= t.Failing
+		}
+	}
+	if t.Failing == t.Excused {
+		t.Sample = nil
+	} else if changed && t.check.offenders != nil {
+		return a, t.sample(ctx, a)
+	}
+	return a, nil
+}
+
+// A row's subject is a digest of what identifies it, and of how many such rows came before it.
+const offendersWithSubjects = `
+	select *, left(md5(row({identity})::varchar || row_number() over (partition by {identity})), 16) as __tarn_subject
+	from ({offenders})`
+
+func (o *offenders) withSubjects() string {
+	return engine.SQL(offendersWithSubjects, engine.Holes{"identity": engine.Idents(o.identity), "offenders": o.query})
+}
+
+// subjects identify what is failing.
+func (t *trial) subjects(ctx context.Context) (subjects []string, err error) {
+	if t.check.offenders == nil {
+		return []string{t.Subject}, nil
+	}
+	if err := t.bindTables(ctx); err != nil {
+		return nil, err
+	}
+	s, _ := t.session()
+	var subject string
+	collect := func() error { subjects = append(subjects, subject); return nil }
+	return subjects, s.Each(ctx, "select __tarn_subject from ("+t.check.offenders.withSubjects()+")", collect, &subject)
+}
+
+const (
+	sampledRows  = 5
+	longestValue = 100 // characters
+	hiddenValue  = "(pii)"
+)
+
+func (t *trial) sample(ctx context.Context, a acceptance) error {
+	if err := t.bindTables(ctx); err != nil {
+		return err
+	}
+	s, _ := t.session()
+	o := t.check.offenders
+	rows := "(" + o.query + ")"
+	if len(a.Subjects) > 0 {
+		rows = fmt.Sprintf("(%s) where __tarn_subject not in (select unnest(string_split(%s, ' ')))",
+			o.withSubjects(), engine.Literal(strings.Join(a.Subjects, " ")))
+	}
+	columns := engine.Join(o.shown, ", ", func(name string) string {
+		if slices.Contains(o.hidden, name) {
+			return engine.Literal(hiddenValue) + " as " + engine.Ident(name)
+		}
+		return engine.Ident(name)
+	})
+	query := fmt.Sprintf("select %s from %s order by all limit %d", columns, rows, sampledRows)
+	table, err := results.Text(ctx, s, query, sampledRows)
+	if err != nil {
+		return err
+	}
+	for _, row := range table.Rows {
+		for i, value := range row {
+			if value != nil && len([]rune(*value)) > longestValue {
+				row[i] = new(string([]rune(*value)[:longestValue]) + "…")
+			}
+		}
+	}
+	t.Sample = &Sample{Columns: table.Columns, Rows: table.Rows}
+	return nil
+}
+
+func (c *Check) newResult() Result {
+	return Result{Name: c.Name, Table: c.table.Name, Layer: c.table.Layer, Kind: c.kind, Status: Passed}
+}
+
+func (c *Check) failure() Status {
+	if c.warn {
+		return Warned
+	}
+	return Failed
+}
+
+func (t *trial) result(a acceptance) Result {
+	check, result := t.check, t.check.newResult()
+	if result.Rows, result.Of = t.Failing, t.Of; t.Failing == 0 {
+		return result
+	}
+	result.Message, result.Detail, result.Sample, result.Remedy = t.Message, t.Detail, t.Sample, check.remedy
+	if check.offenders != nil {
+		result.Message = fmt.Sprintf("%d of %s %s", t.Failing, rows(t.Of), check.problem)
+		if check.kind == "sql" {
+			result.Message = "its query found " + rows(t.Failing)
+		}
+		result.SQL = strings.TrimSpace(strings.ReplaceAll(check.offenders.query, "\n\t", "\n"))
+	}
+	if check.tolerate.Amount > 0 {
+		result.Message += "; it tolerates " + check.tolerate.String()
+	}
+	switch {
+	case check.tolerate.Allows(t.Failing, t.Of):
+	case check.tolerate.Allows(t.Failing-t.Excused, t.Of):
+		result.Status, result.AcceptedBy, result.Reason = Accepted, a.By, a.Reason
+	default:
+		if result.Status = check.failure(); t.Excused > 0 {
+			result.Message += fmt.Sprintf("; %d of them are not accepted", t.Failing-t.Excused)
+		}
+	}
+	return result
+}
+
+// isAboutData tells an error that a check's SQL makes of the rows, such as a failed cast, from a fault of the machine.
+func isAboutData(err error) bool {
+	failure, ok := errors.AsType[*engine.Error](err)
+	return ok && !slices.Contains([]string{"", "IO", "Out of Memory", "INTERNAL", "FATAL"}, failure.Kind)
+}
+
+// broken is the result of a check whose SQL failed. It is tried again on every run.
+func (t *trial) broken(err error) Result {
+	t.judge.lookAgainAt(t.judge.Now)
+	result := t.check.newResult()
+	result.Status, result.Message, result.Error = t.check.failure(), "it could not be evaluated", err.Error()
+	result.Remedy = cmp.Or(t.check.remedy, "mend its SQL")
+	if failure, _ := errors.AsType[*engine.Error](err); t.check.personal {
+		result.Error = failure.Kind + " error; its text is withheld, as it could quote a personal value"
+	}
+	return result
+}
+
+func (e *evaluation) row(ctx context.Context, query string, dest ...any) error {
+	s, err := e.session()
+	if err != nil {
+		return err
+	}
+	return s.Row(ctx, query, dest...)
+}
+
+// bindTables opens the session, and makes the tables that the check reads known to it by their names.
+func (t *trial) bindTables(ctx context.Context) error {
+	s, err := t.session()
+	for _, name := range t.check.Reads {
+		if err == nil && !t.bound[name] {
+			err = s.Bind(ctx, name, t.tables[name].Snapshot)
+			t.bound[name] = err == nil
+		}
+	}
+	return err
+}
+
+// lookAgainAt notes a time from which a result may differ although no table does. The zero time means never.
+func (j *Judge) lookAgainAt(at time.Time) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !at.IsZero() && (j.expires.IsZero() || at.Before(j.expires)) {
+		j.expires = at
+	}
+}
+
+// Expires is the time from which the results so far may no longer hold, or zero if only a change can end them.
+func (j *Judge) Expires() time.Time { return j.expires }

@@ -1,0 +1,92 @@
+package quality
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+
+	"tarn/format"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+// freshnessRule measures a column's newest value. That is kept, so that judging its age on each run takes no query.
+type freshnessRule struct {
+	field  format.Field
+	within project.Duration
+}
+
+func (c *compilation) compileFreshness() {
+	d := c.declared
+	r := freshnessRule{field: c.field(d.Columns[0]), within: d.Freshness.Within}
+	if kind := r.field.Type.Kind; kind != format.Date && kind != format.Timestamp && kind != format.TimestampNTZ {
+		c.report(d.ColumnAt(0).Errorf("freshness needs a date or a timestamp, and %s is %s",
+			r.field.Name, engine.SQLType(r.field.Type)))
+	}
+	c.rule, c.digest, c.personal = r, digest(r.aggregate()), c.table.isPersonal(r.field.Name)
+}
+
+// A date is as fresh as the end of its day.
+func (r freshnessRule) aggregate() string {
+	newest := fmt.Sprintf("max(%s)", engine.Ident(r.field.Name))
+	if r.field.Type.Kind == format.Date {
+		newest = "(" + newest + " + 1)"
+	}
+	return "epoch_us(" + newest + "::timestamptz)"
+}
+
+func (freshnessRule) suspects(*format.Snapshot) func(format.File) bool {
+	return func(format.File) bool { return true }
+}
+
+func (freshnessRule) measure(ctx context.Context, t *trial) (err error) {
+	var newest sql.NullInt64
+	if t.incremental && t.Newest != nil {
+		if newest, err = t.aggregate(ctx, addedRows); err != nil {
+			return err
+		}
+		if newest.Valid && newest.Int64 >= *t.Newest {
+			t.Newest = &newest.Int64
+			return nil
+		}
+		if removed, err := t.aggregate(ctx, removedRows); err != nil || !removed.Valid || removed.Int64 < *t.Newest {
+			return err
+		}
+	}
+	newest, err = t.aggregate(ctx, allRows)
+	if t.Newest = nil; newest.Valid {
+		t.Newest = &newest.Int64
+	}
+	return err
+}
+
+// judge compares the newest value with the clock, and returns when the outcome will change, if it will.
+func (r freshnessRule) judge(t *trial, now time.Time, zone *time.Location) (changes time.Time) {
+	t.Failing, t.Message, t.Detail, t.Subject = 1, "no row has a "+r.field.Name, "", "none"
+	if t.Newest == nil {
+		return time.Time{}
+	}
+	newest := time.UnixMicro(*t.Newest).In(zone)
+	if stale := newest.Add(time.Duration(r.within)); !now.After(stale) {
+		t.Failing, t.Message = 0, ""
+		return stale
+	}
+	t.Message = fmt.Sprintf("the newest %s is more than %s old", r.field.Name, r.within)
+	if t.Subject = digest(newest.UTC().String()); t.check.personal {
+		return time.Time{}
+	}
+	if t.Detail = "It is " + newest.Format(time.DateTime) + "."; r.field.Type.Kind == format.Date {
+		t.Detail = "It is " + newest.AddDate(0, 0, -1).Format(time.DateOnly) + "."
+	}
+	return time.Time{}
+}
+
+// Freshness returns the limit of a freshness check and, unless it is personal, the newest value that it has seen.
+func (j *Judge) Freshness(c *Check) (newest time.Time, within time.Duration, ok bool) {
+	r, ok := c.rule.(freshnessRule)
+	if v := j.recall(c.Name); ok && v.Newest != nil && !c.personal {
+		newest = time.UnixMicro(*v.Newest).UTC()
+	}
+	return newest, time.Duration(r.within), ok
+}

@@ -1,0 +1,132 @@
+package quality
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"tarn/format"
+)
+
+// The Judge's memory is kept in the log of the table of check results. Losing a verdict only costs a query.
+const (
+	verdictsDomain    = "tarn.verdicts"
+	acceptancesDomain = "tarn.acceptances"
+)
+
+// A Judge evaluates checks for one run. Evaluate and Finding are safe for concurrent use.
+type Judge struct {
+	Now     time.Time
+	Zone    *time.Location
+	Request Request
+
+	mu          sync.Mutex
+	verdicts    map[string]verdict // about committed versions
+	fresh       map[string]verdict // of this run, so perhaps about staged ones
+	acceptances map[string]acceptance
+	granted     bool // an acceptance has been made and not yet staged
+	expires     time.Time
+}
+
+// A verdict is what a check measured. Tolerance and on_fail are applied to it afresh by each run.
+type verdict struct {
+	Digest  string             `json:"digest"`
+	Seen    map[string]version `json:"seen"`
+	Of      int64              `json:"of,omitempty"`
+	Failing int64              `json:"failing,omitempty"`
+	Excused int64              `json:"excused,omitempty"` // how many of Failing are accepted
+	Sample  *Sample            `json:"sample,omitempty"`
+
+	// Of checks that are about no rows in particular:
+	Message   string    `json:"message,omitempty"`
+	Detail    string    `json:"-"`
+	Subject   string    `json:"subject,omitempty"`
+	Newest    *int64    `json:"newest,omitempty"` // in microseconds since 1970
+	Baseline  *baseline `json:"baseline,omitempty"`
+	Gathering bool      `json:"gathering,omitempty"` // too few rows are new since the baseline to judge them yet
+}
+
+type version struct {
+	ID      string `json:"id"`
+	Version int64  `json:"version"`
+}
+
+func versionOf(s *format.Snapshot) version { return version{s.ID(), s.Version()} }
+
+// Recall returns a Judge with the memory that Stage left in a table.
+func Recall(log *format.Snapshot) (*Judge, error) {
+	j := &Judge{
+		Zone: time.UTC, verdicts: map[string]verdict{}, fresh: map[string]verdict{}, acceptances: map[string]acceptance{},
+	}
+	for domain, memory := range map[string]any{verdictsDomain: &j.verdicts, acceptancesDomain: &j.acceptances} {
+		if text, ok := log.Domain(domain); ok {
+			if err := json.Unmarshal([]byte(text), memory); err != nil {
+				return nil, fmt.Errorf("%s: read %s: %w", log.Table(), domain, err)
+			}
+		}
+	}
+	return j, nil
+}
+
+func (j *Judge) recall(name string) verdict {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.verdicts[name]
+}
+
+func (j *Judge) remember(name string, v verdict) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.fresh[name] = v
+}
+
+// Confirm keeps the run's verdicts whose tables were all committed. committed returns such a table's newest snapshot,
+// which has the rows that were judged, and nil for any other.
+func (j *Judge) Confirm(committed func(table string) *format.Snapshot) {
+verdicts:
+	for name, v := range j.fresh {
+		for table, seen := range v.Seen {
+			newest := committed(table)
+			if newest == nil {
+				continue verdicts
+			}
+			if v.Seen[table] = versionOf(newest); v.Baseline != nil && v.Baseline.version == seen {
+				v.Baseline = &baseline{version: v.Seen[table], Rows: v.Baseline.Rows, Changes: v.Baseline.Changes}
+			}
+		}
+		j.verdicts[name] = v
+	}
+	clear(j.fresh)
+}
+
+// Forget drops what is known of checks that the project no longer has.
+func (j *Judge) Forget(gone func(name string) bool) {
+	maps.DeleteFunc(j.verdicts, func(name string, _ verdict) bool { return gone(name) })
+	maps.DeleteFunc(j.acceptances, func(name string, _ acceptance) bool { return gone(name) })
+}
+
+// Stage writes the Judge's memory, with the confirmed verdicts, into the log of tx's table.
+func (j *Judge) Stage(tx *format.Transaction) error {
+	for domain, memory := range map[string]any{verdictsDomain: j.verdicts, acceptancesDomain: j.acceptances} {
+		encoded, err := json.Marshal(memory)
+		if err != nil {
+			return err
+		}
+		tx.SetDomain(domain, string(encoded))
+	}
+	j.granted = false
+	return nil
+}
+
+// Baselines returns the versions that checks will compare with, by their tables' IDs. Vacuum must keep them.
+func (j *Judge) Baselines() map[string][]int64 {
+	versions := map[string][]int64{}
+	for _, v := range j.verdicts {
+		if b := v.Baseline; b != nil && b.Version >= 0 {
+			versions[b.ID] = append(versions[b.ID], b.Version)
+		}
+	}
+	return versions
+}

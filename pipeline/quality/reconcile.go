@@ -1,0 +1,117 @@
+package quality
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+// Rows are paired by their keys and, where those repeat, in the order of their measures.
+const (
+	reconciledSide = `(
+		select *, row_number() over (partition by {keys} order by {columns}) as copy_number from {query} side({columns}))`
+	differingRows = `
+		select {outputs}, case when r.copy_number is null then 'only left' when l.copy_number is null then 'only right'
+			else 'differs' end as _difference
+		from {left} l full join {right} r on {same}
+		where l.copy_number is null or r.copy_number is null or {differ}`
+	measureDiffers = `(l.{c} is distinct from r.{c}
+		and not coalesce(isfinite(l.{c} - r.{c}) and abs(l.{c} - r.{c}) <= {margin}, false))`
+)
+
+func (c *compilation) compileReconcile(ctx context.Context) {
+	d := c.declared
+	left, leftOK := c.compileQuery(ctx, d.Reconcile.Queries[0], d.SideAt(0))
+	right, rightOK := c.compileQuery(ctx, d.Reconcile.Queries[1], d.SideAt(1))
+	if !leftOK || !rightOK {
+		return
+	}
+	if len(left.columns) != len(right.columns) {
+		c.report(d.SideAt(1).Errorf("the first query has %d columns, and this one %d", len(left.columns), len(right.columns)))
+		return
+	}
+	var o offenders
+	var names, columns, outputs []string
+	keys, same, differ := []string{"true"}, []string{"l.copy_number = r.copy_number"}, []string{"false"}
+	for i, column := range left.columns {
+		alias, personal := fmt.Sprintf("c%d", i), left.personal[i] || right.personal[i]
+		names, columns = append(names, column.Name), append(columns, alias)
+		margin, isMeasure := marginOf(d.Reconcile, column, right.columns[i], i == len(left.columns)-1)
+		if !isMeasure {
+			keys, same = append(keys, alias), append(same, fmt.Sprintf("l.%[1]s is not distinct from r.%[1]s", alias))
+			outputs = append(outputs, fmt.Sprintf("coalesce(l.%[1]s, r.%[1]s) as %s", alias, engine.Ident(column.Name)))
+			o.add(column.Name, personal)
+			continue
+		}
+		test := "l.{c} is distinct from r.{c}"
+		if margin != "" {
+			test = engine.SQL(measureDiffers, engine.Holes{"margin": margin})
+		}
+		differ = append(differ, engine.SQL(test, engine.Holes{"c": alias}))
+		for _, side := range []string{"left", "right"} {
+			name := side + " " + column.Name
+			outputs = append(outputs, side[:1]+"."+alias+" as "+engine.Ident(name))
+			o.add(name, personal)
+		}
+	}
+	for i, key := range d.Reconcile.Key {
+		if !containsFold(names, key) {
+			c.report(d.At("key", i).Errorf("the first query has no column %q", key).Suggest(key, names))
+		}
+	}
+	side := func(q userQuery) string {
+		return engine.SQL(reconciledSide, engine.Holes{
+			"query": q.sql, "keys": strings.Join(keys, ", "), "columns": strings.Join(columns, ", "),
+		})
+	}
+	o.query = engine.SQL(differingRows, engine.Holes{
+		"left": side(left), "right": side(right), "outputs": strings.Join(outputs, ", "),
+		"same": strings.Join(same, " and "), "differ": strings.Join(differ, " or "),
+	})
+	o.add("_difference", false)
+	if !slices.EqualFunc(left.columns, right.columns, func(a, b engine.Column) bool { return a.Type == b.Type }) {
+		c.describe(ctx, o.query, 0, "", d.At())
+	}
+	c.rule, c.problem = reconcileRule{left: left.sql}, "differ between its two queries"
+	c.offend(o)
+}
+
+// marginOf says whether a column is a measure rather than a key, and by how much its two values may differ, in SQL
+// with a hole {c} for the column. Sums of floating-point numbers depend on their order, so those always have a margin.
+func marginOf(r *project.ReconcileCheck, left, right engine.Column, last bool) (margin string, isMeasure bool) {
+	floating := func(c engine.Column) bool { return c.Type == "DOUBLE" || c.Type == "FLOAT" }
+	fractional := func(c engine.Column) bool { return floating(c) || strings.HasPrefix(c.Type, "DECIMAL") }
+	numeric := func(c engine.Column) bool {
+		return !strings.HasSuffix(c.Type, "]") &&
+			(fractional(c) || strings.HasSuffix(c.Type, "INT") || strings.HasSuffix(c.Type, "INTEGER"))
+	}
+	numbers := numeric(left) && numeric(right)
+	if isMeasure = !containsFold(r.Key, left.Name); len(r.Key) == 0 {
+		isMeasure = numbers && (last || fractional(left) || fractional(right))
+	}
+	const larger = " * greatest(abs(l.{c}::double), abs(r.{c}::double))"
+	switch {
+	case !numbers:
+	case r.Within != nil && r.Within.IsPercent:
+		margin = fmt.Sprintf("%g", r.Within.Amount/100) + larger
+	case r.Within != nil:
+		margin = fmt.Sprintf("%g", r.Within.Amount)
+	case floating(left) || floating(right):
+		margin = "1e-9" + larger
+	}
+	return margin, isMeasure
+}
+
+// reconcileRule counts differing rows, out of those of the first query.
+type reconcileRule struct{ left string }
+
+func (r reconcileRule) measure(ctx context.Context, t *trial) error {
+	if err := (queryRule{}).measure(ctx, t); err != nil || t.Failing == 0 {
+		return err
+	}
+	return t.row(ctx, "select count(*) from "+r.left, &t.Of)
+}

@@ -1,0 +1,193 @@
+package quality
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"math"
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tarn/format"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+// A scanner is a rule that one aggregate over the rows of its own table measures. A table's scanners share a scan.
+type scanner interface {
+	rule
+	aggregate() string
+	// suspects returns a test that is false of a file whose statistics show that its rows add nothing to the aggregate.
+	suspects(snapshot *format.Snapshot) func(format.File) bool
+}
+
+// A rowRule judges each row by itself, so the rows that fail are those that did, less the removed, plus the added.
+type rowRule struct {
+	fails string
+	// signs, if any are known, are conditions of which a failing row meets at least one.
+	signs []format.Condition
+}
+
+func (r rowRule) aggregate() string { return "count(*) filter (" + r.fails + ")" }
+
+func (r rowRule) suspects(snapshot *format.Snapshot) func(format.File) bool {
+	var tests []func(format.File) bool
+	for _, sign := range r.signs {
+		tests = append(tests, snapshot.Matcher(sign))
+	}
+	return func(f format.File) bool {
+		return len(tests) == 0 || slices.ContainsFunc(tests, func(mayHold func(format.File) bool) bool { return mayHold(f) })
+	}
+}
+
+func (r rowRule) measure(ctx context.Context, t *trial) error {
+	if !t.incremental {
+		all, err := t.aggregate(ctx, allRows)
+		t.Failing = all.Int64
+		return err
+	}
+	added, err := t.aggregate(ctx, addedRows)
+	var removed sql.NullInt64
+	if err == nil && t.Failing > 0 {
+		removed, err = t.aggregate(ctx, removedRows)
+	}
+	t.Failing += added.Int64 - removed.Int64
+	t.sameOffenders = added.Int64 == 0 && removed.Int64 == 0
+	return err
+}
+
+func (c *compilation) judgeRows(r rowRule, concerned []string, problem string) {
+	c.rule, c.problem = r, problem
+	c.offendBy("select * from "+engine.Ident(c.table.Name)+" where "+r.fails, concerned)
+}
+
+func (c *compilation) compileNotNull() {
+	columns := c.declared.Columns
+	r := rowRule{fails: engine.Join(columns, " or ", func(name string) string { return engine.Ident(name) + " is null" })}
+	for _, column := range columns {
+		r.signs = append(r.signs, format.Condition{Column: c.field(column).Name, Op: format.IsNull})
+	}
+	c.judgeRows(r, columns, "have no "+strings.Join(columns, " or no "))
+}
+
+func (c *Check) field(column string) format.Field {
+	return c.table.Schema[c.table.Schema.Index(column)]
+}
+
+func (c *compilation) compileRange(ctx context.Context) {
+	d, field := c.declared, c.field(c.declared.Columns[0])
+	var r rowRule
+	var tests, problems []string
+	for _, side := range []struct {
+		bound          *string
+		key, sql, word string
+		op             format.Op
+		outward        int64
+	}{
+		{d.Range.Min, "min", " < ", "below ", format.AtMost, -1},
+		{d.Range.Max, "max", " > ", "above ", format.AtLeast, +1},
+	} {
+		if side.bound == nil {
+			continue
+		}
+		tests = append(tests, engine.Ident(field.Name)+side.sql+c.constant(ctx, field, *side.bound, d.At(side.key)))
+		problems = append(problems, side.word+*side.bound)
+		if next, ok := beyond(field.Type, *side.bound, side.outward); ok {
+			r.signs = append(r.signs, format.Condition{Column: field.Name, Op: side.op, Values: []string{next}})
+		}
+	}
+	if len(r.signs) < len(tests) {
+		r.signs = nil
+	}
+	if isFloat(field.Type) { // NaN sorts above everything, so a min alone would let it pass
+		tests = append(tests, "isnan("+engine.Ident(field.Name)+")")
+		if r.signs != nil && d.Range.Max == nil {
+			largest := strconv.FormatFloat(math.MaxFloat32, 'g', -1, 32)
+			r.signs = append(r.signs, format.Condition{Column: field.Name, Op: format.AtLeast, Values: []string{largest}})
+		}
+	}
+	if d.Range.Min != nil && d.Range.Max != nil && isNumber(field.Type) {
+		low, high := parseNumber(*d.Range.Min), parseNumber(*d.Range.Max)
+		if low != nil && high != nil && low.Cmp(high) > 0 {
+			c.report(d.At("min").Errorf("min is above max"))
+		}
+	}
+	r.fails = strings.Join(tests, " or ")
+	c.judgeRows(r, d.Columns, "have "+field.Name+" "+strings.Join(problems, " or "))
+}
+
+// beyond returns a value at or past a bound, in the outward direction, with no value of the type between the two.
+// Conditions are inclusive, so without the step every file that holds the bound itself, often 0, would be suspect.
+func beyond(t format.Type, bound string, outward int64) (string, bool) {
+	number := parseNumber(bound)
+	if number == nil || !isNumber(t) {
+		return "", false
+	}
+	if t.Kind == format.Float {
+		value, _ := number.Float32()
+		return strconv.FormatFloat(float64(value), 'g', -1, 64), true
+	}
+	if t.Kind == format.Double {
+		value, _ := number.Float64()
+		return strconv.FormatFloat(math.Nextafter(value, math.Inf(int(outward))), 'g', -1, 64), true
+	}
+	step := new(big.Rat).SetFrac(big.NewInt(outward), new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale)), nil))
+	if !new(big.Rat).Quo(number, step).IsInt() {
+		return "", false
+	}
+	return number.Add(number, step).FloatString(t.Scale), true
+}
+
+var numberPattern = regexp.MustCompile(`^[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$`)
+
+func parseNumber(text string) *big.Rat {
+	if text = strings.TrimSpace(text); !numberPattern.MatchString(text) {
+		return nil
+	}
+	number, _ := new(big.Rat).SetString(strings.ReplaceAll(text, "_", ""))
+	return number
+}
+
+func isFloat(t format.Type) bool { return t.Kind == format.Float || t.Kind == format.Double }
+
+func isInteger(t format.Type) bool {
+	return t.Kind == format.Byte || t.Kind == format.Short || t.Kind == format.Integer || t.Kind == format.Long
+}
+
+func isNumber(t format.Type) bool { return isInteger(t) || isFloat(t) || t.Kind == format.Decimal }
+
+// constant is text as a value to compare a column with. An exact number is not cast, which could round it.
+func (c *compilation) constant(ctx context.Context, field format.Field, text string, place project.Place) string {
+	sqlType, valid := engine.SQLType(field.Type), true
+	constant := engine.Literal(text) + "::" + sqlType
+	switch number := parseNumber(text); {
+	case field.Type.Kind == format.String:
+		return engine.Literal(text)
+	case isNumber(field.Type):
+		if valid = number != nil; valid && !isFloat(field.Type) {
+			digits, _ := number.FloatPrec()
+			constant = number.FloatString(digits)
+		}
+	default:
+		probe := fmt.Sprintf("select try_cast(%s as %s) is not null", engine.Literal(text), sqlType)
+		valid = c.Session.Row(ctx, probe, &valid) == nil && valid
+	}
+	if !valid {
+		c.report(place.Errorf("%q is not a value of %s, which is %s", text, field.Name, sqlType).
+			WithHint("to compare with another column or with the clock, use `expect`"))
+	}
+	return constant
+}
+
+func (c *compilation) compileValues(ctx context.Context) {
+	d, field := c.declared, c.field(c.declared.Columns[0])
+	var constants []string
+	for i, value := range d.AcceptedValues.Values {
+		constants = append(constants, c.constant(ctx, field, value, d.At("values", i)))
+	}
+	r := rowRule{fails: engine.Ident(field.Name) + " not in (" + strings.Join(constants, ", ") + ")"}
+	c.judgeRows(r, d.Columns, "have a value of "+field.Name+" that is not in the list")
+}

@@ -1,0 +1,112 @@
+package pipeline
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"tarn/pipeline/dag"
+	"tarn/pipeline/incremental"
+	"tarn/pipeline/project"
+	"tarn/warehouse/lake"
+)
+
+// inputs is the graph of what each table is made from. A quarantine table is made by its silver table's task.
+func (g *Graph) inputs() dag.Graph {
+	needs := dag.Graph{}
+	for _, t := range g.Tables {
+		if needs[t.Name] = t.Inputs; t.Layer == lake.Quarantine {
+			needs[t.Name] = []string{t.Source.SilverTable()}
+		}
+	}
+	return needs
+}
+
+// cohort returns the tables that must move together with some gold ones, if a release is to agree on every upstream
+// version that its tables share: those, their inputs, each gold table that shares one of these, and so on.
+func (g *Graph) cohort(needs dag.Graph, gold []string) map[string]bool {
+	for {
+		members, size := needs.Upstream(gold...), len(gold)
+		for name := range needs.Downstream(slices.Collect(maps.Keys(members))...) {
+			if g.Table(name).Layer == lake.Gold && !members[name] {
+				gold = append(gold, name)
+			}
+		}
+		if len(gold) == size {
+			return members
+		}
+	}
+}
+
+// choose marks the steps that the pass is to do: those selected, and whatever it takes to publish them. Once the graph
+// is compiled, it may find more.
+func (r *run) choose() error {
+	needs := r.graph.inputs()
+	chosen, err := r.graph.selection(needs, r.options.Select)
+	if err != nil {
+		return err
+	}
+	names := slices.Collect(maps.Keys(chosen))
+	upstream := needs.Upstream(names...)
+	cohort := r.graph.cohort(needs, slices.DeleteFunc(names, func(name string) bool {
+		return r.graph.Table(name).Layer != lake.Gold
+	}))
+	for _, t := range r.graph.Tables {
+		st := r.steps[t.Name]
+		if t.Layer == lake.Quarantine {
+			st.selected = r.steps[t.Source.SilverTable()].selected
+		} else if !st.selected {
+			st.selected = chosen[t.Name] || t.Layer == lake.Silver && t.Source != nil && chosen[t.Source.QuarantineTable()] ||
+				upstream[t.Name] && st.unusable() || cohort[t.Name] && r.fallsBehind(st)
+		}
+	}
+	return nil
+}
+
+// unusable reports whether the stored table is not the one that its readers were compiled against.
+func (st *step) unusable() bool {
+	return !st.before.Exists() ||
+		st.table.Layer != lake.Bronze && st.table.Schema != nil && !st.before.Schema().Equal(st.table.Schema)
+}
+
+// fallsBehind reports whether a table that has been built would be left with older inputs than the pass has.
+func (r *run) fallsBehind(st *step) bool {
+	seen := incremental.InputVersions(st.before)
+	return st.before.Exists() && slices.ContainsFunc(st.table.Inputs, func(name string) bool {
+		input := r.steps[name]
+		return input.selected || st.table.Model != nil && seen[name] != input.before.Version()
+	})
+}
+
+// selection returns the tables that the patterns name, or all for none.
+func (g *Graph) selection(needs dag.Graph, patterns []string) (map[string]bool, error) {
+	all := slices.Sorted(maps.Keys(needs))
+	if patterns == nil {
+		return needs.Upstream(all...), nil
+	}
+	chosen := map[string]bool{}
+	for pattern := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(patterns, " "), ",", " ")) {
+		name := strings.Trim(pattern, "+")
+		var tables []string
+		if t := g.Table(name); t != nil {
+			tables = []string{t.Name}
+		} else if t := g.Table("bronze_" + name); t != nil && t.Source != nil {
+			tables = []string{t.Name, t.Source.SilverTable()}
+		} else {
+			return nil, optionErrorf("the project has no table or source %q; %s", name, project.Suggestion(name, all))
+		}
+		for _, table := range tables {
+			chosen[table] = true
+		}
+		if strings.HasPrefix(pattern, "+") {
+			maps.Copy(chosen, needs.Upstream(tables...))
+		}
+		if strings.HasSuffix(pattern, "+") {
+			maps.Copy(chosen, needs.Downstream(tables...))
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, optionErrorf("the selection is empty; name a table, as in +NAME+")
+	}
+	return chosen, nil
+}

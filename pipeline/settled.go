@@ -1,0 +1,162 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"tarn/format"
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/incremental"
+	"tarn/pipeline/ops"
+	"tarn/pipeline/project"
+	"tarn/pipeline/quality"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/lake"
+	"tarn/warehouse/release"
+	"tarn/warehouse/sqltree"
+)
+
+// settledFile, in the cache, spares a run with nothing to do from starting DuckDB and compiling the project.
+const settledFile = "settled.json"
+
+// settled is how a run would end, and all that this depends on but the landed files. Tables are a function of bronze,
+// the project's files and the run's time, so while these stay as they are, so does the outcome: a closed gate too.
+type settled struct {
+	Program string            `json:"program"`
+	Project string            `json:"project"`
+	Tables  map[string]string `json:"tables"` // by layer/name
+	Release int64             `json:"release"`
+	Held    bool              `json:"held"`
+	From    time.Time         `json:"from"`
+	Until   time.Time         `json:"until,omitzero"`
+
+	Status   ops.Status       `json:"status"`
+	Tasks    []ops.Task       `json:"tasks"`
+	Checks   []quality.Result `json:"checks"`
+	HeldBack []ops.Obstacle   `json:"heldBack"`
+	Current  []ops.Freshness  `json:"current"`
+}
+
+// program tells this build of Tarn, with its secret, from any other.
+func program() string {
+	path, _ := os.Executable()
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Now().String()
+	}
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), engine.MaskKeyID())
+}
+
+// tableVersions reads the logs of all of a project's tables, which the lake then has at hand.
+func (w *Workspace) tableVersions(ctx context.Context, p *project.Project) (map[string]string, error) {
+	tables := map[string]*format.Table{}
+	add := func(layer lake.Layer, name string) { tables[string(layer)+"/"+name] = w.Lake.Table(layer, name) }
+	for _, source := range p.Sources {
+		add(lake.Bronze, source.BronzeTable())
+		add(lake.Quarantine, source.QuarantineTable())
+		add(lake.Silver, source.EventsTable())
+		add(lake.Silver, source.SilverTable())
+	}
+	for _, model := range p.Models {
+		add(model.Layer, model.Name)
+	}
+	versions := map[string]string{}
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(width())
+	for name, table := range tables {
+		group.Go(func() error {
+			snapshot, err := table.Latest(ctx)
+			if err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				versions[name] = fmt.Sprint(snapshot.ID(), " ", snapshot.Version())
+			}
+			return err
+		})
+	}
+	return versions, group.Wait()
+}
+
+// replay makes the settled outcome the run's, if it holds. As soon as it is clear that it does not, DuckDB starts,
+// beside the reading of the logs that the run needs in either case.
+func (r *run) replay(ctx context.Context) (ok bool) {
+	var starting sync.WaitGroup
+	defer starting.Wait()
+	ok = true
+	require := func(holds bool) bool {
+		if ok && !holds {
+			ok = false
+			starting.Go(func() { _, _ = r.engine() })
+		}
+		return ok
+	}
+	var s settled
+	now := r.report.StartedAt
+	require(r.options.plain() && r.readCache(settledFile, &s) && s.Program == program() &&
+		!now.Before(s.From) && (s.Until.IsZero() || now.Before(s.Until)))
+	p, err := project.Load(r.Project.Dir)
+	if p == nil {
+		return require(false)
+	}
+	if require(err == nil && p.Digest() == s.Project); p.File != nil && err == nil {
+		r.config = p.Config
+	}
+	for _, source := range p.Sources {
+		raw, err := r.Lake.Table(lake.Bronze, source.BronzeTable()).Latest(ctx)
+		require(ok && err == nil && bronze.IsCurrent(p, source, raw))
+	}
+	versions, err := r.tableVersions(ctx, p)
+	require(err == nil && maps.Equal(versions, s.Tables))
+	gold, err := release.Latest(ctx, r.Lake)
+	require(err == nil && gold.Number == s.Release)
+	hold, err := release.Held(ctx, r.Lake)
+	if require(err == nil && (hold != nil) == s.Held) {
+		r.report.Status, r.report.Release, r.current = s.Status, s.Release, s.Current
+		r.report.Tasks, r.report.Checks, r.report.HeldBack = s.Tasks, s.Checks, s.HeldBack
+	}
+	return ok
+}
+
+// settle leaves the outcome of the next run in the cache, if it is sure to have nothing to do.
+func (r *run) settle(ctx context.Context) {
+	r.removeCache(settledFile)
+	changeable := func(t *Table) bool {
+		return len(sqltree.Find(func(n sqltree.Node) bool { return sqltree.ReadsClock(n) || sqltree.IsRandom(n) }, t.tree)) > 0
+	}
+	if r.options.Select != nil || r.report.Status == ops.Failed || slices.ContainsFunc(r.graph.Tables, changeable) {
+		return
+	}
+	versions, err := r.tableVersions(ctx, r.graph.Project)
+	if err != nil {
+		return
+	}
+	s := settled{
+		Program: program(), Project: r.graph.Project.Digest(), Tables: versions, Release: r.report.Release,
+		Held: r.gate.hold != nil, From: r.report.StartedAt, Until: r.book.Judge.Expires(), Status: r.report.Status,
+		Tasks: []ops.Task{}, Checks: r.report.Checks, HeldBack: r.report.HeldBack, Current: slices.Clone(r.current),
+	}
+	for _, task := range r.report.Tasks {
+		idle := ops.Task{
+			Name: task.Name, Layer: task.Layer, Source: task.Source, Status: task.Status, Strategy: incremental.Unchanged,
+			Reason: task.Reason,
+		}
+		if task.Status == ops.Succeeded {
+			if idle.Attempts, idle.Reason = 1, noInputChanged; task.Layer == lake.Bronze {
+				idle.Reason = noNewFile
+			}
+		}
+		s.Tasks = append(s.Tasks, idle)
+	}
+	for i := range s.Current {
+		s.Current[i].ChangedAt = time.Time{}
+	}
+	r.writeCache(settledFile, s)
+}

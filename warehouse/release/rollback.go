@@ -1,0 +1,100 @@
+package release
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"tarn/format"
+	"tarn/warehouse/lake"
+)
+
+// A Hold stops publishing, from a rollback until Resume. Otherwise the next run would publish again what was undone.
+type Hold struct {
+	Restored int64     `json:"restored"` // the release whose rows gold has
+	Since    time.Time `json:"since"`
+	By       string    `json:"by,omitempty"`
+	Reason   string    `json:"reason,omitempty"`
+}
+
+// Held returns the hold, or nil if there is none.
+func Held(ctx context.Context, l *lake.Lake) (*Hold, error) {
+	log, err := l.Table(lake.Ops, Table).Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	text, held := log.Domain(holdDomain)
+	if !held {
+		return nil, nil
+	}
+	var hold Hold
+	if err := json.Unmarshal([]byte(text), &hold); err != nil {
+		return nil, fmt.Errorf("%s: read the hold: %w", log.Table(), err)
+	}
+	return &hold, nil
+}
+
+// Rollback publishes a new release with the tables and rows of an old one, and holds publishing. It copies no data.
+func Rollback(ctx context.Context, l *lake.Lake, number int64, by, reason string) (Release, error) {
+	unlock, err := Lock(ctx, l)
+	if err != nil {
+		return Release{}, err
+	}
+	defer unlock()
+	if number <= 0 {
+		return Release{}, fmt.Errorf("%w: %d (they count from 1)", ErrNotFound, number)
+	}
+	old, err := Get(ctx, l, number)
+	if err != nil {
+		return Release{}, err
+	}
+	draft := Draft{Kept: map[string]int64{}, Staged: map[string]*format.Transaction{}}
+	for _, name := range old.Names() {
+		tx, err := restore(ctx, l, old, name)
+		if err != nil {
+			return Release{}, err
+		} else if tx.Empty() {
+			draft.Kept[name] = tx.Base().Version()
+			continue
+		}
+		// What the table records of how its rows were computed is untrue of these, so its next refresh must rebuild.
+		for domain := range tx.Base().Domains("tarn.") {
+			tx.RemoveDomain(domain)
+		}
+		draft.Staged[name] = tx
+	}
+	return publish(ctx, l, Release{Restores: number, By: by, Reason: reason}, draft)
+}
+
+func restore(ctx context.Context, l *lake.Lake, old Release, name string) (*format.Transaction, error) {
+	then, err := old.Snapshot(ctx, l, name)
+	if err != nil {
+		return nil, err
+	}
+	now, err := then.Table().Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tx := now.Begin("RESTORE")
+	return tx, tx.Restore(ctx, then)
+}
+
+// Resume lets runs publish again, and reports whether they were held.
+func Resume(ctx context.Context, l *lake.Lake) (wasHeld bool, err error) {
+	unlock, err := Lock(ctx, l)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	log, _, err := readHead(ctx, l)
+	if err != nil {
+		return false, err
+	}
+	tx := log.Begin("RESUME")
+	if tx.RemoveDomain(holdDomain); tx.Empty() {
+		return false, nil
+	}
+	_, err = tx.Commit(ctx)
+	return true, err
+}
