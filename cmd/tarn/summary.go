@@ -84,7 +84,7 @@ func printSummary(report ops.Run) error {
 		out.problem("", report.Error)
 	}
 	out.start(verdict(report, idle))
-	out.detail(nextSteps(report))
+	out.detail(waysOut(report))
 	return out.err
 }
 
@@ -208,8 +208,8 @@ func verdict(report ops.Run, idle int) string {
 	return fmt.Sprintf("%s (%s). %s", status, strings.Join(facts, ", "), gold)
 }
 
-// nextSteps says how to get a blocked run going again.
-func nextSteps(report ops.Run) string {
+// waysOut says how to get a blocked run going again.
+func waysOut(report ops.Run) string {
 	var lines, accepts []string
 	for _, o := range report.HeldBack {
 		if o.Kind == "rollback" {
