@@ -3,9 +3,7 @@ package incremental
 import (
 	"fmt"
 	"slices"
-	"strings"
 
-	"tarn/warehouse/engine"
 	"tarn/warehouse/sqltree"
 )
 
@@ -18,7 +16,7 @@ import (
 // Each returns empty text if nothing has changed.
 type planner struct {
 	*writer
-	inputs map[string]string // the changed tables' deltas, with the tables' own column names
+	inputs map[string]string // for each changed table, its changed rows and their weights
 	deltas map[string]string // by node and columns
 }
 
@@ -31,8 +29,8 @@ func (p *planner) delta(n *node, columns []int) string {
 	if _, known := p.deltas[id]; !known {
 		p.deltas[id] = ""
 		if terms := p.deltaTerms(n, columns); terms != "" {
-			list := strings.Join(append(columnNames(columns), "sum("+weight+")::bigint as "+weight), ", ")
-			query := fmt.Sprintf("select %s from (%s) group by all having sum(%s) <> 0", list, terms, weight)
+			query := fmt.Sprintf("select %s, sum(%s)::bigint as %[2]s from %s group by all having sum(%[2]s) <> 0",
+				columnList(n.self, columns), weight, as(n.self, columns, terms))
 			if table := p.materialize(query); table != "" {
 				p.deltas[id] = "from " + table
 			}
@@ -41,25 +39,26 @@ func (p *planner) delta(n *node, columns []int) string {
 	return p.deltas[id]
 }
 
-// weighted is some columns of a node's rows, and a weight for each.
-func weighted(columns []int, rows, value string) string {
-	if rows == "" {
+// project is some columns of a query that has all of a node's, and then anything more.
+func project(n *node, columns []int, query, more string) string {
+	if query == "" {
 		return ""
 	}
-	return fmt.Sprintf("select %s from (%s)", strings.Join(append(columnNames(columns), value+" as "+weight), ", "), rows)
+	return "select " + columnList(n.self, columns) + more + " from " + as(n.self, n.allColumns(), query)
 }
 
 // deltaTerms is like delta, but its rows have yet to cancel each other.
 func (p *planner) deltaTerms(n *node, columns []int) string {
+	weighted := func(query, value string) string { return project(n, columns, query, ", "+value+" as "+weight) }
 	subtract := func(rows func(world) string) string {
-		return unionAll(weighted(columns, rows(after), "1"), weighted(columns, rows(before), "-1"))
+		return unionAll(weighted(rows(after), "1"), weighted(rows(before), "-1"))
 	}
 	switch {
 	case n.query.Kind == sqltree.Stored:
-		return weighted(columns, p.inputDelta(n), weight)
+		return weighted(p.inputs[n.query.Table], weight)
 	case n.query.Operator == "UNION ALL" && n.branches != nil:
 		return p.acrossBranches(n, func(branch *node) string { return p.delta(branch, columns) },
-			weighted(columns, p.rows(n, after, nil), "0"))
+			weighted(p.rows(n, after, nil), "0"))
 	case n.branches != nil:
 		all := n.allColumns()
 		keys := p.keys(p.touched(n, all), len(all))
@@ -67,12 +66,12 @@ func (p *planner) deltaTerms(n *node, columns []int) string {
 			return ""
 		}
 		return subtract(func(in world) string { return p.rows(n, in, &slice{all, keys}) })
-	case n.block == nil:
-		p.requireRepeatable(n.query)
+	}
+	p.requireRepeatable(n.query)
+	b := n.block
+	if b == nil {
 		return subtract(func(in world) string { return p.rows(n, in, nil) })
 	}
-	b := n.block
-	p.requireRepeatable(n.query)
 	if b.partition == nil {
 		drivers := p.drivers(b)
 		return subtract(func(in world) string {
@@ -89,14 +88,6 @@ func (p *planner) deltaTerms(n *node, columns []int) string {
 	return subtract(func(in world) string { return p.restricted(b, in, b.partition, keys) })
 }
 
-func (p *planner) inputDelta(n *node) string {
-	if p.inputs[n.query.Table] == "" {
-		return ""
-	}
-	return fmt.Sprintf("select * from (select %s, %s from (%s)) numbered(%s)",
-		engine.Idents(n.query.Names), weight, p.inputs[n.query.Table], columnList(n.allColumns()))
-}
-
 // acrossBranches unites what each branch of a set operation gives. typed is a query of the same columns over the whole
 // operation: none of its rows is wanted, but without it the result would have the types of the changed branches alone.
 func (p *planner) acrossBranches(n *node, of func(*node) string, typed string) string {
@@ -105,89 +96,107 @@ func (p *planner) acrossBranches(n *node, of func(*node) string, typed string) s
 		parts = append(parts, of(branch))
 	}
 	if united := unionAll(parts...); united != "" {
-		return unionAll("from ("+typed+") where false", united)
+		return unionAll(typed+" where false", united)
 	}
 	return ""
 }
 
 // touched is a query for the values that columns have in a node's changed rows, old or new. It may give others too.
 func (p *planner) touched(n *node, columns []int) string {
-	project := func(rows string) string {
-		if rows == "" {
-			return ""
-		}
-		return "select " + orAnything(columnList(columns)) + " from (" + rows + ")"
-	}
 	switch {
 	case !n.changed:
 		return ""
 	case n.query.Kind == sqltree.Stored:
-		return project(p.inputDelta(n))
+		return project(n, columns, p.inputs[n.query.Table], "")
 	case n.branches != nil:
 		return p.acrossBranches(n, func(branch *node) string { return p.touched(branch, columns) },
-			project(p.rows(n, after, nil)))
+			project(n, columns, p.rows(n, after, nil), ""))
 	case len(columns) > 0 && n.tracesAll(columns):
-		if values := p.touchedBy(n.block, outputs(n.query, columns)); values != "" {
-			return fmt.Sprintf("select * from (%s) numbered(%s)", values, columnList(columns))
-		}
-		return ""
+		return p.touchedBy(n.block, outputs(n.query, columns))
 	}
-	return project(p.delta(n, n.allColumns()))
+	return project(n, columns, p.delta(n, n.allColumns()), "")
 }
 
 // touchedBy is touched for expressions over a block's joined rows, before any grouping.
 func (p *planner) touchedBy(b *block, expressions []sqltree.Node) string {
-	values := func(in world) string { return "select " + strings.Join(p.sqlAll(expressions, in), ", ") }
 	driver, refs := b.driver(), sqltree.Refs(expressions...)
-	_, plain := plainColumns(driver.relation, expressions)
-	// An expression may fail on a row that WHERE would have dropped, so only bare columns can ignore it.
-	if plain || readsOnly(refs, driver.relation) && len(b.steps) == 1 && len(b.where)+len(driver.filters) == 0 ||
-		len(refs) == 0 {
+	if columns, plain := plainColumns(driver.relation, expressions); plain && !hasRepeats(columns) {
+		return unionAll(p.touched(driver.node, columns), p.probes(b, columns))
+	}
+	// An expression may fail on a row that WHERE or a join would have dropped, so it can ignore them only if it is safe.
+	safe := len(b.steps) == 1 && len(b.where)+len(driver.filters) == 0 || !slices.ContainsFunc(expressions, isComputed)
+	if safe && readsOnly(refs, driver.relation) {
 		columns := columnsIn(driver.relation, refs)
 		rows := unionAll(p.touched(driver.node, columns), p.probes(b, columns))
 		if rows == "" {
 			return ""
 		}
-		return values(after) + " from " + named(driver.relation, columns, rows)
+		return "select " + p.selectList(expressions, after) + " from " + as(driver.relation, columns, rows)
 	}
 	var parts []string
 	for in, rows := range p.drivers(b) {
 		if rows != "" {
-			parts = append(parts, values(world(in))+" "+p.joined(b, world(in), joining{driver: rows}))
+			parts = append(parts, "select "+p.selectList(expressions, after)+" "+p.joined(b, world(in), joining{driver: rows}))
 		}
 	}
 	return unionAll(parts...)
 }
 
-// drivers returns, for each world, the driver's rows that can make a difference to a block: those that changed, and
-// those that stayed but meet a changed row of another relation.
-func (p *planner) drivers(b *block) (rows [2]string) {
+func isComputed(expression sqltree.Node) bool {
+	_, isColumn := sqltree.RefOf(expression)
+	return !isColumn && expression.Class() != "CONSTANT"
+}
+
+func hasRepeats(columns []int) bool {
+	return len(slices.Compact(slices.Sorted(slices.Values(columns)))) < len(columns)
+}
+
+// drivers returns, for each world, a table reference for the driver's rows that can make a difference to a block: those
+// that changed, and those that stayed but meet a changed row of another relation.
+func (p *planner) drivers(b *block) (tables [2]string) {
 	driver := b.driver()
 	used := columnsIn(driver.relation, b.refs(nil))
-	list := orAnything(columnList(used))
+	list := columnList(driver.relation, used)
+	var rows [2]string
 	if delta := p.delta(driver.node, used); delta != "" {
-		rows[before], rows[after] = copies("("+delta+")", list, -1), copies("("+delta+")", list, +1)
+		weighted := as(driver.relation, used, delta)
+		rows[before], rows[after] = copies(weighted, list, -1), copies(weighted, list, +1)
 	}
+	if met := p.met(b); met != "" {
+		stayed := "select " + list + " from " + met
+		if rows[after] != "" {
+			stayed += " except all (" + rows[after] + ")"
+		}
+		if table := p.materialize(stayed); table != "" {
+			rows = [2]string{unionAll(rows[before], "from "+table), unionAll(rows[after], "from "+table)}
+		}
+	}
+	for in, query := range rows {
+		if query != "" {
+			tables[in] = as(driver.relation, used, query)
+		}
+	}
+	return tables
+}
+
+// met is a table reference for the driver's rows, as they are now, that meet a changed row of another relation.
+func (p *planner) met(b *block) string {
 	var joinedBy []sqltree.Ref
 	for _, s := range slices.Concat(b.steps[1:], b.subqueries) {
 		joinedBy = append(joinedBy, s.needs()...)
 	}
+	driver := b.driver()
 	columns := columnsIn(driver.relation, joinedBy)
-	probes := p.probes(b, columns)
-	keys := p.keys(probes, max(len(columns), 1))
-	if keys == nil {
-		return rows
+	keys := p.keys(p.probes(b, columns), max(len(columns), 1))
+	switch {
+	case keys == nil:
+		return ""
+	case len(columns) == 0:
+		return p.whole(driver, after)
 	}
-	met := p.rows(driver.node, after, nil)
-	if len(columns) > 0 {
-		met = p.rows(driver.node, after, &slice{columns, keys})
+	expressions := make([]sqltree.Node, len(columns))
+	for i, column := range columns {
+		expressions[i] = sqltree.Ref{Relation: driver.relation, Index: column}.Node()
 	}
-	stayed := "select " + list + " from (" + met + ")"
-	if rows[after] != "" {
-		stayed += " except all (" + rows[after] + ")"
-	}
-	if table := p.materialize(stayed); table != "" {
-		return [2]string{unionAll(rows[before], "from "+table), unionAll(rows[after], "from "+table)}
-	}
-	return rows
+	return p.driverWhere(b, after, expressions, keys)
 }

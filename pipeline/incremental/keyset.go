@@ -23,6 +23,8 @@ func keyNames(width int) []string {
 	return names
 }
 
+const holdNulls = `select bool_or(columns(*) is null or typeof(columns(*)) ~ '(STRUCT|TUPLE|MAP|UNION).*|.*\]') from `
+
 // keys collects the rows of a query, which has so many columns and may be empty text. It is nil if there is none.
 func (w *writer) keys(query string, width int) *keySet {
 	if query == "" {
@@ -38,7 +40,7 @@ func (w *writer) keys(query string, width int) *keySet {
 	for i := range flags {
 		flags[i] = &set.needsCare[i]
 	}
-	w.row(`select bool_or(columns(*) is null or regexp_matches(typeof(columns(*)), '^(STRUCT|TUPLE|MAP|UNION)|\]$')) from `+table, flags...)
+	w.row(holdNulls+table, flags...)
 	return set
 }
 
@@ -64,12 +66,4 @@ func (k *keySet) join(kind string, values []string, types ...string) string {
 type slice struct {
 	columns []int
 	keys    *keySet
-}
-
-// of restricts a query that has the node's columns. A nil slice picks every row.
-func (s *slice) of(query string) string {
-	if s == nil {
-		return query
-	}
-	return "select * from (" + query + ")" + s.keys.join("semi", columnNames(s.columns))
 }

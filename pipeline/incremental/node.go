@@ -12,7 +12,8 @@ type node struct {
 	query    *sqltree.Query
 	branches []*node // of a set operation
 	block    *block
-	obstacle string // why it is opaque: then all that can be done is to compute it whole
+	self     *sqltree.Relation // names its columns, where no block does
+	obstacle string            // why it is opaque: then all that can be done is to compute it whole
 
 	changed bool  // it reads a table that has
 	size    int64 // the rows of the largest table that it reads
@@ -33,7 +34,7 @@ func (a *analysis) node(q *sqltree.Query) *node {
 		return n
 	}
 	n := &node{query: q}
-	a.nodes[q] = n
+	a.nodes[q], n.self = n, a.newRelation(q)
 	q.Visit(func(inner *sqltree.Query) {
 		if inner.Kind == sqltree.Stored {
 			n.changed = n.changed || slices.Contains(a.changed, inner.Table)
@@ -58,8 +59,10 @@ func (a *analysis) node(q *sqltree.Query) *node {
 	return n
 }
 
-func (n *node) allColumns() []int {
-	columns := make([]int, len(n.query.Names))
+func (n *node) allColumns() []int { return firstColumns(len(n.query.Names)) }
+
+func firstColumns(count int) []int {
+	columns := make([]int, count)
 	for i := range columns {
 		columns[i] = i
 	}

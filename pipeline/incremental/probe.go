@@ -40,7 +40,7 @@ func (p *planner) probe(earlier []*step, s *step, seen, columns []int) string {
 		matched := columnsIn(s.relation, sqltree.Refs(on...))
 		if touched := p.touched(s.node, matched); touched != "" {
 			if table := p.materialize("select distinct * from (" + touched + ")"); table != "" {
-				changes = named(s.relation, matched, "from "+table)
+				changes = as(s.relation, matched, "from "+table)
 			}
 		}
 	} else {
@@ -48,7 +48,7 @@ func (p *planner) probe(earlier []*step, s *step, seen, columns []int) string {
 		slices.Sort(used)
 		used = slices.Compact(used)
 		if delta := p.delta(s.node, used); delta != "" {
-			changes, cancels = named(s.relation, used, delta, weight), !s.relation.AsOf
+			changes, cancels = as(s.relation, used, delta), !s.relation.AsOf
 		}
 	}
 	if changes == "" {
@@ -56,24 +56,19 @@ func (p *planner) probe(earlier []*step, s *step, seen, columns []int) string {
 	}
 
 	driver := earlier[0].relation
-	steps, refs := needed(earlier, sqltree.Refs(on...))
-	for _, column := range columns {
-		refs = append(refs, sqltree.Ref{Relation: driver, Index: column})
-	}
-	from, conditions := p.chain(steps, refs, after, "")
+	from, conditions := p.chain(needed(earlier, sqltree.Refs(on...)), after, "")
 	if s.relation.AsOf {
 		from += " asof join " + changes + " on " + p.conjunction(on, after)
 	} else {
 		from, conditions = from+" cross join "+changes, append(conditions, on...)
 	}
-	wanted := relationNames(driver, columns)
-	query := "select " + orAnything(aliased(wanted, columnNames(columns))) + " from " + from + p.where(conditions, after)
+	query := "select " + columnList(driver, columns) + " from " + from + p.where(conditions, after)
 	if !cancels {
 		return query
 	}
 	// A row that matches an old and a new version that look alike beyond the join is not affected. That is most matches
 	// when a new version of a dimension closes the one before.
-	groups := slices.Concat([]string{"true"}, wanted, relationNames(s.relation, seen))
+	groups := slices.Concat([]string{columnList(driver, columns)}, columnNames(s.relation, seen))
 	for _, ref := range sqltree.Refs(on...) {
 		if ref.Relation != s.relation {
 			groups = append(groups, p.sql(ref.Node(), after))
@@ -99,9 +94,9 @@ func (s *step) tracedCondition() (on []sqltree.Node, ok bool) {
 	return on, reads(sqltree.Refs(on...), s.relation)
 }
 
-// needed returns the driver and those steps that refs depend on, with all that they read. Leaving out the others, and
-// the filters that read them, can only find more rows.
-func needed(steps []*step, refs []sqltree.Ref) ([]*step, []sqltree.Ref) {
+// needed returns the driver and those steps that refs depend on. Leaving out the others, and the filters
+// that read them, can only find more rows.
+func needed(steps []*step, refs []sqltree.Ref) []*step {
 	var kept []*step
 	for i, s := range slices.Backward(steps) {
 		if i == 0 || reads(refs, s.relation) {
@@ -117,7 +112,6 @@ func needed(steps []*step, refs []sqltree.Ref) ([]*step, []sqltree.Ref) {
 		s.filters = slices.DeleteFunc(slices.Clone(s.filters), func(filter sqltree.Node) bool {
 			return slices.ContainsFunc(sqltree.Refs(filter), isMissing)
 		})
-		refs = append(refs, sqltree.Refs(s.filters...)...)
 	}
-	return kept, refs
+	return kept
 }

@@ -3,36 +3,37 @@ package incremental
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"tarn/warehouse/engine"
 	"tarn/warehouse/sqltree"
 )
 
-// rows is a query for a node's rows in a world, or for a slice of them, in the columns c0, c1 and so on.
-// The slice is pushed as far down as it goes.
+// rows is a query for a node's rows in a world, or for a slice of them, which is pushed as far down as it goes.
+// Here and throughout, a query's columns go by position, and whoever reads it names them.
 func (p *planner) rows(n *node, in world, only *slice) string {
-	numbered := func(query string) string {
-		return fmt.Sprintf("select * from (%s) numbered(%s)", query, columnList(n.allColumns()))
-	}
+	var query string
 	switch {
 	case n.query.Kind == sqltree.Stored:
-		return only.of(numbered(p.scan(n.query.Table, in)))
+		query = p.scan(n.query.Table, in)
 	case n.branches != nil:
 		// A branch may have a narrower type than the whole, so only the slice of the whole is exact.
-		return only.of(engine.Join(n.branches, " "+n.query.Operator+" ", func(branch *node) string {
+		query = engine.Join(n.branches, " "+n.query.Operator+" ", func(branch *node) string {
 			return "(" + p.rows(branch, in, only) + ")"
-		}))
+		})
 	case n.block == nil:
-		return only.of(numbered(p.sql(n.query.Node(), in)))
-	case only == nil:
-		return p.evaluate(n.block, in, joining{})
+		query = p.sql(n.query.Node(), in)
+	case only != nil && n.block.canRestrictBy(outputs(n.query, only.columns)):
+		return p.restricted(n.block, in, outputs(n.query, only.columns), only.keys)
+	default:
+		query = p.evaluate(n.block, in, joining{})
 	}
-	expressions := outputs(n.query, only.columns)
-	if !n.block.canRestrictBy(expressions) {
-		return only.of(p.rows(n, in, nil))
+	if only == nil {
+		return query
 	}
-	return p.restricted(n.block, in, expressions, only.keys)
+	return "from " + as(n.self, firstColumns(slices.Max(only.columns)+1), query) +
+		only.keys.join("semi", columnNames(n.self, only.columns))
 }
 
 func outputs(q *sqltree.Query, columns []int) []sqltree.Node {
@@ -52,27 +53,35 @@ func (b *block) canRestrictBy(expressions []sqltree.Node) bool {
 
 // restricted is a block over those joined rows in which the expressions give one of the keys.
 func (p *planner) restricted(b *block, in world, expressions []sqltree.Node, keys *keySet) string {
-	var how joining
 	driver := b.driver()
-	if columns, ok := plainColumns(driver.relation, expressions); ok {
-		how.driver = p.rows(driver.node, in, &slice{columns, keys})
-	} else {
-		match := keys.join("semi", p.sqlAll(expressions, in))
-		if !readsOnly(sqltree.Refs(expressions...), driver.relation) {
-			return p.evaluate(b, in, joining{last: match})
-		}
-		columns := driver.node.allColumns()
-		names := relationNames(driver.relation, columns)
-		how.driver = fmt.Sprintf("select %s from %s%s",
-			aliased(names, columnNames(columns)), named(driver.relation, columns, p.rows(driver.node, in, nil)), match)
+	if !readsOnly(sqltree.Refs(expressions...), driver.relation) {
+		return p.evaluate(b, in, joining{last: keys.join("semi", p.sqlAll(expressions, in))})
 	}
+	how := joining{driver: p.driverWhere(b, in, expressions, keys)}
 	if len(b.steps) > 1 || len(b.where) > 0 {
 		// Once DuckDB knows how few rows drive a join, it builds on those and filters the other scans by them.
 		used := columnsIn(driver.relation, b.refs(nil))
-		table, _ := p.materializeAnyway("select " + orAnything(columnList(used)) + " from (" + how.driver + ")")
-		how.driver = "from " + table
+		table, _ := p.materializeAnyway("select " + columnList(driver.relation, used) + " from " + how.driver)
+		how.driver = as(driver.relation, used, "from "+table)
 	}
 	return p.evaluate(b, in, how)
+}
+
+// driverWhere is a table reference for the driver's rows in which expressions over it give one of the keys.
+func (p *planner) driverWhere(b *block, in world, expressions []sqltree.Node, keys *keySet) string {
+	driver := b.driver()
+	if columns, ok := plainColumns(driver.relation, expressions); ok && driver.node.query.Kind != sqltree.Stored {
+		return as(driver.relation, driver.node.allColumns(), p.rows(driver.node, in, &slice{columns, keys}))
+	}
+	return p.whole(driver, in) + keys.join("semi", p.sqlAll(expressions, in))
+}
+
+// whole is a table reference for all rows of a step's relation.
+func (p *planner) whole(s *step, in world) string {
+	if s.lateral() {
+		return as(s.relation, s.node.allColumns(), p.sql(s.relation.Query.Node(), in))
+	}
+	return as(s.relation, s.node.allColumns(), p.rows(s.node, in, nil))
 }
 
 // plainColumns returns the columns of a relation that expressions are, if they are nothing else.
@@ -89,7 +98,7 @@ func plainColumns(relation *sqltree.Relation, expressions []sqltree.Node) (colum
 
 // joining varies how a block's relations are joined.
 type joining struct {
-	driver string // the driver's rows; all of them if empty
+	driver string // a table reference for the driver's rows; all of them if empty
 	last   string // one more join, after the block's own
 }
 
@@ -112,8 +121,7 @@ func (p *planner) evaluate(b *block, in world, how joining) string {
 		text.WriteString("distinct ")
 		clause("on (%s) ", varying(q.DistinctOn)...)
 	}
-	names := columnNames((&node{query: q}).allColumns())
-	text.WriteString(aliased(p.sqlAll(q.Outputs, in), names) + " " + p.joined(b, in, how))
+	text.WriteString(p.selectList(q.Outputs, in) + " " + p.joined(b, in, how))
 	clause(" group by %s", varying(q.GroupBy)...)
 	clause(" having %s", q.Having)
 	clause(" qualify %s", q.Qualify)
@@ -125,26 +133,34 @@ func (p *planner) evaluate(b *block, in world, how joining) string {
 	return text.String()
 }
 
+// selectList names each computed value, or DuckDB would make up a name as long as its expression.
+func (p *planner) selectList(expressions []sqltree.Node, in world) string {
+	items := p.sqlAll(expressions, in)
+	for i, expression := range expressions {
+		if _, isColumn := sqltree.RefOf(expression); !isColumn {
+			items[i] += " __c" + strconv.Itoa(i)
+		}
+	}
+	return strings.Join(items, ", ")
+}
+
 var orderWords = map[string]string{
 	"DESCENDING": " desc", "NULLS FIRST": " nulls first", "NULLS_FIRST": " nulls first",
 }
 
 // joined is a block's FROM and WHERE.
 func (p *planner) joined(b *block, in world, how joining) string {
-	from, conditions := p.chain(b.steps, b.refs(nil), in, how.driver)
+	from, conditions := p.chain(b.steps, in, how.driver)
 	return "from " + from + how.last + p.where(append(conditions, b.where...), in)
 }
 
-// chain joins steps, of which refs are read. It returns apart the conditions that belong in WHERE.
-func (p *planner) chain(steps []*step, refs []sqltree.Ref, in world, driver string) (from string, conditions []sqltree.Node) {
+// chain joins steps. It returns apart the conditions that belong in WHERE.
+func (p *planner) chain(steps []*step, in world, driver string) (from string, conditions []sqltree.Node) {
 	for i, s := range steps {
-		rows := driver
-		if s.lateral() {
-			rows = fmt.Sprintf("select * from (%s) numbered(%s)", p.sql(s.relation.Query.Node(), in), columnList(s.node.allColumns()))
-		} else if i > 0 || driver == "" {
-			rows = p.rows(s.node, in, nil)
+		relation := driver
+		if i > 0 || driver == "" {
+			relation = p.whole(s, in)
 		}
-		relation := named(s.relation, columnsIn(s.relation, refs), rows)
 		switch {
 		case i == 0:
 			from = relation
@@ -168,28 +184,8 @@ func (p *planner) conjunction(conditions []sqltree.Node, in world) string {
 }
 
 func (p *planner) where(conditions []sqltree.Node, in world) string {
+	if len(conditions) == 0 {
+		return ""
+	}
 	return " where " + p.conjunction(conditions, in)
-}
-
-// named is a table reference that gives some columns of a node's rows the names that a relation's have in expressions.
-func named(relation *sqltree.Relation, columns []int, rows string, more ...string) string {
-	list := slices.DeleteFunc(append([]string{aliased(columnNames(columns), relationNames(relation, columns))}, more...),
-		func(item string) bool { return item == "" })
-	return fmt.Sprintf(`(select %s from (%s)) "#%d"`, orAnything(strings.Join(list, ", ")), rows, relation.ID)
-}
-
-func relationNames(relation *sqltree.Relation, columns []int) []string {
-	names := make([]string, len(columns))
-	for i, column := range columns {
-		names[i] = engine.Ident(columnName(sqltree.Ref{Relation: relation, Index: column}))
-	}
-	return names
-}
-
-// orAnything fills a select list where only the number of rows matters.
-func orAnything(list string) string {
-	if list == "" {
-		return "true as present"
-	}
-	return list
 }

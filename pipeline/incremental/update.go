@@ -3,12 +3,10 @@ package incremental
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"tarn/format"
 	"tarn/warehouse/engine"
-	"tarn/warehouse/sqltree"
 )
 
 // terms returns what adds up to the difference between the stored table and the query's result now.
@@ -35,7 +33,7 @@ func (p *planner) terms(root *node, j Job) []term {
 	changed := &slice{columns, keys}
 	return []term{
 		{query: p.stored(j.Target, changed), weight: "-1", stored: true},
-		{query: asTable(j.Target, p.rows(root, after, changed)), weight: "1"},
+		{query: p.rows(root, after, changed), weight: "1"},
 	}
 }
 
@@ -46,12 +44,12 @@ func (p *planner) termsByRow(root *node, target *format.Snapshot, key []int) []t
 	if delta == "" {
 		return nil
 	}
-	terms := []term{{query: asTable(target, delta, weight), weight: weight}}
+	terms := []term{{query: delta, weight: weight}}
 	columns := key
 	if len(key) == 0 {
 		columns = all
 	}
-	keys := p.keys(fmt.Sprintf("select %s from (%s) where %s < 0", columnList(columns), delta, weight), len(columns))
+	keys := p.keys(project(root, columns, delta, "")+" where "+weight+" < 0", len(columns))
 	if keys == nil {
 		return terms
 	}
@@ -79,61 +77,20 @@ func (p *planner) stored(target *format.Snapshot, only *slice) string {
 		field := target.Schema()[column]
 		values, types = append(values, "stored."+engine.Ident(field.Name)), append(types, engine.SQLType(field.Type))
 	}
-	return "select stored.* from (" + rows + ") stored" + only.keys.join("semi", values, types...)
-}
-
-// asTable gives the root's rows the target's column names.
-func asTable(target *format.Snapshot, rows string, more ...string) string {
-	list := make([]string, len(target.Schema()))
-	for i, field := range target.Schema() {
-		list[i] = fmt.Sprintf("c%d as %s", i, engine.Ident(field.Name))
-	}
-	return fmt.Sprintf("select * from (select %s from (%s))", strings.Join(append(list, more...), ", "), rows)
+	return "from (" + rows + ") stored" + only.keys.join("semi", values, types...)
 }
 
 // withWindow makes terms also recompute the rows of a window, whatever has changed.
 func (p *planner) withWindow(terms []term, root *node, target *format.Snapshot, window Window) []term {
 	inside := fmt.Sprintf("%[1]s >= timestamp '%[2]s' and %[1]s < timestamp '%[3]s'",
 		engine.Ident(window.Column), window.From.Format(time.DateTime), window.To.Format(time.DateTime))
+	where := func(query, condition string) string {
+		return fmt.Sprintf("from (%s) dated(%s) where %s", query, engine.Idents(target.Schema().Names()), condition)
+	}
 	for i, t := range terms {
-		terms[i].query = fmt.Sprintf("from (%s) where (%s) is not true", t.query, inside)
+		terms[i].query = where(t.query, "("+inside+") is not true")
 	}
 	return append(terms,
-		term{query: "from (" + p.stored(target, nil) + ") where " + inside, weight: "-1", stored: true},
-		term{query: asTable(target, p.rows(root, after, nil)) + " where " + inside, weight: "1"})
-}
-
-// ImpliedKey returns columns that a query's form alone makes unique, if there are any: those of its GROUP BY, or a key
-// that passes straight through it. keyOf gives the key of a stored table, if one is certain.
-func ImpliedKey(q *sqltree.Query, keyOf func(table string) []string) []int {
-	var sources []sqltree.Node
-	switch {
-	case q.Kind == sqltree.Stored:
-		var key []int
-		for _, name := range keyOf(q.Table) {
-			key = append(key, slices.IndexFunc(q.Names, func(other string) bool { return strings.EqualFold(name, other) }))
-		}
-		return key
-	case q.Kind != sqltree.Selection || q.Irregular != "" && q.Irregular != "LIMIT",
-		len(sqltree.Find(sqltree.IsUnnest, q.Outputs...)) > 0:
-		return nil
-	case q.Grouped:
-		sources = q.GroupBy
-	case len(q.DistinctOn) > 0:
-		sources = q.DistinctOn
-	case len(q.Relations) == 1:
-		for _, column := range ImpliedKey(q.Relations[0].Query, keyOf) {
-			sources = append(sources, sqltree.Ref{Relation: q.Relations[0], Index: column}.Node())
-		}
-	}
-	var key []int
-	for _, source := range sources {
-		column := slices.IndexFunc(q.Outputs, sameAs(source))
-		if column < 0 {
-			return nil
-		} else if !slices.Contains(key, column) {
-			key = append(key, column)
-		}
-	}
-	return key
+		term{query: where(p.stored(target, nil), inside), weight: "-1", stored: true},
+		term{query: where(p.rows(root, after, nil), inside), weight: "1"})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -56,15 +57,47 @@ func (w *writer) fail(err error) {
 	}
 }
 
-// columnName is what a relation's column is called in composed SQL: unique, so that it needs no qualifier.
-func columnName(ref sqltree.Ref) string {
-	return fmt.Sprintf("#%d.%d %s", ref.Relation.ID, ref.Index, ref.Relation.Names[ref.Index])
+// alias is what a relation is called in composed SQL. Those that the planner makes up have IDs below zero.
+func alias(relation *sqltree.Relation) string {
+	return strings.Replace("__r"+strconv.Itoa(relation.ID), "-", "x", 1)
+}
+
+// columnName is what a relation's column is called there: unique, so that it needs no qualifier.
+func columnName(ref sqltree.Ref) string { return alias(ref.Relation) + "_" + strconv.Itoa(ref.Index) }
+
+func columnNames(relation *sqltree.Relation, columns []int) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = columnName(sqltree.Ref{Relation: relation, Index: column})
+	}
+	return names
+}
+
+// columnList is columnNames as a select list, which cannot be empty even where only the number of rows matters.
+func columnList(relation *sqltree.Relation, columns []int) string {
+	if len(columns) == 0 {
+		return "true"
+	}
+	return strings.Join(columnNames(relation, columns), ", ")
+}
+
+// as is a table reference that makes a query's columns, by position, the given columns of a relation. Any that the
+// query has after those keep their names.
+func as(relation *sqltree.Relation, columns []int, query string) string {
+	table, isTable := strings.CutPrefix(query, "from ")
+	if !isTable || strings.ContainsAny(table, " (") {
+		table = "(" + query + ")"
+	}
+	if len(columns) == 0 {
+		return table + " " + alias(relation)
+	}
+	return table + " " + alias(relation) + "(" + columnList(relation, columns) + ")"
 }
 
 // sql stands for a bound expression, whose subqueries read the tables of a world.
 func (w *writer) sql(expression sqltree.Node, in world) string {
 	if ref, ok := sqltree.RefOf(expression); ok {
-		return engine.Ident(columnName(ref))
+		return columnName(ref)
 	}
 	lowered, err := sqltree.Lowering{
 		Column: columnName,
@@ -142,33 +175,11 @@ func (w *writer) row(query string, dest ...any) {
 	}
 }
 
-// columnList names the columns of a node's rows: c0, c1 and so on.
-func columnList(columns []int) string { return strings.Join(columnNames(columns), ", ") }
-
-func columnNames(columns []int) []string {
-	names := make([]string, len(columns))
-	for i, column := range columns {
-		names[i] = "c" + strconv.Itoa(column)
-	}
-	return names
-}
-
-// aliased pairs values with names, for a select list.
-func aliased(values, names []string) string {
-	pairs := make([]string, len(values))
-	for i := range values {
-		pairs[i] = values[i] + " as " + names[i]
-	}
-	return strings.Join(pairs, ", ")
-}
-
 // unionAll leaves out the queries that are empty text, and is that itself if all are.
 func unionAll(queries ...string) string {
-	var present []string
-	for _, query := range queries {
-		if query != "" {
-			present = append(present, "("+query+")")
-		}
+	present := slices.DeleteFunc(slices.Clone(queries), func(query string) bool { return query == "" })
+	if len(present) <= 1 {
+		return strings.Join(present, "")
 	}
-	return strings.Join(present, " union all ")
+	return "(" + strings.Join(present, ") union all (") + ")"
 }

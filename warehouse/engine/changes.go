@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
-
 	"tarn/format"
 )
 
@@ -38,14 +36,9 @@ func (s *Session) ScanRows(ctx context.Context, snapshot *format.Snapshot, parts
 		if err != nil {
 			return "", err
 		}
-		positions, err := s.positionTable(ctx, []*roaring64.Bitmap{part.Rows})
-		if err != nil {
-			return "", err
-		}
 		// The bounds let DuckDB pass over row groups.
-		queries = append(queries, fmt.Sprintf(
-			"%s semi join %s on file_row_number = __tarn_at where file_row_number between %d and %d",
-			query, positions, part.Rows.Minimum(), part.Rows.Maximum()))
+		queries = append(queries, fmt.Sprintf("%s where file_row_number between %d and %d and %s",
+			query, part.Rows.Minimum(), part.Rows.Maximum(), s.engine.mark(part.Rows)))
 	}
 	if len(whole) > 0 {
 		query, err := s.scanLive(ctx, snapshot, whole, false)

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -45,8 +46,20 @@ func (c *Collector) Numbers(ctx context.Context) (string, error) {
 	if c.numbers.IsEmpty() {
 		return "", nil
 	}
-	table, err := c.session.positionTable(ctx, []*roaring64.Bitmap{&c.numbers})
-	return "select __tarn_at from " + table, err
+	table := c.session.engine.scratchName()
+	if err := c.session.Exec(ctx, "create table "+table+" (__tarn_at bigint)"); err != nil {
+		return "", err
+	}
+	return "select __tarn_at from " + table, c.session.conn.Raw(func(conn any) error {
+		appender, err := duckdb.NewAppenderFromConn(conn.(driver.Conn), "", table)
+		if err != nil {
+			return err
+		}
+		for each := c.numbers.Iterator(); each.HasNext() && err == nil; {
+			err = appender.AppendRow(int64(each.Next()))
+		}
+		return errors.Join(err, appender.Close())
+	})
 }
 
 // Close ends the collector.

@@ -31,7 +31,9 @@ type Engine struct {
 	db        *sql.DB
 	location  *time.Location
 	scratchID atomic.Int64
-	positions sync.Map // tables of row positions that sessions share, by content: see deletedPositions
+	markings  sync.Map // the ids of its own
+	deletions sync.Map // see markDeleted
+	macros    []*macroSet
 	functions sync.Map // by name: see Define
 }
 
@@ -84,8 +86,13 @@ func (e *Engine) configure(ctx context.Context, options Options) error {
 	if e.location, err = time.LoadLocation(zone); err != nil {
 		return err
 	}
-	return session.defineFunctions(ctx, options)
+	return session.defineFunctions(options)
 }
 
 // Close stops DuckDB and frees its memory and spill files.
-func (e *Engine) Close() error { return e.db.Close() }
+func (e *Engine) Close() error {
+	for id := range e.markings.Range {
+		markings.Delete(id)
+	}
+	return e.db.Close()
+}

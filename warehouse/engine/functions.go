@@ -9,7 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/duckdb/duckdb-go/v2"
@@ -26,16 +29,13 @@ func MaskKeyID() string {
 // maxKeyParts is how many values surrogate_key takes. Macros cannot be variadic, so each count is an overload.
 const maxKeyParts = 12
 
-// Stored keys depend on this formula, so it never changes. Each value becomes its length in bytes, a colon and its
-// text (an instant's in UTC), or a dash if NULL. The key is the first 63 bits of the SHA-256 of those, end to end.
+// A value is hashed as DuckDB's text for it, but an instant as in UTC, so that the project's zone makes no difference.
 const keyMacros = `
-	create macro __tarn_text(v) as
+	create {macro} __tarn_text(v) as
 		case when typeof(v) = 'TIMESTAMP WITH TIME ZONE'
 			then timezone('UTC', v::varchar::timestamptz)::varchar || '+00' else v::varchar end;
-	create macro __tarn_part(v) as coalesce(strlen(__tarn_text(v)) || ':' || __tarn_text(v), '-');
-	create macro __tarn_key(parts) as (('0x' || left(sha256(parts), 16))::ubigint >> 1)::bigint;
-	create macro surrogate_key {overloads};
-	create macro mask(v) as __tarn_mask(__tarn_text(v))`
+	create {macro} surrogate_key {overloads};
+	create {macro} mask(v) as __tarn_mask(__tarn_text(v))`
 
 // These shadow every built-in that reads the clock; current_timestamp, localtime and ago() resolve to them.
 const clockMacros = `
@@ -54,21 +54,54 @@ func (s *Session) StopClock(ctx context.Context, now time.Time) error {
 	return s.Exec(ctx, SQL(clockMacros, Holes{"macro": "or replace temp macro", "now": "(" + Instant(now) + ")"}))
 }
 
-func (s *Session) defineFunctions(ctx context.Context, options Options) error {
-	if err := duckdb.RegisterScalarUDF(s.conn, "__tarn_mask", maskFunction{key: []byte(options.MaskKey)}); err != nil {
-		return fmt.Errorf("define mask: %w", err)
-	}
+func (s *Session) defineFunctions(options Options) error {
 	var overloads, parameters []string
 	for i := range maxKeyParts {
 		parameters = append(parameters, fmt.Sprintf("v%d", i))
-		parts := Join(parameters, " || ", func(name string) string { return "__tarn_part(" + name + ")" })
+		parts := Join(parameters, ", ", func(name string) string { return "__tarn_text(" + name + ")" })
 		overloads = append(overloads, fmt.Sprintf("(%s) as __tarn_key(%s)", strings.Join(parameters, ", "), parts))
 	}
-	macros := SQL(keyMacros, Holes{"overloads": strings.Join(overloads, ", ")})
+	s.engine.macros = []*macroSet{{
+		hints: []string{"surrogate_key", "mask"},
+		sql:   SQL(keyMacros, Holes{"overloads": strings.Join(overloads, ", ")}),
+	}}
 	if !options.Now.IsZero() {
-		macros += ";" + SQL(clockMacros, Holes{"macro": "macro", "now": "(" + Instant(options.Now) + ")"})
+		s.engine.macros = append(s.engine.macros, &macroSet{
+			hints: []string{"now", "current_", "localtime", "transaction_timestamp", "today", "age", "ago"},
+			sql:   SQL(clockMacros, Holes{"now": "(" + Instant(options.Now) + ")"}),
+		})
 	}
-	return s.Exec(ctx, macros)
+	return errors.Join(s.define("__tarn_mask", maskFunction{key: []byte(options.MaskKey)}), s.defineNativeFunctions())
+}
+
+// A macroSet is defined when a statement first might call one of its macros. All of them would add half again to the
+// time that it takes to start.
+type macroSet struct {
+	hints []string // one is in any statement that calls them
+	sql   string
+
+	mu      sync.Mutex
+	defined atomic.Bool
+}
+
+func (s *Session) defineMacrosFor(ctx context.Context, statement string) {
+	for _, set := range s.engine.macros {
+		if set.defined.Load() {
+			continue
+		}
+		folded := strings.ToLower(statement)
+		if !slices.ContainsFunc(set.hints, func(hint string) bool { return strings.Contains(folded, hint) }) {
+			continue
+		}
+		set.mu.Lock()
+		if !set.defined.Load() {
+			// On a connection of its own, which is in no transaction. It can fail only if the engine is broken or the
+			// context is done, and then so does the statement.
+			_, err := s.engine.db.ExecContext(ctx, SQL(set.sql, Holes{"macro": "or replace macro"}))
+			set.defined.Store(err == nil)
+		}
+		set.mu.Unlock()
+	}
 }
 
 // maskFunction is HMAC-SHA-256. It is Go rather than a macro so that the key appears in no SQL text.

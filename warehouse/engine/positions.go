@@ -2,16 +2,14 @@ package engine
 
 import (
 	"context"
-	"database/sql/driver"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	"github.com/duckdb/duckdb-go/v2"
 
 	"tarn/format"
 )
@@ -21,9 +19,6 @@ import (
 const PositionColumn = "__tarn_position"
 
 const rowBits = 40
-
-// localPosition is like PositionColumn, but counts only the files of one scan.
-var localPosition = fmt.Sprintf("(file_index::bigint << %d) + file_row_number", rowBits)
 
 func snapshotPosition(snapshot *format.Snapshot, files []format.File) string {
 	indexOf := make(map[string]int64, len(snapshot.Files()))
@@ -37,9 +32,43 @@ func snapshotPosition(snapshot *format.Snapshot, files []format.File) string {
 	return byFile(starts, "BIGINT") + " + file_row_number"
 }
 
-// deletedPositions returns a table of the local positions in the files' deletion vectors. Each is loaded once for all
-// of an engine's sessions.
-func (s *Session) deletedPositions(ctx context.Context, snapshot *format.Snapshot, files []format.File) (string, error) {
+// A marking is some rows of each file of a scan, a bit for each row. Testing it is a filter that costs the same however
+// many rows are marked, keeps their order, and lets a join's filters through to the scan. An anti join does none of that.
+type marking [][]uint64
+
+var (
+	markings   sync.Map // by id, which is how SQL names one
+	markingIDs atomic.Int64
+)
+
+func (m marking) has(file, row uint64) bool {
+	return file < uint64(len(m)) && row/64 < uint64(len(m[file])) && m[file][row/64]>>(row%64)&1 != 0
+}
+
+// mark returns a predicate that is true of the given rows of the i-th file of a scan, for each i. It is valid until
+// the engine is closed.
+func (e *Engine) mark(rowsByFile ...*roaring64.Bitmap) string {
+	m, batch := make(marking, len(rowsByFile)), make([]uint64, 1024)
+	for i, rows := range rowsByFile {
+		if rows == nil || rows.IsEmpty() {
+			continue
+		}
+		m[i] = make([]uint64, rows.Maximum()/64+1)
+		each := rows.ManyIterator()
+		for n := each.NextMany(batch); n > 0; n = each.NextMany(batch) {
+			for _, row := range batch[:n] {
+				m[i][row/64] |= 1 << (row % 64)
+			}
+		}
+	}
+	id := markingIDs.Add(1)
+	markings.Store(id, m)
+	e.markings.Store(id, nil)
+	return fmt.Sprintf("__tarn_marked(%d, file_index, file_row_number)", id)
+}
+
+// markDeleted is mark for the files' deletion vectors, which are loaded once for all of an engine's sessions.
+func (e *Engine) markDeleted(ctx context.Context, snapshot *format.Snapshot, files []format.File) (string, error) {
 	var key strings.Builder
 	for i, file := range files {
 		if file.DeletionVector != nil {
@@ -47,42 +76,16 @@ func (s *Session) deletedPositions(ctx context.Context, snapshot *format.Snapsho
 			fmt.Fprintln(&key, i, snapshot.Table(), file.Path, string(description))
 		}
 	}
-	load := sync.OnceValues(func() (table string, err error) {
-		rows := make([]*roaring64.Bitmap, len(files))
-		for i, file := range files {
-			if rows[i], err = snapshot.DeletedRows(ctx, file); err != nil {
-				return "", err
-			}
-		}
-		return s.positionTable(ctx, rows)
-	})
-	shared, _ := s.engine.positions.LoadOrStore(key.String(), load)
-	table, err := shared.(func() (string, error))()
-	if err != nil {
-		s.engine.positions.Delete(key.String())
+	if predicate, ok := e.deletions.Load(key.String()); ok {
+		return predicate.(string), nil
 	}
-	return table, err
-}
-
-// positionTable stores the rows of the i-th file of a scan, for each i, as local positions in the column __tarn_at.
-func (s *Session) positionTable(ctx context.Context, rowsByFile []*roaring64.Bitmap) (string, error) {
-	table := s.engine.scratchName()
-	if err := s.Exec(ctx, "create table "+table+" (__tarn_at bigint)"); err != nil {
-		return "", err
+	rows := make([]*roaring64.Bitmap, len(files))
+	for i, file := range files {
+		var err error
+		if rows[i], err = snapshot.DeletedRows(ctx, file); err != nil {
+			return "", err
+		}
 	}
-	return table, s.conn.Raw(func(conn any) error {
-		appender, err := duckdb.NewAppenderFromConn(conn.(driver.Conn), "", table)
-		if err != nil {
-			return err
-		}
-		for i, rows := range rowsByFile {
-			if rows == nil {
-				continue
-			}
-			for each := rows.Iterator(); each.HasNext() && err == nil; {
-				err = appender.AppendRow(int64(i)<<rowBits + int64(each.Next()))
-			}
-		}
-		return errors.Join(err, appender.Close())
-	})
+	predicate, _ := e.deletions.LoadOrStore(key.String(), e.mark(rows...))
+	return predicate.(string), nil
 }

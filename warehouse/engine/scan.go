@@ -54,8 +54,8 @@ func (s *Session) scanLive(
 	if err != nil || !slices.ContainsFunc(files, func(f format.File) bool { return f.NumDeleted() > 0 }) {
 		return query, err
 	}
-	deleted, err := s.deletedPositions(ctx, snapshot, files)
-	return query + " anti join " + deleted + " on " + localPosition + " = __tarn_at", err
+	deleted, err := s.engine.markDeleted(ctx, snapshot, files)
+	return query + " where not " + deleted, err
 }
 
 // Partition values come from the log, never from folder names. Other writers leave NaN out of a footer's bounds, and
@@ -64,6 +64,8 @@ const (
 	readOptions = "hive_partitioning = false, can_have_nan = true"
 
 	// Uniting the files' schemas tells DuckDB how many rows they have, on which its choice of a join's sides rests.
+	readAsWritten = `select {columns} from read_parquet([{paths}], union_by_name = true, ` + readOptions + `)`
+
 	// Each name is first given as an alias of NULL, which a column of that name overrides if any file has one.
 	readByName = `(select {stored}, file_index, file_row_number
 		from read_parquet([{paths}], union_by_name = true, ` + readOptions + `) __files)`
@@ -82,7 +84,17 @@ func needsSchema(snapshot *format.Snapshot) bool {
 	return snapshot.ColumnMapping() == format.MapByID || slices.ContainsFunc(snapshot.Schema(), reserved)
 }
 
-// readFiles reads every physical row of the files. A join or a filter on localPosition may follow.
+// asWritten reports whether the files have exactly the table's columns.
+func asWritten(snapshot *format.Snapshot, files []format.File) bool {
+	if needsSchema(snapshot) || snapshot.ColumnMapping() != format.MapNone || len(snapshot.PartitionColumns()) > 0 ||
+		slices.ContainsFunc(snapshot.Schema(), func(f format.Field) bool { return f.Type.Kind == format.Void }) {
+		return false
+	}
+	digest := columnsDigest(snapshot.Schema())
+	return !slices.ContainsFunc(files, func(f format.File) bool { return f.Tags[columnsTag] != digest })
+}
+
+// readFiles reads every physical row of the files. A filter on file_index and file_row_number may follow.
 func readFiles(ctx context.Context, snapshot *format.Snapshot, files []format.File, positions bool) (string, error) {
 	schema := snapshot.Schema()
 	if len(files) == 0 {
@@ -98,6 +110,13 @@ func readFiles(ctx context.Context, snapshot *format.Snapshot, files []format.Fi
 			return "", err
 		}
 		paths[i] = PathLiteral(path)
+	}
+	if asWritten(snapshot, files) {
+		columns := "*"
+		if positions {
+			columns += ", " + snapshotPosition(snapshot, files) + " as " + PositionColumn
+		}
+		return SQL(readAsWritten, Holes{"columns": columns, "paths": strings.Join(paths, ", ")}), nil
 	}
 	read, storedColumn := readByName, storedByName
 	if needsSchema(snapshot) {

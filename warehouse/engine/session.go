@@ -29,23 +29,29 @@ func (s *Session) Close() error { return s.conn.Close() }
 // Location is the engine's time zone.
 func (s *Session) Location() *time.Location { return s.engine.location }
 
+// starting comes before every statement, and done after.
+func (s *Session) starting(ctx context.Context, statement string) (done func()) {
+	s.defineMacrosFor(ctx, statement)
+	return trace(statement)
+}
+
 // Exec runs one or more statements. DuckDB's own complaints come back as *Error, here and from every other method.
 func (s *Session) Exec(ctx context.Context, statement string, args ...any) error {
-	defer trace(statement)()
+	defer s.starting(ctx, statement)()
 	_, err := s.conn.ExecContext(ctx, statement, args...)
 	return translate(ctx, err)
 }
 
 // Query runs a statement to its end and returns its rows.
 func (s *Session) Query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	defer trace(query)()
+	defer s.starting(ctx, query)()
 	rows, err := s.conn.QueryContext(ctx, query, args...)
 	return rows, translate(ctx, err)
 }
 
 // Row scans the first row of a query into dest.
 func (s *Session) Row(ctx context.Context, query string, dest ...any) error {
-	defer trace(query)()
+	defer s.starting(ctx, query)()
 	return translate(ctx, s.conn.QueryRowContext(ctx, query).Scan(dest...))
 }
 

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"reflect"
 	"strings"
 	"time"
 
@@ -26,15 +25,12 @@ func (s *Session) Prepare(ctx context.Context, text string) (*Statement, error) 
 	if strings.ContainsRune(text, 0) {
 		return nil, &Error{Kind: "Parser", Message: "SQL cannot hold a NUL character"}
 	}
-	defer trace(text)()
-	statement := &Statement{}
-	err := s.conn.Raw(func(conn any) error {
-		statement.conn.Ptr = reflect.ValueOf(conn).Elem().FieldByName("conn").FieldByName("Ptr").UnsafePointer()
-		return nil
-	})
+	defer s.starting(ctx, text)()
+	conn, err := s.handle()
 	if err != nil {
 		return nil, err
 	}
+	statement := &Statement{conn: conn}
 	defer statement.interruptOn(ctx)()
 	if capi.Prepare(statement.conn, text, &statement.prepared) == capi.StateError {
 		defer statement.Close()

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -67,7 +69,22 @@ type write struct {
 
 // Files end at about four million rows, which bounds the cost of rewriting one. Row groups keep the query's order
 // within them, and nearly so between them.
-const rotation = "row_groups_per_file 32"
+const (
+	rotation    = "row_groups_per_file 32"
+	rowsPerFile = 32 * 122_880
+	oneFile     = "preserve_order true"
+)
+
+// columnsTag marks a file with a digest of the schema that it was written for. A table whose files all have its present
+// schema can be read with a much shorter query, and DuckDB's time to plan a small refresh goes with its length.
+const columnsTag = "tarn.columns"
+
+func columnsDigest(schema format.Schema) string {
+	digest := sha256.Sum256([]byte(Join(schema, ",", func(f format.Field) string {
+		return Ident(f.Name) + Ident(f.PhysicalName()) + SQLType(physicalType(f.Type))
+	})))
+	return hex.EncodeToString(digest[:8])
+}
 
 func dataWrite(tx *format.Transaction, query string) write {
 	return write{
@@ -134,7 +151,10 @@ func (w write) statement(target string) string {
 }
 
 func storedColumn(field format.Field) string {
-	value := "(" + Ident(field.Name) + "::" + SQLType(field.Type) + ")"
+	value := Ident(field.Name) + "::" + SQLType(field.Type)
+	if field.Type.Nested() {
+		value = "(" + value + ")"
+	}
 	stored := renamed(value, field.Type, physicalType(field.Type))
 	if test := holdsForbiddenNull(value, field.Type); test != "" { // the column's own NULLs show in the footer
 		problem := fmt.Sprintf("a new row has NULL inside column %q, where the table allows none", field.Name)
@@ -158,6 +178,7 @@ func (w write) adopt(ctx context.Context, written string) error {
 	}
 	file, err := table.DescribeFile(ctx, w.tx.Schema(), name, partition)
 	if err == nil {
+		file.Tags = map[string]string{columnsTag: columnsDigest(w.tx.Schema())}
 		w.add(file)
 	}
 	return err
