@@ -1,0 +1,227 @@
+package main
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"tarn/warehouse/engine"
+)
+
+var servedProject = map[string]string{
+	"tarn.yml":          "name: served\nlimits: {requests_per_second: 1000000}",
+	"sources/lines.yml": "path: landing/*.parquet\nmode: upsert\nkey: line_id",
+	"models/gold/fact.sql": "/* tarn\nkey: line_id\n*/\n" +
+		"select line_id, order_id, day, customer_id, product_id, channel, quantity, amount from silver_lines",
+	"models/gold/product.sql": selectProducts,
+	"metrics/sales.yml": `
+table: fact
+time: day
+joins: [{table: product, key: product_id}]
+dimensions: {channel: channel, category: product.category}
+metrics: {revenue: sum(amount), orders: count(distinct order_id)}`,
+	"landing/.keep": "",
+}
+
+const selectProducts = "select range::int as product_id, 'category ' || range % 20 as category from range(5000)"
+
+// Lines come in order of time, over three years.
+const landLines = `copy (
+	select i as line_id, i // 3 as order_id, date '2023-01-01' + (i * 1095 // {rows})::int as day,
+		(hash(i // 3) % 200000)::int as customer_id, (hash(i, 1) % 5000)::int as product_id,
+		['web', 'mobile', 'store', 'partner'][(hash(i // 3, 2) % 4)::int + 1] as channel,
+		(hash(i, 3) % 5 + 1)::int as quantity, ((hash(i, {delivery}) % 20000) / 100)::decimal(18, 2) as amount
+	from ({ids}) ids(i)) to {file}`
+
+// Each call of a query has another {n}, so that no cache of results could answer it.
+var servedQueries = [][2]string{
+	{"one row by key", "select line_id, channel, quantity from fact where line_id = 1000 * {n}"},
+	{"a week by channel", `select channel, sum(amount)::varchar from fact
+		where day between date '2024-01-01' + {n} and date '2024-01-07' + {n} group by all order by all`},
+	{"all months by category", `select date_trunc('month', day)::varchar, category, sum(amount)::varchar
+		from fact join product using (product_id) where product_id <> {n} group by all order by all`},
+	{"the top customers", `select customer_id, count(distinct order_id) as orders from fact where customer_id <> {n}
+		group by all order by orders desc, customer_id limit 100`},
+}
+
+// A serving is a served project, and a bare DuckDB file with the same tables.
+type serving struct {
+	*bench
+	*server
+	project    string
+	rows       int
+	deliveries int
+	database   *sql.DB
+}
+
+func benchServing(b *bench) (err error) {
+	s := &serving{bench: b, project: filepath.Join(b.dir, "project"), rows: b.size(600_000, 6_000_000)}
+	if err := writeFiles(s.project, servedProject); err != nil {
+		return err
+	}
+	if err := s.release(fmt.Sprintf("from range(%d)", s.rows)); err != nil {
+		return err
+	}
+	file := filepath.Join(b.dir, "bare.duckdb")
+	load := "create table product as " + selectProducts + "; create table fact as from " + engine.Literal(s.newestFile())
+	if _, err := output(script(file, load)()); err != nil {
+		return err
+	}
+	if s.database, err = sql.Open("duckdb", file+"?access_mode=read_only"); err != nil {
+		return err
+	}
+	defer s.database.Close()
+	if s.server, err = b.serve(s.project); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.stop()) }()
+	for _, compare := range []func() error{s.compareQueries, s.compareRates, s.compareDownloads, s.compareReleases} {
+		if err := compare(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *serving) newestFile() string {
+	return filepath.Join(s.project, "landing", fmt.Sprintf("%04d.parquet", s.deliveries))
+}
+
+// release lands the lines that a query names, and runs the pipeline.
+func (s *serving) release(ids string) error {
+	s.deliveries++
+	_, err := output(script("", engine.SQL(landLines, engine.Holes{
+		"ids": ids, "rows": strconv.Itoa(s.rows), "delivery": strconv.Itoa(s.deliveries + 3),
+		"file": engine.Literal(s.newestFile()),
+	}))())
+	if err == nil {
+		_, err = output(s.tarn(s.project, "run")())
+	}
+	return err
+}
+
+// meanOf times some calls of work, which gets a new number each time.
+func meanOf(calls int, work func(n int) error) func() (cost, error) {
+	n := 0
+	return func() (cost, error) {
+		start := time.Now()
+		for range calls {
+			n++
+			if err := work(n); err != nil {
+				return cost{}, err
+			}
+		}
+		return cost{Wall: time.Since(start) / time.Duration(calls)}, nil
+	}
+}
+
+func (s *serving) askBare(query string) (all [][]any, err error) {
+	rows, err := s.database.Query(query)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	for err == nil && rows.Next() {
+		row, targets := make([]any, len(columns)), make([]any, len(columns))
+		for i := range row {
+			targets[i] = &row[i]
+		}
+		all, err = append(all, row), rows.Scan(targets...)
+	}
+	return all, errors.Join(err, rows.Err())
+}
+
+func (s *serving) compareQueries() error {
+	for _, query := range servedQueries {
+		text := func(n int) string { return engine.SQL(query[1], engine.Holes{"n": strconv.Itoa(n)}) }
+		want, err := s.askBare(text(0))
+		if err != nil {
+			return err
+		}
+		if got, err := s.sql(text(0)); err != nil || fmt.Sprint(got.Rows) != fmt.Sprint(want) {
+			return errors.Join(err, fmt.Errorf("%s differs: DuckDB has %.200v, and Tarn %.200v", query[0], want, got.Rows))
+		}
+		err = s.compare(fmt.Sprintf("%s, of %d rows", query[0], s.rows), contender{
+			name: "a bare DuckDB file, in process",
+			run:  meanOf(5, func(n int) error { _, err := s.askBare(text(n)); return err }),
+		}, contender{
+			name: "POST /api/sql",
+			run:  meanOf(5, func(n int) error { _, err := s.sql(text(n)); return err }),
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *serving) compareRates() error {
+	const clients, each = 8, 1000
+	flood := func(path string, body []byte) contender {
+		return contender{name: path, run: meanOf(1, func(int) error {
+			var group errgroup.Group
+			for range clients {
+				group.Go(func() error {
+					_, err := meanOf(each, func(int) error { return s.request(path, body, io.Discard) })()
+					return err
+				})
+			}
+			return group.Wait()
+		})}
+	}
+	const path = "/api/metrics/query"
+	body := []byte(`{"metric": "revenue", "grain": "quarter", "dimensions": ["channel"], "from": "2024-01-01"}`)
+	if err := s.request(path, body, io.Discard); err != nil {
+		return err
+	}
+	job := fmt.Sprintf("%d requests from %d clients, the metric cached", clients*each, clients)
+	return s.compare(job, flood("/healthz", nil), flood(path, body))
+}
+
+func (s *serving) compareDownloads() error {
+	// DuckDB keeps the blocks that it has read, which would otherwise count as the first download's memory.
+	if _, err := s.sql("select max(columns(*)) from (select hash(columns(*)) from fact)"); err != nil {
+		return err
+	}
+	for _, format := range []string{"csv", "parquet", "xlsx"} {
+		var contenders []contender
+		for _, rows := range []int{s.rows / 60, s.rows / 6, s.rows} {
+			body := fmt.Appendf(nil, `{"sql": "from fact where line_id < %d", "format": %q}`, rows, format)
+			if format != "xlsx" || rows < 1<<20 {
+				download := func() error { return s.request("/api/sql", body, io.Discard) }
+				contenders = append(contenders, contender{name: fmt.Sprint(rows, " rows"), run: s.watchingMemory(download)})
+			}
+		}
+		if err := s.compare("a download as "+format+"; peak is the server's growth", contenders...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *serving) compareReleases() error {
+	await := meanOf(1, func(int) error {
+		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+			if got, err := s.sql("select count(*) from fact"); err != nil || got.Release == s.deliveries {
+				return err
+			}
+		}
+		return fmt.Errorf("release %d is not being served", s.deliveries)
+	})
+	changing := func(name, updated string) contender {
+		return contender{name: name, run: await, prepare: func() error {
+			first := s.rows + 1000*s.deliveries
+			return s.release(fmt.Sprintf("from range(%d, %d) union all %s", first, first+1000, updated))
+		}}
+	}
+	return s.compare(fmt.Sprintf("from the end of a run to its first answer, %d rows", s.rows),
+		changing("1000 new rows, 1000 recent ones changed", fmt.Sprintf("from range(%d, %d)", s.rows-1000, s.rows)),
+		changing("1000 new rows, 1000 scattered ones changed", fmt.Sprintf("from range(0, %d, %d)", s.rows, s.rows/1000)))
+}
