@@ -41,7 +41,7 @@ func (w *Workspace) ShareableColumns(ctx context.Context, g *Graph) (map[string]
 	}
 	shareable := map[string][]string{}
 	for _, t := range g.Tables {
-		if t.Layer == lake.Quarantine && len(t.PII) > 0 && !slices.Contains(t.PII, silver.ReasonsColumn) {
+		if t.Layer == lake.Quarantine && len(t.PII) > 0 {
 			quotesPII, err := w.reasonsAreOutOfDate(ctx, t)
 			if err != nil {
 				return nil, err

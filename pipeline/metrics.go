@@ -4,13 +4,16 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"tarn/format"
 	"tarn/pipeline/lineage"
+	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/metrics"
+	"tarn/warehouse/sqltree"
 )
 
 // MetricTables is what metrics may read: the given gold tables, and the figures of Tarn's own.
@@ -18,8 +21,8 @@ func MetricTables(gold []string, schemaOf func(table string) format.Schema) metr
 	return metrics.Tables{
 		Joinable: gold, Readable: slices.Concat(gold, slices.Sorted(maps.Keys(OpsFigures))),
 		Schema: func(name string) format.Schema {
-			if _, own := OpsFigures[name]; own {
-				return nil
+			if figures, own := OpsFigures[name]; own {
+				return slices.DeleteFunc(ops.Schemas()[name], func(f format.Field) bool { return !slices.Contains(figures, f.Name) })
 			}
 			return schemaOf(name)
 		},
@@ -37,6 +40,11 @@ func (g *Graph) compileMetrics(ctx context.Context, s *engine.Session) project.D
 	tables := MetricTables(gold, func(name string) format.Schema { return g.Table(name).Schema })
 	layer, problems := metrics.Compile(ctx, s, g.Project.MetricModels(), tables, g.Project.WeekStart)
 	g.metrics = layer
+	for _, key := range layer.Keys() {
+		g.requireUnique(g.Table(key.Table), "join_on_"+sqltree.Fold(strings.Join(key.Columns, "_")), key.Columns,
+			"metrics join to it on these columns, and would count a row once for each match: "+
+				"make them unique in the model, or join on a key")
+	}
 	return g.Project.MetricMistakes(problems)
 }
 

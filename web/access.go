@@ -63,13 +63,16 @@ func (s *Server) grantedAccess(ctx context.Context, graph *pipeline.Graph) (acce
 	return granted, nil
 }
 
+func (s *Server) access(c *call) *serve.Access {
+	if d := s.definitions.get(); len(grantsOf(d.project, c.caller.Role)) > 0 {
+		return s.compile(d).access[c.caller.Role]
+	}
+	return baseAccess[c.caller.Role]
+}
+
 // view returns what the caller sees of a release, or of the newest for 0.
 func (s *Server) view(c *call, number int64) (*serve.View, error) {
-	access := baseAccess[c.caller.Role]
-	if d := s.definitions.get(); len(grantsOf(d.project, c.caller.Role)) > 0 {
-		access = s.compile(d).access[c.caller.Role]
-	}
-	return s.viewWith(c, number, access)
+	return s.viewWith(c, number, s.access(c))
 }
 
 // releaseHeader says which release a reply was read from, whatever its format.

@@ -24,7 +24,7 @@ type Catalog struct {
 // A CatalogTable is one table.
 type CatalogTable struct {
 	Name        string          `json:"name"`
-	Layer       lake.Layer      `json:"layer" enum:"bronze quarantine silver gold ops"`
+	Layer       lake.Layer      `json:"layer"`
 	Description string          `json:"description,omitempty"`
 	Version     int64           `json:"version" doc:"Of its Delta log."`
 	Rows        int64           `json:"rows"`

@@ -41,7 +41,6 @@ type fixture struct {
 	reader, operator string // tokens
 	router           routers.Router
 	document         *openapi3.T
-	called           sync.Map // the ids of the operations that have succeeded
 	shutDown         func()
 }
 
@@ -92,6 +91,13 @@ func (f *fixture) token(role auth.Role) string {
 	token, _, err := f.authority.Issue(role, "a "+string(role), time.Hour)
 	f.check(err)
 	return token
+}
+
+func (f *fixture) read(name string) string {
+	f.Helper()
+	text, err := os.ReadFile(f.workspace.Project.Path(name))
+	f.check(err)
+	return string(text)
 }
 
 // write replaces a file of the project, and waits until the server must have noticed.
@@ -145,6 +151,17 @@ func (f *fixture) do(token, route, body string, headers ...string) reply {
 	return reply{response, string(content)}
 }
 
+// open posts to /api/sql as a reader, and leaves the reply unread.
+func (f *fixture) open(body string) *http.Response {
+	f.Helper()
+	request, err := http.NewRequestWithContext(f.Context(), http.MethodPost, f.base+"/api/sql", strings.NewReader(body))
+	f.check(err)
+	request.Header.Set("Authorization", "Bearer "+f.reader)
+	response, err := http.DefaultClient.Do(request)
+	f.check(err)
+	return response
+}
+
 func (f *fixture) validate(request *http.Request, response *http.Response, content []byte) {
 	f.Helper()
 	route, parameters, err := f.router.FindRoute(request)
@@ -153,9 +170,6 @@ func (f *fixture) validate(request *http.Request, response *http.Response, conte
 			f.Errorf("%s is served but not documented", request.URL.Path)
 		}
 		return
-	}
-	if response.StatusCode < 300 {
-		f.called.Store(route.Operation.OperationID, true)
 	}
 	err = openapi3filter.ValidateResponse(f.Context(), &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: &openapi3filter.RequestValidationInput{Request: request, PathParams: parameters, Route: route},

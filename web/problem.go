@@ -10,6 +10,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"tarn/pipeline"
+	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/guard"
@@ -76,6 +78,7 @@ var knownErrors = []struct {
 	{serve.ErrExpired, http.StatusGone, "release_expired", "ask for a later release"},
 	{results.ErrTooLarge, http.StatusUnprocessableEntity, "result_too_large", "ask for fewer rows or columns"},
 	{release.ErrNotFound, http.StatusNotFound, "no_such_release", ""},
+	{ops.ErrNoRun, http.StatusNotFound, "not_found", ""},
 	{lake.ErrBusy, http.StatusConflict, "run_in_progress", ""},
 }
 
@@ -87,6 +90,9 @@ func (s *Server) problemOf(c *call, err error) *Problem {
 	}
 	if mistake, ok := errors.AsType[*metrics.RequestError](err); ok {
 		return badRequest("%s", mistake.Message).withHint(project.Suggestion(mistake.Typed, mistake.Valid))
+	}
+	if mistake, ok := errors.AsType[*pipeline.OptionError](err); ok {
+		return badRequest("%v", mistake)
 	}
 	if mistakes, ok := errors.AsType[project.Diagnostics](err); ok {
 		p := problemf(http.StatusConflict, "project_invalid", "the project's files have mistakes").

@@ -11,6 +11,12 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"tarn/pipeline/incremental"
+	"tarn/pipeline/lineage"
+	"tarn/pipeline/ops"
+	"tarn/pipeline/quality"
+	"tarn/warehouse/lake"
 )
 
 // marshal writes a nil slice or map as an empty one, so that the document's "array" is always true.
@@ -60,6 +66,19 @@ func jsonType(t reflect.Type) string {
 	return ""
 }
 
+// enums are the values of other packages' types.
+var enums = map[reflect.Type]any{
+	reflect.TypeFor[lake.Layer]():  lake.Layers,
+	reflect.TypeFor[lineage.Use](): []lineage.Use{lineage.Value, lineage.Reduced, lineage.Filter},
+	reflect.TypeFor[ops.Status](): []ops.Status{
+		ops.Succeeded, ops.Blocked, ops.Failed, ops.Skipped, ops.Pending, ops.Running,
+	},
+	reflect.TypeFor[quality.Status](): []quality.Status{quality.Passed, quality.Warned, quality.Failed, quality.Accepted},
+	reflect.TypeFor[incremental.Strategy](): []incremental.Strategy{
+		incremental.Full, incremental.Incremental, incremental.Unchanged,
+	},
+}
+
 // schemas turns Go types into OpenAPI's. It reads the tags `doc`, `enum` and `format` beside `json`.
 type schemas struct {
 	byName object
@@ -74,6 +93,8 @@ func (ss *schemas) of(t reflect.Type) object {
 		return with(ss.of(t.Elem()), "nullable", true)
 	case t == reflect.TypeFor[time.Time]():
 		return object{"type": kind, "format": "date-time"}
+	case enums[t] != nil:
+		return object{"type": kind, "enum": enums[t]}
 	case kind == "":
 		return object{"nullable": true}
 	case kind == "array":

@@ -51,6 +51,7 @@ type Server struct {
 	callers     *callers
 	results     *resultCache
 	telemetry   *telemetry
+	diffing     chan struct{} // held while two releases are compared
 }
 
 // New starts to load the newest release. The caller closes the server.
@@ -74,7 +75,7 @@ func New(options Options) (*Server, error) {
 	s := &Server{
 		Options: options, limits: limits, router: echo.New(),
 		queries: queries, audit: audit.Start(w.Lake, openEngine, options.Log), results: newResultCache(),
-		callers: newCallers(options.Authority, w.Lake.Now, limits.RequestRate),
+		callers: newCallers(options.Authority, w.Lake.Now, limits.RequestRate), diffing: make(chan struct{}, 1),
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.definitions, s.telemetry = &definitionsCache{server: s}, newTelemetry(s)
@@ -96,6 +97,9 @@ func (s *Server) addRoutes() {
 	s.addMetricRoutes()
 	s.addCatalogRoutes()
 	s.addLineageRoutes()
+	s.addRunRoutes()
+	s.addReleaseRoutes()
+	s.addHealthRoutes()
 	s.addAuthRoutes()
 	s.addTelemetryRoutes()
 	s.addDocumentRoute()
@@ -152,10 +156,14 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, secure *tls.C
 	return server.Close()
 }
 
-// Close waits for the requests that have begun, writes the rest of the audit table and ends the sandboxes.
+// Close stops any run, waits for the requests that have begun,
+// writes the rest of the audit table and ends the sandboxes.
 func (s *Server) Close() {
 	s.stop()
 	s.requests.Wait()
+	if active := s.Workspace.Active(); active != nil {
+		_, _ = active.Wait() // it records how it ended
+	}
 	s.audit.Close()
 	s.queries.Close()
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"tarn/pipeline/ops"
 	"tarn/web/auth"
 )
 
@@ -22,7 +23,7 @@ func newTelemetry(s *Server) *telemetry {
 		Name: "tarn_http_request_duration_seconds", Help: "How long requests took, by operation and status.",
 		Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
 	}, []string{"operation", "status"})}
-	t.registry.MustRegister(t.requests, collectors.NewGoCollector(),
+	t.registry.MustRegister(t.requests, pipelineCollector{s}, collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	gauge := func(name, help string, value func() int64) {
 		options := prometheus.GaugeOpts{Name: name, Help: help}
@@ -61,4 +62,47 @@ func (s *Server) addTelemetryRoutes() {
 		exposition.ServeHTTP(c.Response(), c.Request())
 		return nil, nil
 	})
+}
+
+// pipelineCollector reads the lake at each scrape, so that it also tells of the runs of other processes.
+type pipelineCollector struct{ server *Server }
+
+func described(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("tarn_"+name, help, labels, nil)
+}
+
+// Describe names nothing, which leaves the collector unchecked.
+func (pipelineCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (p pipelineCollector) Collect(out chan<- prometheus.Metric) {
+	gauge := func(value float64, desc *prometheus.Desc, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	truth := map[bool]float64{true: 1}
+	o, err := ops.ReadOverview(p.server.life, p.server.Workspace.Lake)
+	if gauge(truth[err == nil], described("lake_readable", "Whether the figures of the pipeline could be read.")); err != nil {
+		return
+	}
+	gauge(float64(o.Release), described("release", "The newest release."))
+	gauge(float64(len(o.HeldBack)), described("obstacles", "Failed checks, tasks and rollbacks that hold gold back."))
+	for _, status := range []ops.Status{ops.Succeeded, ops.Blocked, ops.Failed} {
+		out <- prometheus.MustNewConstMetric(described("runs_total", "Runs, by how they ended.", "status"),
+			prometheus.CounterValue, float64(o.Runs[status]), string(status))
+	}
+	if !o.LastSuccess.IsZero() {
+		gauge(float64(o.LastSuccess.Unix()), described("last_success_timestamp_seconds", "When a run last succeeded."))
+	}
+	if o.LastRun != nil {
+		gauge(float64(o.LastRun.DurationMs)/1000, described("last_run_duration_seconds", "How long the last run took."))
+	}
+	rows := described("table_rows", "The rows of a table.", "table", "layer")
+	refreshed := described("table_refreshed_timestamp_seconds", "When a run last left a table up to date.", "table")
+	stale := described("table_stale", "Whether a table is older than its freshness check allows.", "table")
+	for _, t := range o.Tables {
+		gauge(float64(t.Rows), rows, t.Table, string(t.Layer))
+		gauge(float64(t.RefreshedAt.Unix()), refreshed, t.Table)
+		if t.WithinSeconds > 0 {
+			gauge(truth[t.Stale], stale, t.Table)
+		}
+	}
 }

@@ -4,7 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"io"
-	"net/http"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -62,11 +62,7 @@ func TestSQL(t *testing.T) {
 func TestADownloadThatFailsMidwayIsNotTakenForWhole(t *testing.T) {
 	f := start(t, "")
 	body := `{"sql": "select if(range < 3000000, range, error('late')) from range(4000000)", "format": "csv"}`
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, f.base+"/api/sql", strings.NewReader(body))
-	f.check(err)
-	request.Header.Set("Authorization", "Bearer "+f.reader)
-	response, err := http.DefaultClient.Do(request)
-	f.check(err)
+	response := f.open(body)
 	defer response.Body.Close()
 	if size, err := io.Copy(io.Discard, response.Body); err == nil || size == 0 {
 		t.Errorf("got %d bytes and %v", size, err)
@@ -210,16 +206,17 @@ func TestShutdownFinishesRequestsAndTheAuditTable(t *testing.T) {
 		{f.reader, "POST /api/auth/token", "", 403, ""},
 		{f.reader, sql, "{`sql`: `from ops_audit`}", 400, "no table"},
 	}...)
-	finished := make(chan struct{})
-	go func() {
-		defer close(finished)
-		f.expect(scenario{f.reader, sql, "{`sql`: `select count(*) from range(1000000000) where range < 0 or range > 0`}", 200, "999999999"})
-	}()
-	for !strings.Contains(f.do(f.operator, "GET /metrics", "").body, "tarn_queries_running 1") {
-		time.Sleep(time.Millisecond)
+	// The download is larger than the network's buffers, so it is under way for as long as it is not read.
+	response := f.open(`{"sql": "select repeat('x', 99) from range(300000)", "format": "csv"}`)
+	defer response.Body.Close()
+	go f.shutDown()
+	for conn, err := net.Dial("tcp", response.Request.Host); err == nil; conn, err = net.Dial("tcp", response.Request.Host) {
+		conn.Close()
+	}
+	if size, err := io.Copy(io.Discard, response.Body); err != nil || size < 300000*100 {
+		t.Errorf("got %d bytes and %v", size, err)
 	}
 	f.shutDown()
-	<-finished
 	log, err := f.workspace.Lake.Table(lake.Ops, audit.Table).Latest(t.Context())
 	f.check(err)
 	entries, err := lake.ReadRecords[audit.Entry](t.Context(), log)
@@ -229,7 +226,7 @@ func TestShutdownFinishesRequestsAndTheAuditTable(t *testing.T) {
 		got = append(got, strings.Join(strings.Fields(e.Subject+" "+e.Action+" "+e.Problem+" "+e.Detail[:min(len(e.Detail), 14)]), " "))
 	}
 	const want = "a reader runSQL select ?; a reader runSQL sql_refused drop table t; a reader createToken forbidden; " +
-		"a reader runSQL sql_refused from ops_audit; a reader runSQL select count(*"
+		"a reader runSQL sql_refused from ops_audit; a reader runSQL select repeat("
 	if strings.Join(got, "; ") != want || log.Version() > 2 {
 		t.Errorf("got, in %d commits: %s", log.Version()+1, strings.Join(got, "; "))
 	}

@@ -10,8 +10,10 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"tarn/pipeline"
+	"tarn/pipeline/ops"
 	"tarn/web"
 	"tarn/web/auth"
 )
@@ -22,6 +24,7 @@ type serveOptions struct {
 	address           string
 	certFile, keyFile string
 	allowOrigins      []string
+	watch             bool
 	// listening is called once connections are accepted at base, such as http://127.0.0.1:5025.
 	listening func(base string, authority *auth.Authority) error
 }
@@ -44,6 +47,7 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.StringVar(&options.certFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	flags.StringVar(&options.keyFile, "tls-key", "", "the `FILE` of the certificate's key")
 	flags.StringSliceVar(&options.allowOrigins, "allow-origin", nil, "let the pages of an `ORIGIN` call the API")
+	flags.BoolVar(&options.watch, "watch", false, "run the pipeline when a file lands or the project is edited")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if _, _, err := net.SplitHostPort(options.address); err != nil {
@@ -97,5 +101,17 @@ func (a *app) serve(ctx context.Context, workspace *pipeline.Workspace, options 
 	if err := options.listening(scheme+"://"+listener.Addr().String(), authority); err != nil {
 		return err
 	}
-	return server.Serve(ctx, listener, secure)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return server.Serve(ctx, listener, secure) })
+	group.Go(func() error {
+		return workspace.Automate(ctx, pipeline.Automation{
+			Watch: options.watch, Schedule: true, Options: pipeline.RunOptions{Logger: log},
+			Done: func(_ ops.Run, err error) {
+				if err != nil && ctx.Err() == nil {
+					log.Error("a run could not begin", "error", workspace.Project.Redact(err.Error()))
+				}
+			},
+		})
+	})
+	return group.Wait()
 }

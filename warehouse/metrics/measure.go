@@ -1,10 +1,10 @@
 package metrics
 
 import (
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"tarn/warehouse/engine"
@@ -38,15 +38,22 @@ func (c *compiler) declareMetrics(written *Model, home *model) (declared []*pend
 	return declared
 }
 
-func slot(i int) string { return fmt.Sprintf("__tarn_slot_%d_", i) }
+const slotPrefix = "__tarn_slot_"
 
-// fill puts SQL in the place of each of a formula's slots.
+func slot(i int) string { return slotPrefix + strconv.Itoa(i) + "_" }
+
+// fill puts SQL in the place of each of a formula's count slots.
 func fill(formula string, count int, sql func(i int) string) string {
-	var pairs []string
-	for i := range count {
-		pairs = append(pairs, slot(i), sql(i))
+	pieces := strings.Split(formula, slotPrefix)
+	for k := 1; k < len(pieces); k++ {
+		number, rest, _ := strings.Cut(pieces[k], "_")
+		if i, err := strconv.Atoi(number); err == nil && 0 <= i && i < count {
+			pieces[k] = sql(i) + rest
+		} else {
+			pieces[k] = slotPrefix + pieces[k]
+		}
 	}
-	return strings.NewReplacer(pairs...).Replace(formula)
+	return strings.Join(pieces, "")
 }
 
 var formatPattern = regexp.MustCompile(`(?i)^(|number|integer|percent|[a-z]{3})$`)

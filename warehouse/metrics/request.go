@@ -96,12 +96,14 @@ func (l *Layer) newQuery(r Request) (*query, error) {
 }
 
 func (q *query) setMetrics(r Request) error {
-	var valid []string
-	for _, m := range q.layer.metrics {
-		valid = append(valid, m.Name)
+	valid := func() (names []string) {
+		for _, m := range q.layer.metrics {
+			names = append(names, m.Name)
+		}
+		return names
 	}
 	if (r.Metric == "") == (len(r.Metrics) == 0) {
-		return mistakef("give either metric or metrics").among("", valid)
+		return mistakef("give either metric or metrics").among("", valid())
 	}
 	if r.Metric != "" {
 		r.Metrics = []string{r.Metric}
@@ -109,7 +111,7 @@ func (q *query) setMetrics(r Request) error {
 	for _, name := range r.Metrics {
 		m := q.layer.metric(name)
 		if m == nil {
-			return mistakef("there is no metric %q", name).among(name, valid)
+			return mistakef("there is no metric %q", name).among(name, valid())
 		}
 		q.metrics = addNew(q.metrics, m)
 	}
@@ -119,15 +121,15 @@ func (q *query) setMetrics(r Request) error {
 // sharedDimension finds a dimension that every one of the query's metrics has.
 func (q *query) sharedDimension(name string) (*dimension, error) {
 	for _, m := range q.metrics {
-		var valid []string
-		for _, d := range sharedDimensions(modelsOf(m)) {
-			valid = append(valid, d.Name)
-		}
-		if !slices.ContainsFunc(valid, func(other string) bool { return strings.EqualFold(other, name) }) {
+		if slices.ContainsFunc(m.measures, func(m measure) bool { return m.model.dimension(name) == nil }) {
+			var valid []string
+			for _, d := range sharedDimensions(modelsOf(m)) {
+				valid = append(valid, d.Name)
+			}
 			return nil, mistakef("%s has no dimension %q", m.Name, name).among(name, valid)
 		}
 	}
-	return modelsOf(q.metrics...)[0].dimension(name), nil
+	return q.metrics[0].measures[0].model.dimension(name), nil
 }
 
 func (q *query) setTime(r Request) (err error) {

@@ -67,6 +67,9 @@ type record struct {
 	Reason   string `parquet:"reason,optional"`
 }
 
+// Schema is that of Table.
+func Schema() format.Schema { return lake.RecordSchema[record]() }
+
 func readHead(ctx context.Context, l *lake.Lake) (*format.Snapshot, head, error) {
 	var newest head
 	log, err := l.Table(lake.Ops, Table).Latest(ctx)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -27,6 +28,7 @@ func Main() {
 	}
 	// Ctrl-C reaches the whole process group, but the parent still has queries to finish.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM)
+	debug.SetGCPercent(400) // its heap is tiny, and collecting it every few queries shows in their latency
 	if err := runChild(context.Background(), os.Stdin); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

@@ -210,11 +210,23 @@ func (s *Server) served(ctx context.Context) (*edition, error) {
 	}
 }
 
+// Await returns once a release that has been published is being served, or has failed to load.
+func (s *Server) Await(ctx context.Context, number int64) {
+	for ctx.Err() == nil && s.life.Err() == nil {
+		newest, err := s.look()
+		if err != nil || newest.release.Number >= number && newest.loaded() {
+			return
+		}
+		time.Sleep(staleAfter)
+	}
+}
+
 // Stats are a Server's figures at one moment.
 type Stats struct {
-	Release          int64 // that is being served
-	Running, Waiting int
-	Sandboxes        int
+	Release   int64 `json:"release" doc:"The one that is being served."`
+	Running   int   `json:"runningQueries"`
+	Waiting   int   `json:"waitingQueries"`
+	Sandboxes int   `json:"sandboxes"`
 }
 
 // Stats returns the present figures.
