@@ -30,6 +30,8 @@ type step struct {
 	join     sqltree.JoinType
 	on       []sqltree.Node
 	filters  []sqltree.Node // conjuncts of WHERE that can be applied straight after it
+
+	standIn string // in a probe, a table reference for the only rows of the relation that matter
 }
 
 func (b *block) driver() *step { return b.steps[0] }

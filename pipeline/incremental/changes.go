@@ -18,6 +18,8 @@ type planner struct {
 	*writer
 	inputs map[string]string // for each changed table, its changed rows and their weights
 	deltas map[string]string // by node and columns
+
+	largeRelation int64
 }
 
 // delta is a query for the net change in some columns of a node: those columns, and a weight.

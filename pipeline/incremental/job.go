@@ -47,6 +47,8 @@ type Job struct {
 	Target *format.Snapshot
 	Force  string  // a reason to rebuild whatever has changed, if there is one
 	Window *Window // rows to recompute whatever has changed, if any
+
+	largeRelation int64 // lets a test take the paths for large relations with small ones
 }
 
 // A Window is the rows whose Column, a date or a time, lies in [From, To). The bounds are read as wall time.

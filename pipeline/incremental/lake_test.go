@@ -19,6 +19,8 @@ type testLake struct {
 	session *engine.Session
 	lake    *lake.Lake
 	tables  map[string]incremental.Input
+
+	asIfLarge bool
 }
 
 func newLake(t *testing.T) *testLake {
@@ -82,6 +84,9 @@ func (m *model) refresh() incremental.Result {
 	job := incremental.Job{
 		SQL: m.query, Key: m.key, Definition: map[string]string{"the query": m.query},
 		Inputs: map[string]incremental.Input{}, Target: m.latest(m.name), Window: m.window,
+	}
+	if m.asIfLarge {
+		job = job.AsIfLarge()
 	}
 	tree, err := m.session.Parse(ctx, m.query)
 	m.check(err)

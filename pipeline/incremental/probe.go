@@ -14,67 +14,87 @@ import (
 // at which it does: up to there its joined rows are the same in both worlds, so one of them, as it is now, matches a
 // row that the step's relation has gained or lost.
 func (p *planner) probes(b *block, columns []int) string {
-	var probes []string
+	var queries []string
 	for i, s := range b.steps[1:] {
-		probes = append(probes, p.probe(b.steps[:i+1], s, columnsIn(s.relation, b.refs(s)), columns))
+		queries = append(queries, p.probe(b.steps[:i+1], s, columnsIn(s.relation, b.refs(s)), columns))
 	}
 	for _, s := range b.subqueries {
 		var seen []int // of a list's members, only the one that matches
 		if s.join != sqltree.Semi {
 			seen = s.node.allColumns()
 		}
-		probes = append(probes, p.probe(b.steps, s, seen, columns))
+		queries = append(queries, p.probe(b.steps, s, seen, columns))
 	}
-	return unionAll(probes...)
+	return unionAll(queries...)
 }
 
-// probe joins the changes of one step's relation to the steps before it. seen is the relation's columns that are read
-// beyond its join.
+// A probe joins the changes of one step's relation to the steps before it.
+type probe struct {
+	relation *sqltree.Relation
+	changes  string // a table reference
+	on       []sqltree.Node
+	steps    []*step // its own copies
+
+	// cancels: the changes have weights, and a row that matches as many old versions as new ones, alike in the columns
+	// seen beyond the join, is not affected. That is most matches when a new version of a dimension closes the one before.
+	cancels bool
+	seen    []int
+}
+
 func (p *planner) probe(earlier []*step, s *step, seen, columns []int) string {
 	if !s.node.changed {
 		return ""
 	}
-	on, changes, cancels := s.on, "", false
-	if traced, ok := s.tracedCondition(); ok {
-		on, seen = traced, nil
+	pr := p.changesOf(s, seen)
+	if pr == nil {
+		return ""
+	}
+	pr.steps = needed(earlier, sqltree.Refs(pr.on...))
+	driver := earlier[0].relation
+	if !s.relation.AsOf && !p.narrow(pr, columns) {
+		return ""
+	}
+	from, conditions := p.chain(pr.steps, after, "")
+	if s.relation.AsOf {
+		from += " asof join " + pr.changes + " on " + p.conjunction(pr.on, after)
+	} else {
+		from, conditions = from+" cross join "+pr.changes, append(conditions, pr.on...)
+	}
+	return "select " + columnList(driver, columns) + " from " + from + p.where(conditions, after) +
+		pr.uncancelled(columnList(driver, columns))
+}
+
+// changesOf starts a probe, or returns nil if the step's relation has not changed in any way that matters.
+func (p *planner) changesOf(s *step, seen []int) *probe {
+	if on, ok := s.tracedCondition(); ok {
 		matched := columnsIn(s.relation, sqltree.Refs(on...))
 		if touched := p.touched(s.node, matched); touched != "" {
 			if table := p.materialize("select distinct * from (" + touched + ")"); table != "" {
-				changes = as(s.relation, matched, "from "+table)
+				return &probe{relation: s.relation, changes: as(s.relation, matched, "from "+table), on: on}
 			}
 		}
-	} else {
-		used := slices.Concat(seen, columnsIn(s.relation, sqltree.Refs(on...)))
-		slices.Sort(used)
-		used = slices.Compact(used)
-		if delta := p.delta(s.node, used); delta != "" {
-			changes, cancels = as(s.relation, used, delta), !s.relation.AsOf
-		}
+		return nil
 	}
-	if changes == "" {
+	used := slices.Compact(slices.Sorted(slices.Values(slices.Concat(seen, columnsIn(s.relation, sqltree.Refs(s.on...))))))
+	delta := p.delta(s.node, used)
+	if delta == "" {
+		return nil
+	}
+	return &probe{relation: s.relation, changes: as(s.relation, used, delta), on: s.on, cancels: !s.relation.AsOf, seen: seen}
+}
+
+// uncancelled is the clauses that keep, of a probe's matches, those that do not cancel. kept is its select list.
+func (pr *probe) uncancelled(kept string) string {
+	if !pr.cancels {
 		return ""
 	}
-
-	driver := earlier[0].relation
-	from, conditions := p.chain(needed(earlier, sqltree.Refs(on...)), after, "")
-	if s.relation.AsOf {
-		from += " asof join " + changes + " on " + p.conjunction(on, after)
-	} else {
-		from, conditions = from+" cross join "+changes, append(conditions, on...)
-	}
-	query := "select " + columnList(driver, columns) + " from " + from + p.where(conditions, after)
-	if !cancels {
-		return query
-	}
-	// A row that matches an old and a new version that look alike beyond the join is not affected. That is most matches
-	// when a new version of a dimension closes the one before.
-	groups := slices.Concat([]string{columnList(driver, columns)}, columnNames(s.relation, seen))
-	for _, ref := range sqltree.Refs(on...) {
-		if ref.Relation != s.relation {
-			groups = append(groups, p.sql(ref.Node(), after))
+	groups := append([]string{kept}, columnNames(pr.relation, pr.seen)...)
+	for _, ref := range sqltree.Refs(pr.on...) {
+		if ref.Relation != pr.relation {
+			groups = append(groups, columnName(ref))
 		}
 	}
-	return fmt.Sprintf("%s group by %s having sum(%s) <> 0", query, strings.Join(groups, ", "), weight)
+	return fmt.Sprintf(" group by %s having sum(%s) <> 0", strings.Join(groups, ", "), weight)
 }
 
 // tracedCondition returns the part of a step's condition by which a grouped or windowed relation can be probed
@@ -94,14 +114,13 @@ func (s *step) tracedCondition() (on []sqltree.Node, ok bool) {
 	return on, reads(sqltree.Refs(on...), s.relation)
 }
 
-// needed returns the driver and those steps that refs depend on. Leaving out the others, and the filters
+// needed returns copies of the driver and of those steps that refs depend on. Leaving out the others, and the filters
 // that read them, can only find more rows.
 func needed(steps []*step, refs []sqltree.Ref) []*step {
 	var kept []*step
 	for i, s := range slices.Backward(steps) {
 		if i == 0 || reads(refs, s.relation) {
-			copied := *s
-			kept, refs = append(kept, &copied), append(refs, s.needs()...)
+			kept, refs = append(kept, new(*s)), append(refs, s.needs()...)
 		}
 	}
 	slices.Reverse(kept)

@@ -1,6 +1,7 @@
 package incremental
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -132,6 +133,7 @@ func (j Job) update(ctx context.Context, s *engine.Session, decision Decision) (
 		return Result{}, &sqltree.UnresolvedError{What: "how many columns the query has"}
 	}
 	p := &planner{writer: newWriter(ctx, s, snapshots), inputs: map[string]string{}, deltas: map[string]string{}}
+	p.largeRelation = cmp.Or(j.largeRelation, largeRelation)
 	result := Result{Strategy: Incremental, Reason: decision.Reason, RowsIn: p.readInputs(j.Inputs)}
 	terms := p.terms(root, j)
 	if j.Window != nil {

@@ -78,7 +78,9 @@ func (p *planner) driverWhere(b *block, in world, expressions []sqltree.Node, ke
 
 // whole is a table reference for all rows of a step's relation.
 func (p *planner) whole(s *step, in world) string {
-	if s.lateral() {
+	if s.standIn != "" {
+		return s.standIn
+	} else if s.lateral() {
 		return as(s.relation, s.node.allColumns(), p.sql(s.relation.Query.Node(), in))
 	}
 	return as(s.relation, s.node.allColumns(), p.rows(s.node, in, nil))

@@ -40,6 +40,7 @@ type writer struct {
 	marker      string // what no user's text holds
 	tokens      *regexp.Regexp
 	expressions []sqltree.Node
+	constants   []string
 	printed     []string // for the first so many expressions
 }
 
@@ -108,6 +109,12 @@ func (w *writer) sql(expression sqltree.Node, in world) string {
 	return fmt.Sprintf("(%s_%d)", w.marker, len(w.expressions)-1)
 }
 
+// constant is SQL as an expression that can stand in a bound one. It is a column whose name is a token for it.
+func (w *writer) constant(sql string) sqltree.Node {
+	w.constants = append(w.constants, sql)
+	return sqltree.Column(fmt.Sprintf("%s_c%d", w.marker, len(w.constants)-1))
+}
+
 func (w *writer) sqlAll(expressions []sqltree.Node, in world) []string {
 	texts := make([]string, len(expressions))
 	for i, expression := range expressions {
@@ -145,8 +152,11 @@ func (w *writer) finish(statement string) string {
 func (w *writer) expand(text string) string {
 	return w.tokens.ReplaceAllStringFunc(text, func(token string) string {
 		number, table, isTable := strings.Cut(token[len(w.marker)+1:], "_")
+		number, isConstant := strings.CutPrefix(number, "c")
 		n, _ := strconv.Atoi(number)
-		if isTable {
+		if isConstant {
+			return w.constants[n]
+		} else if isTable {
 			return "(" + w.scan(table, world(n)) + ")"
 		}
 		return w.expand(w.printed[n])

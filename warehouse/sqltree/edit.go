@@ -165,7 +165,8 @@ func Select(from Node, expressions ...Node) Node {
 
 func selectAll(from Node) Node { return Select(from, Node{"class": "STAR", "type": "STAR"}) }
 
-func columnNamed(name string) Node {
+// Column is a reference to a column by its name, which is not bound.
+func Column(name string) Node {
 	return Node{"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": list(name)}
 }
 

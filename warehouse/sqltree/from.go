@@ -207,7 +207,7 @@ func (r *resolver) pivot(reference Node, outer *scope, ctes *cte) *Query {
 	if groups := reference.Strings("groups"); len(groups) > 0 {
 		q.Outputs = nil
 		for _, name := range groups {
-			q.Outputs = append(q.Outputs, s.bind(columnNamed(name)))
+			q.Outputs = append(q.Outputs, s.bind(Column(name)))
 		}
 	}
 	q.GroupBy = slices.Clone(q.Outputs)

@@ -23,7 +23,7 @@ func (l Lowering) Expression(bound Node) (lowered Node, err error) {
 func (l Lowering) expression(bound Node) Node {
 	return Rewrite(bound, func(n Node) (Node, bool) {
 		if ref, ok := RefOf(n); ok {
-			return columnNamed(l.Column(ref)), true
+			return Column(l.Column(ref)), true
 		}
 		if q := QueryOf(n); q != nil {
 			lowered := n.without("query").with("child", l.expression(n.Child("child")))

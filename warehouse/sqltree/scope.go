@@ -131,7 +131,7 @@ func (s *scope) bindPath(path []string) Node {
 	case len(path) > 1 || !keywordFunctions[Fold(path[0])]:
 		giveUp("what %s refers to", strings.Join(path, "."))
 	}
-	return columnNamed(path[0])
+	return Column(path[0])
 }
 
 // lookUp tries what a name can be in this scope alone: a table's column, a column, a whole row, an alias. What is

@@ -1,0 +1,6 @@
+package incremental
+
+func (j Job) AsIfLarge() Job {
+	j.largeRelation = 1
+	return j
+}
