@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tarn/format"
-	"tarn/pipeline/bronze"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/ops"
 	"tarn/pipeline/silver"
@@ -25,8 +24,7 @@ func (r *run) ingest(ctx context.Context, session *lazySession, st *step) error 
 	if err != nil {
 		return err
 	}
-	this := bronze.Run{ID: r.report.ID, Time: r.report.StartedAt}
-	tx, taken, err := bronze.Ingest(ctx, s, r.graph.Project, st.table.Source, stored, this)
+	tx, taken, err := r.takeDeliveries(ctx, s, st.table.Source, stored)
 	if err != nil {
 		return err
 	}

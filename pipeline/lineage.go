@@ -47,7 +47,7 @@ func (g *Graph) traceModel(t *Table) lineage.Trace {
 
 // traceBronze also adds the source's files, as a table named by its path as written.
 func (g *Graph) traceBronze(t *Table, traced *lineage.Graph) lineage.Trace {
-	files := g.Project.Redact(t.Source.Path)
+	files := g.Project.Redact(t.Source.Origin())
 	trace := lineage.Trace{Columns: make([]lineage.Uses, len(t.Schema)), Rows: lineage.Uses{lineage.RowsOf(files): lineage.Filter}}
 	var fields, pii []string
 	for _, layout := range g.sources[t.Source].outlook.Layouts {

@@ -74,10 +74,12 @@ func (p *planning) task(ctx context.Context, t *Table) (PlannedTask, error) {
 func (p *planning) bronzeTask(t *Table, stored *format.Snapshot) PlannedTask {
 	pending := p.graph.sources[t.Source].outlook.Pending
 	task := PlannedTask{Strategy: incremental.Incremental, Reason: fmt.Sprintf("%d files are new or have changed", len(pending))}
-	switch len(pending) {
-	case 0:
+	switch kind := t.Source.PullKind(); {
+	case kind != "":
+		task.Reason = "its " + kind + " source may have new rows"
+	case len(pending) == 0:
 		return PlannedTask{Strategy: incremental.Unchanged, Reason: "no new file"}
-	case 1:
+	case len(pending) == 1:
 		task.Reason = pending[0] + " is new or has changed"
 	}
 	if stored.NumRows() == 0 {

@@ -203,7 +203,7 @@ func stillGrowing(ctx context.Context, pending []Arrival) map[string]bool {
 	var recent []Arrival
 	var wait time.Duration
 	for _, a := range pending {
-		if age := time.Since(a.Modified); age < quiet && age > -quiet {
+		if age := time.Since(a.Modified); age < quiet && age > -quiet && !a.Pulled {
 			recent, wait = append(recent, a), max(wait, quiet-age)
 		}
 	}

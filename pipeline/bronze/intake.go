@@ -146,7 +146,7 @@ func (in *intake) takeContent(a Arrival, content *io.SectionReader, options deco
 	if in.latest[a.Name] > 0 {
 		return in.takeChanged(a, &d, content, options)
 	}
-	if original := in.originals[d.Hash]; original > 0 && in.source.Mode == project.Append {
+	if original := in.originals[d.Hash]; original > 0 && in.source.Mode == project.Append && !a.Pulled {
 		in.skip(a, "it is a copy of "+in.ledger.Delivery(original).File)
 		in.see(a, original)
 		return nil

@@ -24,6 +24,7 @@ type Arrival struct {
 	Path     string // on this machine
 	Size     int64
 	Modified time.Time
+	Pulled   bool // it is complete, and its rows are new even if its bytes are those of another
 }
 
 // Landed returns the files that a path or glob matches, in natural order. It ignores letter case, so that a project
@@ -108,7 +109,7 @@ func (w *walker) take(file, name string, literal bool) error {
 		w.dataOnly = true
 		return w.walk(file, name, []string{"**"}, false)
 	case info.Mode().IsRegular() && (!w.dataOnly || decode.FormatOf(name) != ""):
-		w.found = append(w.found, Arrival{strings.ToValidUTF8(name, "\uFFFD"), file, info.Size(), info.ModTime()})
+		w.found = append(w.found, Arrival{strings.ToValidUTF8(name, "\uFFFD"), file, info.Size(), info.ModTime(), false})
 	}
 	return nil
 }

@@ -48,6 +48,9 @@ func Preview(
 	ctx context.Context, s *engine.Session, p *project.Project, source *project.Source, table *format.Snapshot,
 ) (Outlook, error) {
 	const sampled = 8
+	if source.PullKind() != "" {
+		return Current(table) // only a run asks elsewhere
+	}
 	ledger, err := ReadLedger(table)
 	if err != nil {
 		return Outlook{}, err

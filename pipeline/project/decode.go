@@ -184,9 +184,9 @@ func (d *decoder) decodeScalar(n *node, target reflect.Value, tag reflect.Struct
 	if !d.expect(n, scalarNode) {
 		return
 	}
-	text, missing := d.environment.expand(n.text)
+	text, missing, advice := d.environment.expand(n.text)
 	if missing != "" {
-		d.report(n.place.Errorf("the environment variable %s is not set", missing))
+		d.report(n.place.Errorf("the environment variable %s is not set", missing).WithHint("%s", advice))
 		return
 	}
 	if choices := strings.Fields(tag.Get("oneof")); len(choices) > 0 {

@@ -2,6 +2,7 @@ package project
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"net/url"
 	"regexp"
@@ -9,7 +10,8 @@ import (
 	"strings"
 )
 
-var variablePattern = regexp.MustCompile(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+// As in a shell, ${VAR:-TEXT} has a default, and ${VAR:?TEXT} says what to do if the variable is not set or is empty.
+var variablePattern = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)(?:(:[-?])([^}]*))?\}`)
 
 // shortestSecret keeps values such as a retry count from being hidden wherever their digits occur.
 const shortestSecret = 5
@@ -20,21 +22,35 @@ type environment struct {
 	secrets map[string]string // value → ${VAR}
 }
 
-// expand also returns the name of a variable that is not set, if there is one.
-func (e *environment) expand(text string) (expanded, missing string) {
+// expand also returns the name of a variable that is not set, if there is one, with the file's advice on setting it.
+func (e *environment) expand(text string) (expanded, missing, advice string) {
 	expanded = variablePattern.ReplaceAllStringFunc(text, func(reference string) string {
-		name := reference[len("${") : len(reference)-len("}")]
+		parts := variablePattern.FindStringSubmatch(reference)
+		name, operator, operand := parts[1], parts[2], parts[3]
 		value, ok := e.lookup(name)
-		if !ok {
-			missing = name
-		}
-		if len(value) >= shortestSecret {
-			e.secrets[value] = reference
-			e.secrets[url.QueryEscape(value)] = reference
+		switch {
+		case value == "" && operator == ":-":
+			return operand
+		case !ok || value == "" && operator == ":?":
+			missing, advice = name, operand
+		case len(strings.TrimSpace(value)) >= shortestSecret:
+			for _, spelling := range spellings(strings.TrimSpace(value)) {
+				e.secrets[spelling] = "${" + name + "}"
+			}
 		}
 		return value
 	})
-	return expanded, missing
+	return expanded, missing, advice
+}
+
+// spellings returns the ways in which a value is written in URLs and JSON, where a server may echo it.
+func spellings(value string) []string {
+	quoted, _ := json.Marshal(value) // text always can be
+	inJSON := string(quoted[1 : len(quoted)-1])
+	return []string{
+		value, url.QueryEscape(value), url.PathEscape(value), inJSON, strings.ReplaceAll(inJSON, "/", `\/`),
+		strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value),
+	}
 }
 
 func (e *environment) redact(text string) string {
@@ -48,3 +64,6 @@ func (e *environment) redact(text string) string {
 // Redact puts ${VAR} back wherever text holds a value that the project read from the environment.
 // Everything that is printed, logged or recorded about a failure passes through it.
 func (p *Project) Redact(text string) string { return p.environment.redact(text) }
+
+// Redactions maps each text that Redact hides to its ${VAR}.
+func (p *Project) Redactions() map[string]string { return maps.Clone(p.environment.secrets) }

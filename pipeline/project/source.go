@@ -23,6 +23,7 @@ type Source struct {
 	Delivery    string `yaml:"delivery"`
 	OnRewrite   string `yaml:"on_rewrite" oneof:"replace append"`
 	Reading     `yaml:",inline"`
+	Pulling     `yaml:",inline"`
 
 	DecimalSeparator string   `yaml:"decimal_separator"`
 	NullValues       []string `yaml:"null_values"`

@@ -17,6 +17,7 @@ func (l *loader) finishSource(s *Source) {
 	if s.History != nil && !s.History.Enabled && s.File.Has("history") && s.File.isScalar("history") {
 		s.History = nil // history: false
 	}
+	l.finishPulling(s)
 	l.finishReading(s)
 	l.finishMode(s)
 	l.finishColumns(s)
@@ -37,9 +38,9 @@ func (f *File) isScalar(path ...any) bool {
 
 func (l *loader) finishReading(s *Source) {
 	at := s.File.At
-	if s.Path == "" {
+	if s.Origin() == "" {
 		l.report(at("path").Errorf("the source has no path").
-			WithHint("add a line such as `path: landing/%s/*.csv`", s.Name))
+			WithHint("add a line such as `path: landing/%s/*.csv`, or one of http, postgres, delta and command", s.Name))
 	} else if !doublestar.ValidatePattern(s.Path) {
 		l.report(at("path").Errorf("the pattern has a bracket that is not closed").WithHint(`write \[ for a bracket`))
 	}

@@ -1,0 +1,145 @@
+package pull
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"tarn/pipeline/decode"
+)
+
+// fetchCommand runs a program in the project's folder. Unless it exits with 0, none of its output is taken.
+func (p *puller) fetchCommand(ctx context.Context, out *spool) (haul, error) {
+	options := p.Source.Command
+	var watermark *tracker
+	var b bounds
+	if options.Watermark != nil {
+		var err error
+		watermark = p.newTracker(*options.Watermark)
+		if b, err = watermark.bounds(p.Window); err != nil {
+			return haul{}, err
+		}
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	cmd := exec.CommandContext(ctx, options.Args[0], options.Args[1:]...)
+	cmd.Dir, cmd.Env = p.Project.Dir, append(os.Environ(), "TARN_FROM="+b.from, "TARN_TO="+b.to)
+	for name, value := range options.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	output, input := io.Pipe()
+	var complaints tail
+	cmd.Stdout, cmd.Stderr = input, &complaints
+	cmd.WaitDelay = time.Second // for a child of the program's that keeps its output open
+	if err := cmd.Start(); err != nil {
+		return haul{}, fmt.Errorf("start %s: %w", options.Args[0], err)
+	}
+	exit := make(chan error, 1)
+	go func() {
+		exit <- cmd.Wait()
+		input.Close()
+	}()
+	h, err := p.readOutput(bufio.NewReaderSize(output, 64<<10), out, watermark)
+	var exitErr error
+	select {
+	case exitErr = <-exit: // its failure explains any in what it wrote
+	default:
+		stop()
+		output.Close()
+		<-exit
+	}
+	if exitErr != nil {
+		return haul{}, fmt.Errorf("%s failed (%w)%s", options.Args[0], exitErr, p.lastWords(complaints))
+	}
+	return h, err
+}
+
+func (p *puller) readOutput(output *bufio.Reader, out *spool, watermark *tracker) (haul, error) {
+	if watermark != nil {
+		h := haul{reading: recordReading}
+		if err := p.readRecords(output, out, watermark); err != nil {
+			return h, err
+		}
+		return h, watermark.finish(&h, p.secrets)
+	}
+	h := haul{reading: p.Source.Reading}
+	head, _ := output.Peek(64) // copying meets any error again
+	h.reading.Format = cmp.Or(h.reading.Format, string(formatOf(head)))
+	_, err := io.Copy(out, output)
+	return h, err
+}
+
+func formatOf(head []byte) decode.Format {
+	switch text := bytes.TrimLeft(head, "\uFEFF \t\r\n"); {
+	case bytes.HasPrefix(head, []byte("PAR1")):
+		return decode.Parquet
+	case bytes.HasPrefix(text, []byte("{")), bytes.HasPrefix(text, []byte("[")):
+		return decode.JSONLines
+	}
+	return decode.CSV
+}
+
+// readRecords spools a stream of JSON values: records, arrays of them, or documents that have those at a path.
+func (p *puller) readRecords(output io.Reader, out *spool, watermark *tracker) error {
+	budget := &io.LimitedReader{R: output}
+	values := jsontext.NewDecoder(budget, lenient...)
+	for {
+		budget.N = maxPageBytes
+		value, err := values.ReadValue()
+		switch {
+		case budget.N <= 0:
+			return fmt.Errorf("the command wrote a JSON value of over %d MB: write a record on each line", maxPageBytes>>20)
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return fmt.Errorf("a command with a watermark must write JSON: %w", err)
+		}
+		found := document(value).at(p.Source.Records)
+		records := []document{found}
+		if found == nil {
+			return fmt.Errorf("the command wrote JSON that has no records at %s", p.Source.Records)
+		} else if found.kind() == '[' {
+			records = found.elements()
+		}
+		for _, record := range records {
+			watermark.see(record)
+			if err := out.writeRecord(record); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// A tail keeps the end of what is written to it.
+type tail []byte
+
+const tailBytes = 64 << 10
+
+func (t *tail) Write(data []byte) (int, error) {
+	if *t = append(*t, data...); len(*t) > 2*tailBytes {
+		*t = append((*t)[:0], (*t)[len(*t)-tailBytes:]...)
+	}
+	return len(data), nil
+}
+
+// lastWords is where a program most likely said what went wrong.
+func (p *puller) lastWords(complaints tail) string {
+	const length = 400
+	text := strings.Join(strings.Fields(p.redact(string(complaints))), " ")
+	if text == "" {
+		return ""
+	} else if len(text) > length {
+		text = "…" + text[len(text)-length:]
+	}
+	return ": " + strings.ToValidUTF8(text, "")
+}

@@ -1,0 +1,55 @@
+//go:build unix
+
+package pull_test
+
+import (
+	"testing"
+)
+
+func TestCommandOutputIsLikeAFileThatIsSavedAgain(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, "command: [cat, 'my rows; $HOME.txt']")
+	for _, rows := range []string{"id;v\n1;a\n", "id;v\n1;a\n", "id;v\n1;a\n2;b\n"} {
+		tr.write("my rows; $HOME.txt", rows)
+		tr.run()
+	}
+	tr.want("select v, _file from bronze_s order by id", "a,command:s b,command:s")
+	tr.write("my rows; $HOME.txt", `{"id": 3, "v": "c"}`)
+	tr.fails("on_rewrite")
+}
+
+func TestCommandWithAWatermark(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, "command: {run: [./export], watermark: {field: day, start: 2020-03-05, lookback: 0}}")
+	tr.write("export", `#!/bin/sh
+		echo "{\"day\": \"$TARN_FROM\", \"to\": \"$TARN_TO\"}"
+		echo '[{"day": "2020-03-07"}]'`)
+	tr.run()
+	tr.run()
+	tr.backfill("2020-03-01", "2020-03-01")
+	tr.want(`select day, "to" from bronze_s order by _batch_id, _row`,
+		"2020-03-05, 2020-03-07 2020-03-07, 2020-03-01,2020-03-01")
+}
+
+func TestCommandFailures(t *testing.T) {
+	const secret = "hunter2-hunter2"
+	t.Setenv("LOGIN", secret)
+	for script, want := range map[string]string{
+		"echo id; echo 1; echo no such user $TOKEN >&2; exit 3": "./export failed (exit status 3): no such user ${LOGIN}",
+		"exec sleep 30": "did not end within 1s",
+		"exec yes":      "raise max_size",
+	} {
+		tr := newTrial(t, "command: {run: ./export, env: {TOKEN: '${LOGIN}'}, timeout: 1s, max_size: 1MB}")
+		tr.write("export", "#!/bin/sh\n"+script)
+		tr.fails(want)
+		tr.keeps(secret)
+	}
+	newTrial(t, "command: [no-such-program]").fails("start no-such-program")
+
+	// However the output is cut up on its way, no copy of the secret gets through.
+	tr := newTrial(t, "command: {run: ./export, env: {TOKEN: '${LOGIN}'}}")
+	tr.write("export", "#!/bin/sh\necho token; yes $TOKEN | head -n 100000")
+	tr.run()
+	tr.want("select token, count(*) from silver_s group by all", "${LOGIN},100000")
+	tr.keeps("hunter2")
+}

@@ -1,0 +1,126 @@
+package pull_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"tarn/format"
+	"tarn/format/parquet"
+	"tarn/format/storage"
+	"tarn/format/testenv"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/engine/enginetest"
+	"tarn/warehouse/tableops"
+)
+
+// An upstream is the Delta table that a trial's source reads.
+type upstream struct {
+	trial
+	session *engine.Session
+	latest  *format.Snapshot
+}
+
+func newUpstream(t *testing.T, options string) *upstream {
+	t.Parallel()
+	u := &upstream{trial: newTrial(t, "delta: upstream\n"+options), session: enginetest.Session(t, engine.Options{})}
+	u.recreate("(1, 'a'), (2, 'b'), (3, 'c')")
+	u.run()
+	return u
+}
+
+func values(rows string) string { return "from (values " + rows + ") t (id, v)" }
+
+func (u *upstream) recreate(rows string) {
+	dir := filepath.Join(u.dir, "upstream")
+	u.check(os.RemoveAll(dir))
+	empty, err := format.NewTable(storage.Local(dir), parquet.Format{}, format.Options{}).Latest(u.Context())
+	u.check(err)
+	u.latest = enginetest.Overwrite(u, u.session, empty, values(rows))
+}
+
+func (u *upstream) overwrite(rows string) {
+	u.latest = enginetest.Overwrite(u, u.session, u.latest, values(rows))
+}
+func (u *upstream) add(rows string) {
+	u.latest = enginetest.Append(u, u.session, u.latest, values(rows))
+}
+func (u *upstream) delete(where string) { u.latest = enginetest.Delete(u, u.session, u.latest, where) }
+
+const current = "select id, v from silver_s order by id, v"
+
+func TestDeltaChanges(t *testing.T) {
+	u := newUpstream(t, "key: id")
+	u.delete("id = 1")
+	u.add("(4, 'd')")
+	u.run()
+	u.want(current, "2,b 3,c 4,d")
+	u.overwrite("(2, 'b'), (3, 'new'), (4, 'd')")
+	u.run()
+	u.run()
+	u.want(current, "2,b 3,new 4,d")
+	u.want("select id, _change_type, _commit_version from bronze_s where _batch_id > 1 order by _batch_id, _row",
+		"1,delete,2 4,insert,2 3,update,3")
+
+	// The version that was last read is vacuumed, and then the table is made anew.
+	old := u.latest
+	u.overwrite("(3, 'new'), (4, 'newer')")
+	u.check(os.Remove(filepath.Join(u.dir, "upstream", old.Files()[0].Name())))
+	u.run()
+	u.want(current, "3,new 4,newer")
+	u.recreate("(4, 'again'), (5, 'e')")
+	u.run()
+	u.want(current, "4,again 5,e")
+}
+
+func TestDeltaHistoryHasEachCommit(t *testing.T) {
+	u := newUpstream(t, "key: id\nhistory: {track: v}")
+	u.overwrite("(1, 'b'), (2, 'b'), (3, 'c')")
+	u.overwrite("(1, 'a'), (2, 'b')")
+	u.run()
+	u.want("select id, v, is_current from silver_s order by id, valid_from", "1,a,false 1,b,false 1,a,true 2,b,true 3,c,false")
+}
+
+func TestDeltaAppends(t *testing.T) {
+	u := newUpstream(t, "")
+	for range 2 {
+		u.add("(3, 'c')")
+		u.run()
+	}
+	_, err := tableops.Optimize(u.Context(), u.session, u.latest.Table(), 1<<20)
+	u.check(err)
+	u.run()
+	u.want(current, "1,a 2,b 3,c 3,c 3,c")
+	u.recreate("(1, 'a'), (2, 'b'), (3, 'c'), (3, 'c'), (3, 'c'), (4, 'd')")
+	u.run()
+	u.want(current, "1,a 2,b 3,c 3,c 3,c 4,d")
+	u.delete("id = 1")
+	u.fails("append mode cannot follow")
+	u.define("delta: upstream\nmode: snapshot")
+	u.run()
+	u.want(current, "2,b 3,c 3,c 3,c 4,d")
+}
+
+// Spark's tables read the same whatever the project's zone.
+func TestDeltaOfOtherWriters(t *testing.T) {
+	for _, name := range []string{"kernel-timestamp-int96", "dv-partitioned-with-checkpoint", "table-with-columnmapping-mode-name"} {
+		fixture := testenv.Data(t, "delta/"+name)
+		tr := newTrial(t, "delta: "+filepath.Join(fixture, "table"))
+		tr.write("tarn.yml", "name: test\ntimezone: America/Chicago")
+		tr.run()
+		s := enginetest.Session(t, engine.Options{})
+		table := format.NewTable(storage.Local(filepath.Join(fixture, "table")), parquet.Format{}, format.Options{})
+		source, err := table.Latest(t.Context())
+		tr.check(err)
+		taken, err := tr.workspace().Lake.Table("bronze", "bronze_s").Latest(t.Context())
+		tr.check(err)
+		tr.check(s.Bind(t.Context(), "source", source))
+		tr.check(s.Bind(t.Context(), "taken", taken))
+		query := "select " + engine.Idents(source.Schema().Names()) + " from TABLE order by all"
+		got := enginetest.Rows(t, s, strings.Replace(query, "TABLE", "taken", 1))
+		if want := enginetest.Rows(t, s, strings.Replace(query, "TABLE", "source", 1)); got != want || want == "" {
+			t.Errorf("%s: got\n%s\nwant\n%s", name, got, want)
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package pull
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"tarn/pipeline/decode"
+)
+
+// lenient leaves it to bronze to judge what is in a record.
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+// A document is valid JSON, or nil for a value that is not there.
+type document jsontext.Value
+
+func (d document) kind() jsontext.Kind { return jsontext.Value(d).Kind() }
+
+// each visits the members of an object or the elements of an array, until visit returns false.
+func (d document) each(visit func(name string, value document) bool) {
+	isObject := d.kind() == '{'
+	if !isObject && d.kind() != '[' {
+		return
+	}
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(d), lenient...)
+	_, err := tokens.ReadToken()
+	for err == nil && tokens.PeekKind() != '}' && tokens.PeekKind() != ']' {
+		name := ""
+		if isObject {
+			token, _ := tokens.ReadToken() // the document is valid
+			name = token.String()
+		}
+		var value jsontext.Value
+		value, err = tokens.ReadValue()
+		end := int(tokens.InputOffset())
+		if err == nil && !visit(name, d[end-len(value):end]) {
+			return
+		}
+	}
+}
+
+func (d document) elements() (all []document) {
+	d.each(func(_ string, value document) bool {
+		all = append(all, value)
+		return true
+	})
+	return all
+}
+
+// at returns the value at a dotted path. A number in it is a position in an array, from the end if negative.
+func (d document) at(path string) document { return d.follow(decode.RecordsPath(path)) }
+
+func (d document) follow(steps []string) (found document) {
+	if len(steps) == 0 {
+		return d
+	}
+	if i, err := strconv.Atoi(steps[0]); err == nil && d.kind() == '[' {
+		elements := d.elements()
+		if i < 0 {
+			i += len(elements)
+		}
+		if i < 0 || i >= len(elements) {
+			return nil
+		}
+		return elements[i].follow(steps[1:])
+	}
+	d.each(func(name string, value document) bool {
+		// A key may have dots of its own, as @odata.nextLink has.
+		if n := strings.Count(name, ".") + 1; n <= len(steps) && strings.EqualFold(name, strings.Join(steps[:n], ".")) {
+			found = value.follow(steps[n:])
+		}
+		return found == nil
+	})
+	return found
+}
+
+// text returns a string's content, and any other value as it is written. It is empty for null.
+func (d document) text() string {
+	switch d.kind() {
+	case 0, 'n':
+		return ""
+	case '"':
+		text, _ := jsontext.AppendUnquote(nil, d) // it has replaced what is not UTF-8
+		return string(text)
+	}
+	return string(d)
+}
+
+// unescaped has strings in their plainest spelling, in which a secret can be found.
+func (d document) unescaped() document {
+	if !bytes.Contains(d, []byte(`\u`)) && !bytes.Contains(d, []byte(`\/`)) {
+		return d
+	}
+	plain := jsontext.Value(slices.Clone(d))
+	if plain.Format(lenient...) != nil {
+		return d
+	}
+	return document(plain)
+}

@@ -1,0 +1,217 @@
+package pull
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
+)
+
+// errShifted is that of rows that were added or removed between two pages, which moves the rest to other offsets.
+var errShifted = errors.New("the API's total keeps changing from page to page, so rows could be lost or doubled: " +
+	"page by cursor, or use a watermark to make pulls shorter")
+
+// An apiPull is one pass over the pages of an API.
+type apiPull struct {
+	*puller
+	*project.HTTP
+	client  *client
+	out     *spool
+	tracker *tracker // nil without a watermark
+	records string   // their path
+
+	pages       int
+	rows        int64
+	previous    uint64 // a hash of the last page's records
+	least, most int64  // of the totals that pages have stated; -1 if none has
+}
+
+func (p *puller) fetchHTTP(ctx context.Context, out *spool) (haul, error) {
+	const attempts = 3
+	options := p.Source.HTTP
+	first := requestURL(options)
+	a := apiPull{puller: p, HTTP: options, client: p.newClient(first), out: out, records: p.Source.Records}
+	defer a.client.CloseIdleConnections()
+	if w := options.Watermark; w != nil {
+		a.tracker = p.newTracker(w.Watermark)
+		b, err := a.tracker.bounds(p.Window)
+		if err != nil {
+			return haul{}, err
+		}
+		first = withParams(first, w.From, b.from, w.To, b.to, w.Before, b.before)
+	}
+	if options.Paging.Size > 0 {
+		first = withParams(first, options.Paging.SizeParam, strconv.Itoa(options.Paging.Size))
+	}
+	err := a.readPages(ctx, first)
+	for attempt := 1; errors.Is(err, errShifted) && attempt < attempts; attempt++ {
+		if a.tracker != nil {
+			a.tracker.restart()
+		}
+		if err = out.restart(); err == nil {
+			err = a.readPages(ctx, first)
+		}
+	}
+	h := haul{reading: recordReading}
+	if err == nil && a.tracker != nil {
+		err = a.tracker.finish(&h, p.secrets)
+	} else {
+		out.endWhole()
+	}
+	return h, err
+}
+
+// requestURL joins a source's URL, which loading has checked, and its query.
+func requestURL(options *project.HTTP) *url.URL {
+	address, _ := url.Parse(options.URL)
+	if len(options.Query) > 0 {
+		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&"+url.Values(options.Query).Encode(), "&")
+	}
+	return address
+}
+
+// withParams takes names and values in turn, and sets those of which neither is empty. The other parameters stay as
+// they were written.
+func withParams(address *url.URL, pairs ...string) *url.URL {
+	changed := *address
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i] == "" || pairs[i+1] == "" {
+			continue
+		}
+		var params []string
+		for param := range strings.SplitSeq(changed.RawQuery, "&") {
+			escaped, _, _ := strings.Cut(param, "=")
+			if name, _ := url.QueryUnescape(escaped); param != "" && name != pairs[i] {
+				params = append(params, param)
+			}
+		}
+		changed.RawQuery = strings.Join(append(params, url.QueryEscape(pairs[i])+"="+url.QueryEscape(pairs[i+1])), "&")
+	}
+	return &changed
+}
+
+func (a *apiPull) readPages(ctx context.Context, first *url.URL) error {
+	a.pages, a.rows, a.least, a.most = 0, 0, -1, -1
+	for address := a.countedPage(first); address != nil; {
+		if a.pages == a.MaxPages {
+			return fmt.Errorf("the API has more than %d pages: raise max_pages or the pages' size", a.MaxPages)
+		}
+		var records []document
+		page, err := a.client.get(ctx, address, func(r *reply) (err error) {
+			records, err = a.open(r)
+			return err
+		})
+		if err == nil {
+			err = a.take(records)
+		}
+		var next *url.URL
+		if err == nil {
+			next, err = a.nextPage(first, address, page, len(records))
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", a.describe(address), err)
+		}
+		address = next
+	}
+	if a.most >= 0 && (a.rows < a.least || a.rows > a.most) {
+		return fmt.Errorf("%s states a total of %d rows, and its pages held %d, so none was taken: check paging in %s",
+			withoutQuery(first), a.most, a.rows, a.Source.File.Path)
+	}
+	return nil
+}
+
+func (a *apiPull) describe(address *url.URL) string {
+	if a.rows == 0 {
+		return withoutQuery(address)
+	}
+	return fmt.Sprintf("%s, after %d rows", withoutQuery(address), a.rows)
+}
+
+// open returns the records of a page, and notes the total that it states.
+func (a *apiPull) open(page *reply) ([]document, error) {
+	if page.body == nil {
+		return nil, nil
+	}
+	path := a.records
+	if path == "" {
+		var err error
+		if path, err = decode.FindRecords(page.body, bronze.ReadingOptions(a.Source).Expected); err != nil {
+			return nil, err
+		}
+	}
+	var records []document
+	switch found := page.body.at(path); {
+	case found.kind() == '[':
+		records, a.records = found.elements(), path
+	case found.kind() == 'n':
+	case found.kind() == '{' && a.Paging.Type == project.LinkPaging && complaintIn(found) == nil:
+		records = []document{found}
+	default:
+		return nil, fmt.Errorf("the reply has no array of records%s; if it should, set records to its path. It says: %s",
+			strings.TrimSuffix(" at "+path, " at "), a.excerpt(page.complaint()))
+	}
+	total, err := a.totalOf(page)
+	if err != nil || total < 0 {
+		return records, err
+	}
+	switch {
+	case a.most < 0:
+		a.least, a.most = total, total
+	case len(records) == 0 && total == 0: // some APIs count nothing on the page past the last
+	case a.isCounted() && total != a.most:
+		return nil, errShifted
+	default:
+		a.least, a.most = min(a.least, total), max(a.most, total)
+	}
+	if len(records) == 0 && a.isCounted() && a.rows < a.most {
+		return nil, transientError{cause: fmt.Errorf("the page is empty, though the API states a total of %d", a.most)}
+	}
+	return records, nil
+}
+
+// totalOf returns -1 if the source names no total, or only the first page states it.
+func (a *apiPull) totalOf(page *reply) (int64, error) {
+	text := page.header.Get(a.TotalHeader)
+	if a.Total != "" {
+		text = page.body.at(a.Total).text()
+	}
+	if a.Total+a.TotalHeader == "" || text == "" && a.most >= 0 {
+		return -1, nil
+	}
+	total, err := strconv.ParseUint(text, 10, 63)
+	if err != nil {
+		return 0, fmt.Errorf("the reply has no number of rows at %s", a.Total+a.TotalHeader)
+	}
+	return int64(total), nil
+}
+
+func (a *apiPull) take(records []document) error {
+	var hasher xxh3.Hasher
+	for _, record := range records {
+		_, _ = hasher.Write(record)
+		if a.tracker != nil {
+			a.tracker.see(record)
+		}
+		if a.secrets.longest > 0 {
+			if plain := record.unescaped(); a.secrets.areIn(string(plain)) {
+				record = plain
+			}
+		}
+		if err := a.out.writeRecord(record); err != nil {
+			return err
+		}
+	}
+	if a.pages > 0 && len(records) > 0 && hasher.Sum64() == a.previous {
+		return fmt.Errorf("the page is the same as the one before: check paging in %s", a.Source.File.Path)
+	}
+	a.pages, a.rows, a.previous = a.pages+1, a.rows+int64(len(records)), hasher.Sum64()
+	return nil
+}

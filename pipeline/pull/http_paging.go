@@ -1,0 +1,110 @@
+package pull
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tarn/pipeline/project"
+)
+
+// isCounted reports whether pages are found by counting, rather than each from the one before.
+func (a *apiPull) isCounted() bool {
+	return a.Paging.Type == project.OffsetPaging || a.Paging.Type == project.NumberPaging
+}
+
+// countedPage returns the page after those taken. An offset counts the rows that came, not those that were asked for.
+func (a *apiPull) countedPage(first *url.URL) *url.URL {
+	start, taken := int64(0), a.rows
+	if !a.isCounted() {
+		return first
+	} else if a.Paging.Type == project.NumberPaging {
+		start, taken = 1, int64(a.pages)
+	}
+	if a.Paging.First != nil {
+		start = *a.Paging.First
+	}
+	return withParams(first, a.Paging.Param, strconv.FormatInt(start+taken, 10))
+}
+
+// nextPage returns nil after the last page. A short page is not taken to be the last: servers cut them as they like.
+func (a *apiPull) nextPage(first, current *url.URL, page *reply, rows int) (*url.URL, error) {
+	if a.Paging.More != "" && page.body != nil {
+		switch page.body.at(a.Paging.More).kind() {
+		case 'f':
+			return nil, nil
+		case 't':
+		default:
+			return nil, fmt.Errorf("the reply has neither true nor false at %s", a.Paging.More)
+		}
+	}
+	if a.isCounted() {
+		if rows == 0 || a.most >= 0 && a.rows >= a.most {
+			return nil, nil
+		}
+		return a.countedPage(first), nil
+	}
+	pointer := nextLink(page.header.Values("Link"))
+	if a.Paging.Next != "" {
+		pointer = page.body.at(a.Paging.Next).text()
+	}
+	if pointer == "" || pointer == "false" {
+		if a.Paging.More != "" && page.body != nil {
+			return nil, fmt.Errorf("the reply says that there are more rows, but not where: check next in %s", a.Source.File.Path)
+		}
+		return nil, nil
+	}
+	next := withParams(first, a.Paging.Param, pointer)
+	if a.Paging.Type == project.LinkPaging {
+		var err error
+		if next, err = a.follow(first, page.url, pointer); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case next.String() != current.String():
+		return next, nil
+	case rows == 0: // a feed that has caught up
+		return nil, nil
+	}
+	return nil, fmt.Errorf("the page names itself as the next: check paging in %s", a.Source.File.Path)
+}
+
+// follow resolves a link, and gives it the credentials that the first request had in its URL.
+func (a *apiPull) follow(first, base *url.URL, link string) (*url.URL, error) {
+	next, err := base.Parse(link)
+	if err != nil {
+		return nil, fmt.Errorf("the link to the next page is not a URL: %s", a.excerpt(link))
+	}
+	if !sameOrigin(first, next) {
+		return nil, fmt.Errorf("the next page is at %s://%s, which is not the source's host, so it was not asked for",
+			next.Scheme, next.Host)
+	}
+	next.User = first.User
+	for name, values := range first.Query() {
+		if a.secrets.areIn(values[0]) && !next.Query().Has(name) {
+			next = withParams(next, name, values[0])
+		}
+	}
+	return next, nil
+}
+
+// The grammar of RFC 8288, in which a target or a quoted parameter may hold a comma.
+var (
+	linkPattern = regexp.MustCompile(`<([^>]*)>((?:[^,"]|"(?:[^"\\]|\\.)*")*)`)
+	linkParam   = regexp.MustCompile(`;\s*([^\s=;]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s;]*))`)
+)
+
+func nextLink(headers []string) string {
+	for _, link := range linkPattern.FindAllStringSubmatch(strings.Join(headers, ","), -1) {
+		for _, param := range linkParam.FindAllStringSubmatch(strings.ToLower(link[2]), -1) {
+			if param[1] == "rel" && slices.Contains(strings.Fields(param[2]+param[3]), "next") {
+				return link[1]
+			}
+		}
+	}
+	return ""
+}

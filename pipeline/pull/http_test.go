@@ -1,0 +1,316 @@
+package pull_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func serve(t *testing.T, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// ids is the records from one id up to another, of the seven that there are.
+func ids(from, to int) string {
+	var records []string
+	for id := from; id < min(to, 7); id++ {
+		records = append(records, fmt.Sprintf("{\n\"id\": %d}", id))
+	}
+	return "[" + strings.Join(records, ",") + "]"
+}
+
+func param(r *http.Request, name string) int {
+	n, _ := strconv.Atoi(r.FormValue(name))
+	return n
+}
+
+func TestPaging(t *testing.T) {
+	type handler func(w http.ResponseWriter, r *http.Request, request int) string
+	for name, c := range map[string]struct {
+		options string
+		reply   handler
+		failure string // or else all seven rows arrive, once each
+	}{
+		"offsets, with pages shorter than asked": {"paging: {type: offset, size: 5}",
+			func(_ http.ResponseWriter, r *http.Request, _ int) string {
+				return ids(param(r, "offset"), param(r, "offset")+param(r, "limit")-3)
+			}, ""},
+		"numbered pages, with the total in a header": {"paging: page, total_header: X-Total",
+			func(w http.ResponseWriter, r *http.Request, _ int) string {
+				w.Header().Set("X-Total", "7")
+				return `{"items": ` + ids(3*param(r, "page")-3, 3*param(r, "page")) + "}"
+			}, ""},
+		"a cursor from the last record": {"paging: {type: cursor, param: after, next: data.-1.id, more: has_more}",
+			func(_ http.ResponseWriter, r *http.Request, request int) string {
+				from := param(r, "after") + min(request, 1)
+				return fmt.Sprintf(`{"has_more": %t, "data": %s}`, from+3 < 7, ids(from, from+3))
+			}, ""},
+		"a cursor past an empty page": {"paging: {type: cursor, next: meta.next}",
+			func(_ http.ResponseWriter, r *http.Request, _ int) string {
+				return map[string]string{
+					"":      `{"data": ` + ids(0, 3) + `, "meta": {"next": "a+b &"}}`,
+					"a+b &": `{"data": [], "meta": {"next": "c"}}`,
+					"c":     `{"data": ` + ids(3, 7) + `, "meta": {"next": null}}`,
+				}[r.FormValue("cursor")]
+			}, ""},
+		"the Link header, unasked": {"",
+			func(w http.ResponseWriter, r *http.Request, _ int) string {
+				at := param(r, "at")
+				if at < 6 {
+					w.Header().Set("Link", fmt.Sprintf(`</?at=0>; title="a, rel=next"; rel=first, <?f=a,b&at=%d>; REL="next last"`, at+3))
+				}
+				return ids(at, at+3)
+			}, ""},
+		"a link in the reply": {"paging: {next: '@odata.nextLink'}",
+			func(_ http.ResponseWriter, r *http.Request, _ int) string {
+				if r.URL.Path == "/" {
+					return `{"@odata.nextLink": "/rest", "value": ` + ids(0, 4) + "}"
+				}
+				return `{"value": ` + ids(4, 7) + "}"
+			}, ""},
+		"a POST, through a 503, a torn reply and an empty page": {`body: '{"all": 1}', paging: offset, total: n`,
+			func(w http.ResponseWriter, r *http.Request, request int) string {
+				switch body, _ := io.ReadAll(r.Body); {
+				case request == 0 || string(body) != `{"all": 1}`:
+					w.WriteHeader(http.StatusServiceUnavailable)
+				case request == 2:
+					w.Header().Set("Content-Length", "999")
+				case request == 3:
+					return `{"n": 7, "rows": []}`
+				}
+				return `{"n": 7, "rows": ` + ids(param(r, "offset"), param(r, "offset")+4) + "}"
+			}, ""},
+		"a row that is added between two pages": {"paging: offset, total: n",
+			func(_ http.ResponseWriter, r *http.Request, request int) string {
+				if request == 0 {
+					return `{"n": 6, "rows": ` + ids(1, 4) + "}"
+				}
+				return `{"n": 7, "rows": ` + ids(param(r, "offset"), param(r, "offset")+3) + "}"
+			}, ""},
+
+		"fewer rows than stated": {"total: n",
+			func(http.ResponseWriter, *http.Request, int) string { return `{"n": 7, "rows": ` + ids(0, 3) + "}" },
+			"states a total of 7 rows, and its pages held 3"},
+		"an offset that is ignored": {"paging: offset",
+			func(http.ResponseWriter, *http.Request, int) string { return ids(0, 3) }, "the same as the one before"},
+		"no last page": {"paging: page, max_pages: 4",
+			func(_ http.ResponseWriter, _ *http.Request, request int) string { return ids(request, request+1) },
+			"more than 4 pages"},
+		"too much": {"max_size: 1KB",
+			func(http.ResponseWriter, *http.Request, int) string {
+				return `[{"a": "` + strings.Repeat("a", 999) + `"}]`
+			},
+			"raise max_size"},
+		"too slow": {"timeout: 50ms",
+			func(_ http.ResponseWriter, r *http.Request, _ int) string { <-r.Context().Done(); return "" },
+			"did not end within 50ms"},
+		"a wait that is too long": {"timeout: 1m",
+			func(w http.ResponseWriter, _ *http.Request, _ int) string {
+				w.Header().Set("Retry-After", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat))
+				w.WriteHeader(http.StatusTooManyRequests)
+				return ""
+			}, "past the pull's timeout"},
+		"an error on the second page": {"paging: offset",
+			func(w http.ResponseWriter, _ *http.Request, request int) string {
+				if request == 0 {
+					return ids(0, 3)
+				}
+				w.WriteHeader(http.StatusBadRequest)
+				return `{"error": {"message": "offset is too high"}}`
+			}, "after 3 rows: the server answered 400 Bad Request: offset is too high"},
+		"an error with status 200": {"",
+			func(http.ResponseWriter, *http.Request, int) string { return `{"error": "try tomorrow"}` }, "try tomorrow"},
+		"a sign-in page": {"",
+			func(http.ResponseWriter, *http.Request, int) string { return "<h1>Sign in</h1>" }, "not JSON: <h1>Sign in"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var requests atomic.Int32
+			address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+				fmt.Fprint(w, c.reply(w, r, int(requests.Add(1))-1))
+			})
+			tr := newTrial(t, fmt.Sprintf("http: {url: '%s', %s}", address, c.options))
+			if c.failure != "" {
+				tr.fails(c.failure)
+				tr.want("select count(*) from duckdb_views() where view_name = 'bronze_s'", "0")
+				return
+			}
+			tr.run()
+			tr.want("select id from bronze_s order by _row", "0 1 2 3 4 5 6")
+		})
+	}
+}
+
+// A feed answers with the records whose "at" lies between since and until.
+type feed struct {
+	records atomic.Pointer[[]string]
+	asked   atomic.Pointer[string]
+}
+
+func (f *feed) set(records ...string) { f.records.Store(&records) }
+
+func (f *feed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	f.asked.Store(new(r.FormValue("since") + ".." + r.FormValue("until")))
+	var chosen []string
+	for _, record := range *f.records.Load() {
+		id, rest, _ := strings.Cut(record, " ")
+		at, value, _ := strings.Cut(rest, " ")
+		if at >= r.FormValue("since") && (r.FormValue("until") == "" || at <= r.FormValue("until")) {
+			chosen = append(chosen, fmt.Sprintf(`{"id": %s, "at": %q, "v": %q}`, id, at, value))
+		}
+	}
+	fmt.Fprint(w, "["+strings.Join(chosen, ",")+"]")
+}
+
+func newFeed(t *testing.T, watermark, more string) (*feed, trial) {
+	f := new(feed)
+	return f, newTrial(t, fmt.Sprintf(`
+		http: {url: '%s', watermark: {field: at, from_param: since, to_param: until, %s}}
+		%s`, serve(t, f.ServeHTTP), watermark, more))
+}
+
+func (f *feed) wantAsked(t *testing.T, want string) {
+	if got := *f.asked.Load(); got != want {
+		t.Helper()
+		t.Fatalf("asked for %s, want %s", got, want)
+	}
+}
+
+func TestWatermarkAppendsEachRowOnce(t *testing.T) {
+	t.Parallel()
+	f, tr := newFeed(t, "start: 2020-03-02", "")
+	old, a, b := "0 2020-03-01T08:00:00Z old", "1 2020-03-02T08:00:00Z a", "2 2020-03-02T09:00:00Z b"
+	future := "9 2999-01-01T00:00:00Z mistyped"
+	f.set(old, a, b, future)
+	tr.run()
+	f.wantAsked(t, "2020-03-02..")
+
+	// One shares the watermark's value, one is a little below it, and one is the twin of a row that is there.
+	f.set(old, a, b, future, "3 2020-03-02T09:00:00Z c", "4 2020-03-02T08:58:00Z d", b)
+	for range 2 {
+		tr.run()
+		f.wantAsked(t, "2020-03-02T08:55:00Z..")
+		tr.want("select v from silver_s order by id", "a b b c d mistyped")
+	}
+
+	tr.backfill("2020-03-01", "2020-03-02")
+	f.wantAsked(t, "2020-03-02T00:00:00Z..2020-03-02T23:59:59Z")
+	tr.run()
+	f.wantAsked(t, "2020-03-02T08:55:00Z..")
+	tr.want("select v from bronze_s order by id", "old a b b c d mistyped")
+}
+
+func TestWatermarkFollowsAValueThatChangesBack(t *testing.T) {
+	t.Parallel()
+	f, tr := newFeed(t, "lookback: 3d", "mode: upsert\nkey: id")
+	for _, value := range []string{"a", "b", "a", "a"} {
+		f.set("1 2020-03-01 "+value, "2 2020-03-02 first", "2 2020-03-02 second")
+		tr.run()
+		tr.want("select v from silver_s order by id", value+" second")
+	}
+	f.wantAsked(t, "2020-02-28..")
+	tr.want("select v from bronze_s order by _batch_id, _row", "a first second b a")
+
+	// A row that comes late must not win just because the one after it was there already.
+	f.set("1 2020-03-01 a", "2 2020-03-02 first", "2 2020-03-02 late", "2 2020-03-02 second")
+	tr.run()
+	tr.want("select v from silver_s order by id", "a second")
+}
+
+func TestWatermarkIsCommittedWithItsRows(t *testing.T) {
+	t.Parallel()
+	f, tr := newFeed(t, "lookback: 0", "")
+	f.set("1 5 a")
+	tr.run()
+	f.set("1 5 a", "2 7 b")
+	tr.write("models/gold/g.sql", "select no_such_column from silver_s")
+	tr.fails("no_such_column") // after the pull, and before its commit
+	tr.write("models/gold/g.sql", "select v from silver_s")
+	tr.run()
+	f.wantAsked(t, "5..")
+	tr.want("from g order by v", "a b")
+}
+
+func TestWholePulls(t *testing.T) {
+	t.Parallel()
+	f := new(feed)
+	tr := newTrial(t, "http: "+serve(t, f.ServeHTTP)+"\nmode: snapshot\nkey: id")
+	for _, records := range [][]string{{"1 x a", "2 x b"}, {"1 x a", "2 x b"}, {"1 x c", "3 x d"}} {
+		f.set(records...)
+		tr.run()
+	}
+	tr.want("select v from silver_s order by id", "c d")
+	tr.want("select count(*) from bronze_s", "4")
+	f.set()
+	tr.fails("snapshot_deletes")
+}
+
+func TestCredentials(t *testing.T) {
+	const key, token = "k3y/with+odd&chars", "t0ken-0123456789"
+	t.Setenv("SHOP", key)
+	t.Setenv("SHOP_LOGIN", token)
+	t.Setenv("REGION", "europe")
+	var elsewhere atomic.Pointer[string]
+	other := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		elsewhere.Store(new(fmt.Sprint(r.URL, r.Header)))
+		fmt.Fprint(w, ids(0, 1))
+	})
+	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		echo := fmt.Sprintf(`"%s %s %s"`, r.URL, r.Header.Get("Authorization"), strings.ReplaceAll(key, "+", `\u002B`))
+		switch {
+		case r.FormValue("api_key") != key:
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/echo":
+			w.Header().Set("Link", "</last>; rel=next")
+			fmt.Fprintf(w, `[{"region": "europe", "self": %s}]`, echo)
+		case r.URL.Path == "/last":
+			fmt.Fprint(w, `[{"region": "asia"}]`)
+		case r.URL.Path == "/refuse":
+			http.Error(w, `{"error": `+echo+`}`, http.StatusForbidden)
+		case r.URL.Path == "/link":
+			w.Header().Set("Link", "<"+other+">; rel=next")
+			fmt.Fprint(w, ids(0, 1))
+		case r.URL.Path == "/download":
+			http.Redirect(w, r, other+"/file", http.StatusFound)
+		case r.URL.Path == "/moved":
+			http.Redirect(w, r, other+"?"+r.URL.RawQuery, http.StatusMovedPermanently)
+		}
+	})
+	for _, c := range []struct{ path, failure string }{
+		{"/echo", ""}, {"/refuse", "403 Forbidden"}, {"/link", "not the source's host"},
+		{"/moved", "could expose"}, {"/download", ""},
+	} {
+		tr := newTrial(t, `http:
+			  url: `+address+c.path+`
+			  query: {api_key: "${SHOP}", region: "${REGION}"}
+			  headers: {Authorization: "Bearer ${SHOP_LOGIN}", X-Session: "${SHOP_LOGIN}"}`)
+		said := ""
+		if c.failure == "" {
+			tr.run()
+		} else {
+			said = tr.fails(c.failure)
+		}
+		if c.path == "/echo" {
+			tr.want("select region, self like '%${SHOP}%' from silver_s order by _row", "europe,true asia")
+		}
+		if seen := elsewhere.Load(); (seen != nil) != (c.path == "/download") {
+			t.Errorf("%s: the other host was asked: %t", c.path, seen != nil)
+		} else if seen != nil {
+			said += *seen
+		}
+		for _, secret := range []string{"k3y", url.QueryEscape(key), token} {
+			if tr.keeps(secret); strings.Contains(said, secret) {
+				t.Errorf("%s: a secret is in %q", c.path, said)
+			}
+		}
+	}
+}

@@ -1,0 +1,227 @@
+//go:build unix
+
+package pull_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"tarn/format/testenv"
+)
+
+// A database is one of a test's own. Tarn reads it as a role that may only select.
+type database struct {
+	trial
+	owner string
+}
+
+const readerPassword = "reader-s3cret"
+
+func newDatabase(t *testing.T, server, schema, source string) database {
+	name := fmt.Sprintf("db%d", rand.Uint64())
+	database{trial{T: t}, server}.exec("create database " + name)
+	address, _ := url.Parse(server)
+	address.Path = name
+	d := database{trial{T: t}, address.String()}
+	d.exec("alter default privileges grant select on tables to reader;" + schema)
+	address.User = url.UserPassword("reader", "PASSWORD")
+	d.trial = newTrial(t, strings.Replace(source, "URL",
+		"url: '"+strings.Replace(address.String(), "PASSWORD", "${READER_PASSWORD}", 1)+"'", 1))
+	return d
+}
+
+func (d database) connect() *pgx.Conn {
+	conn, err := pgx.Connect(d.Context(), d.owner)
+	d.check(err)
+	d.Cleanup(func() { conn.Close(context.Background()) })
+	return conn
+}
+
+func (d database) exec(statements string) *pgx.Conn {
+	d.Helper()
+	conn := d.connect()
+	_, err := conn.Exec(d.Context(), statements)
+	d.check(err)
+	return conn
+}
+
+func (d database) commit(conn *pgx.Conn) {
+	_, err := conn.Exec(d.Context(), "commit")
+	d.check(err)
+}
+
+// The variables are set here because t.Setenv would keep the tests from running side by side.
+func TestMain(m *testing.M) {
+	os.Setenv("READER_PASSWORD", readerPassword)
+	os.Setenv("WRONG_PASSWORD", "wrong-s3cret")
+	m.Run()
+}
+
+func TestPostgres(t *testing.T) {
+	t.Parallel()
+	server := testenv.Postgres(t)
+	database{trial{T: t}, server}.exec("create role reader login password '" + readerPassword + "'")
+	for name, test := range map[string]func(*testing.T, string){
+		"full loads": fullLoads, "late commits": lateCommits, "a missed watermark": missedWatermark,
+		"backfill": backfillRange, "refusals": refusals, "writes during the load": concurrentWrites,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, server)
+		})
+	}
+}
+
+func fullLoads(t *testing.T, server string) {
+	d := newDatabase(t, server, `
+		create table "Order Lines" (id int, amount numeric, note text, at timestamptz, paid bool, tags text[], extra json);
+		insert into "Order Lines" values
+			(1, 12345678901234567.891, E' a,"b"\nü ', '2020-03-01 10:00:00.000123+03', true, '{x,y}', E'{"a":\n 1}'),
+			(2, 1.234, 'b', null, null, null, null), (3, 0, 'c', null, null, null, null)`, `
+		postgres: {URL, table: Order Lines}
+		key: id
+		columns:
+		  id: integer
+		  amount: decimal(20,3)
+		  note: varchar
+		  at: timestamp
+		  paid: boolean
+		  tags: varchar[]
+		  a: {type: integer, from: extra.a}`)
+	d.run()
+	d.run()
+	d.want("select * exclude (_file, _row) replace (tags::varchar as tags) from silver_s order by id",
+		"1,12345678901234567.891, a,\"b\"\nü ,2020-03-01 07:00:00.000123,true,[x, y],1 2,1.234,b 3,0.000,c")
+	d.want("select count(*) from bronze_s", "3")
+	d.exec(`delete from "Order Lines" where id = 3; update "Order Lines" set note = 'new' where id = 2`)
+	d.run()
+	d.want("select id, note = 'new' from silver_s order by id", "1,false 2,true")
+	d.keeps(readerPassword)
+}
+
+// A transaction takes its watermark early, and commits after several pulls have seen higher ones.
+func lateCommits(t *testing.T, server string) {
+	for _, options := range []string{
+		"table: events, watermark: at", "table: events, watermark: id", "table: events, watermark: id, lookback: 0",
+		"table: seen, watermark: at", "query: 'select * from events -- all', watermark: id",
+	} {
+		t.Run(options, func(t *testing.T) {
+			d := newDatabase(t, server, `
+				create table events (id serial, at timestamp, v text);
+				create view seen as select * from events;
+				insert into events (at, v) values ('2020-03-01', 'a')`, "postgres: {URL, "+options+"}")
+			d.run()
+			slow := d.exec("begin; savepoint s; insert into events (at, v) values ('2020-03-02', 'late'); release s")
+			for _, day := range []string{"03", "04"} {
+				d.exec("insert into events (at, v) values ('2020-03-" + day + "', '" + day + "')")
+				d.run()
+			}
+			d.want("select v from silver_s order by id", "a 03 04")
+			d.commit(slow)
+			d.run()
+			d.exec("insert into events values (4, '2020-03-04', 'tie'), (4, '2020-03-04', '04')")
+			d.run()
+			d.exec("vacuum full events")
+			d.run()
+			d.want("select v from bronze_s order by id, v", "a late 03 04 04 tie")
+		})
+	}
+}
+
+func missedWatermark(t *testing.T, server string) {
+	d := newDatabase(t, server, `
+		create table t (id int, at date, v text);
+		insert into t values (1, '2020-03-01', 'a'), (2, '2020-03-09', 'b')`,
+		"postgres: {URL, table: public.T, watermark: AT}\nmode: upsert\nkey: id")
+	d.run()
+	d.exec("update t set v = 'changed' where id = 1; insert into t values (3, null, 'c'), (4, '1999-01-01', 'd')")
+	d.run()
+	d.want("select v from silver_s order by id", "changed b c d")
+	d.want("select count(*) from bronze_s", "5")
+}
+
+func backfillRange(t *testing.T, server string) {
+	d := newDatabase(t, server, `
+		create table t (at timestamptz, v text);
+		insert into t values ('2020-03-02 12:00+03', 'a'), ('2020-03-09 00:00+03', 'b')`,
+		"postgres: {URL, table: t, watermark: at, lookback: 1h}")
+	d.write("tarn.yml", "name: test\ntimezone: Africa/Nairobi")
+	d.run()
+	d.exec(`insert into t values ('2020-03-01 23:59+03', 'before'), ('2020-03-02 00:00+03', 'first'),
+		('2020-03-03 23:59+03', 'last'), ('2020-03-04 00:00+03', 'after')`)
+	d.run()
+	d.want("select count(*) from silver_s", "2")
+	d.backfill("2020-03-02", "2020-03-03")
+	d.want(`select v from silver_s order by "at"`, "first a last b")
+}
+
+func refusals(t *testing.T, server string) {
+	const schema = "create table t (id int, v text); create sequence n; grant all on n to reader"
+	for options, want := range map[string]string{
+		"table: nothing":                         "no table or view nothing",
+		"table: t, watermark: at":                "no column at for the watermark; there are id, v",
+		"table: t, watermark: v":                 "is of type text",
+		"table: t, watermark: id, lookback: 1d":  "lookback does not suit",
+		"query: select nope from t":              `column "nope" does not exist`,
+		`query: "select nextval('n')"`:           "read-only transaction",
+		"query: select pg_sleep(9), timeout: 1s": "did not end within 1s",
+	} {
+		newDatabase(t, server, schema, "postgres: {URL, "+options+"}").fails(want)
+	}
+	d := newTrial(t, "postgres: {table: t, url: '"+strings.Replace(server, "for-tests", "${WRONG_PASSWORD}", 1)+"'}")
+	d.fails("password authentication failed")
+	d.keeps("wrong-s3cret")
+}
+
+// Writers keep transactions open across pulls, and stamp rows by the second, so that many share a watermark.
+func concurrentWrites(t *testing.T, server string) {
+	const schema = `
+		create table t (id bigserial primary key, at timestamptz(0) default now(), n int default 0);
+		insert into t select from generate_series(1, 20000)`
+	for _, source := range []string{
+		"postgres: {URL, table: t, watermark: at}\nmode: upsert\nkey: id",
+		"postgres: {URL, query: 'select * from t', watermark: at}\nmode: upsert\nkey: id",
+		"postgres: {URL, table: t, watermark: at}",
+		"postgres: {URL, query: 'select * from t', watermark: id}",
+	} {
+		d := newDatabase(t, server, schema, source)
+		writing, stop := context.WithCancel(t.Context())
+		var writers errgroup.Group
+		const writerCount = 4
+		for w := range writerCount {
+			conn, random := d.connect(), rand.New(rand.NewPCG(1, uint64(w)))
+			writers.Go(func() (err error) {
+				for writing.Err() == nil && err == nil {
+					statements := "begin; insert into t select from generate_series(1, 5);"
+					if strings.Contains(source, "upsert") {
+						statements += fmt.Sprintf("update t set n = n + 1, at = now() where id = %d;", writerCount*random.IntN(50)+w)
+					}
+					longest := 5 * time.Millisecond << (2 * w)
+					_, err = conn.Exec(t.Context(), fmt.Sprintf("%s select pg_sleep(%f); commit", statements,
+						random.Float64()*longest.Seconds()))
+				}
+				return err
+			})
+		}
+		for range 6 {
+			d.run()
+		}
+		stop()
+		d.check(writers.Wait())
+		d.run()
+		var want string
+		d.check(d.connect().QueryRow(t.Context(), "select concat_ws(',', count(*), sum(id), sum(n * id)) from t").Scan(&want))
+		d.want("select count(*), sum(id::bigint), sum(n::bigint * id::bigint) from silver_s", want)
+		d.want("select count(distinct _batch_id) > 3, count(*) = count(distinct (id, n)) from bronze_s", "true,true")
+		t.Logf("%s: %s", source, want)
+	}
+}

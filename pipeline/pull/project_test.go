@@ -1,0 +1,144 @@
+package pull_test
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"tarn/pipeline"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/engine/enginetest"
+)
+
+// A trial is a project with one source, s, which is run as a user would run it.
+type trial struct {
+	*testing.T
+	dir string
+}
+
+func newTrial(t *testing.T, source string) trial {
+	tr := trial{t, t.TempDir()}
+	tr.write("tarn.yml", "name: test\nretries: 0")
+	tr.define(source)
+	return tr
+}
+
+// define takes YAML that is indented with tabs, as it is in a test.
+func (tr trial) define(source string) {
+	tr.write("sources/s.yml", strings.ReplaceAll(source, "\t", ""))
+}
+
+func (tr trial) write(name, content string) {
+	path := filepath.Join(tr.dir, name)
+	tr.check(os.MkdirAll(filepath.Dir(path), 0o777))
+	tr.check(os.WriteFile(path, []byte(content), 0o777))
+}
+
+func (tr trial) check(err error) {
+	if tr.Helper(); err != nil {
+		tr.Fatal(err)
+	}
+}
+
+func (tr trial) workspace() *pipeline.Workspace {
+	w, err := pipeline.Open(tr.dir, nil)
+	tr.check(err)
+	return w
+}
+
+// try returns all that went wrong in a run, or "".
+func (tr trial) try(options pipeline.RunOptions) (failures string) {
+	report, err := tr.workspace().Run(tr.Context(), options)
+	if err != nil {
+		return err.Error()
+	}
+	for _, task := range report.Tasks {
+		failures += task.Error
+	}
+	for _, check := range report.Checks {
+		if check.Status == "failed" {
+			failures += check.Name
+		}
+	}
+	return failures + report.Error
+}
+
+func (tr trial) run() {
+	if failures := tr.try(pipeline.RunOptions{}); failures != "" {
+		tr.Helper()
+		tr.Fatal(failures)
+	}
+}
+
+func (tr trial) backfill(from, to string) {
+	if failures := tr.try(pipeline.RunOptions{Backfill: &pipeline.Days{From: from, To: to}}); failures != "" {
+		tr.Helper()
+		tr.Fatal(failures)
+	}
+}
+
+func (tr trial) fails(want string) (failures string) {
+	if failures = tr.try(pipeline.RunOptions{}); !strings.Contains(failures, want) {
+		tr.Helper()
+		tr.Fatalf("the run's failure is %q, want %q in it", failures, want)
+	}
+	return failures
+}
+
+// rows gives a query's rows between spaces, each with commas between its values.
+func (tr trial) rows(query string) (rows string) {
+	query = "select coalesce(string_agg(concat_ws(',', *columns(*)), ' '), '') from (" + query + ")"
+	tr.check(tr.workspace().Query(tr.Context(), query, 0, func(s *engine.Session, _ int64) error {
+		return s.Row(tr.Context(), query, &rows)
+	}))
+	return rows
+}
+
+func (tr trial) want(query, rows string) {
+	if got := tr.rows(query); got != rows {
+		tr.Helper()
+		tr.Fatalf("%s\n got %s\nwant %s", query, got, rows)
+	}
+}
+
+// keeps requires that a text is in no file of the project, and in no table once that is decompressed.
+func (tr trial) keeps(secret string) {
+	tr.Helper()
+	s := enginetest.Session(tr, engine.Options{})
+	tr.check(filepath.WalkDir(tr.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := os.ReadFile(path)
+		if strings.HasSuffix(path, ".parquet") {
+			content = []byte(enginetest.Rows(tr, s, "from read_parquet("+engine.Literal(path)+")"))
+		}
+		if bytes.Contains(content, []byte(secret)) {
+			tr.Errorf("%s holds the secret", path)
+		}
+		return err
+	}))
+}
+
+func TestMistakes(t *testing.T) {
+	for source, want := range map[string]string{
+		"path: a.csv\ndelta: b":                                      "the source already has delta",
+		"http: example.com/orders":                                   "expected a URL",
+		"http: {url: 'http://127.0.0.1', paging: cursor}":            "cursor paging needs next",
+		"http: {url: 'http://127.0.0.1', paging: ofset}":             `did you mean "offset"`,
+		"http: {url: 'http://127.0.0.1', watermark: at}":             "needs from_param",
+		"http: http://127.0.0.1\nformat: csv":                        "format has no meaning with http",
+		"postgres: {url: x}":                                         "either a table or a query",
+		"postgres: {url: x, table: t, watermark: a}\nmode: snapshot": "snapshot mode would delete the rest",
+		"postgres: {url: x, table: t, watermark: a, lookback: soon}": "expected a length of time",
+		"command: python3 export.py":                                 "no shell reads it",
+		"delta: s3://bucket/table":                                   "a folder on this machine",
+		"delta: ${NO_SUCH_FOLDER:?ask the platform team}":            "ask the platform team",
+		"delta: ${NO_SUCH_FOLDER:-elsewhere}":                        "there is no Delta table at elsewhere",
+	} {
+		t.Run(want, func(t *testing.T) { newTrial(t, source).fails(want) })
+	}
+}

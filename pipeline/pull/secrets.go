@@ -1,0 +1,108 @@
+package pull
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tarn/pipeline/project"
+)
+
+// secrets are the values that are hidden even in rows. Messages hide every value from the environment, but in rows
+// that would damage data: a region or a host's name may come from there too, and be in the rows by right.
+type secrets struct {
+	texts   []string // longest first
+	names   map[string]string
+	longest int
+}
+
+var credentialName = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|auth|credential|cookie|sig(nature|\b|_)|dsn`)
+
+// secretsOf takes a variable for a credential if its name says so, or that of a header, parameter or variable that the
+// source puts it in.
+func secretsOf(p *project.Project, source *project.Source) secrets {
+	var carriers []string
+	carry := func(name string, values ...string) {
+		if credentialName.MatchString(name) {
+			carriers = append(carriers, values...)
+		}
+	}
+	s := secrets{names: map[string]string{}}
+	if h := source.HTTP; h != nil {
+		address := requestURL(h)
+		for name, values := range address.Query() {
+			carry(name, values...)
+		}
+		for name, value := range h.Headers {
+			carry(name, value)
+		}
+		if password, ok := address.User.Password(); address.User != nil {
+			pair := address.User.Username() + ":" + password
+			s.names[base64.StdEncoding.EncodeToString([]byte(pair))] = "${credentials}"
+			if carriers = append(carriers, password); !ok || password == "" {
+				carriers = append(carriers, pair) // the user's name is then the key
+			}
+		}
+	}
+	if source.Command != nil {
+		for name, value := range source.Command.Env {
+			carry(name, value)
+		}
+	}
+	// Rows of another source may hold such a value by chance, but cannot have been told it.
+	used := func(reference string) bool {
+		return source.Postgres == nil && strings.Contains(source.File.Text, strings.TrimSuffix(reference, "}"))
+	}
+	carried := p.Redact(strings.Join(carriers, "\n"))
+	for text, reference := range p.Redactions() {
+		if used(reference) && (credentialName.MatchString(reference) || strings.Contains(carried, reference)) {
+			s.names[text] = reference
+		}
+	}
+	// A credential may also be a part of a variable, as a key is of a whole URL.
+	for _, value := range carriers {
+		const shortest = 8
+		if len(value) >= shortest && p.Redact(value) == value && !strings.Contains(source.File.Text, value) {
+			s.names[value], s.names[url.QueryEscape(value)] = "${credentials}", "${credentials}"
+		}
+	}
+	s.texts = slices.SortedFunc(maps.Keys(s.names), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	if len(s.texts) > 0 {
+		s.longest = len(s.texts[0])
+	}
+	return s
+}
+
+// hide returns data itself if it holds no secret.
+func (s secrets) hide(data []byte) []byte {
+	for _, text := range s.texts {
+		if bytes.Contains(data, []byte(text)) {
+			data = bytes.ReplaceAll(data, []byte(text), []byte(s.names[text]))
+		}
+	}
+	return data
+}
+
+func (s secrets) areIn(text string) bool {
+	return slices.ContainsFunc(s.texts, func(secret string) bool { return strings.Contains(text, secret) })
+}
+
+// redact makes text fit for a message.
+func (p *puller) redact(text string) string {
+	return string(p.secrets.hide([]byte(p.Project.Redact(text))))
+}
+
+// excerpt is the start of some text from outside, on one line. It is cut after it is redacted, or a secret's first half
+// could stay.
+func (p *puller) excerpt(text string) string {
+	const length = 300
+	if text = strings.Join(strings.Fields(p.redact(text)), " "); len(text) > length {
+		text = text[:length] + "…"
+	}
+	return strings.ToValidUTF8(text, "")
+}

@@ -1,0 +1,129 @@
+package pull
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/zeebo/xxh3"
+
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/project"
+)
+
+// recordReading reads what writeRecord wrote. With a path for the records, none is taken for a wrapper of others.
+var recordReading = project.Reading{Format: "json", Header: true, Records: "$"}
+
+// A spool is a file of pulled rows. Secrets are hidden on the way in, so none reaches the disk.
+type spool struct {
+	file    *os.File
+	secrets secrets
+	limit   int64
+
+	pending []byte
+	size    int64 // less pending
+	hasher  xxh3.Hasher
+}
+
+func newSpool(path string, limit int64, secrets secrets) (*spool, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	return &spool{file: file, secrets: secrets, limit: limit}, err
+}
+
+func (s *spool) Write(data []byte) (int, error) {
+	s.pending = append(s.pending, data...)
+	return len(data), s.flushIfFull()
+}
+
+// writeRecord writes a JSON value on a line of its own, so that its _row is its line.
+func (s *spool) writeRecord(record []byte) error {
+	start := len(s.pending)
+	if record[0] == '[' { // it would be read as many records
+		s.pending = append(append(append(s.pending, '['), record...), ']')
+	} else {
+		s.pending = append(s.pending, record...)
+	}
+	// In JSON a line break can only be white space.
+	for rest := s.pending[start:]; ; {
+		i := bytes.IndexByte(rest, '\n')
+		if i < 0 {
+			break
+		}
+		rest[i], rest = ' ', rest[i:]
+	}
+	s.pending = append(s.pending, '\n')
+	return s.flushIfFull()
+}
+
+// endWhole ends a pull that has all of a source's rows. If there are none, that is a delivery too.
+func (s *spool) endWhole() {
+	if s.size+int64(len(s.pending)) == 0 {
+		s.pending = append(s.pending, "[]\n"...)
+	}
+}
+
+func (s *spool) flushIfFull() error {
+	if s.size+int64(len(s.pending)) > s.limit {
+		return fmt.Errorf("the pull is larger than %d bytes: raise max_size, or ask for fewer rows", s.limit)
+	}
+	if len(s.pending) < 256<<10 {
+		return nil
+	}
+	return s.flush(s.secrets.longest) // the end may be the start of a secret
+}
+
+func (s *spool) flush(keep int) error {
+	hidden := s.secrets.hide(s.pending)
+	done := hidden[:max(0, len(hidden)-keep)]
+	_, _ = s.hasher.Write(done)
+	_, err := s.file.Write(done)
+	s.size += int64(len(done))
+	s.pending = append(s.pending[:0], hidden[len(done):]...)
+	return err
+}
+
+// restart forgets all that was written.
+func (s *spool) restart() error {
+	s.pending, s.size = s.pending[:0], 0
+	s.hasher.Reset()
+	return s.file.Truncate(0)
+}
+
+func (s *spool) close() error { return errors.Join(s.flush(0), s.file.Close()) }
+
+func (s *spool) digest() string { return fmt.Sprintf("%x", s.hasher.Sum128().Bytes()) }
+
+// dropLines copies a spool of records without some lines, which count from 1.
+func dropLines(from bronze.Arrival, dropped *roaring64.Bitmap) (bronze.Arrival, error) {
+	file, err := os.Open(from.Path)
+	if err != nil {
+		return from, err
+	}
+	defer file.Close()
+	out, err := newSpool(from.Path+".new", math.MaxInt64, secrets{})
+	if err != nil {
+		return from, err
+	}
+	lines := bufio.NewReaderSize(file, 256<<10)
+	for line := uint64(1); err == nil; {
+		part, readErr := lines.ReadSlice('\n')
+		if !dropped.Contains(line) {
+			_, err = out.Write(part)
+		}
+		if readErr == nil {
+			line++
+		} else if err == nil && !errors.Is(readErr, bufio.ErrBufferFull) {
+			err = readErr
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	err = errors.Join(err, out.close())
+	return arrival(from.Name, out.file.Name(), out.size), err
+}
