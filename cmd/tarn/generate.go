@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tarn/pipeline/examples"
 	"tarn/pipeline/generate"
 )
 
@@ -44,6 +45,10 @@ The same flags give the same files on the same day.`,
 		workspace, err := a.open()
 		if err != nil {
 			return err
+		}
+		if !examples.IsCopy(a.dir, examples.Retail) {
+			return mistakef("generate feeds the retail example, and this project lacks its sources: " +
+				"start one with `tarn init DIR --example retail`")
 		}
 		var batch generate.Batch
 		if dir := workspace.Project.Path(landingFolder); isFurther {

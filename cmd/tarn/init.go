@@ -17,6 +17,9 @@ var nextSteps = map[string]string{
 	examples.Retail: `  tarn generate   lands two years of a fictional retailer's data
   tarn run        builds, checks and publishes
   tarn serve      opens the workbench`,
+	examples.Energy: `  export EIA_API_KEY=…   a key is free at https://www.eia.gov/opendata/register.php
+  tarn run               pulls from the U.S. Energy Information Administration, checks and publishes
+  tarn serve             opens the workbench`,
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -26,7 +29,7 @@ func (a *app) initCommand() *cobra.Command {
 		Example: "  tarn init shop\n  tarn init shop --example retail",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	example := choiceFlag(cmd, "example", "start from a complete example", noExample, examples.Retail)
+	example := choiceFlag(cmd, "example", "start from a complete example", noExample, examples.Retail, examples.Energy)
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		dir := a.dir
 		if len(args) == 1 {

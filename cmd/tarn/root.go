@@ -43,6 +43,7 @@ Exit status: 0 done, 1 failed, 2 a mistake in the call or the project, 3 blocked
 	}
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "work in the project at `DIR`")
 	root.AddCommand(
+		a.demoCommand(),
 		a.initCommand(),
 		a.generateCommand(),
 		a.checkCommand(),

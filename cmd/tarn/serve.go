@@ -50,8 +50,8 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.BoolVar(&options.watch, "watch", false, "run the pipeline when a file lands or the project is edited")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if _, _, err := net.SplitHostPort(options.address); err != nil {
-			return mistakef("--addr is %q; expected a host and a port, such as %s", options.address, defaultAddress)
+		if err := checkAddress(options.address); err != nil {
+			return err
 		}
 		for _, origin := range options.allowOrigins {
 			if parsed, err := url.Parse(origin); err != nil || origin != parsed.Scheme+"://"+parsed.Host {
@@ -65,6 +65,13 @@ func (a *app) serveCommand() *cobra.Command {
 		return a.serve(cmd.Context(), workspace, options)
 	}
 	return cmd
+}
+
+func checkAddress(address string) error {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return mistakef("--addr is %q; expected a host and a port, such as %s", address, defaultAddress)
+	}
+	return nil
 }
 
 // serve answers requests until ctx ends.

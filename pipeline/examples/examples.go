@@ -14,9 +14,10 @@ import (
 // The examples' names.
 const (
 	Retail = "retail"
+	Energy = "energy"
 )
 
-//go:embed retail
+//go:embed retail energy
 var projects embed.FS
 
 // Create starts a project in dir as a copy of an example. It replaces none of the files that are there.
@@ -48,6 +49,17 @@ func Create(dir, name string) error {
 		}
 	}
 	return err
+}
+
+// IsCopy reports whether the project in dir has all of an example's sources, edited or not.
+func IsCopy(dir, name string) bool {
+	sources, err := projects.ReadDir(name + "/sources")
+	for _, source := range sources {
+		if _, err := os.Stat(filepath.Join(dir, "sources", source.Name())); err != nil {
+			return false
+		}
+	}
+	return err == nil
 }
 
 func copyFile(example fs.FS, path, target string) error {

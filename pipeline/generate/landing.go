@@ -147,7 +147,8 @@ func (s *simulation) change(op string, committed int64) *row {
 func (r *row) String() string { return string(r.line[:len(r.line)-1]) }
 
 func (r *row) end(line []byte) *row {
-	r.line = append(line, ',')
+	r.line = line
+	r.line = append(r.line, ',')
 	return r
 }
 

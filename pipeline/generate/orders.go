@@ -41,12 +41,17 @@ func (s *simulation) placeOrder(channel string, at, customer int64) {
 	} else {
 		s.editOrder(o, "I", "placed", at)
 	}
-	for part := 1; part <= mostLines && (part == 1 || s.chance(0.58)); part++ {
-		s.addLine(o, part)
+	var lines []int64
+	for len(lines) == 0 || len(lines) < mostLines && s.chance(0.58) {
+		lines = append(lines, s.addLine(o, len(lines)+1))
 	}
 	switch {
 	case s.chance(0.004): // entered by mistake
-		s.editOrder(o, "D", "", at+s.between(minute, hour))
+		deleted := at + s.between(minute, hour)
+		s.editOrder(o, "D", "", deleted)
+		for i, id := range lines {
+			s.editLine(o, i+1, "D", line{id: id}, deleted)
+		}
 	case channel == "store":
 	case s.chance(0.05):
 		s.editOrder(o, "U", "cancelled", at+s.between(10*minute, day))
@@ -104,7 +109,7 @@ func (s *simulation) editOrder(o *order, op, status string, at int64) {
 	o.edits = append(o.edits, e)
 }
 
-func (s *simulation) addLine(o *order, part int) {
+func (s *simulation) addLine(o *order, part int) (id int64) {
 	product := s.popularProduct()
 	l := line{id: next(&s.Lines), product: int64(product + 1), quantity: pick[int64](s, 1, 1, 1, 1, 1, 2, 2, 3)}
 	if l.price = s.Prices[product]; o.rate != rateUnit {
@@ -128,6 +133,7 @@ func (s *simulation) addLine(o *order, part int) {
 		l.quantity--
 		s.editLine(o, part, "U", l, o.placed+s.between(3*day, 30*day))
 	}
+	return l.id
 }
 
 func (s *simulation) editLine(o *order, part int, op string, l line, at int64) {

@@ -11,3 +11,5 @@ columns:
   product_id: bigint
 rules:
   - not_null: [session_id, occurred_at, event_type, channel]
+checks:
+  - freshness: {column: occurred_at, within: 2d}

@@ -9,3 +9,5 @@ columns:
 rules:
   - not_null: rate_to_usd
   - expect: rate_to_usd > 0
+checks:
+  - freshness: {column: rate_date, within: 3d}

@@ -16,3 +16,16 @@ rules:
   - not_null: [order_id, product_id, quantity, unit_price, discount]
   - {name: positive_quantity, expect: quantity > 0}
   - {name: price_not_negative, expect: unit_price >= 0}
+checks:
+  - references: {column: order_id, table: silver_orders}
+    on_fail: warn   # the line waits in silver for its order
+  - references: {column: product_id, table: silver_products}
+    on_fail: warn
+  - name: accounts_for_bronze
+    description: Every line in bronze is in silver, was deleted or is in quarantine.
+    on_fail: warn   # a delivery that was withdrawn stays in bronze
+    sql: |
+      select order_line_id from bronze_order_lines where op <> 'D'
+      except select order_line_id from bronze_order_lines where op = 'D'
+      except select order_line_id from quarantine_order_lines
+      except select order_line_id::varchar from silver_order_lines

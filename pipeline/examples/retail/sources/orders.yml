@@ -22,3 +22,8 @@ columns:
 rules:
   - not_null: [customer_id, store_id, channel, currency, status, ordered_at]
   - {name: known_currency, expect: "currency in ('KES', 'USD')"}
+checks:
+  - references: {column: customer_id, table: silver_customers}
+    on_fail: warn   # gold infers the customer until they arrive
+  - accepted_values: {column: status, values: [placed, delivered, cancelled]}
+  - freshness: {column: ordered_at, within: 2d}

@@ -2,6 +2,8 @@
 description: Of the customers who first ordered in a month, how many ordered in each month from then on.
 key: [cohort_month, order_month]
 time: order_month
+checks:
+  - range: {column: retention, min: 0, max: 1}
 */
 with activity as (
     select cohort_month, date_trunc('month', order_date)::date as order_month, count(distinct customer_id) as customers

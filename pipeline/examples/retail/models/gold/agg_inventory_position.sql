@@ -2,6 +2,8 @@
 description: The stock of each product in each store at the end of each month, or now for the month under way.
 key: [month, product_id, store_id]
 time: month
+checks:
+  - {name: no_negative_stock, range: {column: units_on_hand, min: 0}, on_fail: warn}
 */
 with shelves as (
     select product_id, store_id, min(month) as first_month

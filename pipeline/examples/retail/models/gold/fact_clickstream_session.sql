@@ -4,6 +4,13 @@ key: session_id
 time: session_date
 columns:
   customer_sk: The customer as they were when the visit began. Empty for a visitor who did not sign in.
+checks:
+  - references: {column: customer_sk, table: dim_customer}
+  - name: accounts_for_bronze
+    on_fail: warn   # a delivery that was withdrawn stays in bronze
+    reconcile:
+      left: select coalesce(sum(events), 0) from fact_clickstream_session
+      right: select (select count(*) from bronze_clickstream) - (select count(*) from quarantine_clickstream)
 */
 with sessions as (
     select

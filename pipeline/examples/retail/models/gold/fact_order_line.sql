@@ -9,6 +9,15 @@ columns:
   is_repeat: The customer had ordered before.
 checks:
   - not_null: [channel_key, currency_key]
+  - references: {column: customer_sk, table: dim_customer}
+  - references: {column: product_sk, table: dim_product}
+  - name: matches_silver
+    reconcile:
+      left: select count(*), sum(net_amount) from fact_order_line
+      right: |
+        select count(*), sum(l.quantity * l.unit_price - l.discount)
+        from silver_order_lines l join silver_orders o on o.order_id = l.order_id
+        where o.status <> 'cancelled'
 */
 select
     s.order_line_id,
