@@ -31,6 +31,8 @@ var cases = []benchCase{
 	{"table-merge", benchTableMerge},
 	{"table-open", benchTableOpen},
 	{"serving", benchServing}, // last: it runs DuckDB in this process, whose size later children would inherit
+	{"checks", benchChecks},
+	{"idle", benchIdle},
 }
 
 // helpers are the baselines that must be processes of their own: the harness starts itself as `bench NAME ARG…`.

@@ -39,7 +39,7 @@ func (r *run) ingest(ctx context.Context, session *lazySession, st *step) error 
 		}
 		task.BatchID, task.LastBatchID = taken.Deliveries[0].ID, taken.Deliveries[n-1].ID
 	}
-	st.deliveries, st.changed = taken.Deliveries, taken.Rows > 0
+	st.ingested, st.deliveries, st.changed = true, taken.Deliveries, taken.Rows > 0
 	return st.stage(ctx, stored, tx)
 }
 
@@ -52,9 +52,11 @@ const (
 // build brings a table up to date. Gold stays staged, for the release.
 func (r *run) build(ctx context.Context, session *lazySession, st *step) (err error) {
 	switch {
-	case st.table.Layer == lake.Bronze && st.Snapshot == nil: // an earlier attempt failed to commit what it had taken
-		err = r.ingest(ctx, session, st)
 	case st.table.Layer == lake.Bronze:
+		if !st.ingested { // it was chosen late, or an earlier attempt failed to commit
+			err = r.ingest(ctx, session, st)
+		}
+		st.ingested = false
 	case st.table.Source != nil:
 		err = r.buildSilver(ctx, session, st)
 	default:
@@ -115,7 +117,7 @@ func (st *step) discard(ctx context.Context) {
 	for _, tx := range append(st.withheld, st.staged) {
 		if tx != nil {
 			tx.Discard(ctx)
-			st.Snapshot, st.Delta = nil, nil
+			st.Snapshot, st.Delta, st.ingested = nil, nil, false
 		}
 	}
 	st.withheld, st.staged = nil, nil

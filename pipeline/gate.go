@@ -135,18 +135,14 @@ func (r *run) blockGold(obstacle string) {
 // publishable returns the gold steps that may go into a release. One that shares an input with a table that could not
 // be built or checked may not, as the two would disagree; the others need not wait for it.
 func (r *run) publishable() (steps []*step) {
-	needs := r.graph.inputs()
 	var failed []string
 	for _, st := range r.eachStep() {
-		needs[st.table.Name] = slices.Concat(needs[st.table.Name], st.checks[0].reads(), st.checks[1].reads())
-		if st.task.Status == ops.Failed {
+		if st.task.Status == ops.Failed || st.task.Status == ops.Blocked {
 			failed = append(failed, st.table.Name)
 		}
 	}
-	stranded := slices.DeleteFunc(slices.Collect(maps.Keys(needs.Downstream(failed...))), func(name string) bool {
-		return r.graph.Table(name).Layer != lake.Gold
-	})
-	waiting := r.graph.cohort(needs, stranded)
+	unsound := r.graph.needs().Downstream(failed...)
+	waiting := r.graph.cohort(r.graph.inputs(), slices.Collect(maps.Keys(unsound)))
 	for _, st := range r.eachStep() {
 		switch {
 		case st.task.Layer != lake.Gold || st.task.Status != ops.Succeeded:

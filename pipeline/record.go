@@ -190,7 +190,7 @@ func (r *run) record(ctx context.Context, unrecorded []ops.Run, began bool) {
 	}
 	for _, name := range book.Judge.Request.Checks {
 		if !slices.ContainsFunc(r.report.Checks, func(c quality.Result) bool { return c.Name == name && c.Status == quality.Accepted }) {
-			r.report.Notes = append(r.report.Notes, name+" was not accepted, as this run did not find it failing")
+			r.report.Notes = append(r.report.Notes, name+" was not accepted, as this run found nothing that fails it")
 		}
 	}
 	if !stopped && began {
@@ -200,7 +200,7 @@ func (r *run) record(ctx context.Context, unrecorded []ops.Run, began bool) {
 	book.State.Add(&r.report, r.current)
 	if !stopped {
 		r.note(ctx, "a notice was not delivered",
-			notify.Send(ctx, r.config, r.report, book.State.HeldBack, book.State.Notified))
+			notify.Send(ctx, r.Project.Config, r.report, book.State.HeldBack, book.State.Notified))
 	}
 	var intakes []ops.Intake
 	for _, source := range slices.Sorted(maps.Keys(r.intakes)) {
@@ -219,7 +219,7 @@ func (r *run) record(ctx context.Context, unrecorded []ops.Run, began bool) {
 			r.compactRecords(ctx)
 		}
 	}
-	r.note(lasting, "the trace was not exported", telemetry.Export(lasting, r.config.Name, r.report))
+	r.note(lasting, "the trace was not exported", telemetry.Export(lasting, r.Project.Name, r.report))
 }
 
 // summarize fills in the report's totals, and its outcome in a sentence.

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -26,7 +27,6 @@ type run struct {
 	log     *slog.Logger
 	report  ops.Run
 
-	config  project.Config // as it is now, which may be long after the Workspace was opened
 	book    *ops.Book
 	engine  func() (*engine.Engine, error) // opens it on first use
 	graph   *Graph
@@ -54,6 +54,7 @@ type step struct {
 	withheld          []*format.Transaction // what a dry run did not commit
 	events            *format.Snapshot      // of a source whose silver table is made from another
 
+	ingested    bool              // a bronze table has its new deliveries staged
 	deliveries  []bronze.Delivery // that a bronze table took
 	quarantined map[int64]int64   // how many rows of each delivery that a silver table typed
 	findings    []quality.Result
@@ -62,7 +63,7 @@ type step struct {
 
 // execute returns an error if no task began.
 func (r *run) execute(ctx context.Context) error {
-	r.config, r.intakes = r.Project.Config, map[string]*ops.Intake{}
+	r.intakes = map[string]*ops.Intake{}
 	var opened *engine.Engine
 	r.engine = sync.OnceValues(func() (_ *engine.Engine, err error) {
 		opened, err = r.OpenEngine(context.WithoutCancel(ctx), r.report.StartedAt)
@@ -155,7 +156,7 @@ func (r *run) ingestAndCompile(ctx context.Context) error {
 			return bronze.Current(raw.before)
 		}
 		ingestion.Wait()
-		return bronze.Current(raw.Snapshot)
+		return bronze.Current(cmp.Or(raw.Snapshot, raw.before))
 	})
 	if err == nil {
 		err = r.resolveAccepts()
@@ -176,7 +177,7 @@ func (g *Graph) needsRawColumns(source *project.Source) bool {
 }
 
 func (r *run) prepareSteps(ctx context.Context, graph *Graph) error {
-	r.graph, r.config = graph, graph.Project.Config
+	r.graph = graph
 	for _, t := range graph.Tables {
 		before, err := r.Lake.Table(t.Layer, t.Name).Latest(ctx)
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"tarn/pipeline/ops"
+	"tarn/pipeline/project"
 	"tarn/pipeline/quality"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
@@ -47,6 +48,13 @@ func (w *Workspace) Start(ctx context.Context, options RunOptions) (*Running, er
 		return nil, err
 	}
 	began, now := time.Now(), w.Lake.Now().UTC().Truncate(time.Microsecond)
+	// The Workspace may have been open for long. A mistake in tarn.yml is for the run to report.
+	current := &Workspace{Project: w.Project, Lake: w.Lake}
+	if p, err := project.LoadConfig(w.Project.Dir); err == nil {
+		if current.Project = p; p.Lake != w.Project.Lake || p.DeletionVectors != w.Project.DeletionVectors {
+			return nil, errors.New("lake or deletion_vectors has changed in tarn.yml; start Tarn again for that")
+		}
+	}
 	unlock, err := release.Lock(ctx, w.Lake)
 	if errors.Is(err, lake.ErrBusy) {
 		if other, ok := w.readMarker(); ok {
@@ -56,7 +64,7 @@ func (w *Workspace) Start(ctx context.Context, options RunOptions) (*Running, er
 	if err != nil {
 		return nil, err
 	}
-	r := &run{Workspace: w, options: options, days: days, report: ops.Run{
+	r := &run{Workspace: current, options: options, days: days, report: ops.Run{
 		ID: now.Format("20060102-150405-") + uuid.NewString()[:6], Trigger: options.Trigger, Status: ops.Running,
 		DryRun: options.DryRun, StartedAt: now, Tasks: []ops.Task{}, Checks: []quality.Result{},
 	}}

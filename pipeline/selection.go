@@ -22,9 +22,21 @@ func (g *Graph) inputs() dag.Graph {
 	return needs
 }
 
-// cohort returns the tables that must move together with some gold ones, if a release is to agree on every upstream
-// version that its tables share: those, their inputs, each gold table that shares one of these, and so on.
-func (g *Graph) cohort(needs dag.Graph, gold []string) map[string]bool {
+// needs is inputs, with the tables that each one's checks read. It may have cycles.
+func (g *Graph) needs() dag.Graph {
+	needs := g.inputs()
+	for _, t := range g.Tables {
+		for _, check := range t.checks {
+			needs[t.Name] = slices.Concat(needs[t.Name], check.Reads)
+		}
+	}
+	return needs
+}
+
+// cohort returns the tables that must move together with the gold among some, if a release is to agree on every
+// upstream version that its tables share: those, their inputs, each gold table that shares one of these, and so on.
+func (g *Graph) cohort(needs dag.Graph, tables []string) map[string]bool {
+	gold := slices.DeleteFunc(slices.Clone(tables), func(name string) bool { return g.Table(name).Layer != lake.Gold })
 	for {
 		members, size := needs.Upstream(gold...), len(gold)
 		for name := range needs.Downstream(slices.Collect(maps.Keys(members))...) {
@@ -41,23 +53,22 @@ func (g *Graph) cohort(needs dag.Graph, gold []string) map[string]bool {
 // choose marks the steps that the pass is to do: those selected, and whatever it takes to publish them. Once the graph
 // is compiled, it may find more.
 func (r *run) choose() error {
-	needs := r.graph.inputs()
-	chosen, err := r.graph.selection(needs, r.options.Select)
+	chosen, err := r.graph.selection(r.options.Select)
 	if err != nil {
 		return err
 	}
-	names := slices.Collect(maps.Keys(chosen))
-	upstream := needs.Upstream(names...)
-	cohort := r.graph.cohort(needs, slices.DeleteFunc(names, func(name string) bool {
-		return r.graph.Table(name).Layer != lake.Gold
-	}))
-	for _, t := range r.graph.Tables {
-		st := r.steps[t.Name]
-		if t.Layer == lake.Quarantine {
-			st.selected = r.steps[t.Source.SilverTable()].selected
-		} else if !st.selected {
-			st.selected = chosen[t.Name] || t.Layer == lake.Silver && t.Source != nil && chosen[t.Source.QuarantineTable()] ||
-				upstream[t.Name] && st.unusable() || cohort[t.Name] && r.fallsBehind(st)
+	inputs, needs := r.graph.inputs(), r.graph.needs()
+	for size := 0; size < len(chosen); {
+		size = len(chosen)
+		names := slices.Collect(maps.Keys(chosen))
+		needed, cohort := needs.Upstream(names...), r.graph.cohort(inputs, names)
+		for _, t := range r.graph.Tables {
+			st := r.steps[t.Name]
+			if chosen[t.Name] || needed[t.Name] && st.unusable() || cohort[t.Name] && r.fallsBehind(st) {
+				if st.selected, chosen[t.Name] = true, true; t.Source != nil && t.Layer != lake.Bronze {
+					chosen[t.Source.SilverTable()], chosen[t.Source.QuarantineTable()] = true, true
+				}
+			}
 		}
 	}
 	return nil
@@ -74,12 +85,14 @@ func (r *run) fallsBehind(st *step) bool {
 	seen := incremental.InputVersions(st.before)
 	return st.before.Exists() && slices.ContainsFunc(st.table.Inputs, func(name string) bool {
 		input := r.steps[name]
-		return input.selected || st.table.Model != nil && seen[name] != input.before.Version()
+		version, recorded := seen[name]
+		return input.selected || st.table.Model != nil && (!recorded || version != input.before.Version())
 	})
 }
 
 // selection returns the tables that the patterns name, or all for none.
-func (g *Graph) selection(needs dag.Graph, patterns []string) (map[string]bool, error) {
+func (g *Graph) selection(patterns []string) (map[string]bool, error) {
+	needs := g.inputs()
 	all := slices.Sorted(maps.Keys(needs))
 	if patterns == nil {
 		return needs.Upstream(all...), nil

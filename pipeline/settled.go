@@ -106,9 +106,7 @@ func (r *run) replay(ctx context.Context) (ok bool) {
 	if p == nil {
 		return require(false)
 	}
-	if require(err == nil && p.Digest() == s.Project); p.File != nil && err == nil {
-		r.config = p.Config
-	}
+	require(err == nil && p.Digest() == s.Project)
 	for _, source := range p.Sources {
 		raw, err := r.Lake.Table(lake.Bronze, source.BronzeTable()).Latest(ctx)
 		require(ok && err == nil && bronze.IsCurrent(p, source, raw))

@@ -30,7 +30,10 @@ func (r *run) ingestAll(ctx context.Context) {
 			sources[name] = nil
 		}
 	}
-	sources.Run(width(), func(name string) { r.perform(ctx, r.steps[name], r.ingest) })
+	sources.Run(width(), func(name string) {
+		r.perform(ctx, r.steps[name], r.ingest)
+		r.show(r.steps[name].task)
+	})
 }
 
 // buildAndCheck does each table's task once its inputs are ready, and its checks beside the tasks that read it.
@@ -133,7 +136,7 @@ const longestBackoff = 5 * time.Minute
 // persevere calls do until it succeeds, or meets an error that waiting cannot cure, or the retries are spent.
 // Running out of memory gets one more attempt at once, with no other task beside it.
 func (r *run) persevere(ctx context.Context, task string, do func(*lazySession) error) (attempts int, err error) {
-	wait, alone := time.Duration(r.config.Retries.Backoff), false
+	wait, alone := time.Duration(r.Project.Retries.Backoff), false
 	for attempts = 1; ; attempts++ {
 		if err = r.attempt(ctx, alone, do); err == nil || ctx.Err() != nil {
 			return attempts, err
@@ -143,7 +146,7 @@ func (r *run) persevere(ctx context.Context, task string, do func(*lazySession) 
 			alone = true
 			continue
 		}
-		if attempts > r.config.Retries.Count || !isPassing(err) {
+		if attempts > r.Project.Retries.Count || !isPassing(err) {
 			return attempts, err
 		}
 		r.log.Warn("retrying", "task", task, "attempt", attempts, "wait", wait, "error", r.explain(ctx, err))

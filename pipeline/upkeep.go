@@ -79,11 +79,11 @@ func (r *run) vacuumIfDue(ctx context.Context) {
 	if last.IsZero() || last.After(now) {
 		*last = now
 	}
-	if !r.config.Retention.Vacuum || now.Sub(*last) < vacuumInterval {
+	if !r.Project.Retention.Vacuum || now.Sub(*last) < vacuumInterval {
 		return
 	}
 	*last = now
-	vacuumed, err := vacuum(ctx, r.Lake, r.config.Retention, r.book.Judge, nil, format.VacuumOptions{})
+	vacuumed, err := vacuum(ctx, r.Lake, r.Project.Retention, r.book.Judge, nil, format.VacuumOptions{})
 	r.note(ctx, "the lake was not vacuumed", err)
 	r.log.Info("vacuumed", "files", len(vacuumed.Files)+len(vacuumed.LogFiles), "bytes", vacuumed.Bytes)
 	entries, _ := os.ReadDir(r.Project.CacheDir())

@@ -43,6 +43,9 @@ func (p *progress) observe(task ops.Task) {
 
 func (p *progress) stop() {
 	if p.display != nil {
+		for _, line := range p.running {
+			line.Abort(true)
+		}
 		p.display.Wait()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -208,16 +209,23 @@ func verdict(report ops.Run, idle int) string {
 	return fmt.Sprintf("%s (%s). %s", status, strings.Join(facts, ", "), gold)
 }
 
+// plainWord is what a shell takes without quotes.
+var plainWord = regexp.MustCompile(`^[\w.-]+$`)
+
 // waysOut says how to get a blocked run going again.
 func waysOut(report ops.Run) string {
 	var lines, accepts []string
 	for _, o := range report.HeldBack {
 		if o.Kind == "rollback" {
 			lines = append(lines, "Publishing is held by "+o.Name+": "+o.Remedy+".")
-		} else if o.Kind == "check" && strings.ContainsAny(o.Name, " \"'$`\\;&|<>()*?,") {
-			accepts = append(accepts, "--accept '"+strings.ReplaceAll(o.Name, "'", `'\''`)+"'")
-		} else if o.Kind == "check" {
-			accepts = append(accepts, "--accept "+o.Name)
+		}
+	}
+	for _, check := range report.Checks {
+		if name := check.Name; check.Status == quality.Failed && check.Rows > 0 {
+			if !plainWord.MatchString(name) {
+				name = "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+			}
+			accepts = append(accepts, "--accept "+name)
 		}
 	}
 	if len(accepts) > 0 {

@@ -22,7 +22,7 @@ const repeatedRows = `
 	select * from {table} semi join (
 		select {columns} from {table} where {compared} group by all having count(*) > 1
 	) repeated on {same}
-	qualify row_number() over (partition by {columns}) > 1`
+	qualify row_number() over (partition by {columns} order by {order}) > 1`
 
 func (c *Check) requireUnique(columns []string, nullsEqual bool) {
 	r := uniqueRule{nullsEqual: nullsEqual}
@@ -36,11 +36,16 @@ func (c *Check) requireUnique(columns []string, nullsEqual bool) {
 		c.problem = "repeat a key (" + strings.Join(columns, ", ") + ")"
 	}
 	table := engine.Ident(c.table.Name)
+	order := c.table.Schema.Names() // which row is the repeat: the later one, where that is known
+	if containsFold(order, "_file") && containsFold(order, "_row") {
+		order = []string{"_file", "_row"}
+	}
 	c.offendBy(engine.SQL(repeatedRows, engine.Holes{
+		"order": engine.Join(order, ", ", func(name string) string { return table + "." + engine.Ident(name) }),
 		"table": table, "columns": engine.Idents(columns), "compared": r.compared(),
 		"same": matching(table, columns, "is not distinct from", "repeated", columns),
 	}), columns)
-	c.offenders.identity = columns // which of the rows counts as the repeat is arbitrary
+	c.offenders.identity = columns
 }
 
 func (r uniqueRule) names() []string { return format.Schema(r.fields).Names() }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"math"
 	"math/big"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"tarn/format"
@@ -104,10 +102,6 @@ func (c *compilation) compileRange(ctx context.Context) {
 	}
 	if isFloat(field.Type) { // NaN sorts above everything, so a min alone would let it pass
 		tests = append(tests, "isnan("+engine.Ident(field.Name)+")")
-		if r.signs != nil && d.Range.Max == nil {
-			largest := strconv.FormatFloat(math.MaxFloat32, 'g', -1, 32)
-			r.signs = append(r.signs, format.Condition{Column: field.Name, Op: format.AtLeast, Values: []string{largest}})
-		}
 	}
 	if d.Range.Min != nil && d.Range.Max != nil && isNumber(field.Type) {
 		low, high := parseNumber(*d.Range.Min), parseNumber(*d.Range.Max)
@@ -119,20 +113,12 @@ func (c *compilation) compileRange(ctx context.Context) {
 	c.judgeRows(r, d.Columns, "have "+field.Name+" "+strings.Join(problems, " or "))
 }
 
-// beyond returns a value at or past a bound, in the outward direction, with no value of the type between the two.
+// beyond returns the first value of an exact type that lies past a bound, in the outward direction.
 // Conditions are inclusive, so without the step every file that holds the bound itself, often 0, would be suspect.
 func beyond(t format.Type, bound string, outward int64) (string, bool) {
 	number := parseNumber(bound)
-	if number == nil || !isNumber(t) {
+	if number == nil || !isNumber(t) || isFloat(t) { // statistics say nothing of NaN
 		return "", false
-	}
-	if t.Kind == format.Float {
-		value, _ := number.Float32()
-		return strconv.FormatFloat(float64(value), 'g', -1, 64), true
-	}
-	if t.Kind == format.Double {
-		value, _ := number.Float64()
-		return strconv.FormatFloat(math.Nextafter(value, math.Inf(int(outward))), 'g', -1, 64), true
 	}
 	step := new(big.Rat).SetFrac(big.NewInt(outward), new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale)), nil))
 	if !new(big.Rat).Quo(number, step).IsInt() {

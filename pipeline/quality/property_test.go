@@ -1,0 +1,225 @@
+package quality_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"tarn/format"
+	"tarn/format/storage"
+	"tarn/pipeline/incremental"
+	"tarn/pipeline/project"
+	"tarn/pipeline/quality"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/engine/enginetest"
+	"tarn/warehouse/lake"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// fixture is a table t with some checks, and a table parent.
+type fixture struct {
+	*testing.T
+	session *engine.Session
+	lake    *lake.Lake
+	tables  map[string]*format.Snapshot
+	checks  []*quality.Check
+}
+
+func newFixture(t *testing.T, header, rows, parentRows string) *fixture {
+	dir := t.TempDir()
+	f := &fixture{
+		T: t, session: enginetest.Session(t, engine.Options{}), lake: lake.Open(storage.Local(dir), format.Options{}),
+		tables: map[string]*format.Snapshot{},
+	}
+	compiler := quality.Compiler{
+		Session: f.session, Tables: map[string]quality.Table{},
+		Declare: func(name string) error { return f.session.Bind(t.Context(), name, f.tables[name]) },
+	}
+	_ = os.MkdirAll(filepath.Join(dir, "models/gold"), 0o777)
+	_ = os.WriteFile(filepath.Join(dir, "tarn.yml"), []byte("name: test"), 0o666)
+	_ = os.WriteFile(filepath.Join(dir, "models/gold/t.sql"), []byte("/* tarn"+header+"\n*/ select 1"), 0o666)
+	model := must(project.Load(dir)).Models[0]
+	for name, query := range map[string]string{"t": rows, "parent": parentRows} {
+		f.tables[name] = enginetest.Overwrite(t, f.session, f.empty(name), query)
+		compiler.Tables[name] = quality.Table{Name: name, Schema: f.tables[name].Schema(), Key: model.Key}
+	}
+	var mistakes project.Diagnostics
+	if f.checks, mistakes = compiler.Compile(t.Context(), "t", model.File, model.Checks); mistakes != nil {
+		t.Fatal(mistakes)
+	}
+	return f
+}
+
+func (f *fixture) empty(name string) *format.Snapshot {
+	return must(f.lake.Table(lake.Gold, name).At(f.Context(), -1))
+}
+
+func (f *fixture) newJudge() *quality.Judge { return must(quality.Recall(f.empty("none"))) }
+
+// evaluate also reports whether that took a query.
+func (f *fixture) evaluate(j *quality.Judge, before map[string]*format.Snapshot) (results []quality.Result, queried bool) {
+	inputs := map[string]quality.Input{}
+	for name, now := range f.tables {
+		inputs[name] = quality.Input{Input: incremental.Input{Snapshot: now}, Before: before[name]}
+	}
+	session := func() (*engine.Session, error) { queried = true; return f.session, nil }
+	results = must(j.Evaluate(f.Context(), session, f.checks, inputs))
+	j.Confirm(func(table string) *format.Snapshot { return f.tables[table] })
+	return results, queried
+}
+
+const everyRowCheck = `
+key: [id, part]
+checks:
+  - not_null: v
+  - unique: id
+  - range: {column: v, min: 0, max: 9}
+  - range: {column: f, min: 0}
+  - accepted_values: {column: v, values: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]}
+  - expect: v <> 5 or ref <> 5
+  - references: {column: ref, to: parent.id}
+  - freshness: {column: at_time, within: 1d}`
+
+// Whatever the changes, a Judge that follows them must agree with one that sees only their outcome, and both with the
+// check's own query for its failing rows.
+func TestChangedRowsGiveTheAnswerOfAWholeScan(t *testing.T) {
+	const row = `select (%s)::bigint as id, (%s)::integer as part, (%s)::integer as v, (%s)::double as f,
+		(%s)::bigint as ref, timestamp '2026-01-01' + to_hours(%s) as at_time`
+	failed := map[string]int{}
+	for seed := range uint64(2) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		either := func(usual string, odd ...string) string {
+			if random.IntN(6) == 0 {
+				return odd[random.IntN(len(odd))]
+			}
+			return usual
+		}
+		f := newFixture(t, everyRowCheck, fmt.Sprintf(row+" from range(200) r(i)", "i", "0", "i % 5", "i", "i % 9", "i"),
+			"select i as id from range(40) r(i)")
+		judge, before := f.newJudge(), f.tables
+		for step := range 20 {
+			got, _ := f.evaluate(judge, before)
+			want, _ := f.evaluate(f.newJudge(), before)
+			for i := range want {
+				if !reflect.DeepEqual(got[i], want[i]) {
+					t.Fatalf("seed %d, step %d:\ngot  %+v\nwant %+v", seed, step, got[i], want[i])
+				}
+			}
+			if again, queried := f.evaluate(judge, f.tables); queried || !reflect.DeepEqual(again, want) {
+				t.Fatalf("seed %d, step %d: with no change, queried = %t and got %+v", seed, step, queried, again)
+			}
+			for _, result := range got {
+				if failed[result.Name] += min(int(result.Rows), 1); result.SQL != "" {
+					f.requireRows(result)
+				}
+			}
+			before = map[string]*format.Snapshot{"t": f.tables["t"], "parent": f.tables["parent"]}
+			if random.IntN(3) == 0 {
+				f.tables["t"] = enginetest.Delete(t, f.session, f.tables["t"], either("id >= 200 or id is null", "id % 7 = 3"))
+			}
+			f.tables["t"] = enginetest.Append(t, f.session, f.tables["t"], fmt.Sprintf(row+" from range(2) r(i)",
+				either(fmt.Sprint(200+2*step, "+ i"), "null", "200", "i"), either("0", "null"), either("5", "null", "-1", "10"),
+				either("0", "'nan'", "-0.5"), either("1", "null", "5", "99", "99"), fmt.Sprint(random.IntN(300))))
+			if random.IntN(4) == 0 {
+				f.tables["parent"] = enginetest.Delete(t, f.session, f.tables["parent"], []string{"id = 30", "id = 2"}[step%2])
+			} else if random.IntN(4) == 0 {
+				f.tables["parent"] = enginetest.Append(t, f.session, f.tables["parent"], "select unnest([2, 99])::bigint as id")
+			}
+		}
+	}
+	for name, times := range failed {
+		if (times == 0 || times == 40) && name != "t.freshness.at_time" {
+			t.Errorf("%s failed in %d of 40 steps, so half of it is untested", name, times)
+		}
+	}
+}
+
+func (f *fixture) requireRows(result quality.Result) {
+	for name, snapshot := range f.tables {
+		if err := f.session.Bind(f.Context(), name, snapshot); err != nil {
+			f.Fatal(err)
+		}
+	}
+	if got := enginetest.Rows(f, f.session, "select count(*) from ("+result.SQL+")"); got != fmt.Sprint(result.Rows) {
+		f.Fatalf("%s counts %d rows, and its query gives %s", result.Name, result.Rows, got)
+	}
+}
+
+func TestCounts(t *testing.T) {
+	const large = " from range(30000) r(i)" // enough for a bitmap
+	for _, c := range []struct {
+		check, rows string
+		want        int64
+	}{
+		{"unique: a", "select i - 15000 as a" + large, 0},
+		{"unique: a", "select i % 29990 as a" + large, 10},
+		{"unique: a", "select nullif(i % 29990, 3) as a" + large, 9},
+		{"unique: a", "select null::integer as a" + large, 0},
+		{"unique: a", "select if(i < 2, -9223372036854775808, 9223372036854775807 - i)::bigint as a" + large, 1},
+		{"unique: [a, b]", "select i // 3 as a, (i % 3 - 1)::tinyint as b" + large, 0},
+		{"unique: [a, b]", "select i // 3 as a, i % 2 as b" + large, 10000},
+		{"range: {column: a, min: 0.5}", "select unnest([0, 1]) as a", 1},
+		{"range: {column: a, max: 1_000}", "select unnest([1000, 1000.01]) as a", 1},
+		{"range: {column: a, min: 0.001}", "select unnest([0, 0.01]) as a", 1},
+		{"range: {column: a, max: 0.1}", "select unnest([0.1, 0.11])::float as a", 1},
+		{"range: {column: a, min: 0}", "select unnest(['inf', '1', 'nan'])::float as a", 1},
+		{"range: {column: a, max: 9007199254740992}", "select 9007199254740993 as a", 1},
+		{"accepted_values: {column: a, values: [\"it's\", no, '007']}", "select unnest(['it''s', 'no', '007', '7']) as a", 1},
+		{"accepted_values: {column: a, values: true}", "select unnest([true, false, null]) as a", 1},
+		{"not_null: A", "select unnest([{x: null}, null]::struct(x integer)[]) as a", 1},
+		{"expect: a > (select min(id) from parent) -- not the first", "select unnest([1, 2]) as a", 1},
+		{"expect: t.a > 1;", "select unnest([1, 2]) as a", 1},
+		{"sql: select a, a from t;", "select unnest([1, 2]) as a", 2},
+		{"reconcile: [from t, from t order by a desc]", "select unnest([1, 1, null, 2]) as a", 0},
+		{"reconcile: [from t, select distinct a from t]", "select unnest(['x', 'x', null, null]) as a", 2},
+		{"reconcile: [select sum(a) from t, select 0.3::double]", "select unnest([0.1, 0.2])::double as a", 0},
+		{"reconcile: [from t, select 'inf'::double]", "select 1::double as a", 1},
+		{"reconcile: {left: from t, right: 'values (100, 50), (101, 70)', within: 2%}", "from (values (101, 71)) v(a, b)", 1},
+	} {
+		t.Run(c.check, func(t *testing.T) {
+			f := newFixture(t, "\nchecks:\n  - "+c.check, c.rows, "select 1 as id")
+			if results, _ := f.evaluate(f.newJudge(), f.tables); results[0].Rows != c.want || results[0].Error != "" {
+				t.Errorf("over %s: got %+v, want %d failing", c.rows, results[0], c.want)
+			}
+		})
+	}
+}
+
+func TestStatisticsSettleChecksWithoutAQuery(t *testing.T) {
+	f := newFixture(t, `
+checks:
+  - not_null: [a, b]
+  - range: {column: a, min: 0, max: 9}
+  - range: {column: b, min: 0}
+  - row_count: {min: 10}`, "select i as a, (i / 4)::decimal(9,2) as b from range(10) r(i)", "select 1 as id")
+	if results, queried := f.evaluate(f.newJudge(), f.tables); queried {
+		t.Errorf("took a query: %+v", results)
+	}
+}
+
+// An acceptance of more rows than it can list holds for exactly those.
+func TestAcceptingManyRows(t *testing.T) {
+	f := newFixture(t, "\nchecks:\n  - expect: a >= 0", "select -1 - i as a from range(10001) r(i)", "select 1 as id")
+	judge := f.newJudge()
+	judge.Request.Checks = []string{f.checks[0].Name}
+	for _, step := range []struct {
+		row  string
+		want quality.Status
+	}{{"1", quality.Accepted}, {"2", quality.Accepted}, {"-1", quality.Failed}} {
+		before := map[string]*format.Snapshot{"t": f.tables["t"], "parent": f.tables["parent"]}
+		f.tables["t"] = enginetest.Append(t, f.session, f.tables["t"], "select "+step.row+"::bigint as a")
+		if results, _ := f.evaluate(judge, before); results[0].Status != step.want {
+			t.Fatalf("after the row %s: %+v", step.row, results[0])
+		}
+		judge.Request = quality.Request{}
+	}
+}
