@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tarn/pipeline"
 	"tarn/pipeline/project"
 )
 
@@ -18,37 +19,37 @@ func (a *app) checkCommand() *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		summary, err := a.check(cmd)
+		graph, err := a.check(cmd)
 		mistakes, located := errors.AsType[project.Diagnostics](err)
+		warnings := project.Diagnostics{}
+		if err == nil {
+			warnings = graph.Warnings()
+		}
 		switch {
 		case *asJSON && (err == nil || located):
-			report := map[string]any{"ok": err == nil, "mistakes": append(project.Diagnostics{}, mistakes...)}
+			report := map[string]any{
+				"ok": err == nil, "mistakes": append(project.Diagnostics{}, mistakes...), "warnings": warnings,
+			}
 			if err := printJSON(report); err != nil || !located {
 				return err
 			}
 			return exitError{status: exitMistake}
 		case err == nil:
-			fmt.Println(summary)
+			for _, warning := range warnings {
+				notef("warning: %v\n", warning)
+			}
+			p := graph.Project
+			fmt.Printf("No mistakes in %s and %s.\n", counted(len(p.Sources), "source"), counted(len(p.Models), "model"))
 		}
 		return err
 	}
 	return cmd
 }
 
-func (a *app) check(cmd *cobra.Command) (summary string, err error) {
+func (a *app) check(cmd *cobra.Command) (*pipeline.Graph, error) {
 	workspace, err := a.open()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	graph, err := workspace.Check(cmd.Context())
-	if err != nil {
-		return "", err
-	}
-	for _, table := range graph.Tables {
-		if table.Model != nil && table.Schema == nil {
-			notef("%s cannot be checked fully until data has landed for the sources that it reads", table.Model.File.Path)
-		}
-	}
-	p := graph.Project
-	return fmt.Sprintf("No mistakes in %s and %s.", counted(len(p.Sources), "source"), counted(len(p.Models), "model")), nil
+	return workspace.Check(cmd.Context())
 }

@@ -1,0 +1,35 @@
+package pipeline
+
+import (
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/incremental"
+	"tarn/pipeline/project"
+)
+
+// Warnings are what is allowed in a compiled graph, but is likely not meant.
+func (g *Graph) Warnings() project.Diagnostics {
+	keysOf := func(name string) (keys [][]string) {
+		t := g.Table(name)
+		if len(t.Key) > 0 {
+			keys = append(keys, t.Key)
+		}
+		if t.Source != nil {
+			keys = append(keys, []string{bronze.FileColumn, bronze.RowColumn})
+		}
+		return keys
+	}
+	warnings := project.Diagnostics{}
+	for _, t := range g.Tables {
+		if t.Model != nil && t.Schema == nil {
+			warnings = append(warnings,
+				t.Model.File.Whole().Errorf("it cannot be checked fully until data has landed for the sources that it reads"))
+		} else if t.query != nil {
+			for _, node := range incremental.Ties(t.query, keysOf) {
+				warnings = append(warnings, placeOf(t.Model.File, node).
+					Errorf("rows may tie in this order, and which of them comes first is then chance").
+					WithHint("end the ORDER BY with a key, or with a source's _file, _row"))
+			}
+		}
+	}
+	return warnings
+}
