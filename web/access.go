@@ -22,7 +22,7 @@ var baseAccess = accessByRole{auth.Reader: opsAccess(auth.Reader), auth.Operator
 func opsAccess(role auth.Role) *serve.Access {
 	access := &serve.Access{Tables: map[string]serve.Grant{}}
 	for table, figures := range pipeline.OpsFigures {
-		grant := serve.Grant{Layer: lake.Ops}
+		grant := serve.Grant{Layer: lake.Ops, Small: true}
 		if role != auth.Operator {
 			grant.Shows = func(column string) bool { return slices.Contains(figures, column) }
 		}

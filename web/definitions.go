@@ -17,8 +17,10 @@ import (
 	"tarn/warehouse/lake"
 )
 
-// recheckAfter is how long an edit to the project's files may go unnoticed.
-const recheckAfter = 100 * time.Millisecond
+const (
+	recheckAfter = 100 * time.Millisecond // how long an edit to the project's files may go unnoticed
+	retryAfter   = 2 * time.Second        // the pause before a project that did not compile is tried again unchanged
+)
 
 // definitions are the project's files at one moment, and what is worked out from them when first needed.
 type definitions struct {
@@ -33,12 +35,12 @@ type definitions struct {
 
 // compiled is the project's graph, which also depends on the columns that have landed.
 type compiled struct {
-	stamp     string
-	checkedAt time.Time
-	graph     *pipeline.Graph // nil if there is err
-	err       error
-	lineage   *lineageViews
-	access    accessByRole
+	stamp             string
+	madeAt, checkedAt time.Time
+	graph             *pipeline.Graph // nil if there is err
+	err               error
+	lineage           *lineageViews
+	access            accessByRole
 }
 
 // definitionsCache follows the project's files, so that editing one needs no restart.
@@ -100,7 +102,7 @@ func (s *Server) compile(d *definitions) *compiled {
 	}
 	stamp := s.stampOfSources(s.life, d.project)
 	// A mistake may also lie in a landed file, which no stamp covers.
-	if last := d.compiled; last != nil && last.stamp == stamp && last.err == nil {
+	if last := d.compiled; last != nil && last.stamp == stamp && (last.err == nil || time.Since(last.madeAt) < retryAfter) {
 		last.checkedAt = time.Now()
 		return last
 	}
@@ -114,7 +116,7 @@ func (s *Server) compile(d *definitions) *compiled {
 	} else {
 		next.access = baseAccess // without the graph, nobody can say which columns are personal
 	}
-	next.checkedAt, d.compiled = time.Now(), next
+	next.madeAt, next.checkedAt, d.compiled = time.Now(), time.Now(), next
 	return next
 }
 

@@ -149,7 +149,7 @@ func (s *Server) listMetrics(c *call, r releaseChoice) (MetricList, error) {
 // planProblem says so where a name may be unknown only because its definition does not fit the release.
 func (s *Server) planProblem(c *call, layer *metricLayer, err error) error {
 	p := s.problemOf(c, err)
-	if len(layer.mistakes) > 0 && strings.Contains(p.Detail, " no ") {
+	if mistake, ok := errors.AsType[*metrics.RequestError](err); ok && mistake.Typed != "" && len(layer.mistakes) > 0 {
 		const unfit = "some definitions have mistakes or do not fit this release: see `tarn check`, and run the pipeline"
 		p.Hint, p.Mistakes = strings.TrimPrefix(p.Hint+"; "+unfit, "; "), s.mistakesFor(c, layer.mistakes)
 	}

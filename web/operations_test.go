@@ -126,7 +126,7 @@ func (f *fixture) everything(token string) string {
 func (f *fixture) requireNone(pattern, in string) {
 	f.Helper()
 	for _, found := range regexp.MustCompile(`(?i).{0,150}(`+pattern+`).{0,20}`).FindAllString(in, 5) {
-		f.Errorf("a reader sees: %s", found)
+		f.Errorf("a reply holds: %s", found)
 	}
 }
 
@@ -143,7 +143,8 @@ func TestReadersSeeNoRawValueAndNobodySeesPII(t *testing.T) {
 	f.run()
 
 	f.requireNone(personal+`|lower[-_]`, f.everything(f.reader))
-	if seen := f.everything(f.operator); !strings.Contains(seen, "Could not convert string 'lower-") {
+	seen := f.everything(f.operator)
+	if f.requireNone(personal, seen); !strings.Contains(seen, "Could not convert string 'lower-") {
 		t.Error("an operator does not see why a task failed, so the test above may prove nothing")
 	}
 

@@ -75,7 +75,6 @@ var knownErrors = []struct {
 	{serve.ErrTimeout, http.StatusGatewayTimeout, "timeout", "the project sets limits.query_timeout and download_timeout"},
 	{serve.ErrOutOfMemory, http.StatusUnprocessableEntity, "out_of_memory", "the project sets limits.query_memory"},
 	{serve.ErrUnloadable, http.StatusServiceUnavailable, "unavailable", "the server's log says why"},
-	{serve.ErrExpired, http.StatusGone, "release_expired", "ask for a later release"},
 	{results.ErrTooLarge, http.StatusUnprocessableEntity, "result_too_large", "ask for fewer rows or columns"},
 	{release.ErrNotFound, http.StatusNotFound, "no_such_release", ""},
 	{ops.ErrNoRun, http.StatusNotFound, "not_found", ""},

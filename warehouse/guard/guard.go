@@ -6,6 +6,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,28 +49,31 @@ func Check(ctx context.Context, s *engine.Session, text string) (Statement, erro
 	}
 	query, err := s.Parse(ctx, statement.Query)
 	if failure, ok := errors.AsType[*engine.Error](err); ok && failure.Span == nil {
-		return statement, refuse(firstWord(statement.Query), "%s", failure.Message)
+		if second := locate(statement.Query, ";"); second != nil {
+			return statement, refuse(second, "only one statement can be run at a time")
+		}
+		return statement, refuse(locate(statement.Query, ""), "%s", failure.Message)
 	} else if err != nil {
 		return statement, err
 	}
-	if show := query.Child("from_table"); isShowTables(show) && strings.EqualFold(wordAt(statement.Query), "show") {
+	if isShowTables(query.Child("from_table")) && strings.HasPrefix(sqltree.Fold(sqltree.SkipBlank(statement.Query)), "show") {
 		statement.ListsTables = true
 		return statement, nil
 	}
-	if err := CheckTree(query); err != nil {
+	if err := CheckTree(query, statement.Query); err != nil {
 		return statement, err
 	}
 	modifiers := query.Children("modifiers")
 	statement.Sorts = len(modifiers) > 0 && modifiers[len(modifiers)-1].Type() == "ORDER_MODIFIER"
-	statement.Tables, err = tablesOf(query)
+	statement.Tables, err = tablesOf(query, statement.Query)
 	return statement, err
 }
 
-// CheckTree refuses a parse tree in which any node does more than read tables and compute.
-func CheckTree(tree sqltree.Node) (err error) {
+// CheckTree refuses the parse tree of text if any node does more than read tables and compute.
+func CheckTree(tree sqltree.Node, text string) (err error) {
 	sqltree.Walk(tree, func(n sqltree.Node) bool {
 		if err == nil {
-			err = checkNode(n)
+			err = checkNode(n, text)
 		}
 		return err == nil
 	})
@@ -90,26 +94,25 @@ func refuse(span *sqltree.Span, format string, args ...any) error {
 	return &engine.Error{Kind: Refused, Message: fmt.Sprintf(format, args...), Span: span}
 }
 
-// spanOf returns where a node was written or, as the parser places only some kinds, the first node within it.
-func spanOf(n sqltree.Node) (first *sqltree.Span) {
+// spanOf returns where a node was written. The parser places only some kinds; the others are found by their keyword or
+// their name.
+func spanOf(n sqltree.Node, text string) *sqltree.Span {
 	if span, ok := n.Span(); ok {
 		return &span
 	}
-	sqltree.Walk(n, func(inner sqltree.Node) bool {
-		if span, ok := inner.Span(); ok && (first == nil || span.Offset < first.Offset) {
-			first = &span
-		}
-		return true
-	})
-	return first
+	word, _, _ := strings.Cut(n.Type(), "_")
+	name := cmp.Or(n.Text("function_name"), n.Text("table_name"), word)
+	return cmp.Or(locate(text, name), locate(text, word), locate(text, ""))
 }
 
-var word = regexp.MustCompile(`\A\w*`)
-
-func wordAt(text string) string { return word.FindString(sqltree.SkipBlank(text)) }
-
-func firstWord(text string) *sqltree.Span {
-	return &sqltree.Span{Offset: len(text) - len(sqltree.SkipBlank(text)), Length: len(wordAt(text))}
+// locate returns the place of the first token that is word, or of the very first for "". It is nil if there is none.
+func locate(text, word string) *sqltree.Span {
+	for token, span := range sqltree.Tokens(text) {
+		if word == "" || strings.EqualFold(strings.Trim(token, `"`), word) {
+			return &span
+		}
+	}
+	return nil
 }
 
 const explainOption = `\s*(?:analy[sz]e|format\s+(?:text|json|yaml|graphviz|mermaid))\s*`
@@ -134,7 +137,7 @@ func isShowTables(n sqltree.Node) bool {
 }
 
 // tablesOf lists every name that DuckDB could resolve to something other than a CTE.
-func tablesOf(query sqltree.Node) ([]Table, error) {
+func tablesOf(query sqltree.Node, text string) ([]Table, error) {
 	references := sqltree.Tables(query)
 	var findOthers func(n sqltree.Node, recursing []string)
 	findOthers = func(root sqltree.Node, recursing []string) {
@@ -163,10 +166,10 @@ func tablesOf(query sqltree.Node) ([]Table, error) {
 			path = path[1:]
 		}
 		if len(path) != 1 {
-			return nil, refuse(spanOf(reference), "%q is not a table that you may read: name a table alone, "+
+			return nil, refuse(spanOf(reference, text), "%q is not a table that you may read: name a table alone, "+
 				"with no schema, and list them with SHOW TABLES", sqltree.TableName(reference))
 		}
-		tables[i] = Table{Name: sqltree.Fold(path[0]), Span: spanOf(reference)}
+		tables[i] = Table{Name: sqltree.Fold(path[0]), Span: spanOf(reference, text)}
 	}
 	return tables, nil
 }

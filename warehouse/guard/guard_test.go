@@ -42,52 +42,52 @@ var ordinary = []string{
 	"select list_transform([1], lambda x: x + 1), interval 1 day, now() at time zone 'UTC', current_date, random()",
 }
 
-// refused maps a statement to its reason, and to the text at the place that the refusal points to.
-var refused = map[string][2]string{
-	"":                                       {"no statement", ""},
-	" ; -- nothing":                          {"no statement", ""},
-	"  delete from t":                        {"only a SELECT", "delete"},
-	"explain analyze update t set a = 1":     {"only a SELECT", "update"},
-	"explain explain from t":                 {"only a SELECT", "explain"},
-	"select 1; select 2":                     {"one SELECT", "select"},
-	"select 1; drop table t":                 {"only a SELECT", "select"},
-	"pragma version":                         {"only a SELECT", "pragma"},
-	"call range(1)":                          {"only a SELECT", "call"},
-	"pivot t on a using sum(b)":              {"IN", "pivot"},
-	"select 1 frm t u":                       {"syntax error", "t"},
-	"select 1 \x00; drop t":                  {"NUL", ""},
-	"with c as (copy t to 'out.csv') from c": {"COPY is not allowed", ""},
-	"select (with d as (delete from t returning a) from d)":      {"DELETE is not allowed", ""},
-	"with i as (insert into t values (1, 2) returning *) from i": {"INSERT is not allowed", ""},
-	"with u as (update t set a = 1 returning *) select 1":        {"UPDATE is not allowed", ""},
-	"from t, secret":      {`no table "secret"`, "secret"},
-	"explain from secret": {`no table "secret"`, "secret"},
-	"describe secret":     {`no table "secret"`, ""},
-	"show secret":         {`no table "secret"`, ""},
-	"show timezone":       {`no table "timezone"`, ""},
-	"with secret as (from secret) from secret":                             {`no table "secret"`, "secret) "},
-	"with a as (from secret), secret as (select 1) from a":                 {`no table "secret"`, "secret),"},
-	"from (with secret as (select 1) from secret), secret":                 {`no table "secret"`, "secret"},
-	"with secret as (select 1) from main.secret":                           {`no table "secret"`, "main.secret"},
-	"with recursive secret as (from secret union select 1, 2) from secret": {`no table "secret"`, "secret union"},
-	"from range((select count(*) from secret))":                            {`no table "secret"`, "secret"},
-	"select 1 limit (select count(*) from secret)":                         {`no table "secret"`, "secret"},
-	"from 'secret.csv'":                             {`no table "secret.csv"`, "'secret.csv'"},
-	"from secret.csv":                               {"no schema", "secret.csv"},
-	"with csv as (select 1) from recurring.csv":     {"no schema", "recurring.csv"},
-	"from information_schema.tables":                {"no schema", "information_schema"},
-	"from duckdb_tables":                            {`no table "duckdb_tables"`, "duckdb_tables"},
-	"from read_csv('secret.csv')":                   {"read_csv is not allowed", "read_csv"},
-	"from Query('from secret')":                     {"query is not allowed", "Query"},
-	"from histogram(secret, a)":                     {"histogram is not allowed", "histogram"},
-	"from duckdb_settings()":                        {"duckdb_settings is not allowed", "duckdb_settings"},
-	"select 'threads'.CURRENT_SETTING()":            {"current_setting is not allowed", ""},
-	"select system.main.current_setting('threads')": {"current_setting is not allowed", "system"},
-	"select json_serialize_plan('from secret')":     {"json_serialize_plan is not allowed", "json_"},
-	"from t at (version => 1)":                      {"earlier release", "t"},
-	"show all tables":                               {"SHOW", ""},
-	"from (show tables)":                            {"SHOW", ""},
-	"select default":                                {"DEFAULT", "default"},
+// refused has statements, each with its reason and the text at the place that the refusal points to.
+var refused = [][3]string{
+	{"", "no statement", ""},
+	{" ; -- nothing", "no statement", ""},
+	{"  delete from t", "only a SELECT", "delete"},
+	{"explain analyze update t set a = 1", "only a SELECT", "update"},
+	{"explain explain from t", "only a SELECT", "explain"},
+	{"select 1; select 2", "one statement", ";"},
+	{"select 1; drop table t", "one statement", ";"},
+	{"pragma version", "only a SELECT", "pragma"},
+	{"call range(1)", "only a SELECT", "call"},
+	{"pivot t on a using sum(b)", "IN", "pivot"},
+	{"select 1 frm t u", "syntax error", "t"},
+	{"select 1 \x00; drop t", "NUL", ""},
+	{"with c as (copy t to 'out.csv') from c", "COPY is not allowed", "copy"},
+	{"select (with d as (delete from t returning a) from d)", "DELETE is not allowed", "delete"},
+	{"with i as (insert into t values (1, 2) returning *) from i", "INSERT is not allowed", "insert"},
+	{"with u as (update t set a = 1 returning *) select 1", "UPDATE is not allowed", "update"},
+	{"from t, secret", `no table "secret"`, "secret"},
+	{"explain from secret", `no table "secret"`, "secret"},
+	{"describe secret", `no table "secret"`, "secret"},
+	{"show secret", `no table "secret"`, "secret"},
+	{"show timezone", `no table "timezone"`, "timezone"},
+	{"with secret as (from secret) from secret", `no table "secret"`, "secret) "},
+	{"with a as (from secret), secret as (select 1) from a", `no table "secret"`, "secret),"},
+	{"from (with secret as (select 1) from secret), secret", `no table "secret"`, "secret"},
+	{"with secret as (select 1) from main.secret", `no table "secret"`, "main.secret"},
+	{"with recursive secret as (from secret union select 1, 2) from secret", `no table "secret"`, "secret union"},
+	{"from range((select count(*) from secret))", `no table "secret"`, "secret"},
+	{"select 1 limit (select count(*) from secret)", `no table "secret"`, "secret"},
+	{"from 'secret.csv'", `no table "secret.csv"`, "'secret.csv'"},
+	{"from secret.csv", "no schema", "secret.csv"},
+	{"with csv as (select 1) from recurring.csv", "no schema", "recurring.csv"},
+	{"from information_schema.tables", "no schema", "information_schema"},
+	{"from duckdb_tables", `no table "duckdb_tables"`, "duckdb_tables"},
+	{"from read_csv('secret.csv')", "read_csv is not allowed", "read_csv"},
+	{"from Query('from secret')", "query is not allowed", "Query"},
+	{"from histogram(secret, a)", "histogram is not allowed", "histogram"},
+	{"from duckdb_settings()", "duckdb_settings is not allowed", "duckdb_settings"},
+	{"select 'threads'.CURRENT_SETTING()", "current_setting is not allowed", ""},
+	{"select system.main.current_setting('threads')", "current_setting is not allowed", "system"},
+	{"select json_serialize_plan('from secret')", "json_serialize_plan is not allowed", "json_"},
+	{"from t at (version => 1)", "earlier release", "t"},
+	{"show all tables", "SHOW", "show"},
+	{"from (show tables)", "SHOW", "show"},
+	{"select default", "DEFAULT", "default"},
 }
 
 // session has the table t, which is granted. Its other table, and the files beside it, hold the word "classified".
@@ -128,7 +128,8 @@ func TestOrdinarySQLPassesAndRuns(t *testing.T) {
 
 func TestRefusalsSayWhyAndWhere(t *testing.T) {
 	s := session(t)
-	for text, want := range refused {
+	for _, c := range refused {
+		text, want := c[0], c[1:]
 		_, err := check(t, s, text)
 		failure, ok := errors.AsType[*engine.Error](err)
 		if !ok || !strings.Contains(failure.Message, want[0]) {
@@ -179,8 +180,8 @@ func FuzzCheck(f *testing.F) {
 	for _, text := range ordinary {
 		f.Add(text)
 	}
-	for text := range refused {
-		f.Add(text)
+	for _, c := range refused {
+		f.Add(c[0])
 	}
 	f.Add("with recursive csv as (select 1 union (with csv as (select 2) from recurring.csv)) from csv")
 	s := session(f)

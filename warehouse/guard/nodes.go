@@ -35,40 +35,41 @@ var bannedFunctions = []string{
 
 // checkNode judges one node, without those below it. A node with neither class nor type is a plain record, such as a
 // WHEN and its THEN.
-func checkNode(n sqltree.Node) error {
+func checkNode(n sqltree.Node, text string) error {
 	if class := n.Class(); class != "" {
 		if !slices.Contains(expressionClasses, class) {
-			return refuse(spanOf(n), "an expression of the kind %s is not allowed", class)
+			return refuse(spanOf(n, text), "an expression of the kind %s is not allowed", class)
 		}
 		if name := sqltree.Fold(n.Text("function_name")); slices.Contains(bannedFunctions, name) {
-			return refuse(spanOf(n), "the function %s is not allowed", name)
+			return refuse(spanOf(n, text), "the function %s is not allowed", name)
 		}
 		if n.Bool("export_state") {
-			return refuse(spanOf(n), "EXPORT_STATE is not allowed")
+			return refuse(spanOf(n, text), "EXPORT_STATE is not allowed")
 		}
 		return nil
 	}
 	kind := n.Type()
-	if statement, ok := strings.CutSuffix(kind, "_QUERY_NODE"); ok {
-		return refuse(spanOf(n), "%s is not allowed, inside a SELECT or not: queries only read", statement)
+	if sqltree.IsWrite(n) {
+		statement, _, _ := strings.Cut(kind, "_")
+		return refuse(spanOf(n, text), "%s is not allowed, inside a SELECT or not: queries only read", statement)
 	}
 	if kind != "" && !slices.Contains(nodeTypes, kind) {
-		return refuse(spanOf(n), "a clause of the kind %s is not allowed", kind)
+		return refuse(spanOf(n, text), "a clause of the kind %s is not allowed", kind)
 	}
 	switch kind {
 	case "TABLE_FUNCTION":
 		name := sqltree.Fold(sqltree.TableName(n.Child("function")))
 		if !slices.Contains(tableFunctions, strings.TrimPrefix(name, "main.")) {
-			return refuse(spanOf(n), "the table function %s is not allowed; these are: %s",
+			return refuse(spanOf(n, text), "the table function %s is not allowed; these are: %s",
 				name, strings.Join(tableFunctions, ", "))
 		}
 	case "BASE_TABLE":
 		if n.Child("at_clause") != nil {
-			return refuse(spanOf(n), "AT is not supported: to go back in time, ask for an earlier release")
+			return refuse(spanOf(n, text), "AT is not supported: to go back in time, ask for an earlier release")
 		}
 	case "SHOW_REF":
 		if !slices.Contains([]string{"DESCRIBE", "SUMMARY", "SHOW"}, n.Text("show_type")) {
-			return refuse(spanOf(n), "of the SHOW statements, only SHOW TABLES and SHOW with a table's name are allowed")
+			return refuse(spanOf(n, text), "SHOW is allowed only as SHOW TABLES, or with a table's name")
 		}
 	}
 	return nil

@@ -27,9 +27,10 @@ const beforeExpression = "select ("
 
 func (c *compiler) parse(m *model, text string, path ...any) *source {
 	s := &source{compiler: c, model: m, text: text, path: path}
-	query, err := c.session.Parse(c.ctx, beforeExpression+text+"\n)")
+	statement := beforeExpression + text + "\n)"
+	query, err := c.session.Parse(c.ctx, statement)
 	if err == nil {
-		err = guard.CheckTree(query)
+		err = guard.CheckTree(query, statement)
 	}
 	if err != nil {
 		s.problem = &Problem{Err: engine.Rebase(err, len(beforeExpression), len(text))}

@@ -57,7 +57,7 @@ metrics:
   average: avg(amount)
   margin: sum(amount) - sum(quantity * products.cost)
   tea: {expr: revenue, filter: category = 'tea'}
-  big_tea: {expr: "count(*) filter (amount > 50)", filter: category = 'tea'}
+  big_tea: {expr: "count(*) filter (amount > 50)", filter: category = 'tea' or cost = 2}
   running: {expr: revenue, cumulative: all}
   ytd_orders: {expr: orders, cumulative: year}
   mtd_average: {expr: sum(amount) / count(*), cumulative: month}

@@ -164,10 +164,11 @@ func (c *cache) make(ctx context.Context, e *engine.Engine, f, base *file) error
 	return os.Rename(draft, c.path(f))
 }
 
-// trim deletes the files that were used longest ago, beyond the limit. It spares inUse, and gives way to a load.
-func (c *cache) trim(inUse []*file) {
+// trim deletes the files that were used longest ago, beyond the limit. It spares inUse. It gives way to a load,
+// and then reports false.
+func (c *cache) trim(inUse []*file) bool {
 	if !c.pinned.TryLock() {
-		return
+		return false
 	}
 	defer c.pinned.Unlock()
 	entries, _ := os.ReadDir(c.dir) // what cannot be listed or deleted now is tried again next time
@@ -189,4 +190,5 @@ func (c *cache) trim(inUse []*file) {
 			os.Remove(filepath.Join(c.dir, info.Name()))
 		}
 	}
+	return true
 }

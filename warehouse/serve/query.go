@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"strings"
 
-	"tarn/format"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/guard"
 	"tarn/warehouse/results"
@@ -20,7 +18,6 @@ import (
 var (
 	ErrTimeout     = errors.New("the query ran out of time")
 	ErrOutOfMemory = errors.New("the query needs more memory than it may use")
-	ErrExpired     = errors.New("vacuum has removed this release's files")
 	ErrUnloadable  = errors.New("a table could not be loaded from the lake")
 )
 
@@ -71,11 +68,10 @@ type execution struct {
 	out      io.Writer
 	rewind   func() bool // readies out for a second try, if that can be done
 	download bool
-	past     bool // it reads an earlier release
 }
 
 func (v *View) execute(ctx context.Context, q Query, x *execution) (summary results.Summary, err error) {
-	x.Server, x.past = v.server, !v.current
+	x.Server = v.server
 	leave, err := x.queue.enter(ctx, x.download)
 	if err != nil {
 		return summary, err
@@ -189,13 +185,6 @@ func (x *execution) runShared(ctx context.Context, wanted contents, run func(*sa
 	return run(shared.sandbox)
 }
 
-// isGone reports whether a table could not be read because its log or its files are no longer there.
-func isGone(err error) bool {
-	failure, _ := errors.AsType[*engine.Error](err)
-	return errors.Is(err, format.ErrNoVersion) || errors.Is(err, fs.ErrNotExist) ||
-		failure != nil && strings.HasPrefix(failure.Message, "No files found")
-}
-
 // exhausted reports whether a query ran out of memory or lost its process, which mostly has that same cause.
 func exhausted(err error) bool { return errors.Is(err, sandbox.ErrDied) || outOfMemory(err) }
 
@@ -214,8 +203,6 @@ func (x *execution) explain(ctx context.Context, err error, started bool) error 
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case !started && x.past && isGone(err):
-		return ErrExpired
 	case !started:
 		// DuckDB's own words would name the lake's paths.
 		x.Log.Error("cannot load tables", "error", err)

@@ -106,14 +106,14 @@ func (s *Server) Close() {
 func (s *Server) follow() {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
-	for failing := false; ; {
+	for failing, untidy := false, true; ; {
 		_, err := s.look()
 		if err != nil && !failing && s.life.Err() == nil {
 			s.Log.Error("cannot look for a new release", "error", err)
 		}
 		failing = err != nil
-		if current := s.current.Load(); current != nil && s.pool.retire(current.id) {
-			s.cache.trim(append(s.pool.files(), current.files...))
+		if current := s.current.Load(); current != nil && (s.pool.retire(current.id) || untidy) {
+			untidy = !s.cache.trim(append(s.pool.files(), current.files...))
 		}
 		select {
 		case <-ticker.C:

@@ -25,6 +25,8 @@ type Access struct {
 type Grant struct {
 	Layer lake.Layer
 	Shows func(column string) bool // all columns if nil
+	// Small tables are attached together, so that the queries of one dashboard share a sandbox.
+	Small bool
 }
 
 // A View is what one request sees: gold as of a release, and granted tables as they are when first asked for.
@@ -128,9 +130,7 @@ func (v *View) file(ctx context.Context, name string) (f *file, err error) {
 	case v.isGold(name) && v.current:
 		return v.served.files[slices.IndexFunc(v.served.files, func(f *file) bool { return f.table == name })], nil
 	case v.isGold(name):
-		if snapshot, err = v.Release.Snapshot(ctx, v.server.Lake, name); isGone(err) {
-			return nil, ErrExpired
-		}
+		snapshot, err = v.Release.Snapshot(ctx, v.server.Lake, name)
 		grant = Grant{}
 	case granted:
 		snapshot, err = v.server.Lake.Table(grant.Layer, name).Latest(ctx)
@@ -155,9 +155,15 @@ func (v *View) contentsFor(ctx context.Context, names []string) (contents, error
 	if v.current {
 		wanted.files = slices.Clip(v.served.files)
 	}
+	isSmall := func(name string) bool { return v.access.Tables[name].Small }
+	if slices.ContainsFunc(names, isSmall) {
+		names = append(names, slices.DeleteFunc(v.names(), func(name string) bool { return !isSmall(name) })...)
+	}
 	for _, name := range names {
 		f, err := v.file(ctx, name)
-		if err != nil {
+		if errors.Is(err, ErrNoTable) && isSmall(name) {
+			continue
+		} else if err != nil {
 			return wanted, err
 		}
 		if !slices.Contains(wanted.files, f) {

@@ -1,6 +1,7 @@
 package sqltree
 
 import (
+	"iter"
 	"regexp"
 	"strings"
 )
@@ -43,20 +44,31 @@ func skipBlockComment(text string) string {
 var token = regexp.MustCompile(
 	`(?s)\A(?:[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|(\$(?:[\pL_][\pL\d_]*)?\$)|[\pL_][\pL\d_$]*|.)`)
 
+// Tokens yields the tokens of text with their places. It is for finding a place in SQL, not for judging it.
+func Tokens(text string) iter.Seq2[string, Span] {
+	return func(yield func(string, Span) bool) {
+		for rest := SkipBlank(text); rest != ""; rest = SkipBlank(rest) {
+			start, match := len(text)-len(rest), token.FindStringSubmatch(rest)
+			rest = rest[len(match[0]):]
+			if dollarQuote := match[1]; dollarQuote != "" {
+				_, rest, _ = strings.Cut(rest, dollarQuote)
+			}
+			if end := len(text) - len(rest); !yield(text[start:end], Span{Offset: start, Length: end - start}) {
+				return
+			}
+		}
+	}
+}
+
 // TrimEnd drops the semicolons and comments that follow the last token of a statement, so that more SQL can follow.
 func TrimEnd(text string) string {
 	if !strings.Contains(text, ";") && !strings.Contains(text, "--") {
 		return text
 	}
 	end := 0
-	for rest := SkipBlank(text); rest != ""; rest = SkipBlank(rest) {
-		match := token.FindStringSubmatch(rest)
-		rest = rest[len(match[0]):]
-		if dollarQuote := match[1]; dollarQuote != "" {
-			_, rest, _ = strings.Cut(rest, dollarQuote)
-		}
-		if match[0] != ";" {
-			end = len(text) - len(rest)
+	for token, span := range Tokens(text) {
+		if token != ";" {
+			end = span.Offset + span.Length
 		}
 	}
 	return text[:end]
