@@ -69,7 +69,8 @@ func benchServing(b *bench) (err error) {
 		return err
 	}
 	file := filepath.Join(b.dir, "bare.duckdb")
-	load := "create table product as " + selectProducts + "; create table fact as from " + engine.Literal(s.newestFile())
+	load := "create table product as " + selectProducts +
+		"; create table fact as from " + engine.Literal(s.newestFile())
 	if _, err := output(script(file, load)()); err != nil {
 		return err
 	}
@@ -146,14 +147,14 @@ func (s *serving) compareQueries() error {
 			return err
 		}
 		if got, err := s.sql(text(0)); err != nil || fmt.Sprint(got.Rows) != fmt.Sprint(want) {
-			return errors.Join(err, fmt.Errorf("%s differs: DuckDB has %.200v, and Tarn %.200v", query[0], want, got.Rows))
+			return errors.Join(err, fmt.Errorf("%s: DuckDB has %v, and Tarn %v", query[0], want, got.Rows))
 		}
 		err = s.compare(fmt.Sprintf("%s, of %d rows", query[0], s.rows), contender{
 			name: "a bare DuckDB file, in process",
-			run:  meanOf(5, func(n int) error { _, err := s.askBare(text(n)); return err }),
+			run:  meanOf(10, func(n int) error { _, err := s.askBare(text(n)); return err }),
 		}, contender{
 			name: "POST /api/sql",
-			run:  meanOf(5, func(n int) error { _, err := s.sql(text(n)); return err }),
+			run:  meanOf(10, func(n int) error { _, err := s.sql(text(n)); return err }),
 		})
 		if err != nil {
 			return err
@@ -196,7 +197,8 @@ func (s *serving) compareDownloads() error {
 			body := fmt.Appendf(nil, `{"sql": "from fact where line_id < %d", "format": %q}`, rows, format)
 			if format != "xlsx" || rows < 1<<20 {
 				download := func() error { return s.request("/api/sql", body, io.Discard) }
-				contenders = append(contenders, contender{name: fmt.Sprint(rows, " rows"), run: s.watchingMemory(download)})
+				name := fmt.Sprint(rows, " rows")
+				contenders = append(contenders, contender{name: name, run: s.watchingMemory(download)})
 			}
 		}
 		if err := s.compare("a download as "+format+"; peak is the server's growth", contenders...); err != nil {
@@ -222,6 +224,6 @@ func (s *serving) compareReleases() error {
 		}}
 	}
 	return s.compare(fmt.Sprintf("from the end of a run to its first answer, %d rows", s.rows),
-		changing("1000 new rows, 1000 recent ones changed", fmt.Sprintf("from range(%d, %d)", s.rows-1000, s.rows)),
-		changing("1000 new rows, 1000 scattered ones changed", fmt.Sprintf("from range(0, %d, %d)", s.rows, s.rows/1000)))
+		changing("2000 recent rows", fmt.Sprintf("from range(%d, %d)", s.rows-1000, s.rows)),
+		changing("2000 rows, half scattered", fmt.Sprintf("from range(0, %d, %d)", s.rows, s.rows/1000)))
 }

@@ -2,11 +2,14 @@ package pipeline
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"tarn/pipeline/lineage"
 	"tarn/pipeline/silver"
+	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
 )
 
@@ -54,6 +57,25 @@ func (w *Workspace) ShareableColumns(ctx context.Context, g *Graph) (map[string]
 		}
 	}
 	return shareable, nil
+}
+
+// withoutPII replaces the text of a model's error if that could quote a personal value, as it is recorded and served.
+func (g *Graph) withoutPII(t *Table, err error) error {
+	failure, ok := errors.AsType[*engine.Error](err)
+	if !ok || t.Model == nil || t.Schema == nil || strings.Contains(failure.Message, engine.MaskKeyVariable) ||
+		slices.Contains([]string{"Parser", "Binder", "Catalog", "IO", "Out of Memory"}, failure.Kind) {
+		return err
+	}
+	trace := g.traceModel(t)
+	for _, uses := range append(trace.Columns, trace.Rows) {
+		for column := range uses {
+			if input := g.Table(column.Table); input != nil && slices.Contains(input.PII, column.Name) {
+				return fmt.Errorf("%s error; its text is withheld, as it could quote %s: `tarn sql - < %s` shows it",
+					failure.Kind, column, t.Model.File.Path)
+			}
+		}
+	}
+	return err
 }
 
 // reasonsAreOutOfDate reports whether quarantine was filled under another version of its source's file. Its reasons

@@ -22,7 +22,8 @@ func MetricTables(gold []string, schemaOf func(table string) format.Schema) metr
 		Joinable: gold, Readable: slices.Concat(gold, slices.Sorted(maps.Keys(OpsFigures))),
 		Schema: func(name string) format.Schema {
 			if figures, own := OpsFigures[name]; own {
-				return slices.DeleteFunc(ops.Schemas()[name], func(f format.Field) bool { return !slices.Contains(figures, f.Name) })
+				private := func(f format.Field) bool { return !slices.Contains(figures, f.Name) }
+				return slices.DeleteFunc(ops.Schemas()[name], private)
 			}
 			return schemaOf(name)
 		},

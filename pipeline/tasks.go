@@ -115,7 +115,7 @@ func (r *run) perform(ctx context.Context, st *step, do func(context.Context, *l
 	})
 	task.Attempts = max(task.Attempts, 1) + attempts - 1
 	if task.DurationMs += time.Since(began).Milliseconds(); err != nil {
-		task.Status, task.Error = ops.Failed, r.explain(ctx, err)
+		task.Status, task.Error = ops.Failed, r.explain(ctx, r.graph.withoutPII(st.table, err))
 	} else if task.Status == ops.Running {
 		task.Status = ops.Succeeded
 	}

@@ -58,7 +58,7 @@ func (s *Server) admit(c *call, role auth.Role) error {
 	}
 	scheme, token, _ := strings.Cut(c.Request().Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return problemf(http.StatusUnauthorized, "token_missing", "this route needs the header Authorization: Bearer TOKEN").
+		return problemf(http.StatusUnauthorized, "token_missing", "send the header Authorization: Bearer TOKEN").
 			withHint("make a token with `tarn token`")
 	}
 	found, err := s.callers.find(strings.TrimSpace(token))
@@ -66,7 +66,8 @@ func (s *Server) admit(c *call, role auth.Role) error {
 		return err
 	}
 	if c.caller = found.Identity; !found.allowance.Allow() {
-		return problemf(http.StatusTooManyRequests, rateLimited, "a token may make %d requests a second", s.limits.RequestRate).
+		return problemf(http.StatusTooManyRequests, rateLimited, "a token may make %d requests a second",
+			s.limits.RequestRate).
 			withHint("the project sets limits.requests_per_second")
 	}
 	if !c.caller.Role.Covers(role) {

@@ -102,7 +102,8 @@ func (s *Server) compile(d *definitions) *compiled {
 	}
 	stamp := s.stampOfSources(s.life, d.project)
 	// A mistake may also lie in a landed file, which no stamp covers.
-	if last := d.compiled; last != nil && last.stamp == stamp && (last.err == nil || time.Since(last.madeAt) < retryAfter) {
+	last := d.compiled
+	if last != nil && last.stamp == stamp && (last.err == nil || time.Since(last.madeAt) < retryAfter) {
 		last.checkedAt = time.Now()
 		return last
 	}

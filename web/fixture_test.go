@@ -172,8 +172,14 @@ func (f *fixture) validate(request *http.Request, response *http.Response, conte
 		return
 	}
 	err = openapi3filter.ValidateResponse(f.Context(), &openapi3filter.ResponseValidationInput{
-		RequestValidationInput: &openapi3filter.RequestValidationInput{Request: request, PathParams: parameters, Route: route},
-		Status:                 response.StatusCode, Header: response.Header, Body: io.NopCloser(bytes.NewReader(content)),
+		RequestValidationInput: &openapi3filter.RequestValidationInput{
+			Request:    request,
+			PathParams: parameters,
+			Route:      route,
+		},
+		Status:  response.StatusCode,
+		Header:  response.Header,
+		Body:    io.NopCloser(bytes.NewReader(content)),
 		Options: &openapi3filter.Options{ExcludeResponseBody: !strings.Contains(response.Header.Get("Content-Type"), "json")},
 	})
 	if err != nil {

@@ -58,10 +58,12 @@ func (s *Server) addLineageRoutes() {
 		return compiled.lineage.trim(compiled.lineage.All()), nil
 	})
 	handle(s, operation{
-		id: "getUpstream", route: "GET /api/lineage/upstream", role: auth.Reader, summary: "Get all that a column comes from.",
+		id: "getUpstream", route: "GET /api/lineage/upstream", role: auth.Reader,
+		summary: "Get all that a column comes from.",
 	}, s.traceColumn((*lineage.Graph).Upstream))
 	handle(s, operation{
-		id: "getImpact", route: "GET /api/lineage/impact", role: auth.Reader, summary: "Get all that depends on a column.",
+		id: "getImpact", route: "GET /api/lineage/impact", role: auth.Reader,
+		summary: "Get all that depends on a column.",
 	}, s.traceColumn((*lineage.Graph).Impact))
 }
 

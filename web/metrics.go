@@ -182,7 +182,8 @@ func (s *Server) queryMetrics(c *call, r MetricQuery) (encoded[MetricResult], er
 			statement.Grain = &plan.Grain
 		}
 		head, _ := marshal(statement) // its values came from JSON
-		return slices.Concat(bytes.TrimSuffix(head, []byte("}\n")), []byte(`,"result":`), bytes.TrimSpace(result), []byte("}\n"))
+		head = bytes.TrimSuffix(head, []byte("}\n"))
+		return slices.Concat(head, []byte(`,"result":`), bytes.TrimSpace(result), []byte("}\n"))
 	})
 }
 
@@ -262,9 +263,9 @@ func (s *Server) proveJoins(c *call, view *serve.View, plan metrics.Plan) error 
 		if err != nil {
 			return err
 		} else if repeats.rows > 0 {
-			return problemf(http.StatusConflict, "join_not_unique", "in release %d, rows of %s repeat (%s), so joining to it "+
-				"would count rows twice", view.Release.Number, unique.Table, strings.Join(unique.Columns, ", ")).
-				withHint("join on a key of the table")
+			return problemf(http.StatusConflict, "join_not_unique",
+				"in release %d, rows of %s repeat (%s), so joining to it would count rows twice",
+				view.Release.Number, unique.Table, strings.Join(unique.Columns, ", ")).withHint("join on a key of the table")
 		}
 	}
 	return nil

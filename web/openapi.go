@@ -69,7 +69,9 @@ func (op operation) describe(types *schemas) object {
 		for tag, in := range map[string]string{"param": "path", "query": "query"} {
 			if name := field.Tag.Get(tag); name != "" {
 				required := in == "path" || field.Tag.Get("required") != ""
-				parameters = append(parameters, object{"name": name, "in": in, "required": required, "schema": types.ofField(field)})
+				parameters = append(parameters, object{
+					"name": name, "in": in, "required": required, "schema": types.ofField(field),
+				})
 			}
 		}
 	}

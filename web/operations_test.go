@@ -31,7 +31,10 @@ func TestOperatingThePipeline(t *testing.T) {
 		time.Sleep(5 * time.Millisecond)
 	}
 	f.write("landing/orders2.csv", header+"1,2024-03-01,1,11.50,,,\n")
-	f.write("metrics/runs.yml", "{table: ops_runs, time: started_at, dimensions: {status: status}, metrics: {runs: count(*)}}")
+	f.write(
+		"metrics/runs.yml",
+		"{table: ops_runs, time: started_at, dimensions: {status: status}, metrics: {runs: count(*)}}",
+	)
 	f.expect([]scenario{
 		{o, "POST /api/pipeline/run", "{`dryRun`: true}", 200, "`diff`:[{`table`:`sales`"},
 		{o, runAndWait, "", 200, "`release`:2,`published`:true"},

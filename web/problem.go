@@ -72,7 +72,7 @@ var knownErrors = []struct {
 	{auth.ErrExpired, http.StatusUnauthorized, "token_expired", "make another with `tarn token`"},
 	{auth.ErrInvalid, http.StatusUnauthorized, "token_invalid", "make one with `tarn token`"},
 	{serve.ErrBusy, http.StatusTooManyRequests, "busy", ""},
-	{serve.ErrTimeout, http.StatusGatewayTimeout, "timeout", "the project sets limits.query_timeout and download_timeout"},
+	{serve.ErrTimeout, http.StatusGatewayTimeout, "timeout", "see limits.query_timeout and download_timeout"},
 	{serve.ErrOutOfMemory, http.StatusUnprocessableEntity, "out_of_memory", "the project sets limits.query_memory"},
 	{serve.ErrUnloadable, http.StatusServiceUnavailable, "unavailable", "the server's log says why"},
 	{results.ErrTooLarge, http.StatusUnprocessableEntity, "result_too_large", "ask for fewer rows or columns"},

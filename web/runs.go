@@ -89,7 +89,8 @@ func (s *Server) addRunRoutes() {
 		id: "startBackfill", route: "POST /api/pipeline/backfill", role: auth.Operator, statuses: accepted,
 		summary: "Pull and recompute a range of days, both ends included.",
 	}, func(c *call, r BackfillRequest) (ops.Run, error) {
-		return s.startRun(c, r.Wait, pipeline.RunOptions{Select: r.Select, Backfill: &pipeline.Days{From: r.From, To: r.To}})
+		days := &pipeline.Days{From: r.From, To: r.To}
+		return s.startRun(c, r.Wait, pipeline.RunOptions{Select: r.Select, Backfill: days})
 	})
 	handle(s, operation{
 		id: "cancelRun", route: "POST /api/pipeline/runs/:id/cancel", role: auth.Operator,

@@ -66,7 +66,8 @@ func New(options Options) (*Server, error) {
 			Memory: int64(limits.QueryMemory), Threads: limits.QueryThreads,
 			Concurrency: limits.Concurrency, Queue: limits.Queue,
 			Timeout: time.Duration(limits.QueryTimeout), DownloadTimeout: time.Duration(limits.DownloadTimeout),
-			ResultSize: int64(limits.ResultSize), DownloadSize: int64(limits.DownloadSize), CacheSize: int64(limits.CacheSize),
+			ResultSize: int64(limits.ResultSize), DownloadSize: int64(limits.DownloadSize),
+			CacheSize: int64(limits.CacheSize),
 		},
 	})
 	if err != nil {

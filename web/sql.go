@@ -24,7 +24,7 @@ const defaultRows = 10_000
 type SQLRequest struct {
 	SQL     string `json:"sql"`
 	Params  any    `json:"params,omitempty" doc:"A list, for ? and $1; or an object, for $name."`
-	MaxRows int64  `json:"maxRows,omitempty" doc:"10,000 by default, up to the project's limit. A download has no default."`
+	MaxRows int64  `json:"maxRows,omitempty" doc:"10,000 by default, but all for a download."`
 	Release int64  `json:"release,omitempty" doc:"The newest by default."`
 	Output
 }
@@ -33,7 +33,7 @@ type SQLRequest struct {
 type Output struct {
 	Format   results.Format `json:"format,omitempty" enum:"json csv parquet xlsx" doc:"All but json are downloads."`
 	Download bool           `json:"download,omitempty" doc:"Makes json a download too: all rows, streamed."`
-	Verbatim bool           `json:"verbatim,omitempty" doc:"In CSV, no apostrophe before text that looks like a formula."`
+	Verbatim bool           `json:"verbatim,omitempty" doc:"In CSV, no apostrophe before text like =1+1."`
 }
 
 var downloadTypes = []string{results.CSV.MediaType(), results.Parquet.MediaType(), results.XLSX.MediaType()}

@@ -80,7 +80,8 @@ func (p pipelineCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	truth := map[bool]float64{true: 1}
 	o, err := ops.ReadOverview(p.server.life, p.server.Workspace.Lake)
-	if gauge(truth[err == nil], described("lake_readable", "Whether the figures of the pipeline could be read.")); err != nil {
+	gauge(truth[err == nil], described("lake_readable", "Whether the figures of the pipeline could be read."))
+	if err != nil {
 		return
 	}
 	gauge(float64(o.Release), described("release", "The newest release."))

@@ -28,8 +28,13 @@ func TestSQL(t *testing.T) {
 	f.write("landing/orders2.csv", "order_id,day,product_id,amount,note,email,born\n1,2024-03-01,1,11.50,,,\n")
 	f.run()
 	f.expect([]scenario{
-		{r, sql, "{`sql`: `select sum(amount) v, max(order_id) v from sales`}", 200,
-			"{`columns`:[`v`,`v`],`types`:[`DECIMAL(38,2)`,`BIGINT`],`rows`:[[`36.75`,`9007199254740995`]],`rowCount`:1,`truncated`:false"},
+		{
+			r,
+			sql,
+			"{`sql`: `select sum(amount) v, max(order_id) v from sales`}",
+			200,
+			"{`columns`:[`v`,`v`],`types`:[`DECIMAL(38,2)`,`BIGINT`],`rows`:[[`36.75`,`9007199254740995`]],`rowCount`:1,`truncated`:false",
+		},
 		{r, sql, "{`sql`: `select sum(amount) from sales`, `release`: 1}", 200, "[[`35.75`]]"},
 		{r, sql, "{`sql`: `select 1`, `release`: 9}", 404, "no_such_release"},
 		{r, sql, "{`sql`: `select amount from sales where order_id = ?`, `params`: [9007199254740995]}", 200, "[[`5.25`]]"},
@@ -37,7 +42,13 @@ func TestSQL(t *testing.T) {
 		{r, sql, "{`sql`: `from range(9)`, `maxRows`: 2}", 200, "`rowCount`:2,`truncated`:true"},
 		{r, sql, "{`sql`: `from range(9)`, `maxRows`: 9}", 200, "`rowCount`:3,`truncated`:true"},
 		{r, sql, "{`sql`: `from range(9)`, `download`: true}", 200, "`rowCount`:9,`truncated`:false"},
-		{r, sql, "{`sql`: `select name, -8.5 n from products order by 1`, `format`: `CSV`}", 200, "name,n\n`'=1+1`,-8.5\ntea,-8.5\n"},
+		{
+			r,
+			sql,
+			"{`sql`: `select name, -8.5 n from products order by 1`, `format`: `CSV`}",
+			200,
+			"name,n\n`'=1+1`,-8.5\ntea,-8.5\n",
+		},
 		{r, sql, "{`sql`: `from sales`, `format`: `parquet`}", 200, "PAR1"},
 		{r, sql, "{`sql`: `from sales`, `format`: `xlsx`}", 200, "xl/workbook.xml"},
 		{r, sql, "{`sql`: `select nope`, `format`: `parquet`}", 400, "sql_error"},
@@ -46,7 +57,13 @@ func TestSQL(t *testing.T) {
 
 		{r, sql, "{`sql`: `delete from sales`}", 400, "`code`:`sql_refused`"},
 		{r, sql, "{`sql`: `from sale`}", 400, "did you mean \\`sales\\`?"},
-		{r, sql, "{`sql`: `explain select 'é',\\n 'é', amont from sales`}", 400, "`position`:{`offset`:26,`length`:5,`line`:2,`column`:7}"},
+		{
+			r,
+			sql,
+			"{`sql`: `explain select 'é',\\n 'é', amont from sales`}",
+			400,
+			"`position`:{`offset`:26,`length`:5,`line`:2,`column`:7}",
+		},
 		{f.operator, sql, "{`sql`: `from silver_orders`}", 400, "no table"},
 		{r, sql, "{`sql`: `select 1`, `max_rows`: 1}", 400, "did you mean \\`maxRows\\`?"},
 		{r, sql, "{`sql`: 1}", 400, "sql must be of the type string"},
@@ -223,7 +240,10 @@ func TestShutdownFinishesRequestsAndTheAuditTable(t *testing.T) {
 	f.check(err)
 	var got []string
 	for _, e := range entries {
-		got = append(got, strings.Join(strings.Fields(e.Subject+" "+e.Action+" "+e.Problem+" "+e.Detail[:min(len(e.Detail), 14)]), " "))
+		got = append(
+			got,
+			strings.Join(strings.Fields(e.Subject+" "+e.Action+" "+e.Problem+" "+e.Detail[:min(len(e.Detail), 14)]), " "),
+		)
 	}
 	const want = "a reader runSQL select ?; a reader runSQL sql_refused drop table t; a reader createToken forbidden; " +
 		"a reader runSQL sql_refused from ops_audit; a reader runSQL select repeat("

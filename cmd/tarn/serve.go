@@ -55,7 +55,7 @@ func (a *app) serveCommand() *cobra.Command {
 		}
 		for _, origin := range options.allowOrigins {
 			if parsed, err := url.Parse(origin); err != nil || origin != parsed.Scheme+"://"+parsed.Host {
-				return mistakef("--allow-origin is %q; expected an origin with no path, such as http://localhost:5173", origin)
+				return mistakef("--allow-origin is %q; expected no path, as in http://localhost:5173", origin)
 			}
 		}
 		workspace, err := a.open()

@@ -18,7 +18,8 @@ func (l *loader) loadMetrics() []*MetricModel {
 	for _, file := range l.readFolder("metrics", ".yml", ".yaml") {
 		model := &MetricModel{File: file, Model: metrics.Model{Name: l.nameOf(file)}}
 		if at := slices.IndexFunc(models, func(other *MetricModel) bool { return other.Name == model.Name }); at >= 0 {
-			l.report(file.Whole().Errorf("%s has the same name", models[at].File.Path).WithHint("rename one of the two files"))
+			l.report(file.Whole().Errorf("%s has the same name", models[at].File.Path).
+				WithHint("rename one of the two files"))
 		} else if l.decodeYAML(file, file.Text, model) {
 			models = append(models, model)
 		}

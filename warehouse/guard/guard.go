@@ -56,7 +56,8 @@ func Check(ctx context.Context, s *engine.Session, text string) (Statement, erro
 	} else if err != nil {
 		return statement, err
 	}
-	if isShowTables(query.Child("from_table")) && strings.HasPrefix(sqltree.Fold(sqltree.SkipBlank(statement.Query)), "show") {
+	standsAlone := strings.HasPrefix(sqltree.Fold(sqltree.SkipBlank(statement.Query)), "show")
+	if standsAlone && isShowTables(query.Child("from_table")) {
 		statement.ListsTables = true
 		return statement, nil
 	}

@@ -29,8 +29,16 @@ var ordinary = []string{
 	"with recursive r(n) using key (n) as (select 1 union all select r.n + 1 from r, recurring.r p where r.n < 3) from r",
 	"with secret as materialized (from t) from secret",
 	"from range(3), generate_series(1, 2), unnest([1]) with ordinality, json_each('[1]')",
-	"describe t", "describe select 1", "show t", "summarize t", "show tables", "select * from (describe t)",
-	"explain select 1", "/* why */ EXPLAIN ANALYZE from t", "explain (analyze, format json) from t", "explain (from t)",
+	"describe t",
+	"describe select 1",
+	"show t",
+	"summarize t",
+	"show tables",
+	"select * from (describe t)",
+	"explain select 1",
+	"/* why */ EXPLAIN ANALYZE from t",
+	"explain (analyze, format json) from t",
+	"explain (from t)",
 	"pivot t on a in (1, 2.5) using sum(b)",
 	"from t pivot (sum(a) for b in (1 as x, 2))",
 	"unpivot t on a, b into name n value v",
@@ -94,7 +102,10 @@ var refused = [][3]string{
 func session(t testing.TB) *engine.Session {
 	t.Helper()
 	s := enginetest.Session(t, engine.Options{MemoryLimit: "200MB"})
-	if err := s.Exec(t.Context(), "create table t as select 1 a, 2 b; create table secret as select 'classified' a"); err != nil {
+	if err := s.Exec(
+		t.Context(),
+		"create table t as select 1 a, 2 b; create table secret as select 'classified' a",
+	); err != nil {
 		t.Fatal(err)
 	}
 	return s
@@ -106,7 +117,10 @@ func check(t *testing.T, s *engine.Session, text string) (guard.Statement, error
 	if err != nil {
 		return statement, err
 	}
-	return statement, statement.Authorize(func(table string) bool { return table == "t" }, func(string) string { return "" })
+	return statement, statement.Authorize(
+		func(table string) bool { return table == "t" },
+		func(string) string { return "" },
+	)
 }
 
 func TestOrdinarySQLPassesAndRuns(t *testing.T) {
@@ -206,7 +220,11 @@ func FuzzCheck(f *testing.F) {
 		defer cancel()
 		var out strings.Builder
 		_, err = results.Write(ctx, s, &out, statement.Explain+statement.Query, results.Options{Format: "csv", MaxRows: 100})
-		if said := fmt.Sprint(out.String(), err); strings.Contains(said, "classified") || strings.Contains(said, "Cannot access") {
+		if said := fmt.Sprint(
+			out.String(),
+			err,
+		); strings.Contains(said, "classified") ||
+			strings.Contains(said, "Cannot access") {
 			t.Errorf("%q passed and gave %s", text, said)
 		}
 		files, _ := os.ReadDir(dir)

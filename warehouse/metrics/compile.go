@@ -17,7 +17,9 @@ import (
 
 // Compile checks models against tables, without reading a row. The layer holds every metric and dimension that is
 // sound, and the problems say what is wrong with the others. weekStart is a day's English name.
-func Compile(ctx context.Context, s *engine.Session, models []*Model, tables Tables, weekStart string) (*Layer, []Problem) {
+func Compile(
+	ctx context.Context, s *engine.Session, models []*Model, tables Tables, weekStart string,
+) (*Layer, []Problem) {
 	c := &compiler{
 		ctx: ctx, session: s, tables: tables, layer: &Layer{weekStart: time.Monday},
 		schemas: map[string]format.Schema{}, pending: map[string]*pendingMetric{},
@@ -186,8 +188,9 @@ func (c *compiler) compileJoin(m *model, i int) *join {
 	j.on = strings.Join(conditions, " and ")
 	// Text joined to a number is cast, and then '1' and '01', which are unique as they stand, both match.
 	for k := 0; k < len(j.reads); k += 2 {
-		if a, b := c.typeOf(j.reads[k]), c.typeOf(j.reads[k+1]); (a.Kind == format.String) != (b.Kind == format.String) {
-			return fail(problemf("the key is %s in %s but %s in %s", engine.SQLType(a), left.Table, engine.SQLType(b), j.Table).
+		a, b := engine.SQLType(c.typeOf(j.reads[k])), engine.SQLType(c.typeOf(j.reads[k+1]))
+		if (a == "VARCHAR") != (b == "VARCHAR") {
+			return fail(problemf("the key is %s in %s but %s in %s", a, left.Table, b, j.Table).
 				withHint("cast it in one of the two models"), "key", k/2)
 		}
 	}

@@ -70,7 +70,8 @@ func (c *compiler) compileMetric(p *pendingMetric) *metric {
 			withHint("expected number, integer, percent, or a currency's code such as usd"), "metrics", p.Name, "format")
 	}
 	if strings.TrimSpace(p.Expr) == "" {
-		c.report(p.written, problemf("the metric has no expr").withHint("write one, such as sum(amount)"), "metrics", p.Name)
+		c.report(p.written, problemf("the metric has no expr").
+			withHint("write one, such as sum(amount)"), "metrics", p.Name)
 		return nil
 	}
 	m := &metric{Metric: p.Metric, home: p.home}

@@ -114,7 +114,13 @@ func (f *fixture) check(err error) {
 func (f *fixture) rows(sql string, params engine.Params) string {
 	f.Helper()
 	var out strings.Builder
-	if _, err := results.Write(f.Context(), f.session, &out, sql, results.Options{Format: "csv", Params: params}); err != nil {
+	if _, err := results.Write(
+		f.Context(),
+		f.session,
+		&out,
+		sql,
+		results.Options{Format: "csv", Params: params},
+	); err != nil {
 		f.Fatalf("%v\n%s", err, sql)
 	}
 	return strings.Join(strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")[1:], "; ")
@@ -189,7 +195,13 @@ func TestEveryMetricAtEveryGrainEqualsSQLWrittenByHand(t *testing.T) {
 		for grain, period := range periods {
 			for _, cut := range []bool{false, true} {
 				request := metrics.Request{Metric: name, Grain: strings.ToUpper(grain)}
-				holes := engine.Holes{"metric": metric, "period": period, "from": "2023-11-01", "to": "2025-03-31", "channels": "['all']"}
+				holes := engine.Holes{
+					"metric":   metric,
+					"period":   period,
+					"from":     "2023-11-01",
+					"to":       "2025-03-31",
+					"channels": "['all']",
+				}
 				columns := []string{"period", "'all'"}
 				if cut {
 					request.Dimensions, request.From, request.To = []string{"channel"}, "2024-02-14", "2025-01-08"
@@ -329,7 +341,10 @@ metrics:
 	})
 	var got []string
 	for _, m := range f.mistakes {
-		got = append(got, fmt.Sprintf("%s:%d:%d %s", strings.TrimPrefix(m.File, "metrics/"), m.Line, m.Column, m.Message+" | "+m.Hint))
+		got = append(
+			got,
+			fmt.Sprintf("%s:%d:%d %s", strings.TrimPrefix(m.File, "metrics/"), m.Line, m.Column, m.Message+" | "+m.Hint),
+		)
 	}
 	want := []string{
 		`a.yml:1:8 sale is not a published table | did you mean "sales"?`,

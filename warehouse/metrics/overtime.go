@@ -102,7 +102,9 @@ func (p *part) cumulativeSQL() string {
 		totals := p.totals(func(m measure) string { return m.sql() + " over _so_far" })
 		holes["totals"] = "select distinct " + strings.Join(append(groups, totals...), ", ") + rows
 	} else {
-		totals := p.totals(func(m measure) string { return engine.SQL(rollsUp[m.function], engine.Holes{"daily": m.sql()}) })
+		totals := p.totals(func(m measure) string {
+			return engine.SQL(rollsUp[m.function], engine.Holes{"daily": m.sql()})
+		})
 		holes["totals"] = selectList(append(groups, totals...)) + rows + groupBy(len(groups))
 	}
 	var partition, columns []string

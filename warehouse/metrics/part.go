@@ -52,7 +52,8 @@ func (p *part) aligned() string {
 		return "from " + p.name()
 	}
 	// No day is a year after the 29th of February.
-	const moved = "select * replace ((period + {step})::date as period) from {part} where period + {step} - {step} = period"
+	const moved = `select * replace ((period + {step})::date as period) from {part}
+where period + {step} - {step} = period`
 	return engine.SQL(moved, engine.Holes{"step": p.back.sql(), "part": p.name()})
 }
 

@@ -25,7 +25,8 @@ func readable(t engine.ValueType) engine.ValueType {
 
 func isInteger(t engine.ValueType) bool {
 	switch t.Name {
-	case "TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT", "UHUGEINT":
+	case "TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT",
+		"UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT", "UHUGEINT":
 		return true
 	}
 	return false
@@ -41,7 +42,8 @@ func isNested(t engine.ValueType) bool { return len(t.Members) > 0 || t.Name == 
 
 func isMoment(t engine.ValueType) bool {
 	switch t.Name {
-	case "DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS", "TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS":
+	case "DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS",
+		"TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS":
 		return true
 	}
 	return false

@@ -130,7 +130,8 @@ func (e *sheetEncoder) row(out []byte, vectors []engine.Vector, row int) ([]byte
 func (e *sheetEncoder) appendCell(out []byte, v *engine.Vector, row int, text []byte) []byte {
 	const end = "</v></c>"
 	switch {
-	case isFloat(v.Type) && isFinite(text), isNumber(v.Type) && !isFloat(v.Type) && significantDigits(text) <= maxDigits:
+	case isFloat(v.Type) && isFinite(text),
+		isNumber(v.Type) && !isFloat(v.Type) && significantDigits(text) <= maxDigits:
 		return append(append(append(out, "<c><v>"...), text...), end...)
 	case v.Type.Name == "BOOLEAN" && text[0] == 't':
 		return append(out, `<c t="b"><v>1`+end...)

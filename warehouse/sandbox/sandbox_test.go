@@ -33,7 +33,8 @@ const makeFiles = `
 func start(t *testing.T, spools bool) (box *sandbox.Sandbox, dir string) {
 	t.Helper()
 	dir = t.TempDir()
-	if err := enginetest.Session(t, engine.Options{}).Exec(t.Context(), engine.SQL(makeFiles, engine.Holes{"dir": dir})); err != nil {
+	if err := enginetest.Session(t, engine.Options{}).
+		Exec(t.Context(), engine.SQL(makeFiles, engine.Holes{"dir": dir})); err != nil {
 		t.Fatal(err)
 	}
 	options := sandbox.Options{
@@ -141,7 +142,15 @@ func TestAStoppedQueryLeavesTheSandboxReady(t *testing.T) {
 	box, _ := start(t, false)
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := run(ctx, box, "", "select sum(range) from range(1e15::bigint)"); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := run(
+		ctx,
+		box,
+		"",
+		"select sum(range) from range(1e15::bigint)",
+	); !errors.Is(
+		err,
+		context.DeadlineExceeded,
+	) {
 		t.Errorf("got %v", err)
 	}
 	endless := sandbox.Query{SQL: "from range(1e15::bigint)", Options: results.Options{Format: results.CSV}}

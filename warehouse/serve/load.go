@@ -78,7 +78,8 @@ const (
 // planPatch returns nil if f is better loaded whole.
 func planPatch(ctx context.Context, base, f *file) (*patch, error) {
 	if base == nil || base.snapshot.ID() != f.snapshot.ID() || f.snapshot.NumRows() < leastPatchedRows ||
-		!slices.Equal(base.columns, f.columns) || engine.NoRows(base.snapshot.Schema()) != engine.NoRows(f.snapshot.Schema()) {
+		!slices.Equal(base.columns, f.columns) ||
+		engine.NoRows(base.snapshot.Schema()) != engine.NoRows(f.snapshot.Schema()) {
 		return nil, nil
 	}
 	p := &patch{deleted: map[uint64]*roaring64.Bitmap{}, added: map[string]bool{}}
@@ -117,7 +118,9 @@ func planPatch(ctx context.Context, base, f *file) (*patch, error) {
 }
 
 // newlyDeleted returns the rows that a data file has lost, or nil if any has come back, as by a rollback.
-func newlyDeleted(ctx context.Context, old, next *format.Snapshot, before, after format.File) (*roaring64.Bitmap, error) {
+func newlyDeleted(
+	ctx context.Context, old, next *format.Snapshot, before, after format.File,
+) (*roaring64.Bitmap, error) {
 	was, err := old.DeletedRows(ctx, before)
 	if err != nil {
 		return nil, err
@@ -142,10 +145,10 @@ func (p *patch) apply(ctx context.Context, s *engine.Session, table string, f *f
 	if err := s.Exec(ctx, "begin"); err != nil {
 		return err
 	}
-	// After a commit, there is nothing to roll back.
-	defer s.Exec(context.WithoutCancel(ctx), "rollback") //nolint:errcheck // see above
+	defer s.Exec(context.WithoutCancel(ctx), "rollback") //nolint:errcheck // it fails if the commit was reached
 	if len(p.dropped) > 0 {
-		if err := s.Exec(ctx, "delete from "+table+" where __tarn_file in ("+engine.Join(p.dropped, ", ", number)+")"); err != nil {
+		files := engine.Join(p.dropped, ", ", number)
+		if err := s.Exec(ctx, "delete from "+table+" where __tarn_file in ("+files+")"); err != nil {
 			return err
 		}
 	}
@@ -153,7 +156,9 @@ func (p *patch) apply(ctx context.Context, s *engine.Session, table string, f *f
 		if rows.IsEmpty() {
 			continue
 		}
-		holes := engine.Holes{"table": table, "file": number(id), "first": number(rows.Minimum()), "last": number(rows.Maximum())}
+		holes := engine.Holes{
+			"table": table, "file": number(id), "first": number(rows.Minimum()), "last": number(rows.Maximum()),
+		}
 		if err := s.Exec(ctx, engine.SQL(deleteRows, holes), engine.Join(rows.ToArray(), ",", number)); err != nil {
 			return err
 		}

@@ -173,9 +173,10 @@ func (s *Server) startSandbox(
 }
 
 // runAlone runs a query in a sandbox that is started for it.
-func (s *Server) runAlone(ctx context.Context, files []*file, spools bool, run func(*sandbox.Sandbox) error) (err error) {
+func (s *Server) runAlone(ctx context.Context, files []*file, spools bool, run func(*sandbox.Sandbox) error) error {
 	var scratch string
 	if spools {
+		var err error
 		if scratch, err = os.MkdirTemp(s.cache.dir, "download-*"+temporarySuffix); err != nil {
 			return err
 		}

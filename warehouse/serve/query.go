@@ -94,7 +94,8 @@ func (v *View) execute(ctx context.Context, q Query, x *execution) (summary resu
 	if err != nil {
 		return summary, err
 	}
-	err = x.inSandbox(ctx, wanted, q.Format == results.Parquet, func(ctx context.Context, box *sandbox.Sandbox) (err error) {
+	spools := q.Format == results.Parquet
+	err = x.inSandbox(ctx, wanted, spools, func(ctx context.Context, box *sandbox.Sandbox) (err error) {
 		summary, err = box.Run(ctx, run, x.out)
 		return err
 	})

@@ -199,7 +199,9 @@ func TestAPatchedTableEqualsTheLakes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	const rows = "select range id, (range %% 7)::varchar kind from range(%d, %d)"
 	const summary = "select count(*)::varchar || ' ' || sum(hash(id, kind)) from t"
-	history := []*format.Snapshot{enginetest.Overwrite(t, f.session, f.latest(lake.Gold, "t"), fmt.Sprintf(rows, 0, 99_000))}
+	history := []*format.Snapshot{
+		enginetest.Overwrite(t, f.session, f.latest(lake.Gold, "t"), fmt.Sprintf(rows, 0, 99_000)),
+	}
 	for step := range 14 {
 		shown := history[len(history)-1]
 		if step%5 == 4 {
