@@ -39,21 +39,24 @@ func script(database, statements string) func() *exec.Cmd {
 	return helper("script", database, statements)
 }
 
-func runScript(args []string) error { return execSQL(args[0], args[1]) }
-
-// execSQL runs statements on a DuckDB file, or in memory if database is empty, and scans the last one's row into dest.
-func execSQL(database, statements string, dest ...any) error {
-	db, err := sql.Open("duckdb", database)
+// runScript prints the first value that the last statement gives, if any.
+func runScript(args []string) error {
+	db, err := sql.Open("duckdb", args[0])
 	if err != nil {
 		return err
 	}
-	if len(dest) > 0 {
-		err = db.QueryRow(statements).Scan(dest...)
-	} else {
-		_, err = db.Exec(statements)
+	var value any
+	if err = db.QueryRow(args[1]).Scan(&value); err == nil {
+		fmt.Print(value)
+	} else if errors.Is(err, sql.ErrNoRows) {
+		err = nil
 	}
 	return errors.Join(err, db.Close())
 }
+
+// evaluate runs SQL on a DuckDB file, or in memory if database is empty, and returns the value that it ends with.
+// It uses another process, because a child's peak memory starts from its parent's.
+func evaluate(database, statements string) (string, error) { return output(script(database, statements)()) }
 
 // python is a call of a delta-rs baseline. If there is no interpreter for those, it says so and returns nil.
 func python(program string, args ...string) func() *exec.Cmd {

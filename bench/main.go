@@ -30,9 +30,9 @@ var cases = []benchCase{
 	{"table-append", benchTableAppend},
 	{"table-merge", benchTableMerge},
 	{"table-open", benchTableOpen},
-	{"serving", benchServing}, // last: it runs DuckDB in this process, whose size later children would inherit
 	{"checks", benchChecks},
 	{"idle", benchIdle},
+	{"serving", benchServing}, // last: it runs DuckDB in this process, whose size later children would inherit
 }
 
 // helpers are the baselines that must be processes of their own: the harness starts itself as `bench NAME ARG…`.

@@ -142,9 +142,9 @@ func (b *bench) timeFormat(format sourceFormat, rows int) error {
 
 	want := fmt.Sprint(rows, " ")
 	if format.read != "" {
-		err = execSQL(database, sourceDigest+"silver", &want)
+		want, err = evaluate(database, sourceDigest+"silver")
 	} else if format.write != "" {
-		err = execSQL("", sourceDigest+"("+holes["rows"]+")", &want)
+		want, err = evaluate("", sourceDigest+"("+holes["rows"]+")")
 	}
 	got, readErr := b.silverDigest(dir)
 	if err = cmp.Or(err, readErr); err == nil && !strings.HasPrefix(got, want) {

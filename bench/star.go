@@ -52,11 +52,12 @@ func (s *star) deliver(events int, inserted, reach float64) error {
 		return err
 	}
 	s.deliveries++
-	return execSQL("", engine.SQL(string(feed), engine.Holes{
+	_, err = evaluate("", engine.SQL(string(feed), engine.Holes{
 		"size": strconv.Itoa(s.events), "events": strconv.Itoa(events), "delivery": strconv.Itoa(s.deliveries - 1),
 		"inserted": fmt.Sprint(inserted), "reach": fmt.Sprint(reach),
 		"landing": filepath.Join(s.project, "landing"), "file": s.newestFile(),
 	}))
+	return err
 }
 
 func (s *star) newestFile() string { return fmt.Sprintf("%04d.csv", s.deliveries-1) }
@@ -103,8 +104,8 @@ func (s *star) compareBatches(kind string, deliver func() error) error {
 func (s *star) requireSameGold() error {
 	for _, table := range starGold {
 		query := "select count(*) || ' rows, ' || sum(hash(concat_ws('|', *columns(*)))) from " + table
-		var want string
-		if err := execSQL(s.database, query, &want); err != nil {
+		want, err := evaluate(s.database, query)
+		if err != nil {
 			return err
 		}
 		got, err := output(s.tarn(s.project, "sql", "--format", "csv", query)())
