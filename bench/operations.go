@@ -101,5 +101,6 @@ func benchIdle(b *bench) error {
 			return err
 		}
 	}
-	return b.compare(fmt.Sprintf("the same after %d runs, %d of them with new files", runs, withWork), b.bare(s.project), idle)
+	job := fmt.Sprintf("the same after %d runs, %d of them with new files", runs, withWork)
+	return b.compare(job, b.bare(s.project), idle)
 }

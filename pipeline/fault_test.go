@@ -69,7 +69,8 @@ func TestOnlyPassingFaultsAreRetried(t *testing.T) {
 				}
 			}
 			s.run(ops.Succeeded)
-			s.require("select total, (select count(*) from bronze_orders), (select count(*) from ops_files) from total", "30 2 1")
+			s.require("select total, (select count(*) from bronze_orders), (select count(*) from ops_files) from total",
+				"30 2 1")
 		})
 	}
 }

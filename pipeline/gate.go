@@ -110,7 +110,8 @@ func (r *run) obstruct(o ops.Obstacle) {
 func (r *run) fail(ctx context.Context, err error) {
 	r.report.Status, r.report.Error = ops.Failed, r.explain(ctx, err)
 	r.obstruct(ops.Obstacle{
-		Kind: "run", Name: "the run", Message: "it could not finish", Remedy: "see why with `tarn runs " + r.report.ID + "`",
+		Kind: "run", Name: "the run", Message: "it could not finish",
+		Remedy: "see why with `tarn runs " + r.report.ID + "`",
 	})
 }
 
@@ -161,7 +162,8 @@ func (r *run) publish(ctx context.Context) error {
 	steps, current := r.publishable(), r.gate.current
 	draft := release.Draft{RunID: r.report.ID, Kept: map[string]int64{}, Staged: map[string]*format.Transaction{}}
 	for name, version := range current.Tables {
-		if t := r.graph.Table(name); t != nil && t.Layer == lake.Gold && (t.Schema != nil || r.report.Status == ops.Failed) {
+		t := r.graph.Table(name)
+		if t != nil && t.Layer == lake.Gold && (t.Schema != nil || r.report.Status == ops.Failed) {
 			draft.Kept[name] = version
 		}
 	}

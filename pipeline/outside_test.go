@@ -30,11 +30,12 @@ func TestAWebhookHearsOfEachChangeOnce(t *testing.T) {
 		var notice notify.Notice
 		if down.Load() {
 			w.WriteHeader(http.StatusBadGateway)
-		} else if json.Unmarshal(body, &notice) != nil || r.Header.Get("X-Key") != "k" || strings.Contains(string(body), "-4242") {
-			t.Errorf("got %v and %s", r.Header, body)
-		} else {
-			notices <- notice
+			return
 		}
+		if json.Unmarshal(body, &notice) != nil || r.Header.Get("X-Key") != "k" || strings.Contains(string(body), "-4242") {
+			t.Errorf("got %v and %s", r.Header, body)
+		}
+		notices <- notice
 	}))
 	defer receiver.Close()
 	t.Setenv("HOOK", receiver.URL+"/password")

@@ -113,7 +113,9 @@ func (r *run) freshness(st *step) ops.Freshness {
 	for _, check := range st.table.checks {
 		if newest, within, ok := r.book.Judge.Freshness(check); ok && f.WithinSeconds == 0 {
 			f.Newest, f.WithinSeconds = newest, within.Seconds()
-			f.Stale = slices.ContainsFunc(r.report.Checks, func(c quality.Result) bool { return c.Name == check.Name && c.Rows > 0 })
+			f.Stale = slices.ContainsFunc(r.report.Checks, func(c quality.Result) bool {
+				return c.Name == check.Name && c.Rows > 0
+			})
 		}
 	}
 	return f
@@ -189,7 +191,8 @@ func (r *run) record(ctx context.Context, unrecorded []ops.Run, began bool) {
 		book.Judge.Forget(func(name string) bool { return !slices.Contains(names, name) })
 	}
 	for _, name := range book.Judge.Request.Checks {
-		if !slices.ContainsFunc(r.report.Checks, func(c quality.Result) bool { return c.Name == name && c.Status == quality.Accepted }) {
+		accepted := func(c quality.Result) bool { return c.Name == name && c.Status == quality.Accepted }
+		if !slices.ContainsFunc(r.report.Checks, accepted) {
 			r.report.Notes = append(r.report.Notes, name+" was not accepted, as this run found nothing that fails it")
 		}
 	}

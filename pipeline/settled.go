@@ -127,9 +127,11 @@ func (r *run) replay(ctx context.Context) (ok bool) {
 func (r *run) settle(ctx context.Context) {
 	r.removeCache(settledFile)
 	changeable := func(t *Table) bool {
-		return len(sqltree.Find(func(n sqltree.Node) bool { return sqltree.ReadsClock(n) || sqltree.IsRandom(n) }, t.tree)) > 0
+		return len(sqltree.Find(sqltree.ReadsClock, t.tree))+len(sqltree.Find(sqltree.IsRandom, t.tree)) > 0
 	}
-	if r.options.Select != nil || r.report.Status == ops.Failed || slices.ContainsFunc(r.graph.Tables, changeable) {
+	// What blocks a run that recomputes more than is due might not block the next.
+	ended := r.report.Status == ops.Succeeded || r.report.Status == ops.Blocked && !r.options.Full && r.days == nil
+	if !ended || r.options.Select != nil || slices.ContainsFunc(r.graph.Tables, changeable) {
 		return
 	}
 	versions, err := r.tableVersions(ctx, r.graph.Project)

@@ -89,8 +89,8 @@ func (f folder) tarn(args ...string) string {
 func (f folder) digest(tables ...string) string {
 	f.Helper()
 	for i, table := range tables {
-		tables[i] = "(select (count(*), sum(hash(*columns(lambda c: c not in ('_run_id', '_ingested_at', '_ingest_date')))))" +
-			" from " + table + ") as c" + fmt.Sprint(i)
+		const lasting = "*columns(lambda c: c not in ('_run_id', '_ingested_at', '_ingest_date'))"
+		tables[i] = fmt.Sprintf("(select (count(*), sum(hash(%s))) from %s) as c%d", lasting, table, i)
 	}
 	return f.tarn("sql", "--format", "csv", "select "+strings.Join(tables, ", "))
 }

@@ -121,7 +121,8 @@ func printOverview(w *pipeline.Workspace, o ops.Overview) error {
 		ops.Succeeded: "succeeded", ops.Blocked: "was blocked", ops.Failed: "failed",
 	}[o.LastRun.Status])
 	for _, obstacle := range o.HeldBack {
-		fmt.Printf("\nHeld back since %s by %s: %s\n", localTime(w, obstacle.Since), obstacle.Name, printable(obstacle.Message))
+		fmt.Printf("\nHeld back since %s by %s: %s\n",
+			localTime(w, obstacle.Since), obstacle.Name, printable(obstacle.Message))
 		if obstacle.Remedy != "" {
 			fmt.Println(indent(printable(obstacle.Remedy)))
 		}

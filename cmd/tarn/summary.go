@@ -43,7 +43,8 @@ func (p *paragraphs) headline(mark string, hue color, text string) {
 // detail adds indented lines, if text has any.
 func (p *paragraphs) detail(text string) {
 	for line := range strings.Lines(strings.TrimSpace(text)) {
-		fmt.Println(strings.TrimRight(indent(printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  "))), " "))
+		line = strings.ReplaceAll(strings.TrimRight(line, " \n"), "\t", "  ")
+		fmt.Println(indent(printable(line)))
 	}
 }
 
@@ -201,7 +202,9 @@ func verdict(report ops.Run, idle int) string {
 	if idle > 0 {
 		facts = append(facts, counted(idle, "table")+" unchanged")
 	}
-	passed := slices.DeleteFunc(slices.Clone(report.Checks), func(c quality.Result) bool { return c.Status != quality.Passed })
+	passed := slices.DeleteFunc(slices.Clone(report.Checks), func(c quality.Result) bool {
+		return c.Status != quality.Passed
+	})
 	if len(passed) > 0 {
 		facts = append(facts, counted(len(passed), "check")+" passed")
 	}

@@ -60,7 +60,7 @@ func (s *State) Add(run *Run, current []Freshness) {
 		return !slices.ContainsFunc(run.Tasks, func(t Task) bool { return t.Status == Skipped && o.Table == t.Name }) ||
 			slices.ContainsFunc(run.HeldBack, func(again Obstacle) bool { return again.Name == o.Name })
 	})
-	s.HeldBack = append(passedOver, run.HeldBack...)
+	s.HeldBack = slices.Concat(passedOver, run.HeldBack)
 	s.LastRun = new(recordOfRun(*run).run())
 	if s.Runs[run.Status]++; run.Status == Succeeded {
 		s.LastSuccess = run.EndedAt()
@@ -121,7 +121,8 @@ func ReadOverview(ctx context.Context, l *lake.Lake) (Overview, error) {
 	if o.Hold, err = release.Held(ctx, l); o.Hold != nil {
 		o.HeldBack = append(o.HeldBack, HeldBy(o.Hold))
 	}
-	o.HeldBack = append(o.HeldBack, slices.DeleteFunc(state.HeldBack, func(o Obstacle) bool { return o.Kind == "rollback" })...)
+	isHold := func(o Obstacle) bool { return o.Kind == "rollback" } // as the last run found it
+	o.HeldBack = append(o.HeldBack, slices.DeleteFunc(state.HeldBack, isHold)...)
 	for i, f := range o.Tables {
 		if !f.Newest.IsZero() {
 			o.Tables[i].Stale = l.Now().Sub(f.Newest).Seconds() > f.WithinSeconds

@@ -2,8 +2,9 @@ package project
 
 import (
 	"cmp"
-	"regexp"
+	"slices"
 	"strings"
+	"unicode"
 )
 
 // A Check is a test of a whole table. Exactly one of its kinds is set. Once it is loaded, Kind names that one, and
@@ -143,7 +144,11 @@ func (c *Check) SideAt(i int) Place {
 	return c.At("queries", i)
 }
 
-var checkNamePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,99}$`)
+func isCheckName(name string) bool {
+	return len(name) <= 100 && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_. -", r)
+	})
+}
 
 func (l *loader) finishChecks(file *File, checks []Check) {
 	for i := range checks {
@@ -187,7 +192,7 @@ func (l *loader) finishCheck(c *Check) {
 		l.report(c.At().Errorf("freshness counts no rows, so it tolerates none").WithHint("widen `within`"))
 	}
 	c.Tolerate = cmp.Or(c.Tolerate, &Tolerance{})
-	if c.Name != "" && !checkNamePattern.MatchString(c.Name) {
+	if !isCheckName(c.Name) {
 		l.report(c.At("name").Errorf("%q cannot be a check's name", c.Name).
 			WithHint("use up to 100 letters, digits, spaces, dots, dashes and underscores"))
 	}
@@ -201,7 +206,7 @@ func (l *loader) finishKind(c *Check) CheckOptions {
 		}
 	}
 	columns := func(inner *ColumnCheck, example string) CheckOptions {
-		c.Columns = append(inner.Column, inner.Columns...)
+		c.Columns = slices.Concat(inner.Column, inner.Columns)
 		require(len(c.Columns) > 0, "a column", example)
 		if len(c.Columns) > 1 && c.NotNull == nil && c.Unique == nil && c.References == nil {
 			l.report(c.ColumnAt(1).Errorf("%s takes one column", c.Kind).WithHint("write a check for each"))

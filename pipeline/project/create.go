@@ -15,6 +15,7 @@ const configTemplate = `name: %s
 # timezone: UTC         # of timestamps that carry no zone, and of days in metrics
 # week_start: monday
 # lake: lake            # where the tables are kept
+# schedule: 0 6 * * *   # when to run, under tarn serve
 `
 
 // The cache holds the key that signs tokens, and the lake holds data: neither belongs in version control.

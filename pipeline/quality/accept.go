@@ -51,7 +51,9 @@ func (j *Judge) settle(name, definition string, failing []string, grant bool) ac
 	a, held := j.acceptanceOf(name, definition)
 	switch {
 	case grant:
-		a = acceptance{Digest: definition, Count: int64(len(failing)), Time: j.Now, By: j.Request.By, Reason: j.Request.Reason}
+		a = acceptance{
+			Digest: definition, Count: int64(len(failing)), Time: j.Now, By: j.Request.By, Reason: j.Request.Reason,
+		}
 		if a.Subjects = failing; len(failing) > maxSubjects {
 			a.Subjects, a.Whole = nil, whole()
 		}

@@ -25,7 +25,8 @@ type change struct {
 
 func compare(ctx context.Context, in Input) (c *change, err error) {
 	c = &change{Input: in}
-	c.comparable = in.Before.Exists() && in.Before.ID() == in.Snapshot.ID() && in.Before.Schema().Equal(in.Snapshot.Schema())
+	c.comparable = in.Before.Exists() && in.Before.ID() == in.Snapshot.ID() &&
+		in.Before.Schema().Equal(in.Snapshot.Schema())
 	if c.comparable && in.Before != in.Snapshot {
 		c.removed, c.added, err = format.Diff(ctx, in.Before, in.Snapshot)
 	}

@@ -97,7 +97,8 @@ func (r driftRule) measure(ctx context.Context, t *trial) error {
 	t.Gathering = false
 	if index, moved := stability(bins); index > r.limit {
 		t.Failing, t.Subject = int64(math.Ceil(moved*float64(count))), fmt.Sprintf("%d %.2f", count, index)
-		t.Message = fmt.Sprintf("%s in %d new rows has drifted from the earlier ones: the stability index is %.2f, above %g",
+		t.Message = fmt.Sprintf(
+			"%s in %d new rows has drifted from the earlier ones: the stability index is %.2f, above %g",
 			r.field.Name, count, index, r.limit)
 	}
 	return nil

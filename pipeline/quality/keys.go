@@ -58,7 +58,9 @@ func (r uniqueRule) compared() string {
 }
 
 func allPresent(qualifier string, columns []string) string {
-	return engine.Join(columns, " and ", func(name string) string { return qualifier + engine.Ident(name) + " is not null" })
+	return engine.Join(columns, " and ", func(name string) string {
+		return qualifier + engine.Ident(name) + " is not null"
+	})
 }
 
 // matching compares the columns of two relations, in pairs.

@@ -2,6 +2,7 @@ package quality_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -63,6 +64,14 @@ func (f *fixture) empty(name string) *format.Snapshot {
 	return must(f.lake.Table(lake.Gold, name).At(f.Context(), -1))
 }
 
+func (f *fixture) append(name, query string) {
+	f.tables[name] = enginetest.Append(f, f.session, f.tables[name], query)
+}
+
+func (f *fixture) delete(name, predicate string) {
+	f.tables[name] = enginetest.Delete(f, f.session, f.tables[name], predicate)
+}
+
 func (f *fixture) newJudge() *quality.Judge { return must(quality.Recall(f.empty("none"))) }
 
 // evaluate also reports whether that took a query.
@@ -122,17 +131,17 @@ func TestChangedRowsGiveTheAnswerOfAWholeScan(t *testing.T) {
 					f.requireRows(result)
 				}
 			}
-			before = map[string]*format.Snapshot{"t": f.tables["t"], "parent": f.tables["parent"]}
+			before = maps.Clone(f.tables)
 			if random.IntN(3) == 0 {
-				f.tables["t"] = enginetest.Delete(t, f.session, f.tables["t"], either("id >= 200 or id is null", "id % 7 = 3"))
+				f.delete("t", either("id >= 200 or id is null", "id % 7 = 3"))
 			}
-			f.tables["t"] = enginetest.Append(t, f.session, f.tables["t"], fmt.Sprintf(row+" from range(2) r(i)",
+			f.append("t", fmt.Sprintf(row+" from range(2) r(i)",
 				either(fmt.Sprint(200+2*step, "+ i"), "null", "200", "i"), either("0", "null"), either("5", "null", "-1", "10"),
 				either("0", "'nan'", "-0.5"), either("1", "null", "5", "99", "99"), fmt.Sprint(random.IntN(300))))
 			if random.IntN(4) == 0 {
-				f.tables["parent"] = enginetest.Delete(t, f.session, f.tables["parent"], []string{"id = 30", "id = 2"}[step%2])
+				f.delete("parent", []string{"id = 30", "id = 2"}[step%2])
 			} else if random.IntN(4) == 0 {
-				f.tables["parent"] = enginetest.Append(t, f.session, f.tables["parent"], "select unnest([2, 99])::bigint as id")
+				f.append("parent", "select unnest([2, 99])::bigint as id")
 			}
 		}
 	}
@@ -215,8 +224,8 @@ func TestAcceptingManyRows(t *testing.T) {
 		row  string
 		want quality.Status
 	}{{"1", quality.Accepted}, {"2", quality.Accepted}, {"-1", quality.Failed}} {
-		before := map[string]*format.Snapshot{"t": f.tables["t"], "parent": f.tables["parent"]}
-		f.tables["t"] = enginetest.Append(t, f.session, f.tables["t"], "select "+step.row+"::bigint as a")
+		before := maps.Clone(f.tables)
+		f.append("t", "select "+step.row+"::bigint as a")
 		if results, _ := f.evaluate(judge, before); results[0].Status != step.want {
 			t.Fatalf("after the row %s: %+v", step.row, results[0])
 		}

@@ -31,7 +31,8 @@ func (c *compilation) compileReconcile(ctx context.Context) {
 		return
 	}
 	if len(left.columns) != len(right.columns) {
-		c.report(d.SideAt(1).Errorf("the first query has %d columns, and this one %d", len(left.columns), len(right.columns)))
+		c.report(d.SideAt(1).Errorf("the first query has %d columns, and this one %d",
+			len(left.columns), len(right.columns)))
 		return
 	}
 	var o offenders

@@ -37,7 +37,8 @@ func (r rowRule) suspects(snapshot *format.Snapshot) func(format.File) bool {
 		tests = append(tests, snapshot.Matcher(sign))
 	}
 	return func(f format.File) bool {
-		return len(tests) == 0 || slices.ContainsFunc(tests, func(mayHold func(format.File) bool) bool { return mayHold(f) })
+		return len(tests) == 0 ||
+			slices.ContainsFunc(tests, func(mayHold func(format.File) bool) bool { return mayHold(f) })
 	}
 }
 
