@@ -30,6 +30,9 @@ func (r *run) ingest(ctx context.Context, session *lazySession, st *step) error 
 	}
 	task := st.task
 	task.RowsIn, task.RowsOut, task.SkippedFiles, task.Reason = taken.Rows, taken.Rows, taken.Skipped, noNewFile
+	if st.table.Source.PullKind() != "" {
+		task.Reason = "no new row"
+	}
 	if n := len(taken.Deliveries); n > 0 {
 		if task.Strategy, task.Reason = incremental.Incremental, fmt.Sprintf("%d new files", n); n == 1 {
 			task.Reason = taken.Deliveries[0].File

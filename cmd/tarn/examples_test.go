@@ -120,8 +120,9 @@ func (e *eiaServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	data := e.matching(r)
 	offset, _ := strconv.Atoi(r.FormValue("offset"))
+	page := data[min(offset, len(data)):min(offset+size, len(data))]
 	_ = json.NewEncoder(w).Encode(map[string]any{
-		"response": map[string]any{"total": strconv.Itoa(len(data)), "data": data[min(offset, len(data)):min(offset+size, len(data))]},
+		"response": map[string]any{"total": strconv.Itoa(len(data)), "data": page},
 		"request":  map[string]any{"params": r.Form},
 	})
 }
@@ -173,7 +174,8 @@ func TestDemoPrintsALinkThatWorks(t *testing.T) {
 		}
 		body, _ := io.ReadAll(response.Body)
 		response.Body.Close()
-		if want := fmt.Sprintf(`[["%d.%02d"]]`, generated.Revenue/100, generated.Revenue%100); !strings.Contains(string(body), want) {
+		want := fmt.Sprintf(`[["%d.%02d"]]`, generated.Revenue/100, generated.Revenue%100)
+		if !strings.Contains(string(body), want) {
 			t.Errorf("got %s, want the rows %s", body, want)
 		}
 		if err := demo.Process.Signal(os.Interrupt); err != nil || demo.Wait() != nil {

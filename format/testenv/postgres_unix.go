@@ -43,7 +43,8 @@ func Postgres(t testing.TB) string {
 	}
 	const password = "for-tests"
 	check(os.WriteFile(filepath.Join(dir, "password"), []byte(password), 0o644))
-	setup := command("initdb", "-U", "postgres", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "-N")
+	setup := command("initdb", "-U", "postgres", "--pwfile=password", "-A", "scram-sha-256",
+		"-E", "UTF8", "--no-locale", "-N")
 	if out, err := setup.CombinedOutput(); err != nil {
 		check(fmt.Errorf("%w\n%s", err, out))
 	}
@@ -62,7 +63,8 @@ func Postgres(t testing.TB) string {
 	}
 	t.Cleanup(stop)
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		if status, _ := os.ReadFile(filepath.Join(dir, "data", "postmaster.pid")); bytes.Contains(status, []byte("\nready")) {
+		status, _ := os.ReadFile(filepath.Join(dir, "data", "postmaster.pid"))
+		if bytes.Contains(status, []byte("\nready")) {
 			return "postgres://postgres:" + password + "@127.0.0.1:" + port + "/postgres"
 		} else if time.Now().After(deadline) {
 			stop()

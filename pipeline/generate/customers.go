@@ -85,7 +85,10 @@ var funnel = []struct {
 var referrers = []struct {
 	name     string
 	keenness float64
-}{{"search", 1}, {"search", 1}, {"search", 1}, {"direct", 1.06}, {"direct", 1.06}, {"social", 0.86}, {"social", 0.86}, {"email", 1.12}}
+}{
+	{"search", 1}, {"search", 1}, {"search", 1}, {"direct", 1.06}, {"direct", 1.06},
+	{"social", 0.86}, {"social", 0.86}, {"email", 1.12},
+}
 
 // visit is one session on the web site or in the app, which is gaining on it.
 func (s *simulation) visit() {

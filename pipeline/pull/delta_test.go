@@ -79,7 +79,8 @@ func TestDeltaHistoryHasEachCommit(t *testing.T) {
 	u.overwrite("(1, 'b'), (2, 'b'), (3, 'c')")
 	u.overwrite("(1, 'a'), (2, 'b')")
 	u.run()
-	u.want("select id, v, is_current from silver_s order by id, valid_from", "1,a,false 1,b,false 1,a,true 2,b,true 3,c,false")
+	u.want("select id, v, is_current from silver_s order by id, valid_from",
+		"1,a,false 1,b,false 1,a,true 2,b,true 3,c,false")
 }
 
 func TestDeltaAppends(t *testing.T) {
@@ -104,7 +105,9 @@ func TestDeltaAppends(t *testing.T) {
 
 // Spark's tables read the same whatever the project's zone.
 func TestDeltaOfOtherWriters(t *testing.T) {
-	for _, name := range []string{"kernel-timestamp-int96", "dv-partitioned-with-checkpoint", "table-with-columnmapping-mode-name"} {
+	for _, name := range []string{
+		"kernel-timestamp-int96", "dv-partitioned-with-checkpoint", "table-with-columnmapping-mode-name",
+	} {
 		fixture := testenv.Data(t, "delta/"+name)
 		tr := newTrial(t, "delta: "+filepath.Join(fixture, "table"))
 		tr.write("tarn.yml", "name: test\ntimezone: America/Chicago")

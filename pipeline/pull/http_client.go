@@ -111,7 +111,8 @@ func (c *client) get(ctx context.Context, address *url.URL, accept func(*reply) 
 		}
 		wait := max(failure.after, pause/2+rand.N(pause/2))
 		if deadline, ok := ctx.Deadline(); ok && failure.after > time.Until(deadline) {
-			return nil, fmt.Errorf("%w; it asks for a wait of %s, which is past the pull's timeout", err, wait.Round(time.Second))
+			return nil, fmt.Errorf("%w; it asks for a wait of %s, which is past the pull's timeout",
+				err, wait.Round(time.Second))
 		}
 		select {
 		case <-time.After(wait):

@@ -53,7 +53,8 @@ func (a *apiPull) nextPage(first, current *url.URL, page *reply, rows int) (*url
 	}
 	if pointer == "" || pointer == "false" {
 		if a.Paging.More != "" && page.body != nil {
-			return nil, fmt.Errorf("the reply says that there are more rows, but not where: check next in %s", a.Source.File.Path)
+			return nil, fmt.Errorf("the reply says that there are more rows, but not where: check next in %s",
+				a.Source.File.Path)
 		}
 		return nil, nil
 	}

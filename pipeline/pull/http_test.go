@@ -66,7 +66,8 @@ func TestPaging(t *testing.T) {
 			func(w http.ResponseWriter, r *http.Request, _ int) string {
 				at := param(r, "at")
 				if at < 6 {
-					w.Header().Set("Link", fmt.Sprintf(`</?at=0>; title="a, rel=next"; rel=first, <?f=a,b&at=%d>; REL="next last"`, at+3))
+					const links = `</?at=0>; title="a, rel=next"; rel=first, <?f=a,b&at=%d>; REL="next last"`
+					w.Header().Set("Link", fmt.Sprintf(links, at+3))
 				}
 				return ids(at, at+3)
 			}, ""},

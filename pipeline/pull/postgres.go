@@ -138,7 +138,7 @@ func (r *relation) describe(ctx context.Context) error {
 		exact := pgx.Identifier(strings.SplitN(options.Table, ".", 2)).Sanitize()
 		err := r.conn.QueryRow(ctx, findRelation, exact, options.Table).Scan(&r.sql, &r.isTable)
 		if errors.Is(err, pgx.ErrNoRows) {
-			return fmt.Errorf("the database has no table or view %s: check its name, and add its schema, as in sales.orders",
+			return fmt.Errorf("the database has no table or view %s: check its name and schema, as in sales.orders",
 				options.Table)
 		} else if err != nil {
 			return fmt.Errorf("find %s: %w", options.Table, err)
@@ -160,7 +160,8 @@ func (r *relation) describe(ctx context.Context) error {
 		}
 	}
 	if r.column == "" {
-		return fmt.Errorf("there is no column %s for the watermark; there are %s", options.Watermark, strings.Join(names, ", "))
+		return fmt.Errorf("there is no column %s for the watermark; there are %s",
+			options.Watermark, strings.Join(names, ", "))
 	}
 	var category string
 	if err := r.conn.QueryRow(ctx, describeType, typeID).Scan(&r.kind, &category); err != nil {

@@ -203,7 +203,8 @@ func concurrentWrites(t *testing.T, server string) {
 				for writing.Err() == nil && err == nil {
 					statements := "begin; insert into t select from generate_series(1, 5);"
 					if strings.Contains(source, "upsert") {
-						statements += fmt.Sprintf("update t set n = n + 1, at = now() where id = %d;", writerCount*random.IntN(50)+w)
+						statements += fmt.Sprintf("update t set n = n + 1, at = now() where id = %d;",
+							writerCount*random.IntN(50)+w)
 					}
 					longest := 5 * time.Millisecond << (2 * w)
 					_, err = conn.Exec(t.Context(), fmt.Sprintf("%s select pg_sleep(%f); commit", statements,
@@ -219,7 +220,8 @@ func concurrentWrites(t *testing.T, server string) {
 		d.check(writers.Wait())
 		d.run()
 		var want string
-		d.check(d.connect().QueryRow(t.Context(), "select concat_ws(',', count(*), sum(id), sum(n * id)) from t").Scan(&want))
+		const totals = "select concat_ws(',', count(*), sum(id), sum(n * id)) from t"
+		d.check(d.connect().QueryRow(t.Context(), totals).Scan(&want))
 		d.want("select count(*), sum(id::bigint), sum(n::bigint * id::bigint) from silver_s", want)
 		d.want("select count(distinct _batch_id) > 3, count(*) = count(distinct (id, n)) from bronze_s", "true,true")
 		t.Logf("%s: %s", source, want)

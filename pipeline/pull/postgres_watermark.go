@@ -95,9 +95,12 @@ func (r *relation) byTransaction(ctx context.Context, highest string) (where str
 		return "true", next, nil
 	}
 	where = engine.SQL(writtenSince, engine.Holes{"horizon": rowID(horizon), "next": rowID(newest)})
-	// Without a key, a row that is equal to one before it shows only if both are read.
-	if last.Watermark != "" && r.Source.Mode == project.Append {
+	switch {
+	case last.Watermark == "":
+	case r.Source.Mode == project.Append: // a row that is equal to one before it shows only if both are read
 		where += " or " + r.column + " >= " + r.stored()
+	default: // in case the table has moved to a server that counts its transactions otherwise
+		where += " or " + r.column + " > " + r.stored()
 	}
 	return where, next, nil
 }

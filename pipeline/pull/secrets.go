@@ -71,7 +71,8 @@ func secretsOf(p *project.Project, source *project.Source) secrets {
 			s.names[value], s.names[url.QueryEscape(value)] = "${credentials}", "${credentials}"
 		}
 	}
-	s.texts = slices.SortedFunc(maps.Keys(s.names), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }
+	s.texts = slices.SortedFunc(maps.Keys(s.names), longestFirst)
 	if len(s.texts) > 0 {
 		s.longest = len(s.texts[0])
 	}

@@ -22,10 +22,12 @@ checks:
   - references: {column: product_id, table: silver_products}
     on_fail: warn
   - name: accounts_for_bronze
-    description: Every line in bronze is in silver, was deleted or is in quarantine.
+    description: Every line that bronze last took is in silver, was deleted or is in quarantine.
     on_fail: warn   # a delivery that was withdrawn stays in bronze
     sql: |
-      select order_line_id from bronze_order_lines where op <> 'D'
-      except select order_line_id from bronze_order_lines where op = 'D'
-      except select order_line_id from quarantine_order_lines
-      except select order_line_id::varchar from silver_order_lines
+      select b.order_line_id, b._file, b._row
+      from bronze_order_lines b
+      anti join silver_order_lines s on s.order_line_id = try_cast(b.order_line_id as bigint)
+      anti join quarantine_order_lines q on q._batch_id = b._batch_id and q._row = b._row
+      anti join (from bronze_order_lines where op = 'D') d on d.order_line_id = b.order_line_id
+      where b._ingested_at = (select max(_ingested_at) from bronze_order_lines)
