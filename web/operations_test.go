@@ -3,6 +3,7 @@ package web_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ func TestOperatingThePipeline(t *testing.T) {
 	var started ops.Run
 	accepted := f.do(o, "POST /api/pipeline/run", "")
 	f.check(json.Unmarshal([]byte(accepted.body), &started))
-	if accepted.StatusCode != 202 || accepted.Header.Get("Location") != "/api/pipeline/runs/"+started.ID {
+	if accepted.StatusCode != http.StatusAccepted || accepted.Header.Get("Location") != "/api/pipeline/runs/"+started.ID {
 		t.Fatalf("got %d %s", accepted.StatusCode, accepted.body)
 	}
 	for started.Status == ops.Running {

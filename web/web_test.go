@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -113,7 +114,8 @@ func TestMetrics(t *testing.T) {
 	asSQL, err := json.Marshal(stated)
 	f.check(err)
 	f.expect(scenario{r, sql, string(asSQL), 200, "[[`2024-03-01`,`30.50`],"})
-	if again := f.do(r, metric, byMonth, "If-None-Match", first.Header.Get("ETag")); again.StatusCode != 304 {
+	again := f.do(r, metric, byMonth, "If-None-Match", first.Header.Get("ETag"))
+	if again.StatusCode != http.StatusNotModified {
 		t.Errorf("with its ETag: got %d", again.StatusCode)
 	}
 	f.write("landing/orders2.csv", "order_id,day,product_id,amount,note,email,born\n1,2024-03-01,1,11.50,,,\n")
@@ -207,7 +209,8 @@ func TestTokens(t *testing.T) {
 		}
 	}
 	for range 1000 {
-		if got := f.do(f.reader, whoami, ""); got.StatusCode == 429 && got.Header.Get("Retry-After") != "" {
+		got := f.do(f.reader, whoami, "")
+		if got.StatusCode == http.StatusTooManyRequests && got.Header.Get("Retry-After") != "" {
 			f.expect(scenario{f.token(auth.Reader), whoami, "", 200, ""})
 			return
 		}

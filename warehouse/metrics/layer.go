@@ -57,6 +57,7 @@ type measure struct {
 	call     expression // without its FILTER
 	function string
 	distinct bool
+	counted  string // SQL for the value, in count(distinct …)
 	filters  []expression
 	timing
 }

@@ -173,8 +173,11 @@ func (s *source) measure(aggregate sqltree.Node) measure {
 	if filter := aggregate.Child("filter"); filter != nil {
 		m.filters = []expression{s.bind(filter)}
 	}
+	if arguments := sqltree.Arguments(aggregate); m.distinct && m.function == "count" && len(arguments) == 1 {
+		m.counted = s.bind(arguments[0]).sql
+	}
 	// These give the same however often a value occurs.
-	indifferent := m.distinct && m.function == "count" ||
+	indifferent := m.counted != "" ||
 		slices.Contains([]string{"min", "max", "any_value", "bool_and", "bool_or", "approx_count_distinct"}, m.function)
 	for _, argument := range sqltree.Arguments(aggregate) {
 		if repeated := s.repeatedValue(argument); repeated != nil && !indifferent {

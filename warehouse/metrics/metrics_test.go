@@ -61,6 +61,7 @@ metrics:
   running: {expr: revenue, cumulative: all}
   ytd_orders: {expr: orders, cumulative: year}
   mtd_average: {expr: sum(amount) / count(*), cumulative: month}
+  ytd_median: {expr: "median(quantity) + count(distinct order_id) filter (cost < 4) + orders", cumulative: year}
   conversion: orders / visits`,
 	"visits": "{table: visits, time: day, dimensions: {channel: channel}, metrics: {visits: count(*)}}",
 	"stock": `{table: stock, time: day, dimensions: {channel: channel},
@@ -164,8 +165,10 @@ var byHand = map[string]string{
 	"running":     "select sum(amount) from s where {in} and day <= hi and lo <= (select max(day) from s)",
 	"ytd_orders":  "select count(distinct order_id) from s where {in} and day <= hi and year(day) = year({end}) and lo <= {end}",
 	"mtd_average": "select avg(amount) from s where {in} and day <= hi and last_day(day) = last_day({end}) and lo <= {end}",
-	"closing":     "select sum(units) from stock where {in} and day = (select max(day) from stock where day between lo and hi)",
-	"opening":     "select sum(units) from stock where {in} and day = (select min(day) from stock where day between lo and hi)",
+	"ytd_median": `select median(quantity) + count(distinct if(product_id < 2, order_id, null)) + count(distinct order_id)
+		from s where {in} and day <= hi and year(day) = year({end}) and lo <= {end}`,
+	"closing": "select sum(units) from stock where {in} and day = (select max(day) from stock where day between lo and hi)",
+	"opening": "select sum(units) from stock where {in} and day = (select min(day) from stock where day between lo and hi)",
 	"balance": `select sum(balance) from balances b where {in} and lo <= (select max(day) from balances)
 		and day = (select max(day) from balances o where o.account = b.account and o.day <= hi)`,
 	"conversion": `select (select count(distinct order_id) from s where {in} and day between lo and hi)

@@ -78,7 +78,6 @@ func (p *part) carriedSQL() string {
 // _running has each group's totals as of each day on which it has rows. A period gets the latest of those.
 const runningTotals = `, _running as (
 {totals}
-window _so_far as ({partition}order by {day})
 )
 {select}
 from {wanted} as _wanted
@@ -95,32 +94,17 @@ var rollsUp = map[string]string{
 
 // cumulativeSQL aggregates all rows up to each period's end, those before the request's first day included.
 func (p *part) cumulativeSQL() string {
-	groups := append(p.dimensionColumns(), p.day()+" as _day")
-	rows := p.from() + where(append(p.conditions(days{to: p.days.to}), p.day()+" is not null"))
-	holes := engine.Holes{"day": p.day(), "wanted": "_ends", "same": "", "partition": "", "where": ""}
-	if slices.ContainsFunc(p.measures, func(m measure) bool { return m.distinct || rollsUp[m.function] == "" }) {
-		totals := p.totals(func(m measure) string { return m.sql() + " over _so_far" })
-		holes["totals"] = "select distinct " + strings.Join(append(groups, totals...), ", ") + rows
-	} else {
-		totals := p.totals(func(m measure) string {
-			return engine.SQL(rollsUp[m.function], engine.Holes{"daily": m.sql()})
-		})
-		holes["totals"] = selectList(append(groups, totals...)) + rows + groupBy(len(groups))
-	}
-	var partition, columns []string
-	for _, name := range p.dimensions {
-		partition, columns = append(partition, p.model.dimension(name).sql), append(columns, "_wanted."+engine.Ident(name))
-	}
+	holes := engine.Holes{"totals": p.totalsSoFar(), "wanted": "_ends", "same": "", "where": ""}
 	if len(p.dimensions) > 0 {
 		holes["wanted"] = "(from _ends, (select distinct " + engine.Idents(p.dimensions) + " from _running))"
 		holes["same"] = p.sameGroup("_wanted", "_running") + " and "
 	}
 	if reset := p.cumulative; reset != "all" {
-		partition = append(partition, p.layer.periodOf(p.day(), reset))
 		holes["where"] = where([]string{p.layer.periodOf("_day", reset) + " = " + p.layer.periodOf("_end", reset)})
 	}
-	if len(partition) > 0 {
-		holes["partition"] = "partition by " + strings.Join(partition, ", ") + " "
+	var columns []string
+	for _, name := range p.dimensions {
+		columns = append(columns, "_wanted."+engine.Ident(name))
 	}
 	columns = p.endGroups(columns)
 	for i := range p.measures {
@@ -128,4 +112,56 @@ func (p *part) cumulativeSQL() string {
 	}
 	holes["select"] = selectList(columns)
 	return p.withEnds() + engine.SQL(runningTotals, holes)
+}
+
+// stretch is what the rows of one running total share: their group, and the period after which it starts again.
+func (p *part) stretch(day string, dimension func(name string) string) (shared []string) {
+	for _, name := range p.dimensions {
+		shared = append(shared, dimension(name))
+	}
+	if p.cumulative != "all" {
+		shared = append(shared, p.layer.periodOf(day, p.cumulative))
+	}
+	return shared
+}
+
+func soFar(stretch []string, day string) string {
+	if len(stretch) == 0 {
+		return "\nwindow _so_far as (order by " + day + ")"
+	}
+	return "\nwindow _so_far as (partition by " + strings.Join(stretch, ", ") + " order by " + day + ")"
+}
+
+// totalsSoFar has the dimensions, _day, and each measure as of that day.
+func (p *part) totalsSoFar() string {
+	conditions := append(p.conditions(days{to: p.days.to}), p.day()+" is not null")
+	stretch := p.stretch(p.day(), func(name string) string { return p.model.dimension(name).sql })
+	if p.measures[0].counted != "" {
+		return p.distinctSoFar(conditions, stretch)
+	}
+	groups, rows := append(p.dimensionColumns(), p.day()+" as _day"), p.from()+where(conditions)
+	if slices.ContainsFunc(p.measures, func(m measure) bool { return m.distinct || rollsUp[m.function] == "" }) {
+		totals := p.totals(func(m measure) string { return m.sql() + " over _so_far" })
+		return "select distinct " + strings.Join(append(groups, totals...), ", ") + rows + soFar(stretch, p.day())
+	}
+	totals := p.totals(func(m measure) string { return engine.SQL(rollsUp[m.function], engine.Holes{"daily": m.sql()}) })
+	return selectList(append(groups, totals...)) + rows + groupBy(len(groups)) + soFar(stretch, p.day())
+}
+
+// distinctSoFar counts each value on the first day that it occurs.
+func (p *part) distinctSoFar(conditions, stretch []string) string {
+	m := p.measures[0]
+	conditions = append(conditions, m.counted+" is not null")
+	for _, filter := range m.filters {
+		conditions = append(conditions, filter.sql)
+	}
+	firsts := selectList(append(p.dimensionColumns(), "min("+p.day()+") as _day")) + p.from() + where(conditions) +
+		"\ngroup by " + strings.Join(append(stretch, m.counted), ", ")
+	var groups []string
+	for _, name := range p.dimensions {
+		groups = append(groups, engine.Ident(name))
+	}
+	total := "(sum(count(*)) over _so_far)::bigint as " + p.column(0)
+	return selectList(append(groups, "_day", total)) + "\nfrom " + nested(firsts) + groupBy(len(groups)+1) +
+		soFar(p.stretch("_day", engine.Ident), "_day")
 }

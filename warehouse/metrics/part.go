@@ -25,6 +25,13 @@ func (p *part) name() string { return fmt.Sprintf("_part%d", p.number) }
 
 func (p *part) column(measure int) string { return fmt.Sprintf("_measure%d_%d", p.number, measure+1) }
 
+// takes reports whether a measure can join those that the part has. A running distinct count needs its own.
+func (p *part) takes(m measure) bool {
+	first := p.measures[0]
+	apart := m.cumulative != "" && m.counted+first.counted != "" && m.sql() != first.sql()
+	return p.model == m.model && p.timing == m.timing && !apart
+}
+
 // add returns the name of a measure's column.
 func (p *part) add(m measure) string {
 	at := slices.IndexFunc(p.measures, func(other measure) bool { return other.sql() == m.sql() })

@@ -144,9 +144,10 @@ func selectList(columns []string) string { return "select " + strings.Join(colum
 func (q *query) unordered() string {
 	var parts []*part
 	place := func(m measure, earlier bool) string {
-		p := find(parts, func(p *part) bool { return p.model == m.model && p.timing == m.timing && p.earlier == earlier })
+		p := find(parts, func(p *part) bool { return p.earlier == earlier && p.takes(m) })
 		if p == nil {
-			p = &part{query: q, model: m.model, timing: m.timing, earlier: earlier, days: q.days, number: len(parts) + 1}
+			p = &part{query: q, model: m.model, timing: m.timing, earlier: earlier, days: q.days}
+			p.number = len(parts) + 1
 			if parts = append(parts, p); earlier {
 				p.days = q.back.before(q.days)
 			}

@@ -74,12 +74,15 @@ const attachTable = `
 
 // DuckDB goes on allowing the paths of attached files when external access is off, and a COPY could overwrite them.
 // Without its local file system, it can read the files that it has open and reach no other.
+//
+// Keeping the order of rows that no ORDER BY asks for would make a COPY hold most of them in memory.
 const (
 	noFiles = `
 		set enable_external_access = false;
 		set disabled_filesystems = 'LocalFileSystem';
 		set lock_configuration = true`
 	spoolOnly = `
+		set preserve_insertion_order = false;
 		set allowed_paths = [{spool}];
 		set enable_external_access = false;
 		set lock_configuration = true`

@@ -1,6 +1,7 @@
 package serve_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -261,6 +262,27 @@ func TestTheNextQueryIsServedAfterOneThatBreaksALimit(t *testing.T) {
 		if !errors.Is(err, results.ErrTooLarge) {
 			t.Errorf("%s: got %v", as, err)
 		}
+	}
+}
+
+func TestAParquetDownloadKeepsItsOrderBy(t *testing.T) {
+	f := start(t, func(l *serve.Limits) { l.DownloadSize = 1 << 30 })
+	f.publish("select range n from range(700000)", "t")
+	f.await()
+	view, err := f.View(t.Context(), 0, f.access)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var file bytes.Buffer
+	query := serve.Query{SQL: "select n::hugeint n from t order by n desc", Format: results.Parquet}
+	_, err = view.Download(t.Context(), query, &file)
+	path := filepath.Join(t.TempDir(), "t.parquet")
+	if err := errors.Join(err, os.WriteFile(path, file.Bytes(), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	inPlace := "select count(*) from " + engine.Literal(path) + " where n + file_row_number = 699999"
+	if got := enginetest.Rows(t, f.session, inPlace); got != "700000" {
+		t.Errorf("%s rows are in their place", got)
 	}
 }
 
