@@ -68,7 +68,7 @@ func (g *Graph) compile(
 		}
 	}
 	mistakes = append(mistakes, g.compileChecks(ctx, s, declared)...)
-	mistakes = append(mistakes, g.compileMetrics(ctx, s)...)
+	mistakes = append(mistakes, g.checkMetrics(ctx, s)...)
 	return cmp.Or(context.Cause(ctx), mistakes.Err())
 }
 

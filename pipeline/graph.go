@@ -28,7 +28,8 @@ type Graph struct {
 	byName  map[string]*Table
 	sources map[*project.Source]compiledSource
 	taint   lineage.Taint
-	metrics *metrics.Layer
+	metrics *metrics.Layer // a run may lack it
+	hints   *Workspace     // whose cache may spare a run some compiling; nil outside a run
 }
 
 type compiledSource struct {

@@ -2,6 +2,9 @@ package pipeline
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -41,12 +44,48 @@ func (g *Graph) compileMetrics(ctx context.Context, s *engine.Session) project.D
 	tables := MetricTables(gold, func(name string) format.Schema { return g.Table(name).Schema })
 	layer, problems := metrics.Compile(ctx, s, g.Project.MetricModels(), tables, g.Project.WeekStart)
 	g.metrics = layer
-	for _, key := range layer.Keys() {
+	g.requireJoinKeys(layer.Keys())
+	return g.Project.MetricMistakes(problems)
+}
+
+func (g *Graph) requireJoinKeys(keys []metrics.Key) {
+	for _, key := range keys {
 		g.requireUnique(g.Table(key.Table), "join_on_"+sqltree.Fold(strings.Join(key.Columns, "_")), key.Columns,
 			"metrics join to it on these columns, and would count a row once for each match: "+
 				"make them unique in the model, or join on a key")
 	}
-	return g.Project.MetricMistakes(problems)
+}
+
+// soundMetrics is what a run needs to know of metrics that had no mistake, and the digest of all that this rests on.
+type soundMetrics struct {
+	Digest string
+	Keys   []metrics.Key
+}
+
+const soundMetricsFile = "metrics.json"
+
+// checkMetrics is compileMetrics, but spares a run the work if neither the metrics nor gold's columns have changed.
+func (g *Graph) checkMetrics(ctx context.Context, s *engine.Session) project.Diagnostics {
+	if g.hints == nil || len(g.Project.Metrics) == 0 {
+		return g.compileMetrics(ctx, s)
+	}
+	grounds, _ := json.Marshal(g.Project.MetricModels()) // plain fields, which cannot fail
+	for _, t := range g.Tables {
+		if t.Layer == lake.Gold {
+			grounds = fmt.Appendln(grounds, t.Name, engine.NoRows(t.Schema))
+		}
+	}
+	digest := fmt.Sprintf("%x %s", sha256.Sum256(grounds), program())
+	var sound soundMetrics
+	if g.hints.readCache(soundMetricsFile, &sound) && sound.Digest == digest {
+		g.requireJoinKeys(sound.Keys)
+		return nil
+	}
+	mistakes := g.compileMetrics(ctx, s)
+	if len(mistakes) == 0 && ctx.Err() == nil {
+		g.hints.writeCache(soundMetricsFile, soundMetrics{digest, g.metrics.Keys()})
+	}
+	return mistakes
 }
 
 // traceMetrics adds each file under metrics/ as the table metrics/NAME, which no other table can be called.

@@ -150,6 +150,7 @@ func (r *run) ingestAndCompile(ctx context.Context) error {
 		ingestion.Wait()
 		return nil
 	}
+	graph.hints = r.Workspace
 	err = graph.compile(ctx, s, nil, func(source *project.Source) (bronze.Outlook, error) {
 		raw := r.steps[source.BronzeTable()]
 		if !graph.needsRawColumns(source) {
