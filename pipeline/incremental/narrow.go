@@ -25,8 +25,13 @@ func (p *planner) narrow(pr *probe, columns []int) bool {
 		if !s.free() {
 			continue
 		}
-		if conditions = append(conditions, s.on...); s.node.size > p.largeRelation {
+		if conditions = append(conditions, s.on...); s.node.size <= p.largeRelation {
+			continue
+		}
+		if applied, found := p.narrowGroups(pr, s); !applied {
 			large = append(large, s)
+		} else if !found {
+			return false
 		}
 	}
 	if len(large) == 0 {

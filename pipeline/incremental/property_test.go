@@ -34,6 +34,7 @@ var shapes = []string{
 	`select x.a, x.c as b, y.a as c from $1 x left join $2 y on x.b >= y.b and x.b < y.c`,
 	`select x.a, x.c as b, z.a as c from $1 x join $2 y on x.a = y.a left join t3 z on z.a = x.b and y.c > z.b and z.c > y.c`,
 	`select x.a, y.b, z.a as c from $1 x join t1 y on x.c = y.a left join $2 z on z.a = y.b and y.c between z.b and z.c`,
+	`select x.a, y.b, x.c from (select a, min(b) as b, max(c) as c from $1 group by a) x left join $2 y on y.a = x.b`,
 	`select x.b as a, y.c as b, z.c from t1 x, $1 y, $2 z, t2 w where x.a = y.a and y.b = z.a and z.b = w.b`,
 	`select x.a, x.b, y.c from (from $1 where a = 1) x cross join (from $2 where b = 2) y`,
 	`select x.a, y.b, x.c + y.c as c from t1 x join t1 y on x.b = y.a`,
