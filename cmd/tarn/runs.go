@@ -47,7 +47,7 @@ func (a *app) runsCommand() *cobra.Command {
 			return printJSON(run)
 		}
 		fmt.Printf("Run %s, started %s (%s)\n\n", run.ID, localTime(w, run.StartedAt), run.Trigger)
-		return printSummary(run)
+		return printReport(run, true)
 	}
 	return cmd
 }

@@ -59,7 +59,11 @@ func (p *paragraphs) grid(g *grid) {
 func milliseconds(n int64) string { return elapsed(time.Duration(n) * time.Millisecond) }
 
 // printSummary says what a run did: the tasks that had work, what needs attention, where gold stands, and what to do.
-func printSummary(report ops.Run) error {
+func printSummary(report ops.Run) error { return printReport(report, report.DryRun) }
+
+// printReport gives what does not close the gate a line each, unless it is to go into detail: a warning may stand for
+// months.
+func printReport(report ops.Run, detailed bool) error {
 	var out paragraphs
 	idle := out.tasks(report.Tasks)
 	out.days(report.Days)
@@ -72,13 +76,7 @@ func printSummary(report ops.Run) error {
 			out.problem(task.Name+" failed: ", task.Error)
 		}
 	}
-	for _, status := range []quality.Status{quality.Accepted, quality.Warned, quality.Failed} {
-		for _, check := range report.Checks {
-			if check.Status == status {
-				out.check(check)
-			}
-		}
-	}
+	out.checks(report.Checks, detailed)
 	for _, note := range report.Notes {
 		out.headline("!", yellow, note)
 	}
@@ -160,12 +158,38 @@ func (p *paragraphs) days(days []ops.Day) {
 // longestShownSQL leaves long queries to --json.
 const longestShownSQL = 200
 
-func (p *paragraphs) check(check quality.Result) {
-	mark, hue := "!", yellow
-	if check.Status == quality.Failed {
-		mark, hue = "✗", red
+func (p *paragraphs) checks(checks []quality.Result, detailed bool) {
+	listed, sampled := false, false
+	for _, check := range checks {
+		if check.Status == quality.Warned || check.Status == quality.Accepted {
+			if p.started = p.started && (detailed || !listed); detailed {
+				p.check(check)
+			} else {
+				p.headline("!", yellow, checkHeadline(check))
+			}
+			listed, sampled = true, sampled || check.Sample != nil
+		}
 	}
-	p.headline(mark, hue, fmt.Sprintf("Check %s %s: %s", check.Name, check.Status, check.Message))
+	if sampled && !detailed {
+		p.detail("`tarn runs last` shows some of the rows.")
+	}
+	for _, check := range checks {
+		if check.Status == quality.Failed {
+			p.check(check)
+		}
+	}
+}
+
+func checkHeadline(check quality.Result) string {
+	return fmt.Sprintf("Check %s %s: %s", check.Name, check.Status, check.Message)
+}
+
+func (p *paragraphs) check(check quality.Result) {
+	if check.Status == quality.Failed {
+		p.headline("✗", red, checkHeadline(check))
+	} else {
+		p.headline("!", yellow, checkHeadline(check))
+	}
 	if check.Status == quality.Accepted {
 		p.detail(fmt.Sprintf("by %s: %s", check.AcceptedBy, check.Reason))
 		return

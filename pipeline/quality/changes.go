@@ -3,7 +3,9 @@ package quality
 import (
 	"context"
 	"database/sql"
+	"maps"
 	"slices"
+	"strings"
 
 	"tarn/format"
 	"tarn/pipeline/incremental"
@@ -66,6 +68,7 @@ const (
 	allRows part = iota
 	addedRows
 	removedRows
+	formerRows // all that it had before
 )
 
 func (c *change) files(p part) (*format.Snapshot, []format.FileRows) {
@@ -75,11 +78,15 @@ func (c *change) files(p part) (*format.Snapshot, []format.FileRows) {
 	case removedRows:
 		return c.Before, c.removed
 	}
-	all := make([]format.FileRows, len(c.Snapshot.Files()))
-	for i, file := range c.Snapshot.Files() {
+	snapshot := c.Snapshot
+	if p == formerRows {
+		snapshot = c.Before
+	}
+	all := make([]format.FileRows, len(snapshot.Files()))
+	for i, file := range snapshot.Files() {
 		all[i].File = file
 	}
-	return c.Snapshot, all
+	return snapshot, all
 }
 
 // rows returns a query for a part of a table.
@@ -97,6 +104,26 @@ func (e *evaluation) rows(ctx context.Context, c *change, p part) (string, error
 		return delta.Removed(snapshot.Schema()), nil
 	}
 	return s.ScanRows(ctx, snapshot, files)
+}
+
+var partNames = []string{allRows: "now", addedRows: "added", removedRows: "removed", formerRows: "before"}
+
+// fill fills a template's holes: the given ones, and those named like {child.added} with that part of a table.
+func (e *evaluation) fill(
+	ctx context.Context, template string, holes engine.Holes, tables map[string]*change,
+) (string, error) {
+	all := maps.Clone(holes)
+	for role, table := range tables {
+		for p, name := range partNames {
+			if hole := role + "." + name; strings.Contains(template, "{"+hole+"}") {
+				rows, err := e.rows(ctx, table, part(p))
+				if all[hole] = "(" + rows + ")"; err != nil {
+					return "", err
+				}
+			}
+		}
+	}
+	return engine.SQL(template, all), nil
 }
 
 // aggregate returns the value of the trial's scanner over a part of its table. The scan that finds it also serves the

@@ -180,6 +180,11 @@ func (c *Check) offendBy(query string, concerned []string) {
 	c.offend(offenders{query: query, identity: identity, shown: shown, hidden: hidden})
 }
 
+// offendersAmong is a query for the offenders that the check finds if its table has only some rows.
+func (c *Check) offendersAmong(rows string) string {
+	return "with " + engine.Ident(c.table.Name) + " as (" + rows + ") " + c.offenders.query
+}
+
 func (c *Check) offend(o offenders) {
 	c.offenders, c.digest = &o, digest(o.query, o.identity, o.shown, o.hidden)
 }

@@ -32,6 +32,7 @@ type trial struct {
 	pending       bool // it has yet to be measured
 	incremental   bool // the verdict is about the tables as the run found them, and they have changed little
 	sameOffenders bool
+	newOffenders  string // a query for some that the change has brought, which are the ones worth a sample
 	scanned       map[part]sql.NullInt64
 }
 
@@ -172,7 +173,8 @@ func (t *trial) subjects(ctx context.Context) (subjects []string, err error) {
 
 const (
 	sampledRows  = 5
-	longestValue = 100 // characters
+	sampledAmong = 1000 // the first that are found, so that a scan can stop early
+	longestValue = 100  // characters
 	hiddenValue  = "(pii)"
 )
 
@@ -182,7 +184,7 @@ func (t *trial) sample(ctx context.Context, a acceptance) error {
 	}
 	s, _ := t.session()
 	o := t.check.offenders
-	rows := "(" + o.query + ")"
+	rows := "(" + cmp.Or(t.newOffenders, o.query) + ")"
 	if len(a.Subjects) > 0 {
 		rows = fmt.Sprintf("(%s) where __tarn_subject not in (select unnest(string_split(%s, ' ')))",
 			o.withSubjects(), engine.Literal(strings.Join(a.Subjects, " ")))
@@ -193,7 +195,8 @@ func (t *trial) sample(ctx context.Context, a acceptance) error {
 		}
 		return engine.Ident(name)
 	})
-	query := fmt.Sprintf("select %s from %s order by all limit %d", columns, rows, sampledRows)
+	query := fmt.Sprintf("from (select %s from %s limit %d) order by all limit %d",
+		columns, rows, sampledAmong, sampledRows)
 	table, err := results.Text(ctx, s, query, sampledRows)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"testing"
 
 	"tarn/format"
@@ -17,6 +18,7 @@ import (
 	"tarn/warehouse/engine"
 	"tarn/warehouse/engine/enginetest"
 	"tarn/warehouse/lake"
+	"tarn/warehouse/results"
 )
 
 func must[T any](value T, err error) T {
@@ -96,6 +98,7 @@ checks:
   - accepted_values: {column: v, values: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]}
   - expect: v <> 5 or ref <> 5
   - references: {column: ref, to: parent.id}
+  - references: {column: ref, to: t.id, name: itself}
   - freshness: {column: at_time, within: 1d}`
 
 // Whatever the changes, a Judge that follows them must agree with one that sees only their outcome, and both with the
@@ -119,6 +122,11 @@ func TestChangedRowsGiveTheAnswerOfAWholeScan(t *testing.T) {
 			got, _ := f.evaluate(judge, before)
 			want, _ := f.evaluate(f.newJudge(), before)
 			for i := range want {
+				// The one samples the newest failing rows, and the other any.
+				if got[i].Sample != nil && want[i].Sample != nil {
+					f.requireAmongFailing(got[i])
+					want[i].Sample = got[i].Sample
+				}
 				if !reflect.DeepEqual(got[i], want[i]) {
 					t.Fatalf("seed %d, step %d:\ngot  %+v\nwant %+v", seed, step, got[i], want[i])
 				}
@@ -127,21 +135,20 @@ func TestChangedRowsGiveTheAnswerOfAWholeScan(t *testing.T) {
 				t.Fatalf("seed %d, step %d: with no change, queried = %t and got %+v", seed, step, queried, again)
 			}
 			for _, result := range got {
-				if failed[result.Name] += min(int(result.Rows), 1); result.SQL != "" {
-					f.requireRows(result)
-				}
+				failed[result.Name] += min(int(result.Rows), 1)
 			}
 			before = maps.Clone(f.tables)
 			if random.IntN(3) == 0 {
-				f.delete("t", either("id >= 200 or id is null", "id % 7 = 3"))
+				f.delete("t", []string{"id >= 200 or id is null", "id % 7 = 1", "id = 200 or ref = 99"}[step%3])
 			}
 			f.append("t", fmt.Sprintf(row+" from range(2) r(i)",
 				either(fmt.Sprint(200+2*step, "+ i"), "null", "200", "i"), either("0", "null"), either("5", "null", "-1", "10"),
 				either("0", "'nan'", "-0.5"), either("1", "null", "5", "99", "99"), fmt.Sprint(random.IntN(300))))
-			if random.IntN(4) == 0 {
+			if random.IntN(3) == 0 {
 				f.delete("parent", []string{"id = 30", "id = 2"}[step%2])
-			} else if random.IntN(4) == 0 {
-				f.append("parent", "select unnest([2, 99])::bigint as id")
+			}
+			if random.IntN(4) == 0 {
+				f.append("parent", "select unnest([2, 30, 99])::bigint as id")
 			}
 		}
 	}
@@ -152,14 +159,22 @@ func TestChangedRowsGiveTheAnswerOfAWholeScan(t *testing.T) {
 	}
 }
 
-func (f *fixture) requireRows(result quality.Result) {
+// requireAmongFailing compares a result's count and sample with what its query for the failing rows gives.
+func (f *fixture) requireAmongFailing(result quality.Result) {
 	for name, snapshot := range f.tables {
 		if err := f.session.Bind(f.Context(), name, snapshot); err != nil {
 			f.Fatal(err)
 		}
 	}
-	if got := enginetest.Rows(f, f.session, "select count(*) from ("+result.SQL+")"); got != fmt.Sprint(result.Rows) {
-		f.Fatalf("%s counts %d rows, and its query gives %s", result.Name, result.Rows, got)
+	query := "select " + engine.Idents(result.Sample.Columns) + " from (" + result.SQL + ")"
+	failing := must(results.Text(f.Context(), f.session, query, 0)).Rows
+	for _, row := range result.Sample.Rows {
+		if !slices.ContainsFunc(failing, func(other []*string) bool { return reflect.DeepEqual(row, other) }) {
+			f.Fatalf("%s samples a row that does not fail", result.Name)
+		}
+	}
+	if len(failing) != int(result.Rows) || len(result.Sample.Rows) == 0 {
+		f.Fatalf("%s counts %d rows and samples %d, of %d", result.Name, result.Rows, len(result.Sample.Rows), len(failing))
 	}
 }
 

@@ -54,7 +54,11 @@ func (r rowRule) measure(ctx context.Context, t *trial) error {
 		removed, err = t.aggregate(ctx, removedRows)
 	}
 	t.Failing += added.Int64 - removed.Int64
-	t.sameOffenders = added.Int64 == 0 && removed.Int64 == 0
+	if t.sameOffenders = added.Int64 == 0 && removed.Int64 == 0; err != nil || added.Int64 == 0 {
+		return err
+	}
+	rows, err := t.rows(ctx, t.own(), addedRows)
+	t.newOffenders = t.check.offendersAmong(rows)
 	return err
 }
 

@@ -1,0 +1,120 @@
+package quality
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/format"
+	"tarn/warehouse/engine"
+)
+
+// referenceRule fails each row whose columns, none of them NULL, match no row of a parent table.
+type referenceRule struct {
+	columns []string
+	parent  string
+	key     []string
+}
+
+const orphanRows = `select child.* from {child} child anti join {parent} parent on {same} where {present}`
+
+func (r referenceRule) holes() engine.Holes {
+	return engine.Holes{
+		"key": engine.Idents(r.key), "present": allPresent("child.", r.columns),
+		"same": matching("child", r.columns, "=", "parent", r.key),
+	}
+}
+
+func (c *compilation) compileReference(ctx context.Context) {
+	d, tableKey := c.declared, "table"
+	if !d.Has(tableKey) {
+		tableKey = "to"
+	}
+	parent, ok := c.read(d.References.Table, d.At(tableKey))
+	if !ok {
+		return
+	}
+	r := referenceRule{columns: d.Columns, parent: parent.Name, key: d.References.Key}
+	if len(r.key) == 0 {
+		lacks := func(name string) bool { return parent.Schema.Index(name) < 0 }
+		itself := parent.Name == c.table.Name
+		if r.key = r.columns; (itself || slices.ContainsFunc(r.key, lacks)) && len(parent.Key) == len(r.key) {
+			r.key = parent.Key
+		}
+	}
+	if len(r.key) != len(r.columns) {
+		c.report(d.At("key").Errorf("%d columns cannot refer to %d", len(r.columns), len(r.key)))
+		return
+	}
+	sameTypes := true
+	for i, name := range r.key {
+		at := parent.Schema.Index(name)
+		if at < 0 {
+			c.report(noColumn(d.At("key", i), parent, name))
+			return
+		}
+		own, theirs := c.field(r.columns[i]).Type, parent.Schema[at].Type
+		if (own.Kind == format.String) != (theirs.Kind == format.String) {
+			c.report(d.ColumnAt(i).Errorf("%s is %s, but %s.%s is %s", r.columns[i], engine.SQLType(own), parent.Name, name,
+				engine.SQLType(theirs)).WithHint("give both one type"))
+			return
+		}
+		sameTypes = sameTypes && (own.Kind == theirs.Kind && !own.Nested() || isNumber(own) && isNumber(theirs))
+		c.personal = c.personal || parent.isPersonal(name)
+	}
+	holes := r.holes()
+	holes["child"], holes["parent"] = engine.Ident(c.table.Name), engine.Ident(parent.Name)
+	query := engine.SQL(orphanRows, holes)
+	if !sameTypes {
+		c.describe(ctx, query, 0, "", d.At())
+	}
+	c.rule = r
+	c.problem = fmt.Sprintf("have a value of %s that is not in %s", strings.Join(r.columns, ", "), parent.Name)
+	c.offendBy(query, r.columns)
+}
+
+// The orphans now are those that there were, plus the former rows whose parent has gone, less those whose parent has
+// come; plus the added rows that have no parent now, less the removed ones that have none.
+const (
+	orphansAmong = `
+		with suspects as materialized (select * from {rows} child where {present})
+		select child.* from suspects child
+		anti join (select {key} from {parent.now} parent semi join suspects child on {same}) parent on {same}`
+	// Nearly always no key has gone, and then neither table is scanned.
+	childrenOfMoved = `
+		with moved as materialized (select {key} from {these} except select {key} from {those})
+		select child.* from {child.before} child semi join (
+			from moved anti join (select {key} from {other} parent semi join moved using ({key})) using ({key})
+		) parent on {same}`
+)
+
+func (r referenceRule) measure(ctx context.Context, t *trial) (err error) {
+	child, parent := t.own(), t.tables[r.parent]
+	tables := map[string]*change{"child": child, "parent": parent}
+	var query string
+	count := func(needed bool, template string, roles engine.Holes) (rows int64) {
+		if needed && err == nil {
+			query, err = t.fill(ctx, engine.SQL(template, roles), r.holes(), tables)
+		}
+		if needed && err == nil {
+			err = t.row(ctx, "select count(*) from ("+query+")", &rows)
+		}
+		return rows
+	}
+	if !t.incremental {
+		t.Failing = count(true, orphanRows, engine.Holes{"child": "{child.now}", "parent": "{parent.now}"})
+		return err
+	}
+	abandoned := count(len(parent.removed) > 0, childrenOfMoved,
+		engine.Holes{"these": "{parent.removed}", "those": "{parent.added}", "other": "{parent.now}"})
+	adopted := count(len(parent.added) > 0 && t.Failing > 0, childrenOfMoved,
+		engine.Holes{"these": "{parent.added}", "those": "{parent.removed}", "other": "{parent.before}"})
+	t.Failing += abandoned - adopted
+	removed := count(len(child.removed) > 0 && t.Failing > 0, orphansAmong, engine.Holes{"rows": "{child.removed}"})
+	added := count(len(child.added) > 0, orphansAmong, engine.Holes{"rows": "{child.added}"})
+	if t.Failing, t.sameOffenders = t.Failing+added-removed, abandoned+adopted+removed+added == 0; added > 0 {
+		t.newOffenders = query
+	}
+	return err
+}
