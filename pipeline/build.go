@@ -10,6 +10,7 @@ import (
 	"tarn/format"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/ops"
+	"tarn/pipeline/project"
 	"tarn/pipeline/silver"
 	"tarn/warehouse/lake"
 )
@@ -193,7 +194,7 @@ func (r *run) buildSilver(ctx context.Context, session *lazySession, st *step) e
 	default:
 		task.Reason = noInputChanged
 	}
-	if typed.Reason != "" && (typed.Rebuilt || task.Strategy != incremental.Full) {
+	if typed.Reason != "" && (typed.Rebuilt || task.Strategy != incremental.Full || source.Mode == project.Snapshot) {
 		task.Reason = typed.Reason
 	}
 	if task.RowsIn, task.Quarantined = typed.RowsIn, typed.Quarantined; typed.Events != nil && !st.changed {

@@ -133,7 +133,7 @@ func (w *Workspace) files(ctx context.Context, s *engine.Session, source string)
 		for _, skipped := range d.ledger.Copies() {
 			reports = append(reports, FileReport{
 				Source: d.source.Name, File: skipped.File, Status: "skipped",
-				Note: "a copy of " + d.ledger.Delivery(skipped.Of).File, Bytes: d.ledger.Delivery(skipped.Of).Size,
+				Note: "a copy of " + d.ledger.Delivery(skipped.Of).Name, Bytes: d.ledger.Delivery(skipped.Of).Size,
 			})
 		}
 	}
@@ -157,6 +157,9 @@ func (d deliveries) report(delivery *bronze.Delivery, counts, typed bool) FileRe
 		report.Note = fmt.Sprintf("grew from %s:%d", d.source.Name, delivery.Continues)
 	} else if delivery.Rewrites > 0 {
 		report.Note = fmt.Sprintf("rewrites %s:%d", d.source.Name, delivery.Rewrites)
+	}
+	if delivery.Name != delivery.File {
+		report.Note = strings.TrimPrefix(report.Note+"; moved to "+delivery.Name, "; ")
 	}
 	return report
 }
@@ -213,6 +216,7 @@ func (w *Workspace) findDeliveries(all []deliveries, name string, restore bool) 
 	if relative, err := filepath.Rel(w.Project.Dir, name); err == nil && filepath.IsLocal(relative) {
 		wanted = filepath.ToSlash(relative)
 	}
+	means := func(file string) bool { return file == wanted || strings.HasSuffix(file, "/"+wanted) }
 	var matches, files []string
 	for i, d := range all {
 		number, _ := strings.CutPrefix(name, d.source.Name+":")
@@ -222,10 +226,10 @@ func (w *Workspace) findDeliveries(all []deliveries, name string, restore bool) 
 		}
 		latest := map[string]int64{}
 		for _, delivery := range d.ledger.Deliveries {
-			files = append(files, delivery.File)
-			if (delivery.File == wanted || strings.HasSuffix(delivery.File, "/"+wanted)) &&
-				(!restore || delivery.Withdrawn || latest[delivery.File] == 0) {
-				latest[delivery.File] = delivery.ID
+			files = append(files, delivery.Name)
+			if (means(delivery.File) || means(delivery.Name)) &&
+				(!restore || delivery.Withdrawn || latest[delivery.Name] == 0) {
+				latest[delivery.Name] = delivery.ID
 			}
 		}
 		for file, id := range latest {

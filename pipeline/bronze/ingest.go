@@ -151,14 +151,14 @@ func optionsFor(options decode.Options, file string) (decode.Options, error) {
 func (in *intake) stage(pending, arrivals []Arrival) (bool, error) {
 	// Files are named by partition, so the table needs a schema before the first is written.
 	err := in.tx.SetSchema(in.columns.schema(), []string{DateColumn})
-	unfinished := stillGrowing(in.ctx, pending)
-	for _, a := range pending {
-		if err = cmp.Or(err, context.Cause(in.ctx)); err != nil {
-			break
-		}
-		if err = in.take(a, unfinished[a.Name]); err != nil {
-			err = fmt.Errorf("%s: %w", a.Name, err)
-		}
+	if err == nil {
+		pending, err = in.followMoves(pending, arrivals)
+	}
+	if err == nil {
+		err = in.takeAll(pending)
+	}
+	if err == nil {
+		err = in.takeAll(in.orphanedCopies(arrivals))
 	}
 	if err == nil {
 		err = in.checkSnapshots()
@@ -181,6 +181,22 @@ func (in *intake) stage(pending, arrivals []Arrival) (bool, error) {
 	}
 	in.report.Deliveries = in.ledger.Deliveries[len(in.ledger.Deliveries)-len(in.entry.Deliveries):]
 	return true, in.ledger.stage(in.tx, in.entry, listing)
+}
+
+// takeAll stops at the first file that cannot be taken, since going on would change the order of deliveries.
+func (in *intake) takeAll(files []Arrival) error {
+	unfinished := stillGrowing(in.ctx, files)
+	for _, a := range files {
+		if err := context.Cause(in.ctx); err != nil {
+			return err
+		}
+		if err := in.take(a, unfinished[a.Name]); err != nil && len(files) > 1 && !a.Pulled {
+			return fmt.Errorf("%s: %w (the source's other new files wait until it is mended or removed)", a.Name, err)
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", a.Name, err)
+		}
+	}
+	return nil
 }
 
 // checkSnapshots refuses to guess whether several files are several snapshots or the parts of one.

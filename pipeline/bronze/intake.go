@@ -15,6 +15,7 @@ import (
 	"tarn/format"
 	"tarn/pipeline/decode"
 	"tarn/pipeline/project"
+	"tarn/pipeline/spelling"
 	"tarn/warehouse/engine"
 )
 
@@ -60,14 +61,19 @@ func newIntake(
 	for i, layout := range ledger.Layouts {
 		in.layouts[layout.key()] = i
 	}
-	for i, live := range ledger.Live() {
-		in.index(&ledger.Deliveries[i], live)
-	}
+	in.indexAll()
 	return in
 }
 
+func (in *intake) indexAll() {
+	clear(in.originals)
+	for i, live := range in.ledger.Live() {
+		in.index(&in.ledger.Deliveries[i], live)
+	}
+}
+
 func (in *intake) index(d *Delivery, live bool) {
-	in.latest[d.File] = d.ID
+	in.latest[d.Name] = d.ID
 	if live && d.Rows > 0 {
 		in.originals[d.Hash], in.sizes[d.Size] = d.ID, true
 	}
@@ -137,17 +143,16 @@ func (in *intake) takeContent(a Arrival, content *io.SectionReader, options deco
 	d := Delivery{ID: int64(len(in.ledger.Deliveries) + 1), File: a.Name, Size: a.Size, Modified: a.Modified.UnixNano()}
 	// A file is hashed as it is decoded, unless the hash may show that it need not be, or it is not read in order.
 	if in.sizes[a.Size] || in.latest[a.Name] > 0 || options.Format == decode.Parquet || options.Format == decode.XLSX {
-		in.hasher.Reset()
-		if _, err := io.CopyBuffer(&in.hasher, io.NewSectionReader(content, 0, a.Size), in.copying[:]); err != nil {
+		var err error
+		if d.Hash, err = in.hashAll(content, a.Size); err != nil {
 			return err
 		}
-		d.Hash = in.hash()
 	}
 	if in.latest[a.Name] > 0 {
 		return in.takeChanged(a, &d, content, options)
 	}
 	if original := in.originals[d.Hash]; original > 0 && in.source.Mode == project.Append && !a.Pulled {
-		in.skip(a, "it is a copy of "+in.ledger.Delivery(original).File)
+		in.skip(a, "it is a copy of "+in.ledger.Delivery(original).Name)
 		in.see(a, original)
 		return nil
 	}
@@ -163,6 +168,17 @@ func (in *intake) takeChanged(a Arrival, d *Delivery, content *io.SectionReader,
 		in.ledger.Layouts[previous.Layout].Options == in.digest) {
 		in.see(a, 0)
 		return nil
+	}
+	if sameBytes {
+		earlier := in.ledger.Layouts[previous.Layout]
+		if earlier.Unicode || earlier.Options == "" {
+			options.Encoding = "" // it was set for other files, and would garble this one
+		}
+		if misfit := in.misfit(a, options, earlier); misfit != "" {
+			in.skip(a, "it stays as it was read before, since with the new options "+misfit)
+			in.see(a, 0)
+			return nil
+		}
 	}
 	// Rows that were withdrawn count as never delivered, so they come again with the rest.
 	kept := previous
@@ -201,6 +217,29 @@ func (in *intake) takeChanged(a Arrival, d *Delivery, content *io.SectionReader,
 		in.fresh = append(in.fresh, a.Name)
 	}
 	return in.record(d, in.read(a, d, content, options, decode.Mark{}))
+}
+
+// misfit says why new options are not meant for a file that was read with others, or returns "" if they may be.
+func (in *intake) misfit(a Arrival, options decode.Options, earlier Layout) string {
+	trial := previewer{columns: newColumns(nil, nil), options: options}
+	layout, err := trial.read(in.ctx, a)
+	if err != nil {
+		return "it cannot be read: " + err.Error()
+	}
+	declared := func(l Layout) (n int) {
+		for _, field := range l.Fields {
+			if options.Expected[spelling.Fold(field.Name)] {
+				n++
+			}
+		}
+		return n
+	}
+	// The trial sees only the first records, which in JSON may lack a key that later ones have.
+	tabular := layout.Format == decode.CSV || layout.Format == decode.XLSX
+	if found := declared(layout); found < declared(earlier) && (tabular || found == 0) {
+		return "it has fewer of the source's columns"
+	}
+	return ""
 }
 
 // read stages the rows of a file that come after a mark, and fills in the delivery.
@@ -246,10 +285,16 @@ func (in *intake) read(
 
 func (in *intake) hash() string { return fmt.Sprintf("%x", in.hasher.Sum128().Bytes()) }
 
+func (in *intake) hashAll(content io.ReaderAt, size int64) (string, error) {
+	in.hasher.Reset()
+	_, err := io.CopyBuffer(&in.hasher, io.NewSectionReader(content, 0, size), in.copying[:])
+	return in.hash(), err
+}
+
 func newLayout(result decode.Result, columns []string) Layout {
 	layout := Layout{
 		Format: result.Found.Format, Delimiter: result.Found.Delimiter, Key: result.Key, Truncated: result.Truncated,
-		Fields: make([]Field, len(result.Fields)),
+		Unicode: result.Found.Encoding == "", Fields: make([]Field, len(result.Fields)),
 	}
 	for i, field := range result.Fields {
 		layout.Fields[i] = Field{Name: field.Name, Column: columns[field.Column], Parent: field.Parent}
@@ -273,7 +318,7 @@ func (in *intake) record(d *Delivery, readErr error) error {
 	if readErr != nil {
 		return readErr
 	}
-	d.Run, d.Time = in.run.ID, in.run.Time
+	d.Name, d.Run, d.Time = d.File, in.run.ID, in.run.Time
 	in.ledger.Deliveries, in.entry.Deliveries = append(in.ledger.Deliveries, *d), append(in.entry.Deliveries, *d)
 	in.report.Rows += d.Rows
 	in.index(d, true)

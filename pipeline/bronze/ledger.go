@@ -38,6 +38,7 @@ type entry struct {
 	Run        string     `json:"run,omitzero"`
 	Time       time.Time  `json:"time"`
 	Layouts    []Layout   `json:"layouts,omitzero"`
+	Moved      []move     `json:"moved,omitzero"` // before the deliveries
 	Deliveries []Delivery `json:"deliveries,omitzero"`
 	Seen       []sighting `json:"seen,omitzero"`
 	Withdrawn  []int64    `json:"withdrawn,omitzero"`
@@ -66,6 +67,7 @@ type Delivery struct {
 	// ReplacesFrom is set if this delivery takes the place of the file's earlier ones, from that ID on.
 	ReplacesFrom int64 `json:"replacesFrom,omitzero"`
 
+	Name      string    `json:"-"` // of its file now: File, unless that has been moved
 	Run       string    `json:"-"`
 	Time      time.Time `json:"-"`
 	Withdrawn bool      `json:"-"`
@@ -87,6 +89,7 @@ type Layout struct {
 	Delimiter string        `json:"delimiter,omitzero"`
 	// Options is a digest of the source's options for reading. A file is read again when they change.
 	Options   string   `json:"options,omitzero"`
+	Unicode   bool     `json:"unicode,omitzero"` // its files were sound text without an encoding
 	Fields    []Field  `json:"fields"`
 	Key       []string `json:"key,omitzero"`       // of Debezium's messages
 	Truncated bool     `json:"truncated,omitzero"` // some nested values are only in their parents' JSON
@@ -94,7 +97,7 @@ type Layout struct {
 
 // key is equal for equal layouts.
 func (l Layout) key() string {
-	parts := append([]string{string(l.Format), l.Delimiter, l.Options, strconv.FormatBool(l.Truncated)}, l.Key...)
+	parts := append([]string{string(l.Format), l.Delimiter, l.Options, fmt.Sprint(l.Truncated, l.Unicode)}, l.Key...)
 	for _, f := range l.Fields {
 		parts = append(parts, "", f.Name, f.Column, f.Parent)
 	}
@@ -171,12 +174,13 @@ func ReadLedger(table *format.Snapshot) (*Ledger, error) {
 
 func (l *Ledger) apply(e entry) error {
 	l.Layouts = append(l.Layouts, e.Layouts...)
+	l.move(e.Moved)
 	for _, d := range e.Deliveries {
 		if d.ID != int64(len(l.Deliveries)+1) || d.Layout < 0 || d.Layout >= len(l.Layouts) ||
 			min(d.Continues, d.Rewrites) < 0 || max(d.Continues, d.Rewrites) >= d.ID {
 			return fmt.Errorf("delivery %d is out of place", d.ID)
 		}
-		d.Run, d.Time = e.Run, e.Time
+		d.Name, d.Run, d.Time = d.File, e.Run, e.Time
 		l.Deliveries = append(l.Deliveries, d)
 		l.seen[d.File] = sighting{File: d.File, Size: d.Size, Modified: d.Modified, Options: l.Layouts[d.Layout].Options}
 	}
@@ -217,13 +221,18 @@ func (l *Ledger) Live() []bool {
 	live := make([]bool, len(l.Deliveries))
 	replacedFrom := map[string]int64{}
 	for i, d := range slices.Backward(l.Deliveries) {
-		from, replaced := replacedFrom[d.File]
+		from, replaced := replacedFrom[d.Name]
 		live[i] = !d.Withdrawn && (!replaced || d.ID < from)
 		if !d.Withdrawn && d.ReplacesFrom > 0 && (!replaced || d.ReplacesFrom < from) {
-			replacedFrom[d.File] = d.ReplacesFrom
+			replacedFrom[d.Name] = d.ReplacesFrom
 		}
 	}
 	return live
+}
+
+// Rereads reports whether a delivery is the one that it rewrites, read again with other options.
+func (l *Ledger) Rereads(d *Delivery) bool {
+	return d.Rewrites > 0 && d.ReplacesFrom > 0 && d.Hash == l.Delivery(d.Rewrites).Hash
 }
 
 // Origin returns the delivery that a file began with, before it grew.

@@ -307,5 +307,6 @@ func refuseBinary(head []byte) error {
 }
 
 func notUTF8(line int64) error {
-	return needs("encoding", "line %d is not UTF-8: set encoding to the file's own, such as windows-1252", line)
+	return needs("encoding", "line %d is not UTF-8: set encoding, such as windows-1252, if all new files are like it; "+
+		"otherwise save it as UTF-8", line)
 }

@@ -1,6 +1,7 @@
 package silver
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -13,10 +14,11 @@ import (
 //
 // Deliveries arrive in the order in which they were taken, unless the source's delivery pattern gives them labels: then
 // a file that comes late still takes its place among the rest. Those with the same label are one load, as are the
-// parts of a file that grew.
+// parts of a file that grew. A file that is read again with other options keeps the place that it had.
 func arrange(ledger *bronze.Ledger, source *project.Source, zone *time.Location) []*account {
 	all := make([]*account, len(ledger.Deliveries))
 	labels := make([]string, len(all))
+	places := make([]int64, len(all))
 	inRun := 0
 	for i, d := range ledger.Deliveries {
 		if inRun++; i == 0 || !d.Time.Equal(ledger.Deliveries[i-1].Time) {
@@ -27,15 +29,15 @@ func arrange(ledger *bronze.Ledger, source *project.Source, zone *time.Location)
 		if d.Continues > 0 {
 			a.Grew = all[d.Continues-1].origin()
 		}
-		all[i] = a
+		if all[i], places[i] = a, d.ID; ledger.Rereads(&d) {
+			places[i], a.time = places[d.Rewrites-1], all[d.Rewrites-1].time
+		}
 		labels[i], _ = bronze.Label(source.DeliveryPattern, d.File)
 	}
 	ranked := slices.Clone(all)
-	if source.DeliveryPattern != nil {
-		slices.SortStableFunc(ranked, func(a, b *account) int {
-			return bronze.CompareNatural(labels[a.ID-1], labels[b.ID-1])
-		})
-	}
+	slices.SortStableFunc(ranked, func(a, b *account) int {
+		return cmp.Or(bronze.CompareNatural(labels[a.ID-1], labels[b.ID-1]), cmp.Compare(places[a.ID-1], places[b.ID-1]))
+	})
 	for i, a := range ranked {
 		a.Shift = int64(i+1) - a.ID
 		switch label := labels[a.ID-1]; {
@@ -68,10 +70,10 @@ func keepLive(ledger *bronze.Ledger, source *project.Source, all []*account) []*
 	original := map[string]string{} // the first file with each hash
 	for i, d := range ledger.Deliveries {
 		// A copy is skipped when it lands, but its original may have been withdrawn then, or the mode another.
-		if first, ok := original[d.Hash]; ok && first != d.File && d.Continues == 0 && source.Mode == project.Append {
+		if first, ok := original[d.Hash]; ok && first != d.Name && d.Continues == 0 && source.Mode == project.Append {
 			live[i] = false
 		} else if !ok && live[i] {
-			original[d.Hash] = d.File
+			original[d.Hash] = d.Name
 		}
 		if !live[i] {
 			continue
@@ -81,11 +83,11 @@ func keepLive(ledger *bronze.Ledger, source *project.Source, all []*account) []*
 			cut.Cut, cut.Rows = d.Completes, ledger.Delivery(cut.ID).Rows-1
 		}
 		if d.Rewrites > 0 {
-			rewritten[d.File] = d.ID
+			rewritten[d.Name] = d.ID
 		}
 	}
 	return slices.DeleteFunc(all, func(a *account) bool {
-		latest := rewritten[ledger.Delivery(a.ID).File]
+		latest := rewritten[ledger.Delivery(a.ID).Name]
 		if source.Mode != project.Snapshot {
 			a.Load = 0
 		} else if source.DeliveryPattern != nil && a.ID < latest {

@@ -116,7 +116,7 @@ func (r *reviewer) noteReissues(ctx context.Context) error {
 		}
 		for _, old := range sortedAccounts(r.accounts) {
 			if old.ID >= a.ID || !old.troubled() || old.Reissued || old.Rows-old.Quarantined > a.Rows ||
-				r.ledger.Delivery(old.ID).File != r.ledger.Delivery(a.ID).File {
+				r.ledger.Delivery(old.ID).Name != r.ledger.Delivery(a.ID).Name {
 				continue
 			}
 			keys, err := r.leftOut(ctx, fmt.Sprint(rankOfRow, " = ", old.rank()), fmt.Sprint(rankOfRow, " = ", a.rank()))

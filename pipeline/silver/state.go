@@ -31,7 +31,7 @@ const (
 
 // typingVersion is part of every definition's digest. Raising it rebuilds silver, as any change to what a source's file
 // means, or to this record, must.
-const typingVersion = 1
+const typingVersion = 2
 
 type summary struct {
 	Definition string `json:"definition"` // a digest of the source's file

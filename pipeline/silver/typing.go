@@ -1,6 +1,7 @@
 package silver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -54,7 +55,7 @@ func Stale(p *project.Project, source *project.Source, tables Tables) (reason st
 	case !strings.HasPrefix(state.Bronze, tables.Bronze.ID()):
 		return source.BronzeTable() + " was made anew", true, err
 	case state.Bronze != revision:
-		return "its deliveries changed", false, err
+		return source.BronzeTable() + " has deliveries to apply or take out", false, err
 	}
 	return "", false, err
 }
@@ -187,8 +188,8 @@ func (t *typing) removeOutdated(ctx context.Context, wanted []*account) error {
 			return nil
 		}
 		files[t.ledger.Delivery(id).File] = true
-		t.result.Reason = "a delivery was withdrawn, replaced or overtaken"
 	}
+	t.result.Reason = t.describeChange(wanted)
 	var rows, leaving int64
 	t.firstLoad = math.MaxInt64
 	for _, a := range sortedAccounts(t.accounts) {
@@ -216,6 +217,32 @@ func (t *typing) removeOutdated(ctx context.Context, wanted []*account) error {
 		conditions = append(conditions, fmt.Sprintf("%s and %s >= %d", changeColumn, loadColumn, t.firstLoad))
 	}
 	return t.remove(ctx, t.result.Events, conditions)
+}
+
+// describeChange says how the deliveries that count differ from those that have been typed.
+func (t *typing) describeChange(wanted []*account) string {
+	changes, left := map[string][]int64{}, maps.Clone(t.accounts)
+	for _, a := range wanted {
+		if delete(left, a.ID); t.accounts[a.ID] == nil {
+			changes["new"] = append(changes["new"], a.ID)
+		}
+	}
+	for id := range left {
+		if t.ledger.Delivery(id).Withdrawn {
+			changes["withdrawn"] = append(changes["withdrawn"], id)
+		} else {
+			changes["replaced"] = append(changes["replaced"], id)
+		}
+	}
+	var parts []string
+	for _, change := range []string{"new", "replaced", "withdrawn"} {
+		if ids := changes[change]; len(ids) == 1 {
+			parts = append(parts, fmt.Sprintf("%s delivery %s:%d", change, t.source.Name, ids[0]))
+		} else if len(ids) > 1 {
+			parts = append(parts, fmt.Sprintf("%d %s deliveries", len(ids), change))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "the same deliveries count")
 }
 
 // remove stages the removal of the rows that meet any of some conditions.
