@@ -268,7 +268,7 @@ func (in *intake) read(
 	}
 	layout, hints := newLayout(result, in.text.names), make([]byte, len(result.Fields))
 	for i, field := range result.Fields {
-		hints[i] = hexDigits[field.Hints]
+		hints[i] = hintDigits[field.Hints]
 	}
 	if d.Continues > 0 { // the new rows alone may lack a key of JSON that the file has
 		for _, field := range in.ledger.Layouts[in.ledger.Delivery(d.Continues).Layout].Fields {

@@ -54,7 +54,7 @@ type Delivery struct {
 	Hash     string `json:"hash"`     // XXH3-128 of the file's bytes
 	Rows     int64  `json:"rows"`
 	Layout   int    `json:"layout,omitzero"` // in Ledger.Layouts
-	// Hints has a hexadecimal digit for each of the layout's fields, less trailing zeros.
+	// Hints has a base-32 digit for each of the layout's fields, less trailing zeros.
 	Hints string      `json:"hints,omitzero"`
 	Mark  decode.Mark `json:"mark,omitzero"`
 
@@ -78,10 +78,10 @@ func (d *Delivery) HintsOf(field int) spelling.Hints {
 	if field >= len(d.Hints) {
 		return 0
 	}
-	return spelling.Hints(strings.IndexByte(hexDigits, d.Hints[field]))
+	return spelling.Hints(strings.IndexByte(hintDigits, d.Hints[field]))
 }
 
-const hexDigits = "0123456789abcdef"
+const hintDigits = "0123456789abcdefghijklmnopqrstuv"
 
 // A Layout is the shape that some deliveries share.
 type Layout struct {

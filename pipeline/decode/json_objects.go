@@ -56,9 +56,7 @@ func (o *objects) set(parent *key, object tree) (fault string, err error) {
 			continue
 		}
 		k.field.column.Set(o.row, m.value)
-		if m.kind == 0 && k.field.Hints == 0 && bytes.IndexByte(m.value, '.') >= 0 {
-			k.field.Hints |= spelling.SawDecimalPoint // a number of JSON's own, even if it looks like thousands
-		}
+		o.hint(k.field, m)
 		if m.nested > 0 {
 			o.batch.bytes += len(m.value)
 			inner, err := o.set(k, object[i:i+1+m.nested])
@@ -70,6 +68,18 @@ func (o *objects) set(parent *key, object tree) (fault string, err error) {
 		}
 	}
 	return fault, nil
+}
+
+// hint notes what a value shows that its text alone would not.
+func (o *objects) hint(f *field, m *member) {
+	isEvent := o.Found.Format == Debezium
+	switch {
+	case f.Hints&spelling.SawDecimalPoint != 0:
+	case m.kind == 0 && (isEvent || bytes.IndexByte(m.value, '.') >= 0):
+		f.Hints |= spelling.SawDecimalPoint // a number of JSON's own, even if it looks like thousands or like base64
+	case m.kind == '"' && isEvent && f.Hints&spelling.SawBase64 == 0 && spelling.OnlyBase64(m.value):
+		f.Hints |= spelling.SawBase64
+	}
 }
 
 // find returns a key inside parent, adding its field if it is new. It returns nil if there is no room for a nested one.

@@ -90,6 +90,9 @@ func numberCast(c *column, s style) cast {
 	if isInteger(c.stored) {
 		return guarded("try_cast({text} as "+c.sqlType+")", c.sqlType, s, plainInteger, pandasInteger)
 	}
+	if s.unit == allUnscaled {
+		return cast{value: respelt("{text}", c.sqlType, s)}
+	}
 	digits := "{text}"
 	switch s.separator {
 	case spelling.DecimalComma:
@@ -213,8 +216,6 @@ func (d *definition) baseStyle(c *column) style {
 	switch _, counted := spelling.CountUnits[c.Format]; {
 	case counted:
 		s.unit = c.Format
-	case c.stored.Kind == format.Decimal:
-		s.unit = "unscaled"
 	case c.kind == asFloat:
 		s.scale = map[format.Kind]int{format.Float: 32, format.Double: 64}[c.stored.Kind]
 	case day < 0 || month < 0 || strings.HasPrefix(strings.ToLower(c.Format), "%y"):

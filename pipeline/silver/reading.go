@@ -128,6 +128,13 @@ func (r *readingBuilder) build(m matcher, delivery *bronze.Delivery) []columnRea
 				s.separator = spelling.UnknownSeparator // the expr may have changed the commas that showed it
 			}
 		}
+		if column.style.debezium && c.kind == asExact && c.stored.Kind == format.Decimal {
+			own := hints[i]
+			if c.Expr != "" { // its result need not be written as its inputs are
+				own = spelling.SawDecimalPoint & own
+			}
+			column.style.unit = unscaledUnit(own)
+		}
 		if c.kind.isTime() || c.kind == asOrdinal {
 			column.style.order = cmp.Or(column.style.order, cmp.Or(hints[i], all).DateOrder())
 		}

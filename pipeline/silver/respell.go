@@ -38,9 +38,27 @@ type style struct {
 	scale     int // of an exact number; for a float, its bits
 	separator spelling.Separator
 	order     spelling.DateOrder
-	unit      string // of a time that is written as a count, or "-"
+	unit      string // of a time that is written as a count, of Debezium's decimals, or "-"
 	debezium  bool
 	from, to  *time.Location // of a time without an offset, and of the project
+}
+
+// Without its schema, Debezium sends a decimal as a number or as base64, and 1234 can be either. The other values of
+// the column in the same delivery decide.
+const (
+	allUnscaled   = "unscaled" // some are certainly base64, and none certainly a number
+	someUnscaled  = "padded"   // some are certainly numbers
+	maybeUnscaled = "unknown"
+)
+
+func unscaledUnit(hints spelling.Hints) string {
+	switch {
+	case hints&spelling.SawDecimalPoint != 0:
+		return someUnscaled
+	case hints&spelling.SawBase64 != 0:
+		return allUnscaled
+	}
+	return maybeUnscaled
 }
 
 func (s style) String() string {
@@ -97,7 +115,8 @@ func isDelete(op string) (string, error) {
 
 func (s *style) exact(text string) (string, error) {
 	n, err := spelling.ParseNumber(text, s.separator)
-	if err != nil && s.debezium && s.unit == "unscaled" {
+	if s.unit == allUnscaled || s.unit == someUnscaled && strings.HasSuffix(text, "=") ||
+		s.unit == maybeUnscaled && spelling.OnlyBase64([]byte(text)) {
 		n, err = spelling.ParseUnscaled(text, s.scale)
 	}
 	if n.Scale() > s.scale {

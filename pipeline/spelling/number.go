@@ -200,7 +200,7 @@ func ParseNumber(text string, separator Separator) (Number, error) {
 
 // ParseUnscaled reads a decimal as Kafka Connect writes it: the base64 of a big-endian two's complement integer.
 func ParseUnscaled(text string, scale int) (Number, error) {
-	raw, err := base64.StdEncoding.Strict().DecodeString(text)
+	raw, err := strictBase64.DecodeString(text)
 	if err != nil || len(raw) == 0 || len(raw) > maxExponent || scale > maxExponent || scale < -maxExponent {
 		return Number{}, ErrNotNumber
 	}
@@ -214,6 +214,19 @@ func ParseUnscaled(text string, scale int) (Number, error) {
 	number.Negative = negative
 	return number, nil
 }
+
+// OnlyBase64 reports whether text is base64, and not also a number as Debezium would write one.
+func OnlyBase64(text []byte) bool {
+	const longest = 24 // the 16 bytes of a 38-digit decimal
+	if len(text) > longest || len(text)%4 != 0 || len(bytes.TrimLeft(text, "0123456789")) == 0 {
+		return false
+	}
+	var raw [longest]byte
+	_, err := strictBase64.Decode(raw[:], text)
+	return err == nil
+}
+
+var strictBase64 = base64.StdEncoding.Strict()
 
 // placePoint puts the decimal point after so many digits, adding zeros if that is outside them.
 func placePoint(digits string, point int) Number {

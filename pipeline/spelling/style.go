@@ -22,6 +22,7 @@ const (
 	SawDecimalComma                   // 12,5 or 1.234.567
 	SawDayFirst                       // 14/03/2026
 	SawMonthFirst                     // 03/14/2026
+	SawBase64                         // BNI=, among Debezium's events
 )
 
 // Separator says how to read a number with one mark before three digits, such as 1.234 or 1,234.
