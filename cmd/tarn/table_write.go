@@ -210,7 +210,11 @@ func printTableResult(t target, r tableops.Result, asJSON bool) error {
 		return printJSON(r)
 	}
 	if !r.Committed {
-		fmt.Printf("%s stays at version %d: there was nothing to change\n", t.given, r.Version)
+		reason := "there was nothing to change"
+		if r.Repeated {
+			reason = "it has had this batch, or a later one"
+		}
+		fmt.Printf("%s stays at version %d: %s\n", t.given, r.Version, reason)
 		return nil
 	}
 	var parts []string

@@ -152,8 +152,11 @@ func (r *reader) describeBadRows(ctx context.Context, typed silver.Typed) error 
 		return err
 	}
 	var message strings.Builder
-	fmt.Fprintf(&message, "%s: nothing was written, as %d of its %d rows cannot be stored:",
-		r.file.Name, typed.Quarantined, typed.RowsIn)
+	bad := fmt.Sprintf("%d of its %d rows", typed.Quarantined, typed.RowsIn)
+	if typed.RowsIn == 1 {
+		bad = "its row"
+	}
+	fmt.Fprintf(&message, "%s: nothing was written, as %s cannot be stored:", r.file.Name, bad)
 	var row int64
 	var reasons string
 	query := fmt.Sprintf("select _row, _reasons from (%s) order by _row limit %d", rows, shown)

@@ -28,7 +28,7 @@ func Append(
 		return Result{}, err
 	}
 	return transact(ctx, table, "WRITE", func(tx *format.Transaction, result *Result) (err error) {
-		if !options.Batch.claim(tx) {
+		if result.Repeated = !options.Batch.claim(tx); result.Repeated {
 			return nil
 		}
 		if options.Overwrite {

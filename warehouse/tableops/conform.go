@@ -49,8 +49,11 @@ func evolve(tx *format.Transaction, src source, partitionBy []string) (added []s
 		return nil, tx.SetSchema(offered, partitionBy)
 	}
 	if partitionBy != nil && !slices.EqualFunc(partitionBy, base.PartitionColumns(), strings.EqualFold) {
-		return nil, fmt.Errorf("%s is partitioned by [%s], which only an overwrite can change",
-			base.Table(), strings.Join(base.PartitionColumns(), ", "))
+		layout := "is not partitioned"
+		if len(base.PartitionColumns()) > 0 {
+			layout = "is partitioned by " + strings.Join(base.PartitionColumns(), ", ")
+		}
+		return nil, fmt.Errorf("%s %s, which only an overwrite can change", base.Table(), layout)
 	}
 	if !slices.ContainsFunc(offered, func(f format.Field) bool { return base.Schema().Index(f.Name) >= 0 }) {
 		return nil, fmt.Errorf("the new rows have the columns %s, and none of the table's: %s",

@@ -44,7 +44,7 @@ func Merge(
 		}
 	}
 	return transact(ctx, table, "MERGE", func(tx *format.Transaction, result *Result) error {
-		if !options.Batch.claim(tx) {
+		if result.Repeated = !options.Batch.claim(tx); result.Repeated {
 			return nil
 		}
 		m := &merge{s: s, tx: tx, src: src, result: result}

@@ -16,7 +16,9 @@ import (
 type Result struct {
 	Version int64 `json:"version"` // of the table afterwards
 	// Committed is false if there was nothing to do, and so no new version.
-	Committed    bool     `json:"committed"`
+	Committed bool `json:"committed"`
+	// Repeated is set if that is because the table has had the batch, or a later one.
+	Repeated     bool     `json:"repeated,omitempty"`
 	Inserted     int64    `json:"inserted"`
 	Updated      int64    `json:"updated"`
 	Deleted      int64    `json:"deleted"`
