@@ -2,9 +2,8 @@ package incremental
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-
-	"tarn/warehouse/engine"
 )
 
 // A keySet is a table of distinct keys, in the columns k0, k1 and so on, by which rows are picked.
@@ -13,6 +12,9 @@ type keySet struct {
 	// needsCare says which columns must be matched with IS NOT DISTINCT FROM. It is several times slower than =, and
 	// no filter reaches the scan from it, so it is kept for those that hold a NULL or could hide one.
 	needsCare []bool
+	types     []string
+	// ofUnion: the keys have the types of a set operation, and are matched within one of its branches.
+	ofUnion bool
 }
 
 func keyNames(width int) []string {
@@ -23,7 +25,12 @@ func keyNames(width int) []string {
 	return names
 }
 
-const holdNulls = `select bool_or(columns(*) is null or typeof(columns(*)) ~ '(STRUCT|TUPLE|MAP|UNION).*|.*\]') from `
+const nullsAndTypes = `select bool_or(columns(*) is null), min(typeof(columns(*))) from `
+
+func isNested(sqlType string) bool {
+	kind, _, _ := strings.Cut(sqlType, "(")
+	return strings.HasSuffix(sqlType, "]") || slices.Contains([]string{"STRUCT", "TUPLE", "MAP", "UNION"}, kind)
+}
 
 // keys collects the rows of a query, which has so many columns and may be empty text. It is nil if there is none.
 func (w *writer) keys(query string, width int) *keySet {
@@ -35,35 +42,48 @@ func (w *writer) keys(query string, width int) *keySet {
 	if table == "" {
 		return nil
 	}
-	set := &keySet{table: table, needsCare: make([]bool, width)}
-	flags := make([]any, width)
-	for i := range flags {
-		flags[i] = &set.needsCare[i]
+	set := &keySet{table: table, needsCare: make([]bool, width), types: make([]string, width)}
+	found := make([]any, 2*width)
+	for i := range width {
+		found[i], found[width+i] = &set.needsCare[i], &set.types[i]
 	}
-	w.row(holdNulls+table, flags...)
+	w.row(nullsAndTypes+table, found...)
+	for i, sqlType := range set.types {
+		set.needsCare[i] = set.needsCare[i] || isNested(sqlType)
+	}
 	return set
 }
 
-// join is a semi or an anti join that matches values with the keys. Each key is first cast to its type, if given.
-func (k *keySet) join(kind string, values []string, types ...string) string {
+// semiJoin matches values with the keys. Each key is first cast to its type, if given.
+func (k *keySet) semiJoin(values []string, types ...string) string {
 	matches := make([]string, len(values))
 	for i, value := range values {
 		key, comparison := fmt.Sprintf("%s.k%d", k.table, i), "="
 		if types != nil {
 			key += "::" + types[i]
+		} else if k.ofUnion && k.types[i] == "VARCHAR" { // the branch may have numbers, and a key be none
+			key = fmt.Sprintf("try(cast_to_type(%s, %s))", key, value)
 		}
 		if k.needsCare[i] {
 			comparison = "is not distinct from"
 		}
 		matches[i] = fmt.Sprintf("(%s %s %s)", value, comparison, key)
 	}
-	return engine.SQL(" {kind} join {keys} on {matches}", engine.Holes{
-		"kind": kind, "keys": k.table, "matches": strings.Join(matches, " and "),
-	})
+	return " semi join " + k.table + " on " + strings.Join(matches, " and ")
 }
 
 // A slice picks the rows of a node whose columns hold one of the keys.
 type slice struct {
 	columns []int
 	keys    *keySet
+}
+
+// ofBranch is the slice of a set operation, which may be nil, for one of its branches. There it may pick more.
+func (s *slice) ofBranch() *slice {
+	if s == nil {
+		return nil
+	}
+	keys := *s.keys
+	keys.ofUnion = true
+	return &slice{s.columns, &keys}
 }

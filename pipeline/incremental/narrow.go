@@ -72,7 +72,8 @@ func (p *planner) narrow(pr *probe, columns []int) bool {
 			break
 		}
 		reached := func(list string) string {
-			if other == pr.relation && pr.cancels && len(on) == len(pr.on) {
+			isLeftOut := func(condition sqltree.Node) bool { return !slices.ContainsFunc(on, sameAs(condition)) }
+			if other == pr.relation && pr.cancels && !slices.ContainsFunc(pr.on, isLeftOut) {
 				return " join " + pr.changes + " on " + p.conjunction(on, after) + pr.uncancelled(list)
 			}
 			return " semi join " + small[other] + " on " + p.conjunction(on, after)

@@ -1,6 +1,7 @@
 package incremental_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -24,6 +25,13 @@ func TestStrategies(t *testing.T) {
 		{`select len(l) as n from (select list(id) as l from sales group by shop)`, "", "list() without an ORDER BY"},
 		{`select "(id + 1)" as next from (select id + 1 from sales)`, "", "Tarn cannot follow what (id + 1) refers to"},
 		{`pivot sales on shop in (0, 1) using sum(amount) group by day`, "", "PIVOT"},
+		{`select shop, first(id) as latest from (from sales order by id desc) group by shop`, "shop", "over a sorted subquery"},
+		{`select distinct on (shop) shop, id from (from sales order by id desc)`, "shop", "over a sorted subquery"},
+		{`select id, lag(id) over (partition by shop) as n from (from sales order by id desc)`, "", "over a sorted subquery"},
+		{`select shop, count(s.*) as n from shops left join sales s using (shop) group by shop`, "", "count(TABLE.*)"},
+		{`select * from (from sales using sample 100% (bernoulli) limit 99), (from shops limit 9) s(s)`, "", "a sample"},
+		{`select shop, max(id) as top, (select count(*) from sales where id < top) as n from sales group by shop`,
+			"", "reads the outer row"},
 
 		// What cannot be followed does no harm where it reads nothing that changed.
 		{`with recursive days(day) as (select date '2026-03-01' union all select day + 1 from days where day < '2026-03-09')
@@ -41,6 +49,18 @@ func TestStrategies(t *testing.T) {
 		{`select * exclude (note) rename (id as sale) from sales natural join shops`, "sale", ""},
 		{`select id, '{"a": 1}' -> 'a' as j, 'it''s, ''x'', ' || note as quoted from sales`, "id", ""},
 		{`select note::enum('x', 'Y', 'y') as kind, sum(id) as total from sales group by all`, "kind", ""},
+		{`select id // 8 as part, count(*) as n from sales group by all having part > 0`, "", ""},
+		{`select id // 8 as id, count(*) as n from sales group by 1
+		  qualify rank() over (partition by id // 8 order by n) = 1 and id // 8 < 2`, "id", ""},
+		{`select shop, (select id from sales s where s.shop = h.shop order by day desc, id limit 1) as latest from shops h`, "", ""},
+		{`select shop, (select sum(id) from sales s where s.shop = h.shop limit 1 offset 0) as total from shops h`, "", ""},
+		{`select id from sales where shop = any([id, 2])`, "id", ""},
+		{`select code, count(*) as n from (select note as code from sales union all select id from sales
+		  union all select null from sales union all select 'none' from sales) group by code`, "code", ""},
+		{`with numbers as (select id as n from sales union all select amount from sales)
+		  select n from numbers union select note from sales`, "", ""},
+		{`select replace(note, 'x', '1')::int as n, count(name) as k from sales join shops using (shop)
+		  where note = 'x' group by 1`, "n", ""},
 	}
 	l := newLake(t)
 	l.overwrite("shops", `select range::int as shop, 'shop ' || range as name from range(3)`)
@@ -48,7 +68,7 @@ func TestStrategies(t *testing.T) {
 		(range * 1.25)::decimal(9,2) as amount, ['x', 'Y', 'y', null][range % 4 + 1] as note from range(40)`)
 	models := make([]*model, len(cases))
 	for i, c := range cases {
-		models[i] = l.model("m"+string(rune('a'+i)), c.query, strings.Fields(c.key)...)
+		models[i] = l.model(fmt.Sprint("m", i), c.query, strings.Fields(c.key)...)
 	}
 	l.delete("sales", "id in (4, 7)")
 	l.insert("sales", `from (values (7, 1, date '2026-03-09', 3.10, 'x'), (50, null, null, null, null)) v(id, shop, day, amount, note)`)

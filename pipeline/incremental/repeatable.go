@@ -2,6 +2,7 @@ package incremental
 
 import (
 	"slices"
+	"strings"
 
 	"tarn/warehouse/sqltree"
 )
@@ -14,8 +15,12 @@ func (e obstacleError) Error() string { return "it has " + string(e) }
 // unfollowable returns what makes a whole query unfit for a partial recomputation, if anything does.
 func unfollowable(q *sqltree.Query) (obstacle string) {
 	q.Visit(func(inner *sqltree.Query) {
-		if inner.Irregular == "a sample" {
-			obstacle = inner.Irregular
+		if inner.Sampled {
+			obstacle = "a sample"
+		}
+		// A refresh keeps no order between one query and the next.
+		if what := takesRowsAsTheyCome(inner); what != "" && readsSorted(inner) {
+			obstacle = what + " over a sorted subquery, in place of an ORDER BY of its own"
 		}
 		for _, n := range sqltree.Find(sqltree.IsRandom, inner.Expressions()...) {
 			obstacle = sqltree.FunctionName(n) + "(), which gives another value each time"
@@ -34,14 +39,49 @@ var orderDependent = []string{
 	"json_group_array", "json_group_object", "reservoir_quantile", "approx_quantile", "approx_top_k",
 }
 
+// positional are the window functions of which the same holds.
+var positional = []string{"row_number", "lag", "lead", "first_value", "last_value", "nth_value", "ntile"}
+
+// unorderedAggregate returns the name of an orderDependent aggregate of q's that has no ORDER BY, if there is one.
+func unorderedAggregate(q *sqltree.Query) string {
+	for _, call := range sqltree.Find(sqltree.IsAggregate, q.Expressions()...) {
+		name := sqltree.FunctionName(call)
+		if slices.Contains(orderDependent, name) && len(call.Child("order_bys").Children("orders")) == 0 {
+			return name + "()"
+		}
+	}
+	return ""
+}
+
+// takesRowsAsTheyCome names a part of q whose result turns on the order of the rows that q reads, if there is one.
+func takesRowsAsTheyCome(q *sqltree.Query) string {
+	if len(q.DistinctOn) > 0 && !q.Sorted {
+		return "DISTINCT ON"
+	}
+	for _, window := range sqltree.Find(sqltree.IsWindow, q.Expressions()...) {
+		name := sqltree.FunctionName(window)
+		unordered := len(window.Children("orders"))+len(window.Children("arg_orders")) == 0
+		running := strings.HasSuffix(window.Text("end"), "_ROWS")
+		if unordered && (running || slices.Contains(positional, name) || slices.Contains(orderDependent, name)) {
+			return name + "()"
+		}
+	}
+	return unorderedAggregate(q)
+}
+
+// readsSorted reports whether rows may reach q in the order of an ORDER BY.
+func readsSorted(q *sqltree.Query) (sorted bool) {
+	for _, relation := range q.Relations {
+		relation.Query.Visit(func(inner *sqltree.Query) { sorted = sorted || inner.Sorted && len(inner.DistinctOn) == 0 })
+	}
+	return sorted
+}
+
 // requireRepeatable fails unless computing a query again in the world before gives what it gave then.
 func (p *planner) requireRepeatable(q *sqltree.Query) {
 	q.Visit(func(inner *sqltree.Query) {
-		for _, call := range sqltree.Find(sqltree.IsAggregate, inner.Expressions()...) {
-			name := sqltree.FunctionName(call)
-			if slices.Contains(orderDependent, name) && len(call.Child("order_bys").Children("orders")) == 0 {
-				p.fail(obstacleError(name + "() without an ORDER BY, whose result the rest of the query depends on"))
-			}
+		if call := unorderedAggregate(inner); call != "" {
+			p.fail(obstacleError(call + " without an ORDER BY, whose result the rest of the query depends on"))
 		}
 	})
 }

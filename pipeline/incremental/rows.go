@@ -20,7 +20,7 @@ func (p *planner) rows(n *node, in world, only *slice) string {
 	case n.branches != nil:
 		// A branch may have a narrower type than the whole, so only the slice of the whole is exact.
 		query = engine.Join(n.branches, " "+n.query.Operator+" ", func(branch *node) string {
-			return "(" + p.rows(branch, in, only) + ")"
+			return "(" + p.rows(branch, in, only.ofBranch()) + ")"
 		})
 	case n.block == nil:
 		query = p.sql(n.query.Node(), in)
@@ -33,7 +33,7 @@ func (p *planner) rows(n *node, in world, only *slice) string {
 		return query
 	}
 	return "from " + as(n.self, firstColumns(slices.Max(only.columns)+1), query) +
-		only.keys.join("semi", columnNames(n.self, only.columns))
+		only.keys.semiJoin(columnNames(n.self, only.columns))
 }
 
 func outputs(q *sqltree.Query, columns []int) []sqltree.Node {
@@ -55,12 +55,15 @@ func (b *block) canRestrictBy(expressions []sqltree.Node) bool {
 func (p *planner) restricted(b *block, in world, expressions []sqltree.Node, keys *keySet) string {
 	driver := b.driver()
 	if !readsOnly(sqltree.Refs(expressions...), driver.relation) {
-		return p.evaluate(b, in, joining{last: keys.join("semi", p.sqlAll(expressions, in))})
+		return p.evaluate(b, in, joining{last: p.semiJoin(keys, expressions, in)})
 	}
 	how := joining{driver: p.driverWhere(b, in, expressions, keys)}
 	if len(b.steps) > 1 || len(b.where) > 0 {
 		// Once DuckDB knows how few rows drive a join, it builds on those and filters the other scans by them.
 		used := columnsIn(driver.relation, b.refs(nil))
+		if slices.ContainsFunc(expressions, isComputed) { // they may fail on a row that WHERE drops
+			how.driver += p.where(driver.filters, in)
+		}
 		table, _ := p.materializeAnyway("select " + columnList(driver.relation, used) + " from " + how.driver)
 		how.driver = as(driver.relation, used, "from "+table)
 	}
@@ -73,7 +76,18 @@ func (p *planner) driverWhere(b *block, in world, expressions []sqltree.Node, ke
 	if columns, ok := plainColumns(driver.relation, expressions); ok && driver.node.query.Kind != sqltree.Stored {
 		return as(driver.relation, driver.node.allColumns(), p.rows(driver.node, in, &slice{columns, keys}))
 	}
-	return p.whole(driver, in) + keys.join("semi", p.sqlAll(expressions, in))
+	return p.whole(driver, in) + p.semiJoin(keys, expressions, in)
+}
+
+// semiJoin keeps the rows in which expressions give one of the keys.
+func (p *planner) semiJoin(keys *keySet, expressions []sqltree.Node, in world) string {
+	values := p.sqlAll(expressions, in)
+	for i, expression := range expressions {
+		if expression.Child("literal").Text("kind") == "NULL_LITERAL" { // it has no type that a key could be cast to
+			values[i] = "null::" + keys.types[i]
+		}
+	}
+	return keys.semiJoin(values)
 }
 
 // whole is a table reference for all rows of a step's relation.

@@ -23,6 +23,9 @@ func (a *analysis) subquerySteps(b *block) (steps []*step, obstacle string) {
 			steps = append(steps, s)
 		case expression.Text("comparison_type") == "COMPARE_EQUAL" && len(inner.Names) == 1 && rowLevel(operand):
 			steps = append(steps, a.membershipSteps(inner, operand, slices.ContainsFunc(b.where, sameAs(expression)))...)
+		case expression.Text("comparison_type") == "COMPARE_EQUAL" && sqltree.FunctionName(operand) == "row" &&
+			len(sqltree.Arguments(operand)) == len(inner.Names) && rowLevel(operand):
+			steps = append(steps, a.rowMembershipSteps(inner, operand, slices.ContainsFunc(b.where, sameAs(expression)))...)
 		default:
 			return nil, "a subquery whose value bears on every row"
 		}
@@ -43,6 +46,24 @@ func (a *analysis) membershipSteps(inner *sqltree.Query, operand sqltree.Node, m
 	steps := make([]*step, len(conditions))
 	for i, condition := range conditions {
 		steps[i] = &step{relation: relation, node: a.node(inner), join: sqltree.Semi, on: []sqltree.Node{condition}}
+	}
+	return steps
+}
+
+// rowMembershipSteps serve `(a, b) IN (inner)` in the same way. Only a member that equals it can make it true, but one
+// with a NULL can make it NULL, and so can any member if it has a NULL itself.
+func (a *analysis) rowMembershipSteps(inner *sqltree.Query, row sqltree.Node, mustBeTrue bool) []*step {
+	relation := a.newRelation(inner)
+	equal := &step{relation: relation, node: a.node(inner), join: sqltree.Left}
+	steps := []*step{equal}
+	for i, operand := range sqltree.Arguments(row) {
+		member := sqltree.Ref{Relation: relation, Index: i}.Node()
+		equal.on = append(equal.on, sqltree.Compare("COMPARE_NOT_DISTINCT_FROM", operand, member))
+		for _, value := range []sqltree.Node{operand, member} {
+			if isNull := sqltree.Operator("OPERATOR_IS_NULL", value); !mustBeTrue {
+				steps = append(steps, &step{relation: relation, node: equal.node, join: sqltree.Left, on: []sqltree.Node{isNull}})
+			}
+		}
 	}
 	return steps
 }
@@ -68,9 +89,10 @@ func (a *analysis) correlatedStep(inner *sqltree.Query) (*step, bool) {
 			return nil, false
 		}
 	}
-	rest := slices.Concat(correlated, inner.Outputs, inner.GroupBy, inner.DistinctOn, inner.OrderBy,
+	rest := slices.Concat(correlated, inner.Outputs, inner.GroupBy, inner.DistinctOn, inner.OrderBy, inner.Limits,
 		[]sqltree.Node{inner.Having, inner.Qualify})
-	if len(correlated) == 0 || len(sqltree.Subqueries(rest...)) > 0 {
+	aggregated := slices.ContainsFunc(correlated, func(conjunct sqltree.Node) bool { return !rowLevel(conjunct) })
+	if len(correlated) == 0 || aggregated || len(sqltree.Subqueries(rest...)) > 0 {
 		return nil, false
 	}
 	used := slices.DeleteFunc(sqltree.Refs(rest...), isOuter)

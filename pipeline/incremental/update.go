@@ -77,7 +77,7 @@ func (p *planner) stored(target *format.Snapshot, only *slice) string {
 		field := target.Schema()[column]
 		values, types = append(values, "stored."+engine.Ident(field.Name)), append(types, engine.SQLType(field.Type))
 	}
-	return "from (" + rows + ") stored" + only.keys.join("semi", values, types...)
+	return "from (" + rows + ") stored" + only.keys.semiJoin(values, types...)
 }
 
 // withWindow makes terms also recompute the rows of a window, whatever has changed.

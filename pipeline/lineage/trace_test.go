@@ -102,10 +102,19 @@ func TestFollow(t *testing.T) {
 		`from t pivot (max(c) for b in (1, 2))`:                            "t.a | t.c | t.c // ?t.a ?t.b",
 		`from t unpivot (v for n in (a, b))`:                               "t.c | t.a t.b | t.a t.b // ?t.c",
 		`select v from t, (values (1), (b)) x(v)`:                          "t.b // ",
+		`select concat(columns(s.*), d) from u`:                            "u.d u.s | u.d u.s // ",
+		`select count(t.*), max(c) from t`:                                 "#t.a #t.b #t.c | t.c // ",
+		`select d = any(l) from u`:                                         "u.d u.l // ",
+		`select z from u, (select unnest(l)) q(z)`:                         "u.l // ?u.l",
+		`from (select a, b from t) pivot (count(*) for b in (1))`:          "t.a | #t.* ?t.a ?t.b // ?t.a ?t.b",
 
-		`select "(a + 1)" from (select a + 1 from t)`:              "unresolved",
-		`select p from u, (select unnest(s), 1 as one) q(o, p, r)`: "unresolved",
-		`select (with w as (select c) from w) from t`:              "unresolved",
+		`select list_transform([1], lambda t: t.c) from t`:                                    "unresolved",
+		`select list_transform(['x'], lambda c: c.lower()) from t`:                            "unresolved",
+		`select a from (from (select c, a, b from t) pivot (max(c.lower()) for b in (1, 2)))`: "unresolved",
+		`select p from (select q.*, 1, d from u, (select unnest(s) as z) q) w(n, o, p)`:       "unresolved",
+		`select "(a + 1)" from (select a + 1 from t)`:                                         "unresolved",
+		`select p from u, (select unnest(s), 1 as one) q(o, p, r)`:                            "unresolved",
+		`select (with w as (select c) from w) from t`:                                         "unresolved",
 	} {
 		got := "unresolved"
 		resolved, err := resolve(t, s, query)

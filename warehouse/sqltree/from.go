@@ -3,6 +3,7 @@ package sqltree
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // visible is what part of a FROM clause offers to the rest of its query.
@@ -49,7 +50,7 @@ func (v visible) relation(alias string) *Relation {
 // sees the relations to its left, as DuckDB needs no LATERAL for that.
 func (r *resolver) from(q *Query, reference Node, outer *scope, ctes *cte) visible {
 	if reference.Child("sample") != nil {
-		q.Irregular = "a sample"
+		q.Irregular, q.Sampled = "a sample", true
 	}
 	switch reference.Type() {
 	case "EMPTY":
@@ -186,7 +187,7 @@ func (r *resolver) pivot(reference Node, outer *scope, ctes *cte) *Query {
 	turned := s.bindAll(reference.Children("aggregates"))
 	for _, pivot := range reference.Children("pivots") {
 		q.Where = append(q.Where, s.bindAll(pivot.Children("pivot_expressions"))...)
-		if len(reference.Children("aggregates")) > 0 {
+		if len(reference.Strings("unpivot_names")) == 0 && len(pivot.Children("pivot_expressions")) > 0 {
 			continue
 		}
 		for _, entry := range pivot.Children("entries") {
@@ -199,22 +200,28 @@ func (r *resolver) pivot(reference Node, outer *scope, ctes *cte) *Query {
 		}
 	}
 	mentioned := Refs(append(turned, q.Where...)...)
+	kept := reference.Strings("groups")
 	for _, c := range s.columns {
-		if ref, _ := RefOf(c.value); !slices.Contains(mentioned, ref) {
-			q.Outputs = append(q.Outputs, c.value)
+		if ref, _ := RefOf(c.value); len(reference.Strings("groups")) == 0 && !slices.Contains(mentioned, ref) {
+			kept = append(kept, c.name)
 		}
 	}
-	if groups := reference.Strings("groups"); len(groups) > 0 {
-		q.Outputs = nil
-		for _, name := range groups {
-			q.Outputs = append(q.Outputs, s.bind(Column(name)))
-		}
-	}
-	q.GroupBy = slices.Clone(q.Outputs)
-	if q.Names = r.describe(q.tree, "a PIVOT"); len(q.Names) <= len(q.Outputs) {
+	// DuckDB goes by the names in the text to say which it leaves alone, and so may come to another answer.
+	q.Names = r.describe(q.tree, "a PIVOT")
+	if len(q.Names) <= len(kept) || !slices.EqualFunc(kept, q.Names[:len(kept)], strings.EqualFold) {
 		giveUp("the columns of a PIVOT")
 	}
-	q.Outputs = append(q.Outputs, slices.Repeat([]Node{anyOf(turned...)}, len(q.Names)-len(q.Outputs))...)
+	for _, name := range kept {
+		q.GroupBy = append(q.GroupBy, s.bind(Column(name)))
+	}
+	q.Outputs = slices.Clone(q.GroupBy)
+	for _, name := range q.Names[len(kept):] {
+		sources := slices.Clone(turned)
+		for _, c := range s.named(name) {
+			sources = append(sources, c.value)
+		}
+		q.Outputs = append(q.Outputs, anyOf(sources...))
+	}
 	q.findOuter()
 	return q
 }

@@ -26,13 +26,18 @@ type Query struct {
 
 	Operator string // of a SetOperation, as in "UNION ALL"; its Relations are its branches
 
-	OrderBy []Node // each with its "expression"
+	OrderBy []Node // of a Selection, each with its "expression"
+	Sorted  bool   // it has an ORDER BY
+	Limits  []Node // what LIMIT and OFFSET turn on
 
 	// Irregular names, as a user would, a feature whose effect the fields above leave out, such as "LIMIT".
+	// It is "LIMIT" only if there is no other.
 	Irregular string
+	Sampled   bool // it takes a sample, which is irregular too
 
-	tree     Node
-	resolver *resolver
+	tree        Node
+	resolver    *resolver
+	unconfirmed bool // it is taken to have one column, but a struct would make several
 }
 
 // A Kind is a family of queries.
@@ -95,7 +100,9 @@ func QueryOf(expression Node) *Query {
 
 // Node is a query, other than a Stored table, as a bound expression. It renders as the query in parentheses.
 func (q *Query) Node() Node {
-	return Node{"class": "SUBQUERY", "type": "SUBQUERY", "subquery_type": "SCALAR", "comparison_type": "INVALID", "query": q}
+	return Node{
+		"class": "SUBQUERY", "type": "SUBQUERY", "subquery_type": "SCALAR", "comparison_type": "INVALID", "query": q,
+	}
 }
 
 // Refs returns the columns that bound expressions read, each once: also those that their subqueries reach out for,
@@ -126,7 +133,7 @@ func appendNew[T comparable](list []T, items ...T) []T {
 
 // Conditions returns the expressions that decide which rows a query has, and in what order.
 func (q *Query) Conditions() []Node {
-	conditions := slices.Concat(q.Where, q.GroupBy, q.DistinctOn, q.OrderBy, []Node{q.Having, q.Qualify})
+	conditions := slices.Concat(q.Where, q.GroupBy, q.DistinctOn, q.OrderBy, q.Limits, []Node{q.Having, q.Qualify})
 	for _, relation := range q.Relations {
 		conditions = append(conditions, relation.On...)
 	}

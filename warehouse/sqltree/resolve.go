@@ -1,6 +1,7 @@
 package sqltree
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -154,12 +155,13 @@ func (r *resolver) setOperation(q *Query, outer *scope, ctes *cte) {
 		q.Outputs = byPosition(q.Relations)
 	}
 	for _, modifier := range tree.Children("modifiers") {
-		if modifier.Type() != "ORDER_MODIFIER" {
-			// Which rows stay may turn on any column.
-			q.Irregular, q.Where = "LIMIT", append(q.Where, q.Outputs...)
-			if len(Find(func(n Node) bool { return n.Class() == "SUBQUERY" }, tree.Children("modifiers")...)) > 0 {
-				giveUp("a subquery in the ORDER BY or LIMIT of a set operation")
-			}
+		if modifier.Type() == "ORDER_MODIFIER" {
+			q.Sorted = true
+			continue
+		}
+		q.Irregular, q.Limits = cmp.Or(q.Irregular, "LIMIT"), q.Outputs // which rows stay may turn on any column
+		if len(Find(func(n Node) bool { return n.Class() == "SUBQUERY" }, tree.Children("modifiers")...)) > 0 {
+			giveUp("a subquery in the ORDER BY or LIMIT of a set operation")
 		}
 	}
 	q.findOuter()

@@ -59,6 +59,12 @@ func (s *scope) bindNode(n Node) (Node, bool) {
 	case "SUBQUERY":
 		query := s.query(n.Child("subquery").Child("node"), s, s.ctes)
 		return n.without("subquery").with("child", s.bind(n.Child("child"))).with("query", query), true
+	case "STAR": // of count(TABLE.*): expand has dealt with any other
+		relation := s.visible.relation(n.Text("relation_name"))
+		if relation == nil || n.Bool("columns") {
+			giveUp("a star here")
+		}
+		return anyOf(wholeRow(relation)).with("wholeTable", true), true
 	case "LAMBDA":
 		return s.bindLambda(n), true
 	case "FUNCTION":
@@ -90,8 +96,8 @@ func (s *scope) bindCall(n Node) Node {
 		// x.lower() is lower(x).
 		qualifier, name := path[:len(path)-1], path[len(path)-1]
 		if !builtInSchemas[Fold(strings.Join(qualifier, "."))] {
-			receiver := Node{"class": "COLUMN_REF", "column_names": list(qualifier...)}
-			arguments = slices.Insert(arguments, 0, Node{"name": "", "expression": s.bindPath(receiver.Strings("column_names"))})
+			s.requireUnshadowed(qualifier)
+			arguments = slices.Insert(arguments, 0, Node{"name": "", "expression": s.bindPath(qualifier)})
 			n = n.without("schema", "catalog").with("qualified_name", Node{"path": list(name)})
 		} else if _, isColumn := s.lookUp(qualifier); isColumn {
 			giveUp("whether %s is a column or a schema", qualifier[0])
@@ -119,6 +125,9 @@ func (s *scope) bindPath(path []string) Node {
 	found := false
 	for at := s; at != nil && !found; at = at.outer {
 		if indexOf(at.lambda, path[0]) >= 0 {
+			if len(path) > 1 {
+				at.requireUnshadowed(path)
+			}
 			return Node{"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": list(path...)}
 		}
 		if bound, found = at.lookUp(path); found && at != s && keywordFunctions[Fold(path[0])] && len(path) == 1 {
@@ -132,6 +141,15 @@ func (s *scope) bindPath(path []string) Node {
 		giveUp("what %s refers to", strings.Join(path, "."))
 	}
 	return Column(path[0])
+}
+
+// requireUnshadowed serves a name that a dot follows. There, a lambda's parameter may not hide a table or a column.
+func (s *scope) requireUnshadowed(path []string) {
+	for at := s; at != nil && indexOf(s.lambda, path[0]) >= 0; at = at.outer {
+		if _, found := at.lookUp(path); found {
+			giveUp("whether %s is a lambda's parameter, or the table or column of that name", path[0])
+		}
+	}
 }
 
 // lookUp tries what a name can be in this scope alone: a table's column, a column, a whole row, an alias. What is

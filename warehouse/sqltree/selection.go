@@ -1,6 +1,7 @@
 package sqltree
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 )
@@ -11,7 +12,7 @@ func (r *resolver) selection(q *Query, outer *scope, ctes *cte) {
 	s := &scope{resolver: r, outer: outer, ctes: ctes}
 	s.visible = r.from(q, tree.Child("from_table"), outer, ctes)
 	if tree.Child("sample") != nil {
-		q.Irregular = "a sample"
+		q.Irregular, q.Sampled = "a sample", true
 	}
 	for _, expression := range tree.Children("select_list") {
 		s.items = append(s.items, s.expand(expression)...)
@@ -28,6 +29,9 @@ func (r *resolver) selection(q *Query, outer *scope, ctes *cte) {
 	s.bindModifiers(q)
 	q.Grouped = q.Grouped || len(Find(IsAggregate, q.Expressions()...)) > 0
 	q.findOuter()
+	if len(Find(countsRowsOfTable, q.Expressions()...)) > 0 {
+		q.Irregular = "a count(TABLE.*)"
+	}
 	s.confirmColumns(q)
 }
 
@@ -40,7 +44,8 @@ func (s *scope) bindGroups(q *Query) {
 			q.GroupBy = append(q.GroupBy, s.bind(expression))
 		}
 	}
-	if tree.Text("aggregate_handling") == "FORCE_AGGREGATES" { // GROUP BY ALL
+	byAll := tree.Text("aggregate_handling") == "FORCE_AGGREGATES"
+	if byAll {
 		for _, output := range q.Outputs {
 			if len(Refs(output)) > 0 && len(Find(IsAggregate, output)) == 0 {
 				q.GroupBy = append(q.GroupBy, output)
@@ -62,11 +67,30 @@ func (s *scope) bindGroups(q *Query) {
 		return !slices.ContainsFunc(q.GroupBy, func(group Node) bool { return Same(group, column) })
 	}
 	q.Having = grouped.bind(tree.Child("having"))
-	if q.Grouped || len(Find(IsAggregate, q.Outputs...)) > 0 {
-		q.Qualify = grouped.bind(tree.Child("qualify"))
-	} else {
-		q.Qualify = s.bind(tree.Child("qualify"))
+	if byAll { // DuckDB also groups by each column that HAVING reads, even within what is grouped already
+		for _, ref := range ungrouped(q.Having, nil) {
+			if grouped.preferAlias(ref.Node()) {
+				q.GroupBy = append(q.GroupBy, ref.Node())
+			}
+		}
 	}
+	q.Qualify = s.bind(tree.Child("qualify"))
+	if (q.Grouped || len(Find(IsAggregate, q.Outputs...)) > 0) && len(ungrouped(q.Qualify, q.GroupBy)) > 0 {
+		q.Qualify = grouped.bind(tree.Child("qualify"))
+	}
+}
+
+// ungrouped returns the columns that a bound expression reads outside of aggregates and of the groups.
+func ungrouped(expression Node, groups []Node) (refs []Ref) {
+	Walk(expression, func(n Node) bool {
+		if IsAggregate(n) || slices.ContainsFunc(groups, func(group Node) bool { return Same(group, n) }) {
+			return false
+		} else if ref, ok := RefOf(n); ok {
+			refs = append(refs, ref)
+		}
+		return true
+	})
+	return refs
 }
 
 // ordinal returns the output that a bare number stands for.
@@ -91,14 +115,15 @@ func (s *scope) bindModifiers(q *Query) {
 				q.DistinctOn = append(q.DistinctOn, s.bindOrdering(q, target)...)
 			}
 		case "ORDER_MODIFIER":
+			q.Sorted = true
 			for _, order := range modifier.Children("orders") {
 				for _, expression := range s.bindOrdering(q, order.Child("expression")) {
 					q.OrderBy = append(q.OrderBy, order.with("expression", expression))
 				}
 			}
 		default:
-			limits := s.bindAll([]Node{modifier.Child("limit"), modifier.Child("offset")})
-			q.Irregular, q.Where = "LIMIT", append(q.Where, limits...)
+			q.Irregular = cmp.Or(q.Irregular, "LIMIT")
+			q.Limits = s.bindAll([]Node{modifier.Child("limit"), modifier.Child("offset")})
 		}
 	}
 }
@@ -139,13 +164,19 @@ func (s *scope) confirmColumns(q *Query) {
 		})
 		return found
 	})
-	if spreading < 0 && !usesColumns || len(q.Outer) > 0 && len(s.items) == 1 && s.items[0].aliased {
+	// DuckDB cannot describe a correlated query alone, as in x = ANY(list). The query around it has to confirm it.
+	if len(q.Outer) > 0 && len(s.items) == 1 && IsUnnest(s.items[0].expression) && !usesColumns {
+		q.unconfirmed = true
+		return
+	}
+	doubtful := slices.ContainsFunc(q.Relations, func(r *Relation) bool { return r.Query.unconfirmed })
+	if spreading < 0 && !usesColumns && (!doubtful || len(Find(isStar, q.tree.Children("select_list")...)) == 0) {
 		return
 	}
 	names := s.describe(q.tree, "a select list with COLUMNS, unnest or a struct's star")
 	extra := len(names) - len(q.Outputs)
 	several := spreading >= 0 && slices.ContainsFunc(s.items[spreading+1:], func(it *item) bool { return it.spreads })
-	if extra < 0 || extra > 0 && (spreading < 0 || several) {
+	if extra < 0 || extra > 0 && (spreading < 0 || several || doubtful) {
 		giveUp("which columns come from which struct")
 	}
 	if spreading >= 0 && (extra > 0 || s.items[spreading].expression.Type() == "ANY_OF") {

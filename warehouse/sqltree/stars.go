@@ -12,14 +12,15 @@ func (s *scope) expand(expression Node) []*item {
 		if isStar(n) && star == nil {
 			star = n
 		}
-		return !isStar(n) && n.Class() != "SUBQUERY"
+		return !isStar(n) && n.Class() != "SUBQUERY" && !countsRowsOfTable(n)
 	})
 	if star == nil {
 		return []*item{newItem(expression)}
 	}
 	if name := star.Text("relation_name"); name != "" && s.visible.relation(name) == nil {
 		// The fields of a struct are not in the tree. All that matters here is that they come from it.
-		return []*item{{expression: anyOf(s.bindPath([]string{name}), s.bind(Node{"replaced": star["replace_list"]})), spreads: true}}
+		field := anyOf(s.bindPath([]string{name}), s.bind(Node{"replaced": star["replace_list"]}))
+		return []*item{{expression: anyOf(fillStar(expression, field)), spreads: true}}
 	}
 	columns := s.starColumns(star)
 	if !isStar(expression) && !star.Bool("columns") { // * LIKE 'pattern'
@@ -27,15 +28,31 @@ func (s *scope) expand(expression Node) []*item {
 	}
 	items := make([]*item, len(columns))
 	for i, c := range columns {
-		filled := Rewrite(expression, func(n Node) (Node, bool) {
-			if n.Class() == "SUBQUERY" {
-				return n.with("child", Rewrite(n.Child("child"), func(n Node) (Node, bool) { return c.value, isStar(n) })), true
-			}
-			return c.value, isStar(n)
-		})
-		items[i] = &item{name: c.name, expression: filled}
+		items[i] = &item{name: c.name, expression: fillStar(expression, c.value)}
 	}
 	return items
+}
+
+// fillStar puts a value in place of an expression's star.
+func fillStar(expression, value Node) Node {
+	return Rewrite(expression, func(n Node) (Node, bool) {
+		if n.Class() == "SUBQUERY" {
+			return n.with("child", fillStar(n.Child("child"), value)), true
+		} else if countsRowsOfTable(n) {
+			return n, true
+		}
+		return value, isStar(n)
+	})
+}
+
+// countsRowsOfTable reports whether an expression, bound or not, is count(TABLE.*), whose star does not expand.
+func countsRowsOfTable(n Node) bool {
+	if FunctionName(n) != "count" {
+		return false
+	}
+	return slices.ContainsFunc(Arguments(n), func(argument Node) bool {
+		return isStar(argument) && !argument.Bool("columns") || argument.Bool("wholeTable")
+	})
 }
 
 func newItem(expression Node) *item {
