@@ -157,7 +157,7 @@ func TestReadersSeeNoRawValueAndNobodySeesPII(t *testing.T) {
 	f.expect([]scenario{
 		{f.reader, sql, "{`sql`: `from contacts where order_id = 1`}", 200, "[[1,`lower-one`]]"},
 		{f.reader, sql, "{`sql`: `select _reasons from quarantine_orders`}", 200, "lower-ten"},
-		{f.reader, "GET /api/quality", "", 200, "lower-one"},
+		{f.reader, "GET /api/quality", "", 200, "`sample`:{`columns`:[`order_id`,`note`,"},
 	}...)
 
 	// Until a run applies them, edits say nothing of what the lake holds.

@@ -57,6 +57,8 @@ func TestSQL(t *testing.T) {
 		{r, sql, "{`sql`: `summarize sales`}", 200, "order_id"},
 
 		{r, sql, "{`sql`: `delete from sales`}", 400, "`code`:`sql_refused`"},
+		{r, sql, "{`sql`: `select current_setting('threads') from sales`}", 400, "sql_refused"},
+		{r, sql, "{`sql`: `from sales, duckdb_databases`}", 400, "sql_refused"},
 		{r, sql, "{`sql`: `from sale`}", 400, "did you mean \\`sales\\`?"},
 		{
 			r,

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -62,7 +63,7 @@ func runChild(ctx context.Context, input io.Reader) error {
 		if err != nil {
 			return err
 		}
-		go (&worker{engine: e, link: newLink(conn), spool: o.Spool}).serve(ctx)
+		go (&worker{engine: e, link: newLink(conn), orders: o}).serve(ctx)
 	}
 	_, err = io.Copy(io.Discard, input)
 	return err
@@ -121,7 +122,7 @@ func openLocked(ctx context.Context, o orders) (*engine.Engine, error) {
 type worker struct {
 	engine  *engine.Engine
 	link    *link
-	spool   string
+	orders  orders
 	session *engine.Session // opened when first needed
 }
 
@@ -141,7 +142,7 @@ func (w *worker) serve(ctx context.Context) {
 			return
 		}
 		// This comes after the reply, so that nobody waits for it.
-		if job.Run != nil && w.session != nil && w.session.Exec(ctx, "rollback") != nil {
+		if answer.Ran && w.exec(ctx, "rollback") != nil {
 			w.session.Close()
 			w.session = nil
 		}
@@ -174,17 +175,40 @@ func (w *worker) do(ctx context.Context, r request) (answer reply, err error) {
 			return answer, err
 		}
 	}
-	if r.Check != nil {
-		answer.Statement, err = guard.Check(ctx, w.session, *r.Check)
-	} else {
-		answer.Summary, err = w.run(ctx, *r.Run)
+	if r.Check {
+		answer.Statement, err = guard.Check(ctx, w.session, r.Query.SQL)
+		if err != nil || !r.Run || answer.Statement.ListsTables || slices.ContainsFunc(answer.Statement.Tables, w.lacks) {
+			return answer, err
+		}
+		r.Query = r.Query.Of(answer.Statement)
 	}
+	answer.Ran = true
+	answer.Summary, err = w.run(ctx, r.Query)
 	return answer, err
+}
+
+func (w *worker) lacks(named guard.Table) bool {
+	return !slices.ContainsFunc(w.orders.Tables, func(t Table) bool { return t.Name == named.Name })
+}
+
+// exec is Session.Exec without the driver, which would wake another thread to watch the context.
+func (w *worker) exec(ctx context.Context, text string) error {
+	ctx = context.WithoutCancel(ctx)
+	statement, err := w.session.Prepare(ctx, text)
+	if err != nil {
+		return err
+	}
+	defer statement.Close()
+	if err := statement.Start(ctx, nil); err != nil {
+		return err
+	}
+	_, err = statement.Next(ctx, nil)
+	return err
 }
 
 func (w *worker) run(ctx context.Context, q Query) (results.Summary, error) {
 	// The views live in a database that is writable, as one in memory has to be.
-	if err := w.session.Exec(context.WithoutCancel(ctx), "begin transaction read only"); err != nil {
+	if err := w.exec(ctx, "begin transaction read only"); err != nil {
 		return results.Summary{}, err
 	}
 	// EXPLAIN ANALYZE runs whatever follows it, DETACH too, so a plan is made only of what is a SELECT by itself.
@@ -199,7 +223,7 @@ func (w *worker) run(ctx context.Context, q Query) (results.Summary, error) {
 		}
 	}
 	q.NoExplain = q.Explain == ""
-	q.Spool = w.spool
+	q.Spool = w.orders.Spool
 	summary, err := results.Write(ctx, w.session, w.link, q.Explain+q.SQL, q.Options)
 	return summary, engine.Rebase(err, len(q.Explain), len(q.SQL))
 }

@@ -11,7 +11,6 @@ import (
 	"net"
 
 	"tarn/warehouse/engine"
-	"tarn/warehouse/guard"
 	"tarn/warehouse/results"
 )
 
@@ -29,16 +28,15 @@ const (
 	maxFrame   = 16 << 20
 )
 
-// A request has one of its fields set.
+// A request is for the guard to check a query, for the query to be run, or for both.
 type request struct {
-	Check *string
-	Run   *Query
+	Query      Query
+	Check, Run bool
 }
 
 type reply struct {
-	Statement guard.Statement
-	Summary   results.Summary
-	Failure   *engine.Error
+	Outcome
+	Failure *engine.Error
 }
 
 // TooLarge is the Kind of the engine.Error that stands for results.ErrTooLarge.

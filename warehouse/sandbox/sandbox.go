@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"os"
 	"os/exec"
@@ -59,6 +60,16 @@ type Query struct {
 	SQL     string
 	Explain string // as in guard.Statement
 	results.Options
+}
+
+// Of returns the query for a statement that has passed the guard.
+func (q Query) Of(statement guard.Statement) Query {
+	q.SQL, q.Explain = statement.Query, statement.Explain
+	// Finding the first rows is far less work than sorting them all.
+	if statement.Sorts && q.Explain == "" && 0 < q.MaxRows && q.MaxRows < math.MaxInt32 {
+		q.SQL += fmt.Sprint("\nlimit ", q.MaxRows+1)
+	}
+	return q
 }
 
 // A Sandbox is a running child. It is safe for concurrent use.
@@ -195,15 +206,23 @@ func (s *Sandbox) Close() {
 	}
 }
 
-// Check has the guard look at text. That happens in the child because parsing, too, can take any time and memory.
-func (s *Sandbox) Check(ctx context.Context, text string) (guard.Statement, error) {
-	answer, err := s.call(ctx, request{Check: &text}, io.Discard)
-	return answer.Statement, err
+// An Outcome says how far a query got.
+type Outcome struct {
+	Statement guard.Statement
+	Ran       bool
+	Summary   results.Summary
 }
 
-// Run writes a query's rows to w. An error is ErrDied, ctx's cause, w's own, or an *engine.Error.
+// Check has the guard look at a query. That happens in the child because parsing, too, can take any time and memory.
+// With a w, one that passes and names only the sandbox's own tables is also run, which spares a second exchange.
+func (s *Sandbox) Check(ctx context.Context, q Query, w io.Writer) (Outcome, error) {
+	answer, err := s.call(ctx, request{Query: q, Check: true, Run: w != nil}, cmp.Or(w, io.Discard))
+	return answer.Outcome, err
+}
+
+// Run writes a query's rows to w, with no guard. An error is ErrDied, ctx's cause, w's own, or an *engine.Error.
 func (s *Sandbox) Run(ctx context.Context, q Query, w io.Writer) (results.Summary, error) {
-	answer, err := s.call(ctx, request{Run: &q}, w)
+	answer, err := s.call(ctx, request{Query: q, Run: true}, w)
 	return answer.Summary, err
 }
 

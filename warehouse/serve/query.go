@@ -77,29 +77,42 @@ func (v *View) execute(ctx context.Context, q Query, x *execution) (summary resu
 		return summary, err
 	}
 	defer leave()
-	var statement guard.Statement
-	parser := contents{release: v.served.id, files: v.served.files}
-	err = x.inSandbox(ctx, parser, false, func(ctx context.Context, box *sandbox.Sandbox) (err error) {
-		statement, err = box.Check(ctx, q.SQL)
+	run := sandbox.Query{SQL: q.SQL, Options: results.Options{
+		Format: q.Format, Params: q.Params, MaxRows: q.MaxRows, Verbatim: q.Verbatim, Release: v.Release.Number,
+		MaxBytes: x.Limits.ResultSize, CutShort: !x.download,
+	}}
+	if x.download {
+		run.MaxBytes = x.Limits.DownloadSize
+	}
+	// The current release's sandbox has only what everyone may read, so most queries need go no further.
+	var direct io.Writer
+	spools := q.Format == results.Parquet
+	if v.current && !spools {
+		direct = x.out
+	}
+	var outcome sandbox.Outcome
+	gold := contents{release: v.served.id, files: v.served.files}
+	err = x.inSandbox(ctx, gold, false, func(ctx context.Context, box *sandbox.Sandbox) (err error) {
+		outcome, err = box.Check(ctx, run, direct)
 		return err
 	})
+	if err != nil || outcome.Ran {
+		return outcome.Summary, engine.Rebase(err, 0, len(q.SQL))
+	}
+	wanted, err := v.authorize(ctx, outcome.Statement, q.Suggest)
 	if err != nil {
 		return summary, err
 	}
-	wanted, err := v.authorize(ctx, statement, q.Suggest)
-	if err != nil {
-		return summary, err
+	if run = run.Of(outcome.Statement); outcome.Statement.ListsTables {
+		if run.SQL, err = v.listTables(ctx); err != nil {
+			return summary, err
+		}
 	}
-	run, err := v.queryFor(ctx, q, statement, x.download)
-	if err != nil {
-		return summary, err
-	}
-	spools := q.Format == results.Parquet
 	err = x.inSandbox(ctx, wanted, spools, func(ctx context.Context, box *sandbox.Sandbox) (err error) {
 		summary, err = box.Run(ctx, run, x.out)
 		return err
 	})
-	return summary, engine.Rebase(err, 0, len(statement.Query))
+	return summary, engine.Rebase(err, 0, len(q.SQL))
 }
 
 func (v *View) authorize(
@@ -126,25 +139,11 @@ func (v *View) authorize(
 	return v.contentsFor(ctx, names)
 }
 
-func (v *View) queryFor(ctx context.Context, q Query, statement guard.Statement, download bool) (sandbox.Query, error) {
-	run := sandbox.Query{SQL: statement.Query, Explain: statement.Explain, Options: results.Options{
-		Format: q.Format, Params: q.Params, MaxRows: q.MaxRows, Verbatim: q.Verbatim, Release: v.Release.Number,
-		MaxBytes: v.server.Limits.ResultSize, CutShort: !download,
-	}}
-	if download {
-		run.MaxBytes = v.server.Limits.DownloadSize
-	}
-	switch {
-	case statement.ListsTables:
-		tables, err := v.Tables(ctx)
-		names := engine.Join(tables, ", ", func(t Table) string { return engine.Literal(t.Name) })
-		run.SQL = "select unnest([" + names + "]::varchar[]) as name"
-		return run, err
-	// Finding the first rows is far less work than sorting them all.
-	case statement.Sorts && statement.Explain == "" && q.MaxRows > 0:
-		run.SQL += fmt.Sprintf("\nlimit %d", uint64(q.MaxRows)+1)
-	}
-	return run, nil
+// listTables is the query for SHOW TABLES.
+func (v *View) listTables(ctx context.Context) (string, error) {
+	tables, err := v.Tables(ctx)
+	names := engine.Join(tables, ", ", func(t Table) string { return engine.Literal(t.Name) })
+	return "select unnest([" + names + "]::varchar[]) as name", err
 }
 
 // inSandbox does work in a shared sandbox. Since queries there share its memory and its fate, work that loses either
