@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -68,59 +69,72 @@ func (g *Graph) requireUnique(t *Table, name string, columns []string, remedy st
 	}
 }
 
-// A checkGroup is those of a table's checks that belong to one gate. They are evaluated together.
+// A checkGroup is those of a table's checks that read the same tables. They are evaluated together, as soon as those
+// are ready.
 type checkGroup struct {
 	checks  []*quality.Check
-	atGold  bool
+	reads   []string
+	gate    lake.Layer // whatever reads gold is the gold gate's
 	results []quality.Result
 	err     error
 }
 
-func (g *checkGroup) reads() (tables []string) {
-	for _, check := range g.checks {
-		tables = append(tables, check.Reads...)
-	}
-	return slices.Compact(slices.Sorted(slices.Values(tables)))
-}
-
-// groupChecks fills the step's groups, and returns the layers of their gates. Whatever reads gold is the gold gate's.
-func (r *run) groupChecks(st *step) [2]lake.Layer {
-	st.checks[1].atGold = true
-	for _, check := range st.table.checks {
-		group := &st.checks[0]
-		if slices.ContainsFunc(check.Reads, func(name string) bool { return r.steps[name].table.Layer == lake.Gold }) {
-			group = &st.checks[1]
+func (r *run) groupChecks(t *Table) (groups []*checkGroup) {
+	for _, check := range t.checks {
+		at := slices.IndexFunc(groups, func(g *checkGroup) bool { return slices.Equal(g.reads, check.Reads) })
+		if at < 0 {
+			at, groups = len(groups), append(groups, &checkGroup{reads: check.Reads, gate: lake.Silver})
+			if slices.ContainsFunc(check.Reads, func(name string) bool { return r.graph.Table(name).Layer == lake.Gold }) {
+				groups[at].gate = lake.Gold
+			}
 		}
-		group.checks = append(group.checks, check)
+		groups[at].checks = append(groups[at].checks, check)
 	}
-	return [2]lake.Layer{lake.Silver, lake.Gold}
+	return groups
 }
 
-// runChecks passes over those that read a table whose task has failed or is blocked: that holds gold back by itself.
+// checkResults returns the step's, in the order in which they were declared, and a fault that kept any from being had.
+// How far the gold gate's checks had come when the silver gate closed is chance, so those are then left out.
+func (r *run) checkResults(st *step) (results []quality.Result, err error) {
+	for _, group := range st.checks {
+		if group.gate == lake.Silver || !r.gate.closed() {
+			results, err = append(results, group.results...), cmp.Or(err, group.err)
+		}
+	}
+	place := func(result quality.Result) int {
+		return slices.IndexFunc(st.table.checks, func(check *quality.Check) bool { return check.Name == result.Name })
+	}
+	slices.SortFunc(results, func(a, b quality.Result) int { return place(a) - place(b) })
+	return slices.Concat(st.findings, results), err
+}
+
+// runChecks passes over a group that reads a table whose task has failed or is blocked: that holds gold back by itself.
 func (r *run) runChecks(ctx context.Context, st *step, group *checkGroup) {
-	if !st.ready || ctx.Err() != nil || group.atGold && r.gate.open.Err() != nil {
+	if group.gate == lake.Gold {
+		ctx = r.gate.open
+	}
+	if !st.ready || ctx.Err() != nil {
 		return
 	}
 	inputs := map[string]quality.Input{}
-	for _, name := range group.reads() {
-		if read := r.steps[name]; read.ready && read.table.Schema != nil {
+	for _, name := range group.reads {
+		switch read := r.steps[name]; {
+		case read.table.Schema == nil: // for want of data, the checks fail
+		case !read.ready:
+			return
+		default:
 			inputs[name] = quality.Input{Input: read.Input, Before: read.before}
 		}
 	}
-	checks := slices.DeleteFunc(slices.Clone(group.checks), func(check *quality.Check) bool {
-		return slices.ContainsFunc(check.Reads, func(name string) bool {
-			return !r.steps[name].ready && (r.steps[name].table.Schema != nil || !st.selected)
-		})
-	})
 	_, group.err = r.persevere(ctx, st.table.Name, func(session *lazySession) (err error) {
-		group.results, err = r.book.Judge.Evaluate(ctx, session.open, checks, inputs)
+		group.results, err = r.book.Judge.Evaluate(ctx, session.open, group.checks, inputs)
 		return err
 	})
 	for i := range group.results {
 		result, redact := &group.results[i], r.graph.Project.Redact
 		result.Message, result.SQL, result.Error = redact(result.Message), redact(result.SQL), redact(result.Error)
 	}
-	if !group.atGold {
+	if group.gate == lake.Silver {
 		r.gate.hear(group.results)
 	}
 }

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +42,8 @@ func (r *run) newGate(ctx context.Context) (g *gate, err error) {
 	return g, nil
 }
 
+func (g *gate) closed() bool { return errors.Is(context.Cause(g.open), errGateClosed) }
+
 func (g *gate) hear(results []quality.Result) {
 	if slices.ContainsFunc(results, func(result quality.Result) bool { return result.Status == quality.Failed }) {
 		g.stop(errGateClosed)
@@ -57,8 +58,8 @@ func (r *run) conclude(ctx context.Context) {
 		report.HeldBack = append(report.HeldBack, ops.HeldBy(r.gate.hold))
 	}
 	for _, st := range r.eachStep() {
-		report.Checks = slices.Concat(report.Checks, st.findings, st.checks[0].results, st.checks[1].results)
-		if err := cmp.Or(st.checks[0].err, st.checks[1].err); err != nil {
+		results, err := r.checkResults(st)
+		if report.Checks = append(report.Checks, results...); err != nil {
 			st.task.Status, st.task.Error = ops.Failed, r.explain(ctx, err)
 		}
 	}
@@ -118,7 +119,7 @@ func (r *run) fail(ctx context.Context, err error) {
 // blockGold marks the tasks behind a closed gate. How far they had come when the silver gate closed is chance, so that
 // is forgotten.
 func (r *run) blockGold(obstacle string) {
-	atSilver := errors.Is(context.Cause(r.gate.open), errGateClosed)
+	atSilver := r.gate.closed()
 	for _, st := range r.eachStep() {
 		task := st.task
 		if task.Layer != lake.Gold || !st.selected || st.table.Schema == nil || !atSilver && !st.ready {

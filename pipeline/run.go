@@ -58,7 +58,7 @@ type step struct {
 	deliveries  []bronze.Delivery // that a bronze table took
 	quarantined map[int64]int64   // how many rows of each delivery that a silver table typed
 	findings    []quality.Result
-	checks      [2]checkGroup // those of the silver gate, and of the gold gate
+	checks      []*checkGroup
 }
 
 // execute returns an error if no task began.

@@ -38,7 +38,7 @@ func (r *run) ingestAll(ctx context.Context) {
 
 // buildAndCheck does each table's task once its inputs are ready, and its checks beside the tasks that read it.
 //
-// Gold is only staged, so its tasks need not wait for the silver gate: they are stopped if that closes.
+// Gold is only staged, so its tasks and checks need not wait for the silver gate: they are stopped if that closes.
 func (r *run) buildAndCheck(ctx context.Context) (err error) {
 	if r.gate, err = r.newGate(ctx); err != nil {
 		return err
@@ -57,12 +57,12 @@ func (r *run) buildAndCheck(ctx context.Context) (err error) {
 	}
 	for _, st := range r.eachStep() {
 		add(st.table.Name, st.table.Layer, st.table.Inputs, func() { r.runTask(ctx, st) })
-		for i, layer := range r.groupChecks(st) {
-			if group := &st.checks[i]; len(group.checks) > 0 {
-				name := fmt.Sprintf("%s checks of %s", layer, st.table.Name)
-				if add(name, layer, group.reads(), func() { r.runChecks(ctx, st, group) }); layer == lake.Gold {
-					needs[name] = append(needs[name], silverGate)
-				}
+		st.checks = r.groupChecks(st.table)
+		for _, group := range st.checks {
+			name := "the checks that read " + strings.Join(group.reads, ", ")
+			add(name, group.gate, group.reads, func() { r.runChecks(ctx, st, group) })
+			if group.gate == lake.Gold && len(r.options.Accept) > 0 { // nothing is accepted that the report leaves out
+				needs[name] = append(needs[name], silverGate)
 			}
 		}
 	}

@@ -33,13 +33,13 @@ func (c *compilation) compileDrift() {
 // of a few numbers is told apart like one of a few words. NULL has one too. Bins under 1% on both sides are merged.
 const (
 	deciles = `
-		select distinct unnest(quantile_disc(v::double, [.1, .2, .3, .4, .5, .6, .7, .8, .9]))
-		from {new} where isfinite(v::double) order by 1`
+		select distinct unnest(quantile_disc(v, [.1, .2, .3, .4, .5, .6, .7, .8, .9]))
+		from {new} where isfinite(v) order by 1`
 	binCounts = `
 		with bins as (
 			select sum(earlier) as earlier, sum(later) as later
 			from (
-				select {bin} as bin, count(*) as earlier, 0 as later from (select {column} as v from ({old})) group by all
+				select {bin} as bin, count(*) as earlier, 0 as later from (select {value} as v from ({old}) {sampled}) group by all
 				union all
 				select {bin}, 0, count(*) from {new} group by all
 			)
@@ -50,6 +50,9 @@ const (
 			earlier * 100 < sum(earlier) over () and later * 100 < sum(later) over () as rare from bins)
 		group by if(rare, 0, n)`
 )
+
+// baselineSample is about how many of the earlier rows are binned, which gives their shares to a tenth of a percent.
+const baselineSample = 200_000
 
 func (r driftRule) measure(ctx context.Context, t *trial) error {
 	t.Failing, t.Message, t.Gathering = 0, "", false
@@ -74,9 +77,15 @@ func (r driftRule) measure(ctx context.Context, t *trial) error {
 			return err
 		}
 	}
-	holes := engine.Holes{"column": engine.Ident(r.field.Name), "bin": "v"}
+	holes := engine.Holes{"value": engine.Ident(r.field.Name), "bin": "v", "sampled": ""}
+	if isNumber(r.field.Type) {
+		holes["value"] += "::double"
+	}
+	if size := since.Before.NumRows(); size > baselineSample {
+		holes["sampled"] = fmt.Sprintf("using sample %f%% (bernoulli, 1)", 100*baselineSample/float64(size))
+	}
 	var count int64
-	holes["new"], count, err = s.Materialize(ctx, "select "+holes["column"]+" as v from ("+added+")")
+	holes["new"], count, err = s.Materialize(ctx, "select "+holes["value"]+" as v from ("+added+")")
 	if err != nil || count < r.minRows {
 		return err
 	}
@@ -128,7 +137,7 @@ func binOfNumber(ctx context.Context, s *engine.Session, values string) (string,
 	var cut float64
 	err := s.Each(ctx, engine.SQL(deciles, engine.Holes{"new": values}), func() error {
 		constant := engine.Literal(strconv.FormatFloat(cut, 'g', -1, 64)) + "::double"
-		bin += fmt.Sprintf(" when v::double < %[1]s then %[2]d when v::double = %[1]s then %[3]d", constant, n, n+1)
+		bin += fmt.Sprintf(" when v < %[1]s then %[2]d when v = %[1]s then %[3]d", constant, n, n+1)
 		n += 2
 		return nil
 	}, &cut)

@@ -99,7 +99,7 @@ func inferredColumn(field bronze.Field, inferred []infer.Column) (project.Column
 
 func (r *reader) finish(column project.Column, field bronze.Field) project.Column {
 	column.From, column.Verbatim = []string{field.Name}, true // no bronze keeps what tidying would lose
-	if strings.HasPrefix(column.Name, "_") { // silver keeps such names for itself
+	if strings.HasPrefix(column.Name, "_") {                  // silver keeps such names for itself
 		column.Name = "column " + column.Name
 	}
 	kind := strings.ToLower(column.Type)
