@@ -55,7 +55,11 @@ func Ingest(
 	if err != nil {
 		return nil, Report{}, fmt.Errorf("list %s: %w", source.Path, err)
 	}
-	return Load(ctx, s, source, table, run, arrivals)
+	tx, report, err := Load(ctx, s, source, table, run, arrivals)
+	if len(arrivals) == 0 && !table.Exists() { // it may be misspelt
+		report.Skipped = []Skipped{{source.Path, "no file matches this path of " + source.File.Path + " yet"}}
+	}
+	return tx, report, err
 }
 
 // Load is Ingest for files that are already at hand, in the order in which they arrived.

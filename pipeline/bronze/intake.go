@@ -266,10 +266,8 @@ func (in *intake) read(
 	if d.Hash == "" {
 		d.Hash = in.hash()
 	}
-	layout, hints := newLayout(result, in.text.names), make([]byte, len(result.Fields))
-	for i, field := range result.Fields {
-		hints[i] = hintDigits[field.Hints]
-	}
+	layout := newLayout(result, in.text.names)
+	d.Hints = newHints(len(result.Fields), func(i int) spelling.Hints { return result.Fields[i].Hints })
 	if d.Continues > 0 { // the new rows alone may lack a key of JSON that the file has
 		for _, field := range in.ledger.Layouts[in.ledger.Delivery(d.Continues).Layout].Fields {
 			same := func(f Field) bool { return f.Name == field.Name || f.Column == field.Column }
@@ -278,7 +276,7 @@ func (in *intake) read(
 			}
 		}
 	}
-	d.Rows, d.Mark, d.Completes, d.Hints = result.Rows, result.Mark, result.Completed, string(bytes.TrimRight(hints, "0"))
+	d.Rows, d.Mark, d.Completes = result.Rows, result.Mark, result.Completed
 	d.Layout = in.layoutOf(layout)
 	return nil
 }

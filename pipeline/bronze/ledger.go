@@ -12,7 +12,6 @@ import (
 
 	"tarn/format"
 	"tarn/pipeline/decode"
-	"tarn/pipeline/spelling"
 )
 
 // The record of deliveries is in the table's own log, as domain metadata, so it is committed with their rows:
@@ -47,16 +46,15 @@ type entry struct {
 
 // A Delivery is the rows that one file gave on one occasion.
 type Delivery struct {
-	ID       int64  `json:"id"` // its rows' _batch_id; counts from 1
-	File     string `json:"file"`
-	Size     int64  `json:"size"`
-	Modified int64  `json:"modified"` // in nanoseconds since 1970
-	Hash     string `json:"hash"`     // XXH3-128 of the file's bytes
-	Rows     int64  `json:"rows"`
-	Layout   int    `json:"layout,omitzero"` // in Ledger.Layouts
-	// Hints has a base-32 digit for each of the layout's fields, less trailing zeros.
-	Hints string      `json:"hints,omitzero"`
-	Mark  decode.Mark `json:"mark,omitzero"`
+	ID       int64       `json:"id"` // its rows' _batch_id; counts from 1
+	File     string      `json:"file"`
+	Size     int64       `json:"size"`
+	Modified int64       `json:"modified"` // in nanoseconds since 1970
+	Hash     string      `json:"hash"`     // XXH3-128 of the file's bytes
+	Rows     int64       `json:"rows"`
+	Layout   int         `json:"layout,omitzero"` // in Ledger.Layouts
+	Hints    Hints       `json:"hints,omitzero"`
+	Mark     decode.Mark `json:"mark,omitzero"`
 
 	// Continues is the delivery whose file grew by these rows.
 	Continues int64 `json:"continues,omitzero"`
@@ -72,16 +70,6 @@ type Delivery struct {
 	Time      time.Time `json:"-"`
 	Withdrawn bool      `json:"-"`
 }
-
-// HintsOf returns what the values of a field of the delivery's layout showed.
-func (d *Delivery) HintsOf(field int) spelling.Hints {
-	if field >= len(d.Hints) {
-		return 0
-	}
-	return spelling.Hints(strings.IndexByte(hintDigits, d.Hints[field]))
-}
-
-const hintDigits = "0123456789abcdefghijklmnopqrstuv"
 
 // A Layout is the shape that some deliveries share.
 type Layout struct {

@@ -52,7 +52,28 @@ func arrange(ledger *bronze.Ledger, source *project.Source, zone *time.Location)
 			}
 		}
 	}
-	return keepLive(ledger, source, all)
+	all = keepLive(ledger, source, all)
+	poolHints(ledger, all)
+	return all
+}
+
+// poolHints lets the parts of a file that grew settle each other's numbers and dates, as if it had come at once.
+func poolHints(ledger *bronze.Ledger, accounts []*account) {
+	parts := map[int64][]int64{}
+	for _, a := range accounts {
+		parts[a.origin()] = append(parts[a.origin()], a.ID)
+	}
+	pooled := map[int64]map[int]bronze.Hints{}
+	for origin, ids := range parts {
+		if len(ids) > 1 {
+			pooled[origin] = ledger.PoolHints(ids)
+		}
+	}
+	for _, a := range accounts {
+		if d := ledger.Delivery(a.ID); pooled[a.origin()][d.Layout] != d.Hints {
+			a.Hints = pooled[a.origin()][d.Layout]
+		}
+	}
 }
 
 // Counting returns the IDs of the deliveries that silver is to be made of.

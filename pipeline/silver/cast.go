@@ -46,7 +46,7 @@ func castOf(c *column, s style, tidy, keepEmpty bool) cast {
 	case asText:
 		if tidy && !c.Verbatim {
 			return cast{value: cleanText}
-		} else if keepEmpty {
+		} else if keepEmpty || c.Verbatim && !tidy {
 			return cast{value: "{text}"}
 		}
 		return cast{value: "nullif({text}, '')"}

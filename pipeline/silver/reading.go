@@ -43,7 +43,7 @@ func (d *definition) readings(ledger *bronze.Ledger, accounts []*account) ([]*re
 	}
 	type shape struct {
 		layout int
-		hints  string
+		hints  bronze.Hints
 	}
 	type outcome struct {
 		reading        *reading
@@ -56,20 +56,21 @@ func (d *definition) readings(ledger *bronze.Ledger, accounts []*account) ([]*re
 		if a.Rows == 0 {
 			continue
 		}
-		o, known := byShape[shape{delivery.Layout, delivery.Hints}]
+		hints := cmp.Or(a.Hints, delivery.Hints)
+		o, known := byShape[shape{delivery.Layout, hints}]
 		if !known {
 			var err error
 			if o.lacking, o.vital, err = d.lacking(r.matchers[delivery.Layout]); err != nil {
 				return nil, fmt.Errorf("%s: %w", delivery.File, err)
 			}
-			columns := r.build(r.matchers[delivery.Layout], delivery)
+			columns := r.build(r.matchers[delivery.Layout], hints)
 			text := fmt.Sprint(columns)
 			if byText[text] == nil {
 				byText[text] = &reading{columns: columns}
 				readings = append(readings, byText[text])
 			}
 			o.reading = byText[text]
-			byShape[shape{delivery.Layout, delivery.Hints}] = o
+			byShape[shape{delivery.Layout, hints}] = o
 		}
 		o.reading.deliveries = append(o.reading.deliveries, a.ID)
 		a.Lacking, a.lackingVital = o.lacking, o.vital
@@ -101,12 +102,12 @@ func (r *readingBuilder) noteUsual(m matcher) {
 	}
 }
 
-func (r *readingBuilder) build(m matcher, delivery *bronze.Delivery) []columnReading {
+func (r *readingBuilder) build(m matcher, shown bronze.Hints) []columnReading {
 	hints, all := make([]spelling.Hints, len(r.columns)), spelling.Hints(0)
 	for i, c := range r.columns {
 		for _, in := range r.inputsFor(c) {
 			for _, field := range m.find(in.names).fields {
-				hints[i] |= delivery.HintsOf(field)
+				hints[i] |= shown.Of(field)
 			}
 		}
 		if c.kind == asExact || c.kind == asFloat || c.kind.isTime() {

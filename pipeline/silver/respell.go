@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -207,10 +208,20 @@ func (s *style) parseTime(text string) (spelling.Time, error) {
 	return t, err
 }
 
-// ordinal reads a number as itself, and a time as its seconds since 1970.
+var (
+	// logPosition is PostgreSQL's, such as 0/16B3748, which does not sort as text.
+	logPosition  = regexp.MustCompile(`^([0-9A-F]{1,8})/([0-9A-F]{1,8})$`)
+	monthAndYear = regexp.MustCompile(`^\d\d?/\d{1,4}$`)
+)
+
+// ordinal reads a number or a log position as itself, and a time as its seconds since 1970.
 func (s *style) ordinal(text string) (string, error) {
 	if n, err := spelling.ParseNumber(text, s.separator); err == nil && n.Scale() <= ordinalScale {
 		return n.String(), nil
+	}
+	if parts := logPosition.FindStringSubmatch(text); parts != nil && !monthAndYear.MatchString(text) {
+		position, err := strconv.ParseUint(fmt.Sprintf("%s%08s", parts[1], parts[2]), 16, 64)
+		return strconv.FormatUint(position, 10), err
 	}
 	t, err := spelling.ParseTime(text, s.order)
 	if errors.Is(err, spelling.ErrAmbiguousDate) {

@@ -12,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"tarn/format"
+	"tarn/pipeline/bronze"
 	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
 )
@@ -31,7 +32,7 @@ const (
 
 // typingVersion is part of every definition's digest. Raising it rebuilds silver, as any change to what a source's file
 // means, or to this record, must.
-const typingVersion = 2
+const typingVersion = 3
 
 type summary struct {
 	Definition string `json:"definition"` // a digest of the source's file
@@ -64,6 +65,8 @@ type account struct {
 	Load  int64 `json:"load,omitzero"`
 	Cut   int64 `json:"cut,omitzero"`    // a row that was cut short, and left out
 	Grew  int64 `json:"origin,omitzero"` // the delivery that its file began with, if another
+	// Hints are those of its whole file, if that shows more than its own rows.
+	Hints bronze.Hints `json:"hints,omitzero"`
 
 	Quarantined int64            `json:"quarantined,omitzero"`
 	Cause       string           `json:"cause,omitzero"` // the commonest, without any value

@@ -172,12 +172,13 @@ func (t *typing) startOver(p *project.Project, shape string) {
 	}
 }
 
-// removeOutdated takes out the rows of each file with a delivery that no longer counts, or whose place has changed.
-// Its deliveries that still count are then typed again. If that is most of the table, it chooses to rebuild.
+// removeOutdated takes out the rows of each file with a delivery that no longer counts, or whose place or hints have
+// changed. Its deliveries that still count are then typed again. If that is most of the table, it chooses to rebuild.
 func (t *typing) removeOutdated(ctx context.Context, wanted []*account) error {
 	outdated := maps.Clone(t.accounts)
 	for _, a := range wanted {
-		if old := outdated[a.ID]; old != nil && old.Shift == a.Shift && old.Load == a.Load && old.Cut == a.Cut {
+		if old := outdated[a.ID]; old != nil && old.Shift == a.Shift && old.Load == a.Load && old.Cut == a.Cut &&
+			old.Hints == a.Hints {
 			delete(outdated, a.ID)
 		}
 	}

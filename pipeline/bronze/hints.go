@@ -1,0 +1,49 @@
+package bronze
+
+import (
+	"bytes"
+	"strings"
+
+	"tarn/pipeline/spelling"
+)
+
+// Hints is what the values of a layout's fields showed: a base-32 digit for each, less trailing zeros.
+type Hints string
+
+const hintDigits = "0123456789abcdefghijklmnopqrstuv"
+
+func newHints(fields int, of func(field int) spelling.Hints) Hints {
+	digits := make([]byte, fields)
+	for i := range digits {
+		digits[i] = hintDigits[of(i)]
+	}
+	return Hints(bytes.TrimRight(digits, "0"))
+}
+
+// Of returns the hints of the field at a position.
+func (h Hints) Of(field int) spelling.Hints {
+	if field >= len(h) {
+		return 0
+	}
+	return spelling.Hints(strings.IndexByte(hintDigits, h[field]))
+}
+
+// PoolHints returns, for each layout of some deliveries, what the values of all of them showed.
+func (l *Ledger) PoolHints(ids []int64) map[int]Hints {
+	byName, pooled := map[string]spelling.Hints{}, map[int]Hints{}
+	for _, id := range ids {
+		d := l.Delivery(id)
+		if last, ok := pooled[d.Layout]; ok && last == d.Hints {
+			continue
+		}
+		pooled[d.Layout] = d.Hints
+		for i, field := range l.Layouts[d.Layout].Fields {
+			byName[field.Name] |= d.Hints.Of(i)
+		}
+	}
+	for layout := range pooled {
+		fields := l.Layouts[layout].Fields
+		pooled[layout] = newHints(len(fields), func(i int) spelling.Hints { return byName[fields[i].Name] })
+	}
+	return pooled
+}
