@@ -89,9 +89,11 @@ func keepLive(ledger *bronze.Ledger, source *project.Source, all []*account) []*
 	live := ledger.Live()
 	rewritten := map[string]int64{} // the latest live version of a file that has had several
 	original := map[string]string{} // the first file with each hash
+	// What is pulled twice has happened twice.
+	skipsCopies := source.Mode == project.Append && source.PullKind() == ""
 	for i, d := range ledger.Deliveries {
 		// A copy is skipped when it lands, but its original may have been withdrawn then, or the mode another.
-		if first, ok := original[d.Hash]; ok && first != d.Name && d.Continues == 0 && source.Mode == project.Append {
+		if first, ok := original[d.Hash]; ok && first != d.Name && d.Continues == 0 && skipsCopies {
 			live[i] = false
 		} else if !ok && live[i] {
 			original[d.Hash] = d.Name
