@@ -200,6 +200,11 @@ func checkHeader(t *Table) (mistakes project.Diagnostics) {
 	}
 	if t.Model.Time != "" {
 		require(t.Model.Time, file.At("time"))
+		times := []format.Kind{format.Date, format.Timestamp, format.TimestampNTZ}
+		if at := t.Schema.Index(t.Model.Time); at >= 0 && !slices.Contains(times, t.Schema[at].Type.Kind) {
+			mistakes = append(mistakes, file.At("time").Errorf("%s is not a date or a timestamp", t.Model.Time).
+				WithHint("cast it in the query, or name another column"))
+		}
 	}
 	for _, column := range t.Model.Columns {
 		require(column.Name, file.KeyAt("columns", column.Name))

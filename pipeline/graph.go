@@ -97,7 +97,14 @@ func (g *Graph) parseModel(ctx context.Context, s *engine.Session, t *Table) (mi
 	file := t.Model.File
 	tree, err := s.Parse(ctx, file.Text)
 	if err != nil {
-		return project.Diagnostics{file.Whole().SQLError(file.Text, err)}
+		mistake := file.Whole().SQLError(file.Text, err)
+		if strings.Contains(mistake.Excerpt, "{{") || strings.Contains(mistake.Excerpt, "{%") {
+			mistake = mistake.WithHint("a model has no templating: in place of ref() or source(), write the table's name")
+		}
+		return project.Diagnostics{mistake}
+	}
+	for _, parameter := range sqltree.Find(func(n sqltree.Node) bool { return n.Class() == "PARAMETER" }, tree) {
+		mistakes = append(mistakes, placeOf(file, parameter).Errorf("a model takes no parameters").WithHint("write the value"))
 	}
 	if len(sqltree.Find(sqltree.IsWrite, tree)) > 0 {
 		return project.Diagnostics{file.Whole().Errorf("a model is a SELECT, and this one holds a statement that writes")}

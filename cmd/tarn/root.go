@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tarn/pipeline"
+	"tarn/pipeline/project"
 )
 
 // clockVariable stops the clock at an RFC 3339 time, to replay a run or to test one that depends on the date.
@@ -106,9 +107,13 @@ func (a *app) path(given string) string {
 	return filepath.Join(a.dir, given)
 }
 
+// redact hides the project's secrets in the text of an error. A workspace knows only those of tarn.yml.
 func (a *app) redact(text string) string {
-	if a.workspace == nil {
+	if a.workspace == nil || text == "" {
 		return text
+	}
+	if whole, _ := project.Load(a.dir); whole != nil { // with mistakes or without
+		text = whole.Redact(text)
 	}
 	return a.workspace.Project.Redact(text)
 }

@@ -30,6 +30,9 @@ type Limits struct {
 	ServingLimits `yaml:",inline"`
 }
 
+// With less than leastMemory, DuckDB cannot even check a project.
+const leastMemory = 32_000_000
+
 var sizePattern = regexp.MustCompile(`(?i)^\d+(\.\d+)? ?[KMGT]i?B$`)
 
 func (l *loader) loadConfig() Config {
@@ -51,8 +54,12 @@ func (l *loader) loadConfig() Config {
 	if !l.checkZone(config.Timezone, file.At("timezone")) {
 		config.Timezone = "UTC"
 	}
-	if config.Limits.Memory != "" && !sizePattern.MatchString(config.Limits.Memory) {
-		l.report(file.At("limits", "memory").Errorf("expected a size, such as 4GB or 512MB"))
+	if config.Lake == "" {
+		l.report(file.At("lake").Errorf("the lake's path is empty").WithHint("name a folder, or leave the key out"))
+	}
+	var memory Size
+	if text := config.Limits.Memory; text != "" && (memory.UnmarshalText([]byte(text)) != nil || memory < leastMemory) {
+		l.report(file.At("limits", "memory").Errorf("expected a size of 32MB or more, such as 4GB or 512MB"))
 		config.Limits.Memory = ""
 	}
 	if config.Limits.Threads < 0 || config.Limits.Threads > 1024 {

@@ -41,6 +41,9 @@ func (d *decoder) report(mistake Diagnostic) { *d.mistakes = append(*d.mistakes,
 
 func (d *decoder) decode(n *node, target reflect.Value, path []any, tag reflect.StructTag) {
 	if n.kind == nullNode {
+		if target.Kind() == reflect.Bool { // whoever writes a bare `pii:` does not mean false
+			d.report(d.file.KeyAt(path...).Errorf("%v has no value", path[len(path)-1]).WithHint("write true or false"))
+		}
 		return
 	}
 	if n.kind == scalarNode {
@@ -64,9 +67,17 @@ func (d *decoder) decode(n *node, target reflect.Value, path []any, tag reflect.
 	}
 }
 
+// remedies are by what was expected and what was found.
+var remedies = map[[2]nodeKind]string{
+	{mappingNode, listNode}:   "write each as `name: value`, with no dash before it",
+	{mappingNode, scalarNode}: "write `name: value`, with a space after the colon",
+	{scalarNode, listNode}:    "give one value, in quotes if it starts with [",
+	{scalarNode, mappingNode}: `check the indentation, and quote a value that starts with { or holds ": "`,
+}
+
 func (d *decoder) expect(n *node, kind nodeKind) bool {
 	if n.kind != kind {
-		d.report(n.place.Errorf("expected %s, found %s", kind, n.kind))
+		d.report(n.place.Errorf("expected %s, found %s", kind, n.kind).WithHint("%s", remedies[[2]nodeKind{kind, n.kind}]))
 	}
 	return n.kind == kind
 }
@@ -196,7 +207,7 @@ func (d *decoder) decodeScalar(n *node, target reflect.Value, tag reflect.Struct
 		}
 	}
 	if err := setScalar(target, text); err != nil {
-		d.report(n.place.Errorf("%q is not valid here", n.text).WithHint("%s", d.environment.redact(err.Error())))
+		d.report(n.place.Errorf("%q is not valid here", n.text).WithHint("%v", err))
 	}
 }
 

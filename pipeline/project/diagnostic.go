@@ -20,18 +20,19 @@ type Diagnostic struct {
 	Message string `json:"message"`
 	Hint    string `json:"hint,omitempty"`
 	Excerpt string `json:"excerpt,omitempty"` // the line as written
+
+	environment *environment // whose values stay out of Message and Hint
 }
 
 // WithHint adds the remedy.
 func (d Diagnostic) WithHint(format string, args ...any) Diagnostic {
-	d.Hint = fmt.Sprintf(format, args...)
+	d.Hint = d.environment.redact(fmt.Sprintf(format, args...))
 	return d
 }
 
 // Suggest hints at the valid name nearest to a mistyped one or, if none is near, lists them.
 func (d Diagnostic) Suggest(typed string, valid []string) Diagnostic {
-	d.Hint = Suggestion(typed, valid)
-	return d
+	return d.WithHint("%s", Suggestion(typed, valid))
 }
 
 func (d Diagnostic) Error() string {
@@ -68,7 +69,8 @@ type Place struct {
 
 // Errorf describes a mistake at the place.
 func (p Place) Errorf(format string, args ...any) Diagnostic {
-	d := Diagnostic{File: p.file.Path, Message: fmt.Sprintf(format, args...)}
+	d := Diagnostic{File: p.file.Path, environment: p.file.environment}
+	d.Message = d.environment.redact(fmt.Sprintf(format, args...))
 	if p.offset < 0 {
 		return d
 	}

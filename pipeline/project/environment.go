@@ -54,6 +54,9 @@ func spellings(value string) []string {
 }
 
 func (e *environment) redact(text string) string {
+	if e == nil {
+		return text
+	}
 	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }
 	for _, secret := range slices.SortedFunc(maps.Keys(e.secrets), longestFirst) {
 		text = strings.ReplaceAll(text, secret, e.secrets[secret])

@@ -12,6 +12,7 @@ type File struct {
 	Text string
 
 	keys, values map[string]Place // by pathKey
+	environment  *environment
 }
 
 func newFile(path, text string) *File {

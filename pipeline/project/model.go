@@ -28,8 +28,10 @@ type ModelColumn struct {
 	Description string `yaml:"description,shorthand"`
 }
 
-// headerStart allows blank lines and line comments above the header.
-var headerStart = regexp.MustCompile(`(?i)\A(?:\s|--[^\n]*)*/\*\s*tarn(?:\s|\*/)`)
+// headerStart matches up to the header's first key. Below anything but line comments, such as a licence, the word must
+// end its line, or a remark that starts with it would be taken for a header.
+var headerStart = regexp.MustCompile(
+	`(?i)\A(?:(?:\s|--[^\n]*)*/\*+\s*tarn:?(?:\s|\*/)|(?s:.*?)\n[ \t]*/\*+\s*tarn:?[ \t]*\n)`)
 
 func (l *loader) loadModels() []*Model {
 	var gold, silver []*Model
@@ -59,6 +61,11 @@ func (l *loader) loadHeader(model *Model) {
 	header, _, closed := strings.Cut(text[start:], "*/")
 	if !closed {
 		l.report(model.File.Whole().Errorf("the header is never closed").WithHint("end it with */"))
+		return
+	}
+	if at := strings.Index(header, "/*"); at >= 0 {
+		l.report(model.File.Whole().Narrow(start+at, len("/*")).Errorf("in SQL, this opens a comment within the header").
+			WithHint(`reword it, or write it as "/\x2A" within double quotes`))
 		return
 	}
 	// Blanking what comes before the header keeps its lines and columns where they are in the file.

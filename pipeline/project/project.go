@@ -116,7 +116,9 @@ func (l *loader) read(name string) *File {
 		l.report(whole.Errorf("the file is not UTF-8 text").WithHint("save it as UTF-8"))
 		return nil
 	}
-	return newFile(name, strings.ReplaceAll(strings.TrimPrefix(string(content), "\uFEFF"), "\r\n", "\n"))
+	file := newFile(name, strings.ReplaceAll(strings.TrimPrefix(string(content), "\uFEFF"), "\r\n", "\n"))
+	file.environment = l.environment
+	return file
 }
 
 // readFolder reads the files in and below folder that have one of the extensions. Hidden ones belong to editors.

@@ -38,6 +38,8 @@ columns:
   id: bigint
   amount: &money {type: decimal(18,2), from: [no, 007, NULL, "(", "a, b)"]}
   tax: {<<: *money, from: VAT (net, EUR)}
+  email: &secret {type: varchar, pii: true}
+  wage: {<<: [*money, *secret], from: Wage}
 `, "\n", "\r\n")})
 	if err != nil {
 		t.Fatal(err)
@@ -47,6 +49,9 @@ columns:
 		source.Columns[1].Type, source.Columns[1].From, source.Columns[2].Type, source.Columns[2].From}
 	want := []any{"orders", "upsert", []string{"id"},
 		"decimal(18,2)", []string{"no", "007", "NULL", "(", "a, b)"}, "decimal(18,2)", []string{"VAT (net, EUR)"}}
+	if wage := source.Columns[4]; wage.Type != "decimal(18,2)" || !wage.PII {
+		t.Errorf("two merged mappings gave %+v", wage)
+	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
@@ -64,6 +69,16 @@ func TestMistakesAreLocated(t *testing.T) {
 		{"tarn.yml", "name: ${TARN_TEST_UNSET}\n", `tarn.yml:1:7: the environment variable TARN_TEST_UNSET is not set`},
 		{"tarn.yml", "", `tarn.yml: the project has no name`},
 		{"tarn.yml", "name: " + strings.Repeat("[", 100_000), `nested more than 32 deep`},
+		{"tarn.yml", strings.Repeat("- ", 100_000), `nested more than 32 deep`},
+		{"tarn.yml", strings.Repeat("k: 1\n", 60_000), `over 10000 keys`},
+		{"tarn.yml", "name: x\nlimits: {memory: 4MB}", `32MB or more`},
+		{"tarn.yml", "name: x\nlake: ''", `the lake's path is empty`},
+		{"tarn.yml", "name: x\nlimits: {<<: 3}", `<< merges keys with values, not a single value`},
+		{"sources/a.yml", "path: x.csv\ncolumns:\n  e: {type: varchar, pii}", `a.yml:3:22: pii has no value`},
+		{"sources/a.yml", "path: x.csv\ncolumns:\n  - name: id", `with no dash before it`},
+		{"models/gold/a.sql", "/* Licence */\n/* tarn\nky: a\n*/\nselect 1", `a.sql:3:1: unknown key "ky"`},
+		{"models/gold/a.sql", "select 1\n/** Tarn:\n  ky: a\n*/", `a.sql:3:3: unknown key "ky"`},
+		{"models/gold/a.sql", "/* tarn\ndescription: x/*.csv\n*/ select 1", `a.sql:2:15: in SQL, this opens a comment`},
 		{"tarn.yml", "name: &a [*a]", `32 levels`},
 		{"tarn.yml", "#" + strings.Repeat("x", 1<<20), `the limit is 1048576`},
 		{"sources/a.yml", "path: x.csv\nmode: upsrt\n", `did you mean "upsert"?`},

@@ -2,6 +2,7 @@ package project
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -14,7 +15,10 @@ func Suggestion(typed string, valid []string) string {
 			nearest, least = name, distance
 		}
 	}
+	parts := strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || r == ' ' })
 	switch {
+	case len(parts) > 1 && !slices.ContainsFunc(parts, func(part string) bool { return !slices.Contains(valid, part) }):
+		return "write several as a list: [" + strings.Join(parts, ", ") + "]"
 	case nearest != "":
 		return fmt.Sprintf("did you mean %q?", nearest)
 	case len(valid) == 0:

@@ -2,11 +2,13 @@ package project
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 )
@@ -39,15 +41,17 @@ type entry struct{ key, value *node }
 const (
 	maxYAMLDepth = 32
 	maxYAMLNodes = 200_000 // with every alias expanded
+	maxYAMLKeys  = 10_000  // the parser's time goes with their square
 )
 
 // parseYAML reads text, which has the same lines and columns as file.
 func parseYAML(file *File, text string) (*node, error) {
 	converter := yamlConverter{file: file, lineStarts: lineStarts(file.Text), anchors: map[string]ast.Node{}}
-	if at, ok := tooDeep(text); ok {
-		return nil, file.Whole().Narrow(at, 1).Errorf("brackets are nested more than %d deep", maxYAMLDepth)
+	tokens := lexer.Tokenize(shieldCommas(text))
+	if err := converter.checkSize(tokens); err != nil {
+		return nil, err
 	}
-	parsed, err := parser.ParseBytes([]byte(shieldCommas(text)), 0)
+	parsed, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
 		return nil, converter.place(syntax.GetToken()).Errorf("%s", syntax.GetMessage()).
 			WithHint(`check the indentation, and quote a value that holds ": " or starts with * & ! %% @ or a quote`)
@@ -69,20 +73,30 @@ func parseYAML(file *File, text string) (*node, error) {
 	return root, nil
 }
 
-// tooDeep finds runs of brackets that would cost the YAML parser more than linear time.
-func tooDeep(text string) (offset int, found bool) {
-	depth := 0
-	for i := range len(text) {
-		switch text[i] {
-		case '[', '{':
-			if depth++; depth > maxYAMLDepth {
-				return i, true
-			}
-		case ']', '}':
-			depth = max(depth-1, 0)
+// checkSize refuses what would cost the YAML parser far more than linear time.
+func (c *yamlConverter) checkSize(tokens token.Tokens) error {
+	var brackets, dashes, keys int
+	for i, t := range tokens {
+		if i > 0 && t.Position.Line != tokens[i-1].Position.Line {
+			dashes = 0
+		}
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			brackets++
+		case token.SequenceEndType, token.MappingEndType:
+			brackets = max(brackets-1, 0)
+		case token.SequenceEntryType, token.MappingKeyType:
+			dashes++
+		case token.MappingValueType:
+			keys++
+		}
+		if brackets+dashes > maxYAMLDepth {
+			return c.place(t).Errorf("values are nested more than %d deep", maxYAMLDepth)
+		} else if keys > maxYAMLKeys {
+			return c.place(t).Errorf("the file has over %d keys", maxYAMLKeys)
 		}
 	}
-	return 0, false
+	return nil
 }
 
 // shieldedComma stands in for a comma between parentheses while YAML is parsed, because YAML would split
@@ -193,6 +207,7 @@ func (c *yamlConverter) convert(from ast.Node, depth int) (*node, error) {
 
 func (c *yamlConverter) convertMapping(from ast.MapNode, to *node, depth int) error {
 	to.kind = mappingNode
+	var merged []*node
 	for pairs := from.MapRange(); pairs.Next(); {
 		key, err := c.convert(pairs.Key(), depth+1)
 		if err != nil {
@@ -202,14 +217,38 @@ func (c *yamlConverter) convertMapping(from ast.MapNode, to *node, depth int) er
 		if err != nil {
 			return err
 		}
-		if pairs.Key().IsMergeKey() {
-			to.entries = append(value.entries, to.entries...) // keys written beside it come later, and win
-		} else {
+		switch {
+		case !pairs.Key().IsMergeKey():
 			to.entries = append(to.entries, entry{key, value})
+		case value.kind == listNode:
+			merged = append(merged, value.items...)
+		default:
+			merged = append(merged, value)
 		}
 	}
 	if len(to.entries) > 0 {
 		to.place = to.entries[0].key.place
 	}
+	return to.merge(merged)
+}
+
+// merge puts before a mapping's own entries those of others, under keys that neither it nor an earlier other has.
+func (n *node) merge(others []*node) error {
+	taken := map[string]bool{}
+	for _, e := range n.entries {
+		taken[e.key.text] = true
+	}
+	var entries []entry
+	for _, other := range others {
+		if other.kind != mappingNode {
+			return other.place.Errorf("<< merges %s, not %s", mappingNode, other.kind).WithHint("write <<: *NAME")
+		}
+		for _, e := range other.entries {
+			if !taken[e.key.text] {
+				taken[e.key.text], entries = true, append(entries, e)
+			}
+		}
+	}
+	n.entries = slices.Concat(entries, n.entries)
 	return nil
 }
