@@ -106,12 +106,13 @@ func (j Job) analyse(ctx context.Context, s *engine.Session, changed []string) (
 			return nil, err
 		}
 	}
+	if obstacle := unfollowable(query); obstacle != "" {
+		return nil, obstacleError(obstacle)
+	}
 	a := &analysis{inputs: j.Inputs, changed: changed, nodes: map[*sqltree.Query]*node{}}
 	root := a.node(query)
-	for _, obstacle := range []string{unfollowable(query), root.blocker(root.size)} {
-		if obstacle != "" {
-			return nil, obstacleError(obstacle)
-		}
+	if obstacle := root.blocker(root.size); obstacle != "" {
+		return nil, obstacleError(obstacle)
 	}
 	return root, nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"tarn/format"
 	"tarn/pipeline/incremental"
 	"tarn/warehouse/engine/enginetest"
 )
@@ -137,5 +138,50 @@ func TestAWindowIsRecomputed(t *testing.T) {
 	}
 	if again := m.refresh(); again.ChangesRows() {
 		t.Errorf("a second time: +%d -%d", again.Added, again.Removed)
+	}
+}
+
+func TestAViolatedKeyIsMendedIncrementally(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	l.overwrite("t", `from (values ('a', 1), ('A', 2), ('b', 3)) v(code, n)`)
+	m := l.model("m", `select upper(code) as code, n from t`, "code")
+	l.delete("t", "n = 2")
+	if got := m.refresh(); got.Strategy != incremental.Incremental || got.Removed != 1 {
+		t.Errorf("%s -%d: %s", got.Strategy, got.Removed, got.Reason)
+	}
+}
+
+func TestCTEsThatMultiplyAreRebuilt(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	l.overwrite("t", `select range as id from range(3)`)
+	query := "with c0 as (from t)"
+	for i := range 30 {
+		query += fmt.Sprintf(", c%d as (select id from c%d a join c%[2]d b using (id))", i+1, i)
+	}
+	m := l.model("m", query+" from c30")
+	l.delete("t", "id = 1")
+	if got := m.refresh(); !strings.Contains(got.Reason, "too many times over") {
+		t.Errorf("%s: %s", got.Strategy, got.Reason)
+	}
+}
+
+func TestFloatsAreComparedCloselyAtAnyDepth(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	for i, shape := range []string{"$", "{'n': 1, 'x y': $}", "[null, $]", "[[{'x': [$]}], null]", "map {'k': $}"} {
+		with := func(value string) *format.Snapshot {
+			name := fmt.Sprint("t", i)
+			l.overwrite(name, "select "+strings.ReplaceAll(shape, "$", value+"::double")+" as v")
+			return l.latest(name)
+		}
+		stored := with("1")
+		for value, equal := range map[string]bool{"1.000000000001": true, "1.001": false, "null": false} {
+			mismatch, err := incremental.Compare(t.Context(), l.session, stored, with(value))
+			if l.check(err); (mismatch == nil) != equal {
+				t.Errorf("%s with 1 and with %s: %+v", shape, value, mismatch)
+			}
+		}
 	}
 }

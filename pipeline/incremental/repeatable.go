@@ -30,7 +30,30 @@ func unfollowable(q *sqltree.Query) (obstacle string) {
 			obstacle = "a COLLATE"
 		}
 	})
+	if uses := map[*sqltree.Query]float64{}; writtenOut(q, uses) > max(manyQueries, 8*float64(len(uses))) {
+		obstacle = "CTEs that read each other too many times over"
+	}
 	return obstacle
+}
+
+// A refresh writes a CTE out wherever it is used, which doubles with each CTE that reads the one before twice. Up to
+// manyQueries, that costs little.
+const manyQueries = 200
+
+// writtenOut counts the queries within q, each as often as it is used. known holds the counts so far.
+func writtenOut(q *sqltree.Query, known map[*sqltree.Query]float64) float64 {
+	if _, ok := known[q]; !ok {
+		known[q] = 1 // as a recursive CTE sees itself
+		count := 1.0
+		for _, relation := range q.Relations {
+			count += writtenOut(relation.Query, known)
+		}
+		for _, subquery := range sqltree.Subqueries(q.Expressions()...) {
+			count += writtenOut(sqltree.QueryOf(subquery), known)
+		}
+		known[q] = count
+	}
+	return known[q]
 }
 
 // orderDependent are the aggregates whose result, without an ORDER BY of their own, turns on how rows happen to come.

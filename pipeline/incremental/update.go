@@ -54,16 +54,16 @@ func (p *planner) termsByRow(root *node, target *format.Snapshot, key []int) []t
 		return terms
 	}
 	candidates := p.stored(target, &slice{columns, keys})
-	if len(key) == 0 {
-		return append(terms, term{query: candidates, weight: "0", stored: true}) // they only say where rows are
+	if len(key) > 0 {
+		doomed, found := p.materializeAnyway(candidates)
+		var expected int64
+		p.row(fmt.Sprintf("select -sum(%[1]s)::bigint from (%[2]s) where %[1]s < 0", weight, delta), &expected)
+		if candidates = "from " + doomed; found == expected { // else the key is violated, and does not say which rows
+			terms[0].query += " where " + weight + " > 0"
+			return append(terms, term{query: candidates, weight: "-1", stored: true})
+		}
 	}
-	doomed, found := p.materializeAnyway(candidates)
-	var expected int64
-	if p.row(fmt.Sprintf("select -sum(%[1]s)::bigint from (%[2]s) where %[1]s < 0", weight, delta), &expected); found != expected {
-		p.fail(errOutOfStep)
-	}
-	terms[0].query += " where " + weight + " > 0"
-	return append(terms, term{query: "from " + doomed, weight: "-1", stored: true})
+	return append(terms, term{query: candidates, weight: "0", stored: true}) // they only say where rows are
 }
 
 // stored is a query for a slice of the target, or for all of it, with its own column names and each row's position.

@@ -41,8 +41,42 @@ const mismatchedRows = `
 	select 'extra', extra.* exclude (__tarn_pair) from extra anti join missing on {alike}`
 
 const closeFloats = `(
-	extra.{column} is not distinct from missing.{column} or isfinite(extra.{column}) and isfinite(missing.{column}) and
-	abs(extra.{column}::double - missing.{column}) <= {tolerance} * greatest(1, abs(extra.{column})))`
+	{a} is not distinct from {b} or
+	isfinite({a}) and isfinite({b}) and abs({a}::double - {b}) <= {tolerance} * greatest(1, abs({a})))`
+
+const closeLists = `(
+	{a} is not distinct from {b} or
+	len({a}) = len({b}) and list_bool_and([coalesce({items}, false) for {pair} in list_zip({a}, {b})]))`
+
+// closeValues is a condition that two values of a type are equal but for the last digits of the floats within them.
+// It also reports whether there are any.
+func closeValues(a, b string, t format.Type) (condition string, hasFloats bool) {
+	holes := engine.Holes{"a": a, "b": b, "tolerance": floatTolerance[t.Kind], "pair": "__tarn_items"}
+	switch t.Kind {
+	case format.Double, format.Float:
+		return engine.SQL(closeFloats, holes), true
+	case format.Struct:
+		condition = fmt.Sprintf("(%s is null) = (%s is null)", a, b)
+		for _, field := range t.Fields {
+			name := "[" + engine.Literal(field.Name) + "]"
+			fieldsAre, floats := closeValues(a+name, b+name, field.Type)
+			condition, hasFloats = condition+" and "+fieldsAre, hasFloats || floats
+		}
+	case format.Map:
+		entry := format.Type{Kind: format.Struct, Fields: []format.Field{
+			{Name: "key", Type: *t.Key}, {Name: "value", Type: *t.Value},
+		}}
+		entries := format.Type{Kind: format.Array, Element: &entry}
+		condition, hasFloats = closeValues("map_entries("+a+")", "map_entries("+b+")", entries)
+	case format.Array:
+		holes["items"], hasFloats = closeValues("__tarn_items[1]", "__tarn_items[2]", *t.Element)
+		condition = engine.SQL(closeLists, holes)
+	}
+	if !hasFloats {
+		condition = fmt.Sprintf("(%s is not distinct from %s)", a, b)
+	}
+	return condition, hasFloats
+}
 
 // Compare returns nil if stored has the columns and rows of fresh.
 func Compare(ctx context.Context, s *engine.Session, stored, fresh *format.Snapshot) (*Mismatch, error) {
@@ -59,12 +93,11 @@ func Compare(ctx context.Context, s *engine.Session, stored, fresh *format.Snaps
 	exact, floats, alike := []string{"true"}, []string{"true"}, []string{"extra.__tarn_pair = missing.__tarn_pair"}
 	for _, field := range schema {
 		column := engine.Ident(field.Name)
-		if tolerance, isFloat := floatTolerance[field.Type.Kind]; isFloat {
+		condition, hasFloats := closeValues("extra."+column, "missing."+column, field.Type)
+		if alike = append(alike, condition); hasFloats {
 			floats = append(floats, column)
-			alike = append(alike, engine.SQL(closeFloats, engine.Holes{"column": column, "tolerance": tolerance}))
 		} else {
 			exact = append(exact, column)
-			alike = append(alike, fmt.Sprintf("(extra.%[1]s is not distinct from missing.%[1]s)", column))
 		}
 	}
 	table, rows, err := s.Materialize(ctx, engine.SQL(mismatchedRows, engine.Holes{
