@@ -225,9 +225,11 @@ func (w *Workspace) findDeliveries(all []deliveries, name string, restore bool) 
 			return i, []int64{id}, nil
 		}
 		latest := map[string]int64{}
+		// A name that a file has now hides the files that once had it.
+		current := slices.ContainsFunc(d.ledger.Deliveries, func(e bronze.Delivery) bool { return means(e.Name) })
 		for _, delivery := range d.ledger.Deliveries {
 			files = append(files, delivery.Name)
-			if (means(delivery.File) || means(delivery.Name)) &&
+			if (means(delivery.Name) || !current && means(delivery.File)) &&
 				(!restore || delivery.Withdrawn || latest[delivery.Name] == 0) {
 				latest[delivery.Name] = delivery.ID
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 )
 
 // A move is a delivered file that now has another name.
@@ -29,36 +30,25 @@ func (l *Ledger) move(moves []move) {
 	}
 }
 
-// followMoves records the pending files that were delivered under a name which they no longer have, and returns the
-// others. Taking them again would put old rows after newer ones. Only its time of change tells a file that was moved
-// from a new export with the same bytes.
+// followMoves records the pending files that were delivered under a name which they no longer have, since taking them
+// again would put old rows after newer ones. It returns those that may still have rows to give.
 func (in *intake) followMoves(pending, arrivals []Arrival) ([]Arrival, error) {
-	gone := in.goneFiles(arrivals)
+	present := make(map[string]stamp, len(arrivals))
+	for _, a := range arrivals {
+		present[a.Name] = a.stamp()
+	}
+	gone := in.goneFiles(present)
 	var rest []Arrival
 	for _, a := range pending {
-		candidates := gone[a.stamp()]
-		if len(candidates) == 0 || in.latest[a.Name] > 0 || a.Pulled {
-			rest = append(rest, a)
-			continue
-		}
-		hash, err := in.hashFile(a)
+		from, err := in.formerName(a, gone, present)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", a.Name, err)
 		}
-		label, _ := Label(in.source.DeliveryPattern, a.Name)
-		at := slices.IndexFunc(candidates, func(d *Delivery) bool {
-			was, _ := Label(in.source.DeliveryPattern, d.Name)
-			return d.Hash == hash && was == label
-		})
-		if at < 0 {
-			rest = append(rest, a)
-			continue
+		if from != "" {
+			in.entry.Moved, in.latest[a.Name] = append(in.entry.Moved, move{from, a.Name}), in.latest[from]
+			delete(in.latest, from)
 		}
-		d := candidates[at]
-		gone[a.stamp()] = slices.Delete(candidates, at, at+1)
-		in.entry.Moved, in.latest[a.Name] = append(in.entry.Moved, move{d.Name, a.Name}), d.ID
-		delete(in.latest, d.Name)
-		if in.ledger.seen[d.Name].Options == in.digest {
+		if seen := in.ledger.seen[from]; from != "" && seen.stamp() == a.stamp() && seen.Options == in.digest {
 			in.see(a, 0)
 		} else {
 			rest = append(rest, a)
@@ -68,22 +58,47 @@ func (in *intake) followMoves(pending, arrivals []Arrival) ([]Arrival, error) {
 	return rest, nil
 }
 
+// formerName returns the name under which a new file was delivered, or "". Only its time of change tells a file that
+// was moved from a new export with the same bytes.
+func (in *intake) formerName(a Arrival, gone map[stamp][]*Delivery, present map[string]stamp) (string, error) {
+	if in.latest[a.Name] > 0 || a.Pulled {
+		return "", nil
+	}
+	other, zipped := strings.CutSuffix(a.Name, ".gz")
+	if !zipped {
+		other += ".gz"
+	}
+	if _, stays := present[other]; !stays && in.latest[other] > 0 {
+		return other, nil // it was compressed where it lay, or unpacked
+	}
+	if len(gone[a.stamp()]) == 0 {
+		return "", nil
+	}
+	hash, err := in.hashFile(a)
+	label, _ := Label(in.source.DeliveryPattern, a.Name)
+	for _, d := range gone[a.stamp()] {
+		if d.Hash != hash || in.latest[d.Name] != d.ID {
+			continue
+		}
+		if was, _ := Label(in.source.DeliveryPattern, d.Name); was == label {
+			return d.Name, err
+		}
+	}
+	return "", err
+}
+
 // stamp is what stays the same when a file is moved, and is known without reading it.
 type stamp struct{ size, modified int64 }
 
-func (a Arrival) stamp() stamp { return stamp{a.Size, a.Modified.UnixNano()} }
+func (a Arrival) stamp() stamp  { return stamp{a.Size, a.Modified.UnixNano()} }
+func (s sighting) stamp() stamp { return stamp{s.Size, s.Modified} }
 
 // goneFiles returns the latest delivery of each file that is no longer there as it was last seen.
-func (in *intake) goneFiles(arrivals []Arrival) map[stamp][]*Delivery {
-	present := make(map[string]stamp, len(arrivals))
-	for _, a := range arrivals {
-		present[a.Name] = a.stamp()
-	}
+func (in *intake) goneFiles(present map[string]stamp) map[stamp][]*Delivery {
 	gone := map[stamp][]*Delivery{}
 	for i := range in.ledger.Deliveries {
 		d := &in.ledger.Deliveries[i]
-		seen := in.ledger.seen[d.Name]
-		if was := (stamp{seen.Size, seen.Modified}); in.latest[d.Name] == d.ID && present[d.Name] != was {
+		if was := in.ledger.seen[d.Name].stamp(); in.latest[d.Name] == d.ID && present[d.Name] != was {
 			gone[was] = append(gone[was], d)
 		}
 	}

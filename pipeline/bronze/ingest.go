@@ -94,7 +94,7 @@ func findPending(source *project.Source, table *format.Snapshot, arrivals []Arri
 	labels := map[string]string{}
 	for _, a := range arrivals {
 		seen, known := ledger.seen[a.Name]
-		if known && seen.Size == a.Size && seen.Modified == a.Modified.UnixNano() && seen.Options == options {
+		if known && seen.stamp() == a.stamp() && seen.Options == options {
 			continue
 		}
 		if labels[a.Name], known = Label(source.DeliveryPattern, a.Name); !known {

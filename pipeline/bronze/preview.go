@@ -76,7 +76,7 @@ func Preview(
 	listed := map[string]bool{}
 	for _, a := range pending {
 		layout, err := preview.read(ctx, a)
-		if seen := ledger.seen[a.Name]; err != nil && a.stamp() == (stamp{seen.Size, seen.Modified}) {
+		if err != nil && a.stamp() == ledger.seen[a.Name].stamp() {
 			continue // only the options are new, and a run will leave it as it was read
 		} else if err != nil {
 			return Outlook{}, fmt.Errorf("%s: %w", a.Name, err)
