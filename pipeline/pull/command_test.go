@@ -31,6 +31,24 @@ func TestCommandWithAWatermark(t *testing.T) {
 		"2020-03-05, 2020-03-07 2020-03-07, 2020-03-01,2020-03-01")
 }
 
+func TestRowsThatGainAFieldAreNotDoubled(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, "command: {run: [cat, rows], watermark: n}")
+	for _, rows := range []string{
+		`{"n": 1, "a": 1}`,
+		`{"n": 1, "a": 1, "b": 2} {"n": 1, "a": 1}`,
+		`{"n": 1, "c": 3}`,
+		`{"n": 1, "c": 4} {"n": 1, "a": 1, "b": 2, "d": 0} {"n": 1, "a": 1, "d": 0} {"n": 1, "c": 3, "d": 0}`,
+	} {
+		tr.write("rows", rows)
+		tr.run()
+	}
+	tr.want("select a, b, c from silver_s order by all", "1,2 1 3 4")
+
+	tr.define("command: [cat, rows]")
+	tr.fails("a whole pull would add its rows again")
+}
+
 func TestCommandFailures(t *testing.T) {
 	const secret = "hunter2-hunter2"
 	t.Setenv("LOGIN", secret)

@@ -227,6 +227,15 @@ func TestWatermarkFollowsAValueThatChangesBack(t *testing.T) {
 	tr.want("select v from silver_s order by id", "a second")
 }
 
+func TestBackfillLeavesNewerRowsStanding(t *testing.T) {
+	t.Parallel()
+	f, tr := newFeed(t, "start: 2020-03-02", "mode: upsert\nkey: id")
+	f.set("1 2020-03-01 oldest", "2 2020-03-01 only", "1 2020-03-02 old", "1 2020-03-09 new")
+	tr.run()
+	tr.backfill("2020-03-01", "2020-03-02")
+	tr.want("select v from silver_s order by id", "new only")
+}
+
 func TestWatermarkIsCommittedWithItsRows(t *testing.T) {
 	t.Parallel()
 	f, tr := newFeed(t, "lookback: 0", "")

@@ -1,8 +1,11 @@
 package pull
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,66 +19,165 @@ import (
 	"tarn/warehouse/engine"
 )
 
-// A pulled row is repeated if bronze has as many copies of it. Only the stored rows that share a probe with a pulled
-// one are read whole: the probe is the key, or else the watermark.
-const repeatedRows = `
-	with pulled as (
-		select _row, {probes}, {digest} as digest from ({bronze}) where _batch_id = {delivery}
-	), stored as (
-		select {names}, digest, count(*) as copies, max(place) = max(max(place)) over (partition by {names}) as is_latest
+// Only the stored rows that share a probe with a pulled one are read whole. The probe is the key, or the watermark.
+const (
+	pulledRows = `select *, {probes} from ({bronze}) where _batch_id = {delivery}`
+	storedRows = `
+		select *, {probes} from (from ({bronze}) where {earlier}) bronze semi join ({pulled}) pulled on {same_probe}`
+
+	// With a key, the row that arrives last may be the one that stands. So a key's last row counts as repeated only if
+	// it would still be the last without it: a value that changes and changes back is delivered again.
+	repeatedVersions = `
+		with stored as (
+			select {names}, digest, count(*) as copies, max(place) = max(max(place)) over (partition by {names}) as is_latest
+			from (select {names}, {digest} as digest, row(_batch_id, _row) as place from ({stored}))
+			group by {names}, digest
+		), judged as (
+			select _row, is_latest, {pulled_names},
+				row_number() over (partition by digest order by _row) <= coalesce(copies, 0) as is_repeated,
+				_row = max(_row) over (partition by {pulled_names}) as is_last
+			from (select _row, {names}, {digest} as digest from ({pulled})) pulled left join stored using (digest)
+		)
+		select _row from judged
+		qualify is_repeated and (not is_last or is_latest and bool_and(is_repeated) over (partition by {names}))`
+
+	// A backfill's rows arrive last, but must not take the place of newer ones.
+	outdatedVersions = `
+		select _row from (select _row, {names}, {mark} as mark from ({pulled}))
+		join (select {names}, arg_max({mark}, row(_batch_id, _row)) as standing from ({stored})
+			where {watermark} is not null group by all) using ({names})
+		where mark < standing`
+
+	// Without a key, each stored row accounts for one pulled row: for choice, one that has no more than it has.
+	repeatedRows = `
+		insert into __tarn_repeated
+		select _row
 		from (
-			select {probes}, {digest} as digest, row(_batch_id, _row) as place
-			from (from ({bronze}) where {earlier}) bronze semi join pulled on {same_probe})
-		group by {names}, digest
-	), judged as (
-		select _row, is_latest,
-			row_number() over (partition by digest order by _row) <= coalesce(copies, 0) as is_repeated,
-			_row = max(_row) over (partition by {pulled_names}) as is_last, {pulled_names}
-		from pulled left join stored using (digest)
-	)
-	select _row from judged
-	qualify is_repeated and (not ({keyed} and is_last) or is_latest and bool_and(is_repeated) over (partition by {names}))`
+			select _row, {digest} as digest, {has_more} as has_more from ({pulled}) anti join __tarn_repeated using (_row))
+		join (select {digest} as digest, count(*) as copies from ({stored}) where _batch_id in ({deliveries}) group by all)
+			using (digest)
+		qualify row_number() over (partition by digest order by has_more, _row) <= copies`
+)
+
+// An overlap compares a staged delivery with those before it.
+type overlap struct {
+	*puller
+	ledger  *bronze.Ledger
+	fields  []bronze.Field // of the delivery
+	columns []string       // of bronze
+	holes   engine.Holes
+}
 
 // findRepeated returns the _row of each row of a staged delivery that bronze had before it.
-//
-// With a key, the row that arrives last may be the one that stands. So a key's last row counts as repeated only if it
-// would still be the last without it: a value that changes and changes back is delivered again.
 func (p *puller) findRepeated(
 	ctx context.Context, tx *format.Transaction, delivery bronze.Delivery, watermark string,
 ) (*roaring64.Bitmap, error) {
-	repeated := roaring64.New()
 	staged, err := tx.Staged(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ledger, err := bronze.ReadLedger(staged)
-	if err != nil {
+	o := overlap{puller: p, columns: append(bronze.DataColumns(staged.Schema()).Names(), bronze.UnparsedColumn)}
+	if o.ledger, err = bronze.ReadLedger(staged); err != nil {
 		return nil, err
 	}
-	fields := ledger.Layouts[delivery.Layout].Fields
-	keyed := p.Source.Mode != project.Append
-	probes, found := keyColumns(p.Source, fields)
-	if !keyed {
-		if probes = []string{bronze.ErrorColumn}; columnOf(fields, watermark) != "" {
-			probes[0] = columnOf(fields, watermark)
-		}
+	o.fields = o.ledger.Layouts[delivery.Layout].Fields
+	watermark = columnOf(o.fields, watermark)
+	probes, found := keyColumns(p.Source, o.fields)
+	if p.Source.Mode == project.Append {
+		probes = []string{cmp.Or(watermark, bronze.ErrorColumn)}
 	} else if !found {
-		return repeated, nil // silver keeps one row of each key however often it comes
+		return roaring64.New(), nil // silver keeps one row of each key however often it comes
 	}
-	holes := probeHoles(probes)
-	if holes["bronze"], err = p.session.Scan(ctx, staged, engine.ScanOptions{}); err != nil {
+	o.holes = probeHoles(probes)
+	if o.holes["bronze"], err = p.session.Scan(ctx, staged, engine.ScanOptions{}); err != nil {
 		return nil, err
 	}
-	columns := append(bronze.DataColumns(staged.Schema()).Names(), bronze.UnparsedColumn)
-	holes["digest"] = "md5_number(to_json([" + engine.Join(columns, ", ", asText) + "]))"
-	holes["delivery"], holes["keyed"] = strconv.FormatInt(delivery.ID, 10), strconv.FormatBool(keyed)
-	holes["earlier"] = p.earlier(ledger, delivery.ID)
-	var row int64
-	err = p.session.Each(ctx, engine.SQL(repeatedRows, holes), func() error {
-		repeated.Add(uint64(row))
+	o.holes["delivery"], o.holes["earlier"] = strconv.FormatInt(delivery.ID, 10), p.earlier(o.ledger, delivery.ID)
+	o.holes["pulled"] = engine.SQL(pulledRows, o.holes)
+	o.holes["stored"] = engine.SQL(storedRows, o.holes)
+	if p.Source.Mode == project.Append {
+		return o.withoutKey(ctx)
+	}
+	return o.byKey(ctx, watermark)
+}
+
+func (o overlap) byKey(ctx context.Context, watermark string) (*roaring64.Bitmap, error) {
+	o.holes["digest"] = digestOf(o.columns)
+	query := engine.SQL(repeatedVersions, o.holes)
+	lastWins := len(o.Source.Sequence) == 0 && (o.Source.History == nil || o.Source.History.Time == "")
+	if o.Window != nil && lastWins && watermark != "" {
+		o.holes["watermark"] = engine.Ident(watermark)
+		o.holes["mark"] = fmt.Sprintf("row(try_cast(%s as timestamptz), %[1]s)", asText(watermark))
+		query = "(" + query + ") union all (" + engine.SQL(outdatedVersions, o.holes) + ")"
+	}
+	return o.numbers(ctx, query)
+}
+
+// withoutKey compares each stored row by the fields that its delivery had, so a new column does not make it a new row.
+func (o overlap) withoutKey(ctx context.Context) (*roaring64.Bitmap, error) {
+	overlapping, err := o.numbers(ctx, "select distinct _batch_id from ("+o.holes["stored"]+")")
+	if err != nil || overlapping.IsEmpty() {
+		return overlapping, err
+	}
+	deliveries := map[int][]string{} // by layout
+	for _, id := range overlapping.ToArray() {
+		layout := o.ledger.Delivery(int64(id)).Layout
+		deliveries[layout] = append(deliveries[layout], strconv.FormatUint(id, 10))
+	}
+	if err := o.session.Exec(ctx, "create or replace temp table __tarn_repeated (_row bigint)"); err != nil {
+		return nil, err
+	}
+	widestFirst := func(a, b int) int {
+		return cmp.Or(len(o.ledger.Layouts[b].Fields)-len(o.ledger.Layouts[a].Fields), b-a)
+	}
+	for _, layout := range slices.SortedFunc(maps.Keys(deliveries), widestFirst) {
+		compared, hasMore := []string{bronze.UnparsedColumn}, "false"
+		for _, column := range o.columns {
+			isIt := func(f bronze.Field) bool { return f.Column == column }
+			had, has := slices.ContainsFunc(o.ledger.Layouts[layout].Fields, isIt), slices.ContainsFunc(o.fields, isIt)
+			// PostgreSQL sends its NULLs too, so there a column that is absent has been dropped.
+			if had && (has || o.Source.Postgres == nil) {
+				compared = append(compared, column)
+			} else if has {
+				hasMore += " or " + engine.Ident(column) + " is not null"
+			}
+		}
+		o.holes["digest"], o.holes["has_more"] = digestOf(compared), hasMore
+		o.holes["deliveries"] = strings.Join(deliveries[layout], ", ")
+		if err := o.session.Exec(ctx, engine.SQL(repeatedRows, o.holes)); err != nil {
+			return nil, err
+		}
+	}
+	repeated, err := o.numbers(ctx, "from __tarn_repeated")
+	return repeated, errors.Join(err, o.session.Exec(ctx, "drop table __tarn_repeated"))
+}
+
+func (o overlap) numbers(ctx context.Context, query string) (*roaring64.Bitmap, error) {
+	all := roaring64.New()
+	var number int64
+	return all, o.session.Each(ctx, query, func() error {
+		all.Add(uint64(number))
 		return nil
-	}, &row)
-	return repeated, err
+	}, &number)
+}
+
+func digestOf(columns []string) string {
+	return "md5_number(to_json([" + engine.Join(columns, ", ", asText) + "]))"
+}
+
+// checkWholePull refuses to append all of a source's rows to some of them, as after its watermark is removed.
+func (p *puller) checkWholePull() error {
+	ledger, err := bronze.ReadLedger(p.Table)
+	if err != nil {
+		return err
+	}
+	for i, live := range ledger.Live() {
+		if d := ledger.Deliveries[i]; live && strings.HasPrefix(d.File, p.Source.Origin()+"/") {
+			return fmt.Errorf("%s was pulled by watermark, and a whole pull would add its rows again: in %s, put the "+
+				"watermark back, or set mode: snapshot", d.File, p.Source.File.Path)
+		}
+	}
+	return nil
 }
 
 func asText(column string) string { return engine.Ident(column) + "::varchar" }
@@ -109,14 +211,7 @@ func (p *puller) earlier(ledger *bronze.Ledger, delivery int64) string {
 // keyColumns returns the columns that hold the fields of a source's key, unless it is computed or a field is absent.
 func keyColumns(source *project.Source, fields []bronze.Field) (columns []string, found bool) {
 	for _, key := range source.Key {
-		names := []string{key}
-		for _, column := range source.Columns {
-			if spelling.Fold(column.Name) == spelling.Fold(key) {
-				if names = column.FieldNames(); column.Expr != "" {
-					return nil, false
-				}
-			}
-		}
+		names := fieldNames(source, key)
 		i := slices.IndexFunc(names, func(name string) bool { return columnOf(fields, name) != "" })
 		if i < 0 {
 			return nil, false
@@ -124,6 +219,19 @@ func keyColumns(source *project.Source, fields []bronze.Field) (columns []string
 		columns = append(columns, columnOf(fields, names[i]))
 	}
 	return columns, len(columns) > 0
+}
+
+// fieldNames returns the names that a column may have in the source's rows: none, if it is computed.
+func fieldNames(source *project.Source, name string) []string {
+	for _, column := range source.Columns {
+		if spelling.Fold(column.Name) != spelling.Fold(name) {
+			continue
+		} else if column.Expr != "" {
+			return nil
+		}
+		return column.FieldNames()
+	}
+	return []string{name}
 }
 
 // columnOf returns the column of the field that a name means, or "".

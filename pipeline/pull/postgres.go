@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/zeebo/xxh3"
 
 	"tarn/warehouse/engine"
 )
@@ -116,6 +117,7 @@ type relation struct {
 
 	sql     string // for a FROM clause
 	isTable bool   // so its rows say which transaction wrote them
+	columns string // a digest of their names
 	column  string // the watermark, quoted
 	kind    string // its type's name
 	isTime  bool
@@ -163,6 +165,7 @@ func (r *relation) describe(ctx context.Context) error {
 		return fmt.Errorf("there is no column %s for the watermark; there are %s",
 			options.Watermark, strings.Join(names, ", "))
 	}
+	r.columns = fmt.Sprintf("%016x", xxh3.HashString(strings.Join(names, "\x00")))
 	var category string
 	if err := r.conn.QueryRow(ctx, describeType, typeID).Scan(&r.kind, &category); err != nil {
 		return err

@@ -73,6 +73,7 @@ func TestPostgres(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, string){
 		"full loads": fullLoads, "late commits": lateCommits, "a missed watermark": missedWatermark,
 		"backfill": backfillRange, "refusals": refusals, "writes during the load": concurrentWrites,
+		"equal rows": equalRows, "changed columns": changedColumns,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -147,6 +148,35 @@ func missedWatermark(t *testing.T, server string) {
 	d.run()
 	d.want("select v from silver_s order by id", "changed b c d")
 	d.want("select count(*) from bronze_s", "5")
+}
+
+func equalRows(t *testing.T, server string) {
+	const old = "insert into t values ('2020-03-01', 'tea'), (null, 'salt');"
+	d := newDatabase(t, server, "create table t (day date, v text); insert into t values ('2020-03-09', 'milk');"+old,
+		"postgres: {URL, table: t, watermark: day}")
+	for _, want := range []string{"milk salt tea", "milk salt salt tea tea"} {
+		d.run()
+		d.want("select v from silver_s order by v", want)
+		d.exec(old)
+	}
+}
+
+func changedColumns(t *testing.T, server string) {
+	for source, want := range map[string]string{
+		"postgres: {URL, table: t, watermark: day}":                        "1 2 3,main 4,main",
+		"postgres: {URL, query: select * from t, watermark: day}":          "1 2 3,main 4,main",
+		"postgres: {URL, table: t, watermark: day}\nmode: upsert\nkey: id": "1,main 2,main 3,main 4,main",
+	} {
+		d := newDatabase(t, server, `
+			create table t (id int, day date, note text default 'x');
+			insert into t values (1, '2020-03-01'), (2, '2020-03-09')`, source)
+		d.run()
+		for i, change := range []string{"add shop text default 'main'", "drop note"} {
+			d.exec(fmt.Sprintf("alter table t %s; insert into t values (%d, '2020-03-09')", change, 3+i))
+			d.run()
+		}
+		d.want("select id, shop from silver_s order by id", want)
+	}
 }
 
 func backfillRange(t *testing.T, server string) {

@@ -20,7 +20,8 @@ import (
 // A view's or a query's rows do not. There, a value becomes the position's watermark only once every transaction that
 // was open when it was the highest has ended; until then it is pending.
 type progress struct {
-	Horizon int64 `json:"horizon,omitzero"` // every transaction with a lower id had ended
+	Horizon int64  `json:"horizon,omitzero"` // every transaction with a lower id had ended
+	Columns string `json:"columns,omitzero"` // a digest: adding one with a default changes rows, yet writes none
 
 	Pending string `json:"pending,omitzero"`
 	Waiting string `json:"waiting,omitzero"` // the transactions that Pending waits for, between commas
@@ -46,6 +47,10 @@ const (
 
 	// age() counts back from the present, modulo 2^32 as the ids in rows are.
 	writtenSince = `age(__tarn_row.xmin) between age('{next}'::xid) and age('{horizon}'::xid)`
+
+	// A row that is equal to one before it shows only if both are read.
+	withEquals = `
+		coalesce({column}::text, '') in (select coalesce({column}::text, '') from {relation} __tarn_row where {where})`
 )
 
 // selection returns the condition for the rows to read, and the position once they are. It leaves the connection in
@@ -87,20 +92,19 @@ func (r *relation) byTransaction(ctx context.Context, highest string) (where str
 	if err := r.conn.QueryRow(ctx, transactionIDs).Scan(&next.Postgres.Horizon, &newest); err != nil {
 		return "", next, err
 	}
-	next.Watermark = highest
+	next.Watermark, next.Postgres.Columns = highest, r.columns
 	last := r.state.Position
 	horizon := last.Postgres.Horizon
-	// Too long ago to compare, or on a server that was restored: then all is read again.
-	if horizon == 0 || horizon > newest || newest-horizon > math.MaxInt32/2 {
+	// Too long ago to compare, on a server that was restored, or with other columns: then all is read again.
+	if horizon == 0 || horizon > newest || newest-horizon > math.MaxInt32/2 || last.Postgres.Columns != r.columns {
 		return "true", next, nil
 	}
 	where = engine.SQL(writtenSince, engine.Holes{"horizon": rowID(horizon), "next": rowID(newest)})
-	switch {
-	case last.Watermark == "":
-	case r.Source.Mode == project.Append: // a row that is equal to one before it shows only if both are read
-		where += " or " + r.column + " >= " + r.stored()
-	default: // in case the table has moved to a server that counts its transactions otherwise
+	if last.Watermark != "" { // in case the table has moved to a server that counts its transactions otherwise
 		where += " or " + r.column + " > " + r.stored()
+	}
+	if r.Source.Mode == project.Append {
+		where = engine.SQL(withEquals, engine.Holes{"column": r.column, "relation": r.sql, "where": where})
 	}
 	return where, next, nil
 }

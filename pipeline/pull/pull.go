@@ -145,7 +145,7 @@ func (p *puller) ingest(ctx context.Context) (*format.Transaction, bronze.Report
 // isPast reports whether a position is worth a commit of its own. A busy database's transactions alone are not.
 func (p position) isPast(old position) bool {
 	return p.Watermark != old.Watermark || p.Postgres.Pending != old.Postgres.Pending ||
-		p.TableID != old.TableID || p.Version != old.Version
+		p.Postgres.Columns != old.Postgres.Columns || p.TableID != old.TableID || p.Version != old.Version
 }
 
 func (p *puller) readState() error {
@@ -229,6 +229,11 @@ func arrival(name, path string, size int64) bronze.Arrival {
 
 // load stages a haul, less the rows that bronze has already. Which those are is seen by staging them all.
 func (p *puller) load(ctx context.Context, h haul) (*format.Transaction, bronze.Report, error) {
+	if h.watermark == "" && len(h.files) > 0 && p.Source.Mode == project.Append && p.Source.Delta == "" {
+		if err := p.checkWholePull(); err != nil {
+			return nil, bronze.Report{}, err
+		}
+	}
 	source := *p.Source
 	source.Reading = h.reading
 	tx, report, err := bronze.Load(ctx, p.session, &source, p.Table, p.Run, h.files)
