@@ -53,8 +53,9 @@ type Paging struct {
 	First     *int64 `yaml:"first"` // offset or number
 	SizeParam string `yaml:"size_param"`
 	Size      int    `yaml:"size"`
-	Next      string `yaml:"next"` // the path, in a reply, of the cursor or the link
-	More      string `yaml:"more"` // the path of a boolean that is false on the last page
+	Next      string `yaml:"next"`    // the path, in a reply, of the cursor or the link
+	More      string `yaml:"more"`    // the path of a boolean that is false on the last page
+	Overlap   bool   `yaml:"overlap"` // pages by offset share a record, which shows whether rows have moved
 }
 
 // A Watermark is a field whose values rise as rows are added or changed, so that a pull can start where the last ended.
@@ -224,6 +225,7 @@ func (l *loader) finishHTTP(s *Source) {
 		l.report(at("paging").Errorf("cursor paging needs next, the path of the cursor in a reply").
 			WithHint("write it as in `paging: {type: cursor, param: after, next: meta.next_cursor}`"))
 	}
+	paging.Overlap = paging.Overlap || !s.File.Has("http", "paging", "overlap")
 	if paging.Size < 0 {
 		l.report(at("paging", "size").Errorf("expected a number above 0"))
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
 )
 
 // fetchCommand runs a program in the project's folder. Unless it exits with 0, none of its output is taken.
@@ -40,7 +41,7 @@ func (p *puller) fetchCommand(ctx context.Context, out *spool) (haul, error) {
 	output, input := io.Pipe()
 	var complaints tail
 	cmd.Stdout, cmd.Stderr = input, &complaints
-	cmd.WaitDelay = time.Second // for a child of the program's that keeps its output open
+	cmd.WaitDelay = 2 * time.Second // for a child of the program's that keeps its output open
 	if err := cmd.Start(); err != nil {
 		return haul{}, fmt.Errorf("start %s: %w", options.Args[0], err)
 	}
@@ -58,7 +59,10 @@ func (p *puller) fetchCommand(ctx context.Context, out *spool) (haul, error) {
 		output.Close()
 		<-exit
 	}
-	if exitErr != nil {
+	if errors.Is(exitErr, exec.ErrWaitDelay) {
+		return haul{}, fmt.Errorf("%s ended, but a process that it started still has its output open, so rows may be "+
+			"missing: have it wait for that process, or redirect the process's output", options.Args[0])
+	} else if exitErr != nil {
 		return haul{}, fmt.Errorf("%s failed (%w)%s", options.Args[0], exitErr, p.lastWords(complaints))
 	}
 	return h, err
@@ -73,7 +77,11 @@ func (p *puller) readOutput(output *bufio.Reader, out *spool, watermark *tracker
 		return h, watermark.finish(&h, p.secrets)
 	}
 	h := haul{reading: p.Source.Reading}
-	head, _ := output.Peek(64) // copying meets any error again
+	head, _ := output.Peek(64)                               // copying meets any error again
+	if len(head) == 0 && p.Source.Mode == project.Snapshot { // in JSON Lines, that is how no rows are written
+		out.endWhole()
+		return haul{reading: recordReading}, nil
+	}
 	h.reading.Format = cmp.Or(h.reading.Format, string(formatOf(head)))
 	_, err := io.Copy(out, output)
 	return h, err

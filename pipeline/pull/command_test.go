@@ -49,6 +49,20 @@ func TestRowsThatGainAFieldAreNotDoubled(t *testing.T) {
 	tr.fails("a whole pull would add its rows again")
 }
 
+func TestNoOutputIsAnEmptySnapshot(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, "command: [cat, rows]\nmode: snapshot\nkey: id")
+	tr.write("rows", `{"id": 1}`)
+	tr.run()
+	tr.write("rows", "")
+	tr.fails("snapshot_deletes")
+}
+
+func TestCommandThatLeavesAProcessBehind(t *testing.T) {
+	t.Parallel()
+	newTrial(t, "command: [sh, -c, 'echo id; sleep 5 &']").fails("still has its output open")
+}
+
 func TestCommandFailures(t *testing.T) {
 	const secret = "hunter2-hunter2"
 	t.Setenv("LOGIN", secret)
@@ -70,4 +84,9 @@ func TestCommandFailures(t *testing.T) {
 	tr.run()
 	tr.want("select token, count(*) from silver_s group by all", "${LOGIN},100000")
 	tr.keeps("hunter2")
+
+	tr = newTrial(t, "command: {run: [./export, --token, '${LOGIN}'], watermark: n}")
+	tr.write("export", "#!/bin/sh\n"+`printf '%s' '{"n": 1, "token": "hunter2\u002dhunter2"}'`)
+	tr.run()
+	tr.want("select token from silver_s", "${LOGIN}")
 }

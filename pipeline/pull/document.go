@@ -2,6 +2,7 @@ package pull
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +41,17 @@ func (d document) each(visit func(name string, value document) bool) {
 			return
 		}
 	}
+}
+
+// eachLeaf visits the values, at any depth, that hold no others. An array's elements have its name.
+func (d document) eachLeaf(name string, visit func(name string, value document)) {
+	if d.kind() != '{' && d.kind() != '[' {
+		visit(name, d)
+	}
+	d.each(func(member string, value document) bool {
+		value.eachLeaf(cmp.Or(member, name), visit)
+		return true
+	})
 }
 
 func (d document) elements() (all []document) {
@@ -99,4 +111,16 @@ func (d document) unescaped() document {
 		return d
 	}
 	return document(plain)
+}
+
+// isBlank reports whether a value is one of the ways to say that there is none.
+func (d document) isBlank() bool {
+	return slices.Contains([]string{"", "false", "0", "{}", "[]"}, d.text())
+}
+
+// canonical is the same for equal values, whatever their spacing and the order of their members.
+func (d document) canonical() string {
+	value := jsontext.Value(slices.Clone(d))
+	_ = value.Format(append(slices.Clip(lenient), jsontext.ReorderRawObjects(true))...) // else it stays as it is
+	return string(value)
 }

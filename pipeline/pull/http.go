@@ -16,8 +16,8 @@ import (
 )
 
 // errShifted is that of rows that were added or removed between two pages, which moves the rest to other offsets.
-var errShifted = errors.New("the API's total keeps changing from page to page, so rows could be lost or doubled: " +
-	"page by cursor, or use a watermark to make pulls shorter")
+var errShifted = errors.New("the API's rows keep moving between its pages, so some could be lost or doubled: " +
+	"ask for an order without ties, page by cursor, or use a watermark to make pulls shorter")
 
 // An apiPull is one pass over the pages of an API.
 type apiPull struct {
@@ -31,6 +31,7 @@ type apiPull struct {
 	pages       int
 	rows        int64
 	previous    uint64 // a hash of the last page's records
+	seam        string // identifies the last record taken, if the next page is to start with it again
 	least, most int64  // of the totals that pages have stated; -1 if none has
 }
 
@@ -99,7 +100,7 @@ func withParams(address *url.URL, pairs ...string) *url.URL {
 }
 
 func (a *apiPull) readPages(ctx context.Context, first *url.URL) error {
-	a.pages, a.rows, a.least, a.most = 0, 0, -1, -1
+	a.pages, a.rows, a.seam, a.least, a.most = 0, 0, "", -1, -1
 	for address := a.countedPage(first); address != nil; {
 		if a.pages == a.MaxPages {
 			return fmt.Errorf("the API has more than %d pages: raise max_pages or the pages' size", a.MaxPages)
@@ -151,7 +152,7 @@ func (a *apiPull) open(page *reply) ([]document, error) {
 	switch found := page.body.at(path); {
 	case found.kind() == '[':
 		records, a.records = found.elements(), path
-	case found.kind() == 'n':
+	case found.kind() == 'n' && complaintIn(page.body) == nil:
 	case found.kind() == '{' && a.Paging.Type == project.LinkPaging && complaintIn(found) == nil:
 		records = []document{found}
 	default:
@@ -166,7 +167,7 @@ func (a *apiPull) open(page *reply) ([]document, error) {
 	case a.most < 0:
 		a.least, a.most = total, total
 	case len(records) == 0 && total == 0: // some APIs count nothing on the page past the last
-	case a.isCounted() && total != a.most:
+	case a.isCounted() && (total < a.most || total > a.most && a.seam == ""): // with a seam, a shift shows there
 		return nil, errShifted
 	default:
 		a.least, a.most = min(a.least, total), max(a.most, total)
@@ -197,20 +198,21 @@ func (a *apiPull) take(records []document) error {
 	var hasher xxh3.Hasher
 	for _, record := range records {
 		_, _ = hasher.Write(record)
+	}
+	if a.pages > 0 && len(records) > 0 && hasher.Sum64() == a.previous {
+		return fmt.Errorf("the page is the same as the one before: check paging in %s", a.Source.File.Path)
+	}
+	records, err := a.pastSeam(records)
+	if err != nil {
+		return err
+	}
+	for _, record := range records {
 		if a.tracker != nil {
 			a.tracker.see(record)
-		}
-		if a.secrets.longest > 0 {
-			if plain := record.unescaped(); a.secrets.areIn(string(plain)) {
-				record = plain
-			}
 		}
 		if err := a.out.writeRecord(record); err != nil {
 			return err
 		}
-	}
-	if a.pages > 0 && len(records) > 0 && hasher.Sum64() == a.previous {
-		return fmt.Errorf("the page is the same as the one before: check paging in %s", a.Source.File.Path)
 	}
 	a.pages, a.rows, a.previous = a.pages+1, a.rows+int64(len(records)), hasher.Sum64()
 	return nil

@@ -219,7 +219,7 @@ func (r *reply) complaint() string {
 
 func complaintIn(body document) document {
 	for _, path := range []string{"error.message", "error", "errors.0.message", "errors.0"} {
-		if found := body.at(path); found.text() != "" && found.kind() != 'f' {
+		if found := body.at(path); !found.isBlank() {
 			return found
 		}
 	}

@@ -1,6 +1,7 @@
 package pull
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -23,11 +24,67 @@ func (a *apiPull) countedPage(first *url.URL) *url.URL {
 		return first
 	} else if a.Paging.Type == project.NumberPaging {
 		start, taken = 1, int64(a.pages)
+	} else if a.seam != "" {
+		taken--
 	}
 	if a.Paging.First != nil {
 		start = *a.Paging.First
 	}
 	return withParams(first, a.Paging.Param, strconv.FormatInt(start+taken, 10))
+}
+
+// pastSeam returns a page's new records. Pages by offset overlap by one record: if that is not where it was, rows have
+// moved, which the total does not show when as many were added as removed, or one changed its place in the order.
+func (a *apiPull) pastSeam(records []document) ([]document, error) {
+	fresh := records
+	if a.seam != "" {
+		if len(records) == 0 || a.identity(records[0]) != a.seam {
+			return nil, errShifted
+		}
+		fresh = records[1:]
+	}
+	a.seam = ""
+	if a.Paging.Type == project.OffsetPaging && a.Paging.Overlap && len(records) > 1 { // or no page would get further
+		a.seam = a.identity(records[len(records)-1])
+	}
+	return fresh, nil
+}
+
+// identity is a record's key or, if it has none to read, all of it.
+func (a *apiPull) identity(record document) string {
+	var key []string
+	for _, column := range a.Source.Key {
+		names := fieldNames(a.Source, column)
+		i := slices.IndexFunc(names, func(name string) bool { return record.at(name) != nil })
+		if i < 0 {
+			return record.canonical()
+		}
+		key = append(key, string(record.at(names[i])))
+	}
+	return cmp.Or(strings.Join(key, ","), record.canonical())
+}
+
+// signsOfMore are where APIs usually say that a reply is not their last.
+var signsOfMore = []string{
+	"next", "next_cursor", "nextCursor", "next_page", "nextPage", "next_page_token", "nextPageToken", "@odata.nextLink",
+	"has_more", "hasMore",
+}
+
+// checkIsAll keeps a first page from passing for the whole because paging was left out, or its path was mistyped.
+func (a *apiPull) checkIsAll(page *reply) error {
+	unpaged := !a.Source.File.Has("http", "paging") || a.Paging.Next != "" && page.body.at(a.Paging.Next) == nil
+	if !unpaged || a.pages > 1 || a.most >= 0 || page.body.kind() != '{' || page.body.at(a.records).kind() != '[' {
+		return nil
+	}
+	for _, parent := range []string{"", "meta.", "links.", "paging.", "pagination."} {
+		for _, name := range signsOfMore {
+			if value := page.body.at(parent + name); !value.isBlank() {
+				return fmt.Errorf("the reply has %s, so there seem to be more pages: describe them under paging in %s, "+
+					"or set `paging: link` if this one is all", parent+name, a.Source.File.Path)
+			}
+		}
+	}
+	return nil
 }
 
 // nextPage returns nil after the last page. A short page is not taken to be the last: servers cut them as they like.
@@ -56,7 +113,7 @@ func (a *apiPull) nextPage(first, current *url.URL, page *reply, rows int) (*url
 			return nil, fmt.Errorf("the reply says that there are more rows, but not where: check next in %s",
 				a.Source.File.Path)
 		}
-		return nil, nil
+		return nil, a.checkIsAll(page)
 	}
 	next := withParams(first, a.Paging.Param, pointer)
 	if a.Paging.Type == project.LinkPaging {

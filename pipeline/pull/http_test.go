@@ -98,6 +98,50 @@ func TestPaging(t *testing.T) {
 				return `{"n": 7, "rows": ` + ids(param(r, "offset"), param(r, "offset")+3) + "}"
 			}, ""},
 
+		"a row that moves to the end between two pages": {"paging: offset, total: n",
+			func(_ http.ResponseWriter, r *http.Request, request int) string {
+				if request == 0 {
+					return `{"n": 7, "rows": [{"id": 6}, {"id": 0}, {"id": 1}]}`
+				}
+				return `{"n": 7, "rows": ` + ids(param(r, "offset"), param(r, "offset")+3) + "}"
+			}, ""},
+		"a row that is added at the front, with no total": {"paging: offset",
+			func(_ http.ResponseWriter, r *http.Request, request int) string {
+				from := param(r, "offset") + 1 - min(request, 1)
+				return ids(from, from+3)
+			}, ""},
+		"rows that keep being added at the end": {"paging: offset, total: n",
+			func(_ http.ResponseWriter, r *http.Request, request int) string {
+				total := 5 + request%3
+				return fmt.Sprintf(`{"n": %d, "rows": %s}`, total, ids(param(r, "offset"), param(r, "offset")+3))
+			}, ""},
+		"pages of one row": {"paging: offset",
+			func(_ http.ResponseWriter, r *http.Request, _ int) string {
+				return ids(param(r, "offset"), param(r, "offset")+1)
+			}, ""},
+		"offsets only at whole pages": {"paging: {type: offset, overlap: false}, total: n",
+			func(_ http.ResponseWriter, r *http.Request, _ int) string {
+				from := param(r, "offset") / 3 * 3
+				return `{"n": 7, "rows": ` + ids(from, from+3) + "}"
+			}, ""},
+		"a last page that says so": {"",
+			func(http.ResponseWriter, *http.Request, int) string {
+				return `{"next": null, "has_more": false, "rows": ` + ids(0, 7) + "}"
+			}, ""},
+
+		"paging that is left out": {"",
+			func(http.ResponseWriter, *http.Request, int) string {
+				return `{"has_more": true, "rows": ` + ids(0, 3) + "}"
+			},
+			"the reply has has_more"},
+		"a mistyped path": {"paging: {type: cursor, next: meta.nxt}",
+			func(http.ResponseWriter, *http.Request, int) string {
+				return `{"meta": {"next": "b"}, "rows": ` + ids(0, 3) + "}"
+			}, "the reply has meta.next"},
+		"an error in place of the second page's rows": {"paging: page",
+			func(_ http.ResponseWriter, _ *http.Request, request int) string {
+				return []string{`{"data": ` + ids(0, 3) + "}", `{"data": null, "errors": [{"message": "busy"}]}`}[request]
+			}, "It says: busy"},
 		"fewer rows than stated": {"total: n",
 			func(http.ResponseWriter, *http.Request, int) string { return `{"n": 7, "rows": ` + ids(0, 3) + "}" },
 			"states a total of 7 rows, and its pages held 3"},
@@ -323,4 +367,19 @@ func TestCredentials(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestWhatCountsAsACredential(t *testing.T) {
+	t.Setenv("SHOP", "abc-123456")
+	t.Setenv("AUTHOR", "Achebe")
+	t.Setenv("TOPIC", "rivers")
+	address := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `[{"echo": "abc-123456", "author": "Achebe", "topic": "rivers"}]`)
+	})
+	tr := newTrial(t, `http:
+		  url: `+address+`
+		  query: {author: "${AUTHOR}", keywords: "${TOPIC}"}
+		  body: '{"login": {"password": "${SHOP}"}}'`)
+	tr.run()
+	tr.want("select echo, author, topic from silver_s", "${SHOP},Achebe,rivers")
 }

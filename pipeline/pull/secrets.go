@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"tarn/pipeline/project"
 )
 
@@ -21,14 +23,22 @@ type secrets struct {
 	longest int
 }
 
-var credentialName = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|auth|credential|cookie|sig(nature|\b|_)|dsn`)
+var (
+	credentialWord = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|auth|credential|cookie|sig(nature|\b|_)|dsn`)
+	// Words that only contain one. What they name is often in the rows by right.
+	ordinaryWord = regexp.MustCompile(`(?i)keyword|author(s?(\b|_)|id|name|it)|passenger|passport|(tur|mon|hoc)key`)
+)
 
-// secretsOf takes a variable for a credential if its name says so, or that of a header, parameter or variable that the
-// source puts it in.
+func isCredentialName(name string) bool {
+	return credentialWord.MatchString(ordinaryWord.ReplaceAllString(name, " "))
+}
+
+// secretsOf takes a variable for a credential if its name says so, or that of the header, parameter, field, flag or
+// variable that the source puts it in.
 func secretsOf(p *project.Project, source *project.Source) secrets {
 	var carriers []string
 	carry := func(name string, values ...string) {
-		if credentialName.MatchString(name) {
+		if isCredentialName(name) {
 			carriers = append(carriers, values...)
 		}
 	}
@@ -40,6 +50,9 @@ func secretsOf(p *project.Project, source *project.Source) secrets {
 		}
 		for name, value := range h.Headers {
 			carry(name, value)
+		}
+		if body := document(h.Body); jsontext.Value(body).IsValid(lenient...) {
+			body.eachLeaf("", func(name string, value document) { carry(name, value.text()) })
 		}
 		if password, ok := address.User.Password(); address.User != nil {
 			pair := address.User.Username() + ":" + password
@@ -53,6 +66,13 @@ func secretsOf(p *project.Project, source *project.Source) secrets {
 		for name, value := range source.Command.Env {
 			carry(name, value)
 		}
+		for i, arg := range source.Command.Args {
+			if name, value, joined := strings.Cut(arg, "="); joined {
+				carry(name, value)
+			} else if strings.HasPrefix(arg, "-") && i+1 < len(source.Command.Args) {
+				carry(arg, source.Command.Args[i+1])
+			}
+		}
 	}
 	// Rows of another source may hold such a value by chance, but cannot have been told it.
 	used := func(reference string) bool {
@@ -60,7 +80,7 @@ func secretsOf(p *project.Project, source *project.Source) secrets {
 	}
 	carried := p.Redact(strings.Join(carriers, "\n"))
 	for text, reference := range p.Redactions() {
-		if used(reference) && (credentialName.MatchString(reference) || strings.Contains(carried, reference)) {
+		if used(reference) && (isCredentialName(reference) || strings.Contains(carried, reference)) {
 			s.names[text] = reference
 		}
 	}

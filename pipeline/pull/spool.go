@@ -41,7 +41,12 @@ func (s *spool) Write(data []byte) (int, error) {
 }
 
 // writeRecord writes a JSON value on a line of its own, so that its _row is its line.
-func (s *spool) writeRecord(record []byte) error {
+func (s *spool) writeRecord(record document) error {
+	if s.secrets.longest > 0 {
+		if plain := record.unescaped(); s.secrets.areIn(string(plain)) {
+			record = plain
+		}
+	}
 	start := len(s.pending)
 	if record[0] == '[' { // it would be read as many records
 		s.pending = append(append(append(s.pending, '['), record...), ']')
