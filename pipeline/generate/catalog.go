@@ -20,7 +20,9 @@ var categories = []struct {
 	{"Outdoors", 14, 110, 0.37, []string{"Daypack", "Flask", "Head Torch", "Camp Stove", "Binoculars", "Hammock"}},
 }
 
-var brands = []string{"Acacia", "Baraka", "Jua", "Kilele", "Mawingu", "Nyota", "Savanna", "Tamu", "Upepo", "Zawadi", "Ziwa"}
+var brands = []string{
+	"Acacia", "Baraka", "Jua", "Kilele", "Mawingu", "Nyota", "Savanna", "Tamu", "Upepo", "Zawadi", "Ziwa",
+}
 
 // openCatalog lists the products. A larger business has more of them.
 func (s *simulation) openCatalog() {

@@ -154,7 +154,7 @@ func equalRows(t *testing.T, server string) {
 	const old = "insert into t values ('2020-03-01', 'tea'), (null, 'salt');"
 	d := newDatabase(t, server, "create table t (day date, v text); insert into t values ('2020-03-09', 'milk');"+old,
 		"postgres: {URL, table: t, watermark: day}")
-	for _, want := range []string{"milk salt tea", "milk salt salt tea tea"} {
+	for _, want := range []string{"milk salt tea", "milk salt salt tea tea", "milk salt salt salt tea tea tea"} {
 		d.run()
 		d.want("select v from silver_s order by v", want)
 		d.exec(old)
