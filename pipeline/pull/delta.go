@@ -31,8 +31,9 @@ const (
 		order by _change_type <> 'delete'`
 
 	// When the version that was last read is gone, bronze itself says what it held.
-	rowsNotInBronze = `select {columns} from ({rows}) except all select {columns} from ({bronze})`
-	goneKeys        = `
+	rowsNotInBronze  = `select {columns} from ({rows}) except all select {columns} from ({bronze})`
+	rowsOnlyInBronze = `select {columns} from ({bronze}) except all select {columns} from ({rows})`
+	goneKeys         = `
 		select distinct {key}, 'delete' as _change_type from ({bronze}) anti join ({rows}) using ({key})
 		union all by name ({all})`
 )
@@ -185,6 +186,11 @@ func (d *deltaPull) readWhole(ctx context.Context, latest *format.Snapshot) erro
 	holes["bronze"] = "from (" + holes["bronze"] + ") union all by name " + engine.NoRows(latest.Schema())
 	if d.Source.Mode == project.Append {
 		holes["columns"] = engine.Idents(latest.Schema().Names())
+		if d.state.Position.TableID == tableID(latest) {
+			if err := d.refuseDeletes(ctx, engine.SQL(rowsOnlyInBronze, holes)); err != nil {
+				return err
+			}
+		}
 		holes["rows"] = engine.SQL(rowsNotInBronze, holes)
 		return d.write(ctx, engine.SQL(allRows, holes), latest.Version())
 	}

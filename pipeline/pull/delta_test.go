@@ -103,6 +103,14 @@ func TestDeltaAppends(t *testing.T) {
 	u.want(current, "2,b 3,c 3,c 3,c 4,d")
 }
 
+func TestDeltaAppendsSeeAChangeBehindAVacuum(t *testing.T) {
+	u := newUpstream(t, "")
+	old := u.latest
+	u.overwrite("(1, 'changed'), (2, 'b'), (3, 'c')")
+	u.check(os.Remove(filepath.Join(u.dir, "upstream", old.Files()[0].Name())))
+	u.fails("append mode cannot follow")
+}
+
 // Spark's tables read the same whatever the project's zone.
 func TestDeltaOfOtherWriters(t *testing.T) {
 	for _, name := range []string{

@@ -20,11 +20,12 @@ func (a *apiPull) isCounted() bool {
 // countedPage returns the page after those taken. An offset counts the rows that came, not those that were asked for.
 func (a *apiPull) countedPage(first *url.URL) *url.URL {
 	start, taken := int64(0), a.rows
-	if !a.isCounted() {
+	switch {
+	case !a.isCounted():
 		return first
-	} else if a.Paging.Type == project.NumberPaging {
+	case a.Paging.Type == project.NumberPaging:
 		start, taken = 1, int64(a.pages)
-	} else if a.seam != "" {
+	case a.seam != "":
 		taken--
 	}
 	if a.Paging.First != nil {
