@@ -195,7 +195,8 @@ func checkHeader(t *Table) (mistakes project.Diagnostics) {
 	file := t.Model.File
 	require := func(column string, place project.Place) {
 		if t.Schema.Index(column) < 0 {
-			mistakes = append(mistakes, place.Errorf("%s has no column %q", t.Name, column).Suggest(column, t.Schema.Names()))
+			mistakes = append(mistakes, place.Errorf("%s has no column %q", t.Name, column).
+				Suggest(column, t.Schema.Names()))
 		}
 	}
 	if t.Model.Time != "" {

@@ -70,7 +70,9 @@ func (w *Workspace) loadGraph(ctx context.Context, s *engine.Session) (*Graph, p
 	if p == nil || err != nil && !located {
 		return nil, nil, err
 	}
-	g := &Graph{Project: p, byName: map[string]*Table{}, sources: map[*project.Source]compiledSource{}, taint: lineage.Taint{}}
+	g := &Graph{
+		Project: p, byName: map[string]*Table{}, sources: map[*project.Source]compiledSource{}, taint: lineage.Taint{},
+	}
 	var names []string
 	add := func(t *Table) {
 		g.byName[t.Name], names = t, append(names, t.Name)
@@ -99,19 +101,23 @@ func (g *Graph) parseModel(ctx context.Context, s *engine.Session, t *Table) (mi
 	if err != nil {
 		mistake := file.Whole().SQLError(file.Text, err)
 		if strings.Contains(mistake.Excerpt, "{{") || strings.Contains(mistake.Excerpt, "{%") {
-			mistake = mistake.WithHint("a model has no templating: in place of ref() or source(), write the table's name")
+			mistake = mistake.WithHint("a model has no templating: for ref() or source(), write the table's name")
 		}
 		return project.Diagnostics{mistake}
 	}
 	for _, parameter := range sqltree.Find(func(n sqltree.Node) bool { return n.Class() == "PARAMETER" }, tree) {
-		mistakes = append(mistakes, placeOf(file, parameter).Errorf("a model takes no parameters").WithHint("write the value"))
+		mistakes = append(mistakes, placeOf(file, parameter).Errorf("a model takes no parameters").
+			WithHint("write the value"))
 	}
 	if len(sqltree.Find(sqltree.IsWrite, tree)) > 0 {
-		return project.Diagnostics{file.Whole().Errorf("a model is a SELECT, and this one holds a statement that writes")}
+		return project.Diagnostics{
+			file.Whole().Errorf("a model is a SELECT, and this one holds a statement that writes"),
+		}
 	}
 	for _, outside := range sqltree.Find(sqltree.ReadsOutside, tree) {
 		mistakes = append(mistakes, placeOf(file, outside).Errorf("a model reads only the project's tables").
-			WithHint("make a file a source with `tarn add`; range, generate_series, unnest, json_each and json_tree are fine"))
+			WithHint("make a file a source with `tarn add`; "+
+				"range, generate_series, unnest, json_each and json_tree are fine"))
 	}
 	for _, reference := range sqltree.Tables(tree) {
 		name, place := sqltree.TableName(reference), placeOf(file, reference)

@@ -48,7 +48,9 @@ func (w *Workspace) modeJob(
 }
 
 // silverTables opens the tables that typing a source's rows writes.
-func (w *Workspace) silverTables(ctx context.Context, source *project.Source, raw *format.Snapshot) (silver.Tables, error) {
+func (w *Workspace) silverTables(
+	ctx context.Context, source *project.Source, raw *format.Snapshot,
+) (silver.Tables, error) {
 	events, err := w.Lake.Table(lake.Silver, source.EventsTable()).Latest(ctx)
 	if err != nil {
 		return silver.Tables{}, err

@@ -48,7 +48,9 @@ func (g *Graph) traceModel(t *Table) lineage.Trace {
 // traceBronze also adds the source's files, as a table named by its path as written.
 func (g *Graph) traceBronze(t *Table, traced *lineage.Graph) lineage.Trace {
 	files := g.Project.Redact(t.Source.Origin())
-	trace := lineage.Trace{Columns: make([]lineage.Uses, len(t.Schema)), Rows: lineage.Uses{lineage.RowsOf(files): lineage.Filter}}
+	trace := lineage.Trace{
+		Columns: make([]lineage.Uses, len(t.Schema)), Rows: lineage.Uses{lineage.RowsOf(files): lineage.Filter},
+	}
 	var fields, pii []string
 	for _, layout := range g.sources[t.Source].outlook.Layouts {
 		for _, field := range layout.Fields {
@@ -111,7 +113,9 @@ func (g *Graph) guardPII(t *Table) (mistakes project.Diagnostics) {
 	trace, file := g.traceModel(t), t.Model.File
 	for i, name := range t.Schema.Names() {
 		column := lineage.Column{Table: t.Name, Name: name}
-		declassified := slices.ContainsFunc(t.Model.Declassify, func(listed string) bool { return t.Schema.Index(listed) == i })
+		declassified := slices.ContainsFunc(t.Model.Declassify, func(listed string) bool {
+			return t.Schema.Index(listed) == i
+		})
 		if declassified || !g.taint.Spread(column, trace.Columns[i]) {
 			continue
 		}
@@ -120,12 +124,14 @@ func (g *Graph) guardPII(t *Table) (mistakes project.Diagnostics) {
 			continue
 		}
 		path := g.taint.Path(column)
-		mistake := placeOfColumn(t, i).Errorf("personal data would reach gold: %s", engine.Join(path, " → ", lineage.Column.String)).
+		mistake := placeOfColumn(t, i).
+			Errorf("personal data would reach gold: %s", engine.Join(path, " → ", lineage.Column.String)).
 			WithHint("leave it out, count it, wrap it in mask(), or list %s under declassify: in the header", name)
 		for _, step := range path {
 			if doubt := g.Table(step.Table).unresolved; doubt != nil {
 				mistake.Hint = fmt.Sprintf("in %s, %v, so it assumes that any column may hold any input; "+
-					"write that part another way, or first select the harmless columns in a silver model", step.Table, doubt)
+					"write that part another way, or first select the harmless columns in a silver model",
+					step.Table, doubt)
 			}
 		}
 		mistakes = append(mistakes, mistake)

@@ -30,7 +30,10 @@ func (w *Workspace) Plan(ctx context.Context) (plan []PlannedTask, err error) {
 		if err != nil {
 			return err
 		}
-		p := planning{Workspace: w, session: s, graph: graph, changing: map[string]bool{}, inputs: map[string]incremental.Input{}}
+		p := planning{
+			Workspace: w, session: s, graph: graph,
+			changing: map[string]bool{}, inputs: map[string]incremental.Input{},
+		}
 		plan = []PlannedTask{}
 		for _, t := range graph.Tables {
 			task, err := p.task(ctx, t)
@@ -73,7 +76,9 @@ func (p *planning) task(ctx context.Context, t *Table) (PlannedTask, error) {
 
 func (p *planning) bronzeTask(t *Table, stored *format.Snapshot) PlannedTask {
 	pending := p.graph.sources[t.Source].outlook.Pending
-	task := PlannedTask{Strategy: incremental.Incremental, Reason: fmt.Sprintf("%d files are new or have changed", len(pending))}
+	task := PlannedTask{
+		Strategy: incremental.Incremental, Reason: fmt.Sprintf("%d files are new or have changed", len(pending)),
+	}
 	switch kind := t.Source.PullKind(); {
 	case kind != "":
 		task.Reason = "its " + kind + " source may have new rows"

@@ -46,7 +46,9 @@ func (w *Workspace) Query(
 	})
 }
 
-func (w *Workspace) bindTables(ctx context.Context, s *engine.Session, gold release.Release, wanted func(string) bool) error {
+func (w *Workspace) bindTables(
+	ctx context.Context, s *engine.Session, gold release.Release, wanted func(string) bool,
+) error {
 	for _, layer := range lake.Layers {
 		if layer == lake.Gold {
 			continue

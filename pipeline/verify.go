@@ -87,7 +87,8 @@ func (v *verifier) table(ctx context.Context, t *Table) {
 	}
 	if err != nil {
 		// A file that cannot be read is a difference too, and the other tables are still worth a look.
-		v.verdicts = append(v.verdicts, Verdict{Table: t.Name, Outcome: Different, Note: v.graph.Project.Redact(err.Error())})
+		note := v.graph.Project.Redact(err.Error())
+		v.verdicts = append(v.verdicts, Verdict{Table: t.Name, Outcome: Different, Note: note})
 	}
 }
 

@@ -39,7 +39,8 @@ func (a *app) checkCommand() *cobra.Command {
 				notef("warning: %v\n", warning)
 			}
 			p := graph.Project
-			fmt.Printf("No mistakes in %s and %s.\n", counted(len(p.Sources), "source"), counted(len(p.Models), "model"))
+			fmt.Printf("No mistakes in %s and %s.\n",
+				counted(len(p.Sources), "source"), counted(len(p.Models), "model"))
 		}
 		return err
 	}

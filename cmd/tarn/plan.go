@@ -28,7 +28,9 @@ func (a *app) planCommand() *cobra.Command {
 		} else if *asJSON {
 			return printJSON(map[string]any{"tasks": plan})
 		}
-		hues := map[incremental.Strategy]color{incremental.Unchanged: faint, incremental.Incremental: green, incremental.Full: yellow}
+		hues := map[incremental.Strategy]color{
+			incremental.Unchanged: faint, incremental.Incremental: green, incremental.Full: yellow,
+		}
 		table := grid{header: []string{"table", "strategy", "reason"}, paint: func(row, column int) color {
 			return map[int]color{1: hues[plan[row].Strategy]}[column]
 		}}

@@ -70,7 +70,8 @@ func printVerdicts(all, differing []pipeline.Verdict) error {
 		}
 	}
 	if len(differing) > 0 {
-		fmt.Printf("\nNot equal to a rebuild: %s. `tarn run --full` rebuilds every table from bronze.\n", counted(len(differing), "table"))
+		fmt.Printf("\nNot equal to a rebuild: %s. `tarn run --full` rebuilds every table from bronze.\n",
+			counted(len(differing), "table"))
 	} else {
 		fmt.Println("\nEvery table that was compared equals its rebuild.")
 	}

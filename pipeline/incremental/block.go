@@ -99,7 +99,9 @@ func (a *analysis) block(q *sqltree.Query) (b *block, obstacle string) {
 func (b *block) order(steps []*step, conjuncts []sqltree.Node) {
 	placed := map[*sqltree.Relation]bool{}
 	fits := func(refs []sqltree.Ref, with *step) bool {
-		return !slices.ContainsFunc(refs, func(r sqltree.Ref) bool { return !placed[r.Relation] && r.Relation != with.relation })
+		return !slices.ContainsFunc(refs, func(r sqltree.Ref) bool {
+			return !placed[r.Relation] && r.Relation != with.relation
+		})
 	}
 	merit := func(s *step) int64 {
 		switch {
@@ -111,7 +113,8 @@ func (b *block) order(steps []*step, conjuncts []sqltree.Node) {
 			return 1
 		}
 		for _, conjunct := range conjuncts {
-			if refs := sqltree.Refs(conjunct); fits(refs, s) && reads(refs, s.relation) && !readsOnly(refs, s.relation) {
+			refs := sqltree.Refs(conjunct)
+			if fits(refs, s) && reads(refs, s.relation) && !readsOnly(refs, s.relation) {
 				return 2
 			}
 		}
@@ -158,7 +161,8 @@ func columnsIn(relation *sqltree.Relation, refs []sqltree.Ref) []int {
 // refs returns the columns that the block reads, leaving aside the join of one step, which may be nil.
 func (b *block) refs(except *step) []sqltree.Ref {
 	q := b.query
-	refs := sqltree.Refs(slices.Concat(q.Outputs, q.GroupBy, q.DistinctOn, b.orderBy(), b.where, []sqltree.Node{q.Having, q.Qualify})...)
+	refs := sqltree.Refs(slices.Concat(q.Outputs, q.GroupBy, q.DistinctOn, b.orderBy(), b.where,
+		[]sqltree.Node{q.Having, q.Qualify})...)
 	for _, s := range b.steps {
 		if refs = append(refs, sqltree.Refs(s.filters...)...); s != except {
 			refs = append(refs, s.needs()...)
@@ -192,7 +196,9 @@ func partitionOf(q *sqltree.Query) (partition []sqltree.Node, obstacle string) {
 			return
 		}
 		if partition != nil {
-			usable = slices.DeleteFunc(usable, func(e sqltree.Node) bool { return !slices.ContainsFunc(partition, sameAs(e)) })
+			usable = slices.DeleteFunc(usable, func(e sqltree.Node) bool {
+				return !slices.ContainsFunc(partition, sameAs(e))
+			})
 		}
 		if partition = usable; len(usable) == 0 {
 			obstacle = "groupings and windows that have no column in common"

@@ -125,7 +125,7 @@ func (p *planner) touchedBy(b *block, expressions []sqltree.Node) string {
 	if columns, plain := plainColumns(driver.relation, expressions); plain && !hasRepeats(columns) {
 		return unionAll(p.touched(driver.node, columns), p.probes(b, columns))
 	}
-	// An expression may fail on a row that WHERE or a join would have dropped, so it can ignore them only if it is safe.
+	// An expression may fail on a row that WHERE or a join would drop, so only a safe one can ignore them.
 	safe := len(b.steps) == 1 && len(b.where)+len(driver.filters) == 0 || !slices.ContainsFunc(expressions, isComputed)
 	if safe && readsOnly(refs, driver.relation) {
 		columns := columnsIn(driver.relation, refs)
@@ -138,7 +138,8 @@ func (p *planner) touchedBy(b *block, expressions []sqltree.Node) string {
 	var parts []string
 	for in, rows := range p.drivers(b) {
 		if rows != "" {
-			parts = append(parts, "select "+p.selectList(expressions, after)+" "+p.joined(b, world(in), joining{driver: rows}))
+			from := p.joined(b, world(in), joining{driver: rows})
+			parts = append(parts, "select "+p.selectList(expressions, after)+" "+from)
 		}
 	}
 	return unionAll(parts...)

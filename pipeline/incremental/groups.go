@@ -23,19 +23,22 @@ func (p *planner) narrowGroups(pr *probe, s *step) (applied, found bool) {
 			column, other = other, column
 		}
 		ref, _ := sqltree.RefOf(column)
-		if conjunct.Type() != "COMPARE_EQUAL" || ref.Relation != s.relation || !readsOnly(sqltree.Refs(other), pr.relation) {
+		if conjunct.Type() != "COMPARE_EQUAL" || ref.Relation != s.relation ||
+			!readsOnly(sqltree.Refs(other), pr.relation) {
 			continue
 		}
 		value := b.query.Outputs[ref.Index]
 		arguments := sqltree.Arguments(value)
-		if count, picks := picking[sqltree.FunctionName(value)]; picks && count == len(arguments) && sqltree.IsAggregate(value) {
+		count, picks := picking[sqltree.FunctionName(value)]
+		if picks && count == len(arguments) && sqltree.IsAggregate(value) {
 			value = arguments[0]
 		}
 		if !rowLevel(value) {
 			continue
 		}
 		matching := " semi join " + pr.changes + " on " + p.sql(sqltree.Compare("COMPARE_EQUAL", value, other), after)
-		keys := p.keys("select "+p.selectList(b.partition, after)+" "+p.joined(b, after, joining{last: matching}), len(b.partition))
+		from := p.joined(b, after, joining{last: matching})
+		keys := p.keys("select "+p.selectList(b.partition, after)+" "+from, len(b.partition))
 		if keys != nil {
 			s.standIn = as(s.relation, s.node.allColumns(), p.restricted(b, after, b.partition, keys))
 		}

@@ -15,7 +15,8 @@ func ImpliedKey(q *sqltree.Query, keyOf func(table string) []string) []int {
 	case q.Kind == sqltree.Stored:
 		var key []int
 		for _, name := range keyOf(q.Table) {
-			key = append(key, slices.IndexFunc(q.Names, func(other string) bool { return strings.EqualFold(name, other) }))
+			named := func(other string) bool { return strings.EqualFold(name, other) }
+			key = append(key, slices.IndexFunc(q.Names, named))
 		}
 		return key
 	case q.Kind != sqltree.Selection || q.Irregular != "" && q.Irregular != "LIMIT",

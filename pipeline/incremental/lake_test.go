@@ -112,7 +112,8 @@ func (m *model) refresh() incremental.Result {
 	})
 	got := enginetest.Rows(m.t, m.session, "select "+columns+" from "+m.name)
 	if want := enginetest.Rows(m.t, m.session, "select "+columns+" from ("+m.query+")"); got != want {
-		m.t.Fatalf("%s\nkey %v, %s (%s)\ngot  %.600s\nwant %.600s", m.query, m.key, result.Strategy, result.Reason, got, want)
+		m.t.Fatalf("%s\nkey %v, %s (%s)\ngot  %.600s\nwant %.600s",
+			m.query, m.key, result.Strategy, result.Reason, got, want)
 	}
 	return result
 }

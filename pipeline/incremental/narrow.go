@@ -91,7 +91,9 @@ func linkToSmall(
 ) (*step, *sqltree.Relation, []sqltree.Node) {
 	within := func(a, b *sqltree.Relation) func(sqltree.Node) bool {
 		return func(condition sqltree.Node) bool {
-			return !slices.ContainsFunc(sqltree.Refs(condition), func(r sqltree.Ref) bool { return r.Relation != a && r.Relation != b })
+			return !slices.ContainsFunc(sqltree.Refs(condition), func(r sqltree.Ref) bool {
+				return r.Relation != a && r.Relation != b
+			})
 		}
 	}
 	for _, s := range slices.Backward(large) {
@@ -102,7 +104,8 @@ func linkToSmall(
 				continue
 			}
 			if ties := within(s.relation, refs[at].Relation); ties(condition) {
-				return s, refs[at].Relation, slices.DeleteFunc(slices.Clone(conditions), func(c sqltree.Node) bool { return !ties(c) })
+				on := slices.DeleteFunc(slices.Clone(conditions), func(c sqltree.Node) bool { return !ties(c) })
+				return s, refs[at].Relation, on
 			}
 		}
 	}
@@ -118,9 +121,9 @@ const firstBreak = `
 		) group by {alike}, edge, is_end having sum({weight}) <> 0
 	)`
 
-// horizon serves a join to an interval, as of a fact to the version of a dimension in effect at its time. It returns the
-// expression that must lie in the interval, and the least value that it can have in an affected row, or nil if there is
-// no such row. When dimensions change as of now, that spares reading the past.
+// horizon serves a join to an interval, as of a fact to the version of a dimension in effect at its time. It returns
+// the expression that must lie in the interval, and the least value that it can have in an affected row, or nil if
+// there is no such row. When dimensions change as of now, that spares reading the past.
 func (p *planner) horizon(pr *probe) (point, bound sqltree.Node, ok bool) {
 	if !pr.cancels {
 		return nil, nil, false
@@ -158,7 +161,8 @@ func (p *planner) horizon(pr *probe) (point, bound sqltree.Node, ok bool) {
 		return lower.point, nil, true
 	}
 	// Only these order alike whatever they are compared with, and come back exactly from text.
-	exact := slices.Contains([]string{"DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE", "INTEGER", "BIGINT"}, sqlType.String)
+	exactTypes := []string{"DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE", "INTEGER", "BIGINT"}
+	exact := slices.Contains(exactTypes, sqlType.String)
 	return lower.point, p.constant(engine.Literal(value.String) + "::" + sqlType.String), exact
 }
 

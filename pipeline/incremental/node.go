@@ -85,7 +85,8 @@ func (n *node) traces(column int) bool {
 		return slices.ContainsFunc(b.partition, sameAs(output))
 	}
 	ref, isColumn := sqltree.RefOf(output)
-	return output.Class() == "CONSTANT" || isColumn && ref.Relation == b.driver().relation && b.driver().node.traces(ref.Index)
+	return output.Class() == "CONSTANT" ||
+		isColumn && ref.Relation == b.driver().relation && b.driver().node.traces(ref.Index)
 }
 
 func (n *node) tracesAll(columns []int) bool {

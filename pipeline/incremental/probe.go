@@ -36,7 +36,7 @@ type probe struct {
 	steps    []*step // its own copies
 
 	// cancels: the changes have weights, and a row that matches as many old versions as new ones, alike in the columns
-	// seen beyond the join, is not affected. That is most matches when a new version of a dimension closes the one before.
+	// seen beyond the join, is not affected. That is most matches when a dimension's version closes the one before.
 	cancels bool
 	seen    []int
 }
@@ -75,12 +75,15 @@ func (p *planner) changesOf(s *step, seen []int) *probe {
 		}
 		return nil
 	}
-	used := slices.Compact(slices.Sorted(slices.Values(slices.Concat(seen, columnsIn(s.relation, sqltree.Refs(s.on...))))))
+	used := slices.Concat(seen, columnsIn(s.relation, sqltree.Refs(s.on...)))
+	used = slices.Compact(slices.Sorted(slices.Values(used)))
 	delta := p.delta(s.node, used)
 	if delta == "" {
 		return nil
 	}
-	return &probe{relation: s.relation, changes: as(s.relation, used, delta), on: s.on, cancels: !s.relation.AsOf, seen: seen}
+	return &probe{
+		relation: s.relation, changes: as(s.relation, used, delta), on: s.on, cancels: !s.relation.AsOf, seen: seen,
+	}
 }
 
 // uncancelled is the clauses that keep, of a probe's matches, those that do not cancel. kept is its select list.

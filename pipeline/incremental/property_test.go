@@ -32,15 +32,18 @@ var shapes = []string{
 	`select x.a, x.b, y.c from $1 x left join $2 y on x.a = y.a where y.b is null`,
 	`select x.a, x.b, y.c from $1 x join $2 y on x.a is not distinct from y.a and x.b between y.b and y.c`,
 	`select x.a, x.c as b, y.a as c from $1 x left join $2 y on x.b >= y.b and x.b < y.c`,
-	`select x.a, x.c as b, z.a as c from $1 x join $2 y on x.a = y.a left join t3 z on z.a = x.b and y.c > z.b and z.c > y.c`,
-	`select x.a, y.b, z.a as c from $1 x join t1 y on x.c = y.a left join $2 z on z.a = y.b and y.c between z.b and z.c`,
+	`select x.a, x.c as b, z.a as c from $1 x join $2 y on x.a = y.a left
+		 join t3 z on z.a = x.b and y.c > z.b and z.c > y.c`,
+	`select x.a, y.b, z.a as c from $1 x join t1 y on x.c = y.a left
+		 join $2 z on z.a = y.b and y.c between z.b and z.c`,
 	`select x.a, y.b, x.c from (select a, min(b) as b, max(c) as c from $1 group by a) x left join $2 y on y.a = x.b`,
 	`select x.b as a, y.c as b, z.c from t1 x, $1 y, $2 z, t2 w where x.a = y.a and y.b = z.a and z.b = w.b`,
 	`select x.a, x.b, y.c from (from $1 where a = 1) x cross join (from $2 where b = 2) y`,
 	`select x.a, y.b, x.c + y.c as c from t1 x join t1 y on x.b = y.a`,
 	`select * from $1 x semi join $2 y on x.a = y.b`,
 	`select * from $1 x anti join $2 y on x.a = y.b and x.c < y.c`,
-	`select x.a, x.b, y.c from $1 x asof left join (select a, b, max(c) as c from $2 group by all) y on x.a = y.a and x.b >= y.b`,
+	`select x.a, x.b, y.c from $1 x asof left join (select a, b, max(c) as c from $2 group by all)
+		 y on x.a = y.a and x.b >= y.b`,
 	`select a, b, y.c from $1 x asof join (select a, b, sum(c)::int as c from $2 group by 1, 2) y using (a, b)`,
 	`select * from $1 x where exists (from $2 y where y.a = x.b and y.c > 0)`,
 	`select * from $1 x where not exists (select 1 from $2 y where y.a = x.a and y.b <> x.b)`,
@@ -64,7 +67,8 @@ var shapes = []string{
 	`select a % 2 as a, min(b) as b, median(c)::int as c from $1 where b <> 2 group by 1 key:a`,
 	`select max(b) as a, count(c)::int as b, min(c) as c from $1 group by a`,
 	`select y.a, sum(x.b)::int as b, count(y.c)::int as c from $1 x left join $2 y on x.b = y.b group by all key:a`,
-	`select x.a, y.b, sum(x.c)::int as c from $1 x join $2 y on x.a = y.a group by x.a, y.b having sum(x.c) > 1 key:a,b`,
+	`select x.a, y.b, sum(x.c)::int as c from $1 x join $2 y on x.a = y.a
+		 group by x.a, y.b having sum(x.c) > 1 key:a,b`,
 	`select a, max(b) as b, min(c) as c from $1 group by a having b > 1 key:a`,
 	`select distinct a, b, c % 2 as c from $1 key:a,b,c`,
 	`select distinct on (a) a, b, c from $1 order by a, b desc nulls first, c key:a`,
@@ -72,7 +76,8 @@ var shapes = []string{
 	`select a, rank() over (partition by a, c order by b)::int as b, count(*) over (partition by a)::int as c from $1`,
 	`select * from $1 qualify row_number() over (partition by a order by b desc, c) = 1 key:a`,
 	`select a, b, lag(sum(c)) over (partition by a order by b)::int as c from $1 group by a, b key:a,b`,
-	`select x.a, x.b, y.c from $1 x join (from $2 qualify dense_rank() over (partition by a order by b) = 1) y on x.b = y.a`,
+	`select x.a, x.b, y.c from $1 x
+		 join (from $2 qualify dense_rank() over (partition by a order by b) = 1) y on x.b = y.a`,
 	`select a + 10 as a, b, c from (select a, max(b) as b, min(c) as c from $1 group by a) key:a`,
 }
 

@@ -40,7 +40,8 @@ func (j Job) Refresh(ctx context.Context, s *engine.Session) (Result, error) {
 	var abandoned error
 	if decision.Strategy == Incremental {
 		if result, err = j.update(ctx, s, decision); err != nil {
-			if decision.Reason, abandoned = whyRebuild(decision.Reason, err); decision.Reason == "" || ctx.Err() != nil {
+			decision.Reason, abandoned = whyRebuild(decision.Reason, err)
+			if decision.Reason == "" || ctx.Err() != nil {
 				return Result{}, err
 			}
 		}

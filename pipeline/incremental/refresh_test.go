@@ -26,16 +26,20 @@ func TestStrategies(t *testing.T) {
 		{`select len(l) as n from (select list(id) as l from sales group by shop)`, "", "list() without an ORDER BY"},
 		{`select "(id + 1)" as next from (select id + 1 from sales)`, "", "Tarn cannot follow what (id + 1) refers to"},
 		{`pivot sales on shop in (0, 1) using sum(amount) group by day`, "", "PIVOT"},
-		{`select shop, first(id) as latest from (from sales order by id desc) group by shop`, "shop", "over a sorted subquery"},
+		{`select shop, first(id) as latest from (from sales order by id desc) group by shop`,
+			"shop", "over a sorted subquery"},
 		{`select distinct on (shop) shop, id from (from sales order by id desc)`, "shop", "over a sorted subquery"},
-		{`select id, lag(id) over (partition by shop) as n from (from sales order by id desc)`, "", "over a sorted subquery"},
+		{`select id, lag(id) over (partition by shop) as n from (from sales order by id desc)`,
+			"", "over a sorted subquery"},
 		{`select shop, count(s.*) as n from shops left join sales s using (shop) group by shop`, "", "count(TABLE.*)"},
-		{`select * from (from sales using sample 100% (bernoulli) limit 99), (from shops limit 9) s(s)`, "", "a sample"},
+		{`select * from (from sales using sample 100% (bernoulli) limit 99), (from shops limit 9) s(s)`,
+			"", "a sample"},
 		{`select shop, max(id) as top, (select count(*) from sales where id < top) as n from sales group by shop`,
 			"", "reads the outer row"},
 
 		// What cannot be followed does no harm where it reads nothing that changed.
-		{`with recursive days(day) as (select date '2026-03-01' union all select day + 1 from days where day < '2026-03-09')
+		{`with recursive days(day) as (select date '2026-03-01' union all select day + 1
+		 from days where day < '2026-03-09')
 		  select day, count(id) as n from days left join sales using (day) group by day`, "day", ""},
 		{`select id, top from sales, (select max(shop) as top from shops)`, "id", ""},
 
@@ -44,8 +48,10 @@ func TestStrategies(t *testing.T) {
 		  union all select 'shops', avg(shop) from shops`, "kind", ""},
 		{`select day::varchar as label, sum(amount / 3) as total from sales group by day`, "label", ""},
 		{`select note from sales union all select shop from shops`, "", ""},
-		{`select struct_pack(id, shop) as pair, [nullif(shop, 1)] as list, count(*) as n from sales group by all`, "pair", ""},
-		{`select s as whole, note.upper() as loud, list_transform([1], lambda id: id + s.id) as l from sales s`, "", ""},
+		{`select struct_pack(id, shop) as pair, [nullif(shop, 1)] as list, count(*) as n from sales group by all`,
+			"pair", ""},
+		{`select s as whole, note.upper() as loud, list_transform([1], lambda id: id + s.id) as l from sales s`,
+			"", ""},
 		{`select shop, max(columns('^(id|amount)$')) as "top_\1" from sales group by shop`, "shop", ""},
 		{`select * exclude (note) rename (id as sale) from sales natural join shops`, "sale", ""},
 		{`select id, '{"a": 1}' -> 'a' as j, 'it''s, ''x'', ' || note as quoted from sales`, "id", ""},
@@ -53,8 +59,10 @@ func TestStrategies(t *testing.T) {
 		{`select id // 8 as part, count(*) as n from sales group by all having part > 0`, "", ""},
 		{`select id // 8 as id, count(*) as n from sales group by 1
 		  qualify rank() over (partition by id // 8 order by n) = 1 and id // 8 < 2`, "id", ""},
-		{`select shop, (select id from sales s where s.shop = h.shop order by day desc, id limit 1) as latest from shops h`, "", ""},
-		{`select shop, (select sum(id) from sales s where s.shop = h.shop limit 1 offset 0) as total from shops h`, "", ""},
+		{`select shop, (select id
+		 from sales s where s.shop = h.shop order by day desc, id limit 1) as latest from shops h`, "", ""},
+		{`select shop, (select sum(id) from sales s where s.shop = h.shop limit 1 offset 0) as total from shops h`,
+			"", ""},
 		{`select id from sales where shop = any([id, 2])`, "id", ""},
 		{`select code, count(*) as n from (select note as code from sales union all select id from sales
 		  union all select null from sales union all select 'none' from sales) group by code`, "code", ""},
@@ -65,14 +73,16 @@ func TestStrategies(t *testing.T) {
 	}
 	l := newLake(t)
 	l.overwrite("shops", `select range::int as shop, 'shop ' || range as name from range(3)`)
-	l.overwrite("sales", `select range::int as id, (range % 3)::int as shop, date '2026-03-01' + (range % 7)::int as day,
+	l.overwrite("sales", `select range::int as id, (range % 3)::int as shop,
+		 date '2026-03-01' + (range % 7)::int as day,
 		(range * 1.25)::decimal(9,2) as amount, ['x', 'Y', 'y', null][range % 4 + 1] as note from range(40)`)
 	models := make([]*model, len(cases))
 	for i, c := range cases {
 		models[i] = l.model(fmt.Sprint("m", i), c.query, strings.Fields(c.key)...)
 	}
 	l.delete("sales", "id in (4, 7)")
-	l.insert("sales", `from (values (7, 1, date '2026-03-09', 3.10, 'x'), (50, null, null, null, null)) v(id, shop, day, amount, note)`)
+	l.insert("sales", `from (values (7, 1, date '2026-03-09', 3.10, 'x'), (50, null, null, null, null))
+		 v(id, shop, day, amount, note)`)
 	for i, c := range cases {
 		result := models[i].refresh()
 		if (result.Strategy == incremental.Incremental) != (c.want == "") || !strings.Contains(result.Reason, c.want) {
@@ -94,8 +104,13 @@ func TestOnlyDifferingRowsAreWritten(t *testing.T) {
 		model          *model
 		strategy       incremental.Strategy
 		added, removed int64
-	}{{rebuilt, incremental.Full, 1, 2}, {downstream, incremental.Incremental, 3, 3}, {downstream, incremental.Unchanged, 0, 0}} {
-		if got := step.model.refresh(); got.Strategy != step.strategy || got.Added != step.added || got.Removed != step.removed {
+	}{
+		{rebuilt, incremental.Full, 1, 2},
+		{downstream, incremental.Incremental, 3, 3},
+		{downstream, incremental.Unchanged, 0, 0},
+	} {
+		got := step.model.refresh()
+		if got.Strategy != step.strategy || got.Added != step.added || got.Removed != step.removed {
 			t.Errorf("%s: %s +%d -%d", step.model.name, got.Strategy, got.Added, got.Removed)
 		}
 	}

@@ -95,7 +95,9 @@ func takesRowsAsTheyCome(q *sqltree.Query) string {
 // readsSorted reports whether rows may reach q in the order of an ORDER BY.
 func readsSorted(q *sqltree.Query) (sorted bool) {
 	for _, relation := range q.Relations {
-		relation.Query.Visit(func(inner *sqltree.Query) { sorted = sorted || inner.Sorted && len(inner.DistinctOn) == 0 })
+		relation.Query.Visit(func(inner *sqltree.Query) {
+			sorted = sorted || inner.Sorted && len(inner.DistinctOn) == 0
+		})
 	}
 	return sorted
 }

@@ -143,7 +143,8 @@ func (p *planner) evaluate(b *block, in world, how joining) string {
 	clause(" qualify %s", q.Qualify)
 	if orders := varying(b.orderBy()); len(orders) > 0 {
 		text.WriteString(" order by " + engine.Join(orders, ", ", func(order sqltree.Node) string {
-			return p.sql(order.Child("expression"), in) + orderWords[order.Type()] + orderWords[order.Text("null_order")]
+			direction := orderWords[order.Type()] + orderWords[order.Text("null_order")]
+			return p.sql(order.Child("expression"), in) + direction
 		}))
 	}
 	return text.String()

@@ -13,6 +13,7 @@ func (a *analysis) subquerySteps(b *block) (steps []*step, obstacle string) {
 	expressions := slices.Concat(q.Outputs, b.where, q.DistinctOn, b.orderBy(), []sqltree.Node{q.Having, q.Qualify})
 	for _, expression := range sqltree.Subqueries(expressions...) {
 		inner := sqltree.QueryOf(expression)
+		mustBeTrue := slices.ContainsFunc(b.where, sameAs(expression))
 		switch operand := expression.Child("child"); {
 		case !a.node(inner).changed:
 		case len(inner.Outer) > 0:
@@ -22,10 +23,10 @@ func (a *analysis) subquerySteps(b *block) (steps []*step, obstacle string) {
 			}
 			steps = append(steps, s)
 		case expression.Text("comparison_type") == "COMPARE_EQUAL" && len(inner.Names) == 1 && rowLevel(operand):
-			steps = append(steps, a.membershipSteps(inner, operand, slices.ContainsFunc(b.where, sameAs(expression)))...)
+			steps = append(steps, a.membershipSteps(inner, operand, mustBeTrue)...)
 		case expression.Text("comparison_type") == "COMPARE_EQUAL" && sqltree.FunctionName(operand) == "row" &&
 			len(sqltree.Arguments(operand)) == len(inner.Names) && rowLevel(operand):
-			steps = append(steps, a.rowMembershipSteps(inner, operand, slices.ContainsFunc(b.where, sameAs(expression)))...)
+			steps = append(steps, a.rowMembershipSteps(inner, operand, mustBeTrue)...)
 		default:
 			return nil, "a subquery whose value bears on every row"
 		}
@@ -60,8 +61,9 @@ func (a *analysis) rowMembershipSteps(inner *sqltree.Query, row sqltree.Node, mu
 		member := sqltree.Ref{Relation: relation, Index: i}.Node()
 		equal.on = append(equal.on, sqltree.Compare("COMPARE_NOT_DISTINCT_FROM", operand, member))
 		for _, value := range []sqltree.Node{operand, member} {
-			if isNull := sqltree.Operator("OPERATOR_IS_NULL", value); !mustBeTrue {
-				steps = append(steps, &step{relation: relation, node: equal.node, join: sqltree.Left, on: []sqltree.Node{isNull}})
+			if !mustBeTrue {
+				isNull := []sqltree.Node{sqltree.Operator("OPERATOR_IS_NULL", value)}
+				steps = append(steps, &step{relation: relation, node: equal.node, join: sqltree.Left, on: isNull})
 			}
 		}
 	}

@@ -18,7 +18,8 @@ func Ties(q *sqltree.Query, keysOf func(table string) [][]string) (doubtful []sq
 			return covers(inner, by, keysOf)
 		}
 		for _, window := range sqltree.Find(sqltree.IsWindow, inner.Expressions()...) {
-			if sqltree.FunctionName(window) == "row_number" && !total(window.Children("partitions"), window.Children("orders")) {
+			if sqltree.FunctionName(window) == "row_number" &&
+				!total(window.Children("partitions"), window.Children("orders")) {
 				doubtful = append(doubtful, window)
 			}
 		}
@@ -33,7 +34,9 @@ func Ties(q *sqltree.Query, keysOf func(table string) [][]string) (doubtful []sq
 // it takes the key of any one relation for enough.
 func covers(q *sqltree.Query, by []sqltree.Node, keysOf func(string) [][]string) bool {
 	coversAll := func(expressions []sqltree.Node) bool {
-		return !slices.ContainsFunc(expressions, func(e sqltree.Node) bool { return !slices.ContainsFunc(by, sameAs(e)) })
+		return !slices.ContainsFunc(expressions, func(e sqltree.Node) bool {
+			return !slices.ContainsFunc(by, sameAs(e))
+		})
 	}
 	if q.Grouped {
 		return coversAll(q.GroupBy)

@@ -21,7 +21,9 @@ func (p *planner) terms(root *node, j Job) []term {
 	columns := key
 	if len(key) == 0 || !root.tracesAll(key) {
 		// Without a key, only a grouping makes it likely that the columns that trace also pick few rows.
-		columns = slices.DeleteFunc(root.allColumns(), func(column int) bool { return root.plain || !root.traces(column) })
+		columns = slices.DeleteFunc(root.allColumns(), func(column int) bool {
+			return root.plain || !root.traces(column)
+		})
 	}
 	if len(columns) == 0 {
 		return p.termsByRow(root, j.Target, key)

@@ -65,7 +65,8 @@ func (g *Graph) Add(layer, table string, columns, pii []string, trace Trace) {
 		if _, known := g.inputs[column]; !known {
 			g.inputs[column] = inputs
 			g.nodes = append(g.nodes, Node{
-				ID: column.String(), Table: table, Column: column.Name, Layer: layer, PII: slices.Contains(pii, column.Name),
+				ID: column.String(), Table: table, Column: column.Name, Layer: layer,
+				PII: slices.Contains(pii, column.Name),
 			})
 		}
 	}

@@ -57,7 +57,8 @@ func (v View) Text(impact bool) string {
 		}
 	}
 	if impact && len(tables) > 0 {
-		fmt.Fprintf(&text, "\nThrough filters and joins, it bears on which rows these have:\n  %s\n", strings.Join(tables, "\n  "))
+		fmt.Fprintf(&text, "\nThrough filters and joins, it bears on which rows these have:\n  %s\n",
+			strings.Join(tables, "\n  "))
 	} else if len(tables) > 0 {
 		text.WriteString("\nFiltered, joined or grouped by:\n")
 		for _, table := range tables {

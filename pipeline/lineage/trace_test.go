@@ -49,7 +49,8 @@ func describe(uses lineage.Uses, shown ...lineage.Use) string {
 	var names []string
 	for column, use := range uses {
 		if slices.Contains(shown, use) && (use != lineage.Filter || column.Name != "*") {
-			names = append(names, map[lineage.Use]string{lineage.Reduced: "#", lineage.Filter: "?"}[use]+column.String())
+			mark := map[lineage.Use]string{lineage.Reduced: "#", lineage.Filter: "?"}[use]
+			names = append(names, mark+column.String())
 		}
 	}
 	slices.Sort(names)
@@ -62,62 +63,63 @@ func TestFollow(t *testing.T) {
 		create table t (a int, b int, c varchar);
 		create table u (a int, d int, s struct(x int, y varchar), l int[])`))
 	// Each column's inputs, and then after // what decides the rows.
-	for query, want := range map[string]string{
-		`select a + b, 1 from t where c = ''`:                                                      "t.a t.b |  // ?t.c",
-		`select * from t join u using (a) where d > 0`:                                             "t.a | t.b | t.c | u.d | u.s | u.l // ?t.a ?u.a ?u.d",
-		`select a from t right join u using (a)`:                                                   "u.a // ?t.a ?u.a",
-		`select a from t full join u using (a)`:                                                    "t.a u.a // ?t.a ?u.a",
-		`select d from t natural join u`:                                                           "u.d // ?t.a ?u.a",
-		`select * from t anti join u on b = d`:                                                     "t.a | t.b | t.c // ?t.b ?u.d",
-		`select * exclude (a) replace (c || a as b) rename (c as z) from t`:                        "t.a t.c | t.c // ",
-		`select min(columns('a|b')), columns(lambda n: n = 'c') from t group by all`:               "t.a | t.b | t.c // ?t.c",
-		`select * like '%b' from t`:                                                                "t.b // ",
-		`select greatest(*columns(['a', 'b'])) g from t`:                                           "t.a t.b // ",
-		`select a from t where columns('a|b') > 0`:                                                 "t.a // ?t.a ?t.b",
-		`select c as z, z || 'x' as y, b as a, a + 1 from t where y <> ''`:                         "t.c | t.c | t.b | t.a // ?t.c",
-		`select a as b from t order by b limit 1`:                                                  "t.a // ?t.a",
-		`select max(c) as b from t group by a having b > ''`:                                       "t.c // ?t.a ?t.c",
-		`select t, to_json(q) from t, (select d from u) q`:                                         "t.a t.b t.c | u.d // ",
-		`select s.x, u.s.y, c.upper().lower(), #1 from (from t, u) u`:                              "u.s | u.s | t.c | t.a // ",
-		`select b, z from (select a as b, unnest(s), d from u) q(b, y, z)`:                         "u.a | u.s // ?u.s",
-		`select s.*, d from u`:                                                                     "u.s | u.s | u.d // ",
-		`select list_transform(l, lambda a: a + d) from u`:                                         "u.d u.l // ",
-		`select x from u, unnest(l) v(x)`:                                                          "u.l // ?u.l",
-		`select z from t, (select c as z)`:                                                         "t.c // ",
-		`select a_1 from (select a, c as a from t)`:                                                "t.c // ",
-		`with t(b, a) as (select d, l from u), v as (from t) select a from v`:                      "u.l // ",
-		`select (with t as (select d as c from u) select max(c) from t), c from t`:                 "u.d | t.c // ",
-		`with recursive r(p, q) as (select '', c from t union select q, p from r) select p from r`: "t.c // ",
-		`select a, c from t union all select d, s.y from u`:                                        "t.a u.d | t.c u.s // ",
-		`select a, b from t union all by name select d as b, l from u`:                             "t.a | t.b u.d | u.l // ",
-		`select a from t except select d from u`:                                                   "t.a // ?t.a ?u.d",
-		`select (select max(d) from u where u.a = b) from t`:                                       "?t.b ?u.a u.d // ",
-		`select a in (select d from u), exists (from u where d = b) from t`:                        "t.a u.d | #u.* ?t.b ?u.d // ",
-		`select count(distinct c), mask(min(c)), count(*), sum(a) filter (b > 0) from t`:           "#t.c | #t.c | #t.* | ?t.b t.a // ",
-		`select lag(a) over w, row_number() over w from t window w as (partition by c order by b)`: "" +
-			"?t.b ?t.c t.a | #t.* ?t.b ?t.c // ",
-		`select mode() within group (order by c), list(a order by c), arg_max(a, c) from t`: "" +
-			"#t.* t.c | ?t.c t.a | t.a t.c // ",
-		`select case when c like 'x%' then 1 end, surrogate_key(c) from t`: "t.c | t.c // ",
-		`from t pivot (max(c) for b in (1, 2))`:                            "t.a | t.c | t.c // ?t.a ?t.b",
-		`from t unpivot (v for n in (a, b))`:                               "t.c | t.a t.b | t.a t.b // ?t.c",
-		`select v from t, (values (1), (b)) x(v)`:                          "t.b // ",
-		`select concat(columns(s.*), d) from u`:                            "u.d u.s | u.d u.s // ",
-		`select count(t.*), max(c) from t`:                                 "#t.a #t.b #t.c | t.c // ",
-		`select d = any(l) from u`:                                         "u.d u.l // ",
-		`select z from u, (select unnest(l)) q(z)`:                         "u.l // ?u.l",
-		`from (select a, b from t) pivot (count(*) for b in (1))`:          "t.a | #t.* ?t.a ?t.b // ?t.a ?t.b",
+	for _, c := range []struct{ query, want string }{
+		{`select a + b, 1 from t where c = ''`, "t.a t.b |  // ?t.c"},
+		{`select * from t join u using (a) where d > 0`, "t.a | t.b | t.c | u.d | u.s | u.l // ?t.a ?u.a ?u.d"},
+		{`select a from t right join u using (a)`, "u.a // ?t.a ?u.a"},
+		{`select a from t full join u using (a)`, "t.a u.a // ?t.a ?u.a"},
+		{`select d from t natural join u`, "u.d // ?t.a ?u.a"},
+		{`select * from t anti join u on b = d`, "t.a | t.b | t.c // ?t.b ?u.d"},
+		{`select * exclude (a) replace (c || a as b) rename (c as z) from t`, "t.a t.c | t.c // "},
+		{`select min(columns('a|b')), columns(lambda n: n = 'c') from t group by all`, "t.a | t.b | t.c // ?t.c"},
+		{`select * like '%b' from t`, "t.b // "},
+		{`select greatest(*columns(['a', 'b'])) g from t`, "t.a t.b // "},
+		{`select a from t where columns('a|b') > 0`, "t.a // ?t.a ?t.b"},
+		{`select c as z, z || 'x' as y, b as a, a + 1 from t where y <> ''`, "t.c | t.c | t.b | t.a // ?t.c"},
+		{`select a as b from t order by b limit 1`, "t.a // ?t.a"},
+		{`select max(c) as b from t group by a having b > ''`, "t.c // ?t.a ?t.c"},
+		{`select t, to_json(q) from t, (select d from u) q`, "t.a t.b t.c | u.d // "},
+		{`select s.x, u.s.y, c.upper().lower(), #1 from (from t, u) u`, "u.s | u.s | t.c | t.a // "},
+		{`select b, z from (select a as b, unnest(s), d from u) q(b, y, z)`, "u.a | u.s // ?u.s"},
+		{`select s.*, d from u`, "u.s | u.s | u.d // "},
+		{`select list_transform(l, lambda a: a + d) from u`, "u.d u.l // "},
+		{`select x from u, unnest(l) v(x)`, "u.l // ?u.l"},
+		{`select z from t, (select c as z)`, "t.c // "},
+		{`select a_1 from (select a, c as a from t)`, "t.c // "},
+		{`with t(b, a) as (select d, l from u), v as (from t) select a from v`, "u.l // "},
+		{`select (with t as (select d as c from u) select max(c) from t), c from t`, "u.d | t.c // "},
+		{`with recursive r(p, q) as (select '', c from t union select q, p from r) select p from r`, "t.c // "},
+		{`select a, c from t union all select d, s.y from u`, "t.a u.d | t.c u.s // "},
+		{`select a, b from t union all by name select d as b, l from u`, "t.a | t.b u.d | u.l // "},
+		{`select a from t except select d from u`, "t.a // ?t.a ?u.d"},
+		{`select (select max(d) from u where u.a = b) from t`, "?t.b ?u.a u.d // "},
+		{`select a in (select d from u), exists (from u where d = b) from t`, "t.a u.d | #u.* ?t.b ?u.d // "},
+		{`select count(distinct c), mask(min(c)), count(*), sum(a) filter (b > 0) from t`,
+			"#t.c | #t.c | #t.* | ?t.b t.a // "},
+		{`select lag(a) over w, row_number() over w from t window w as (partition by c order by b)`,
+			"?t.b ?t.c t.a | #t.* ?t.b ?t.c // "},
+		{`select mode() within group (order by c), list(a order by c), arg_max(a, c) from t`,
+			"#t.* t.c | ?t.c t.a | t.a t.c // "},
+		{`select case when c like 'x%' then 1 end, surrogate_key(c) from t`, "t.c | t.c // "},
+		{`from t pivot (max(c) for b in (1, 2))`, "t.a | t.c | t.c // ?t.a ?t.b"},
+		{`from t unpivot (v for n in (a, b))`, "t.c | t.a t.b | t.a t.b // ?t.c"},
+		{`select v from t, (values (1), (b)) x(v)`, "t.b // "},
+		{`select concat(columns(s.*), d) from u`, "u.d u.s | u.d u.s // "},
+		{`select count(t.*), max(c) from t`, "#t.a #t.b #t.c | t.c // "},
+		{`select d = any(l) from u`, "u.d u.l // "},
+		{`select z from u, (select unnest(l)) q(z)`, "u.l // ?u.l"},
+		{`from (select a, b from t) pivot (count(*) for b in (1))`, "t.a | #t.* ?t.a ?t.b // ?t.a ?t.b"},
 
-		`select list_transform([1], lambda t: t.c) from t`:                                    "unresolved",
-		`select list_transform(['x'], lambda c: c.lower()) from t`:                            "unresolved",
-		`select a from (from (select c, a, b from t) pivot (max(c.lower()) for b in (1, 2)))`: "unresolved",
-		`select p from (select q.*, 1, d from u, (select unnest(s) as z) q) w(n, o, p)`:       "unresolved",
-		`select "(a + 1)" from (select a + 1 from t)`:                                         "unresolved",
-		`select p from u, (select unnest(s), 1 as one) q(o, p, r)`:                            "unresolved",
-		`select (with w as (select c) from w) from t`:                                         "unresolved",
+		{`select list_transform([1], lambda t: t.c) from t`, "unresolved"},
+		{`select list_transform(['x'], lambda c: c.lower()) from t`, "unresolved"},
+		{`select a from (from (select c, a, b from t) pivot (max(c.lower()) for b in (1, 2)))`, "unresolved"},
+		{`select p from (select q.*, 1, d from u, (select unnest(s) as z) q) w(n, o, p)`, "unresolved"},
+		{`select "(a + 1)" from (select a + 1 from t)`, "unresolved"},
+		{`select p from u, (select unnest(s), 1 as one) q(o, p, r)`, "unresolved"},
+		{`select (with w as (select c) from w) from t`, "unresolved"},
 	} {
 		got := "unresolved"
-		resolved, err := resolve(t, s, query)
+		resolved, err := resolve(t, s, c.query)
 		if _, unresolved := errors.AsType[*sqltree.UnresolvedError](err); !unresolved {
 			check(t, err)
 			trace := lineage.Follow(resolved)
@@ -125,8 +127,8 @@ func TestFollow(t *testing.T) {
 				return describe(uses, lineage.Value, lineage.Reduced, lineage.Filter)
 			}) + " // " + describe(trace.Rows, lineage.Filter)
 		}
-		if got != want {
-			t.Errorf("%s\ngot  %s (%v)\nwant %s", query, got, err, want)
+		if got != c.want {
+			t.Errorf("%s\ngot  %s (%v)\nwant %s", c.query, got, err, c.want)
 		}
 	}
 }
@@ -156,7 +158,8 @@ func TestEveryColumnOfTPCDSIsTraced(t *testing.T) {
 		}
 	}
 	// These are labels that the queries spell out.
-	if want := "channel channel g_state lochierarchy channel ship_carriers channel col_name channel channel"; len(queries) != 99 || strings.Join(constant, " ") != want {
+	want := "channel channel g_state lochierarchy channel ship_carriers channel col_name channel channel"
+	if len(queries) != 99 || strings.Join(constant, " ") != want {
 		t.Errorf("of %d columns in %d queries, these come from no table: %v", columns, len(queries), constant)
 	}
 }

@@ -77,7 +77,8 @@ var remedies = map[[2]nodeKind]string{
 
 func (d *decoder) expect(n *node, kind nodeKind) bool {
 	if n.kind != kind {
-		d.report(n.place.Errorf("expected %s, found %s", kind, n.kind).WithHint("%s", remedies[[2]nodeKind{kind, n.kind}]))
+		d.report(n.place.Errorf("expected %s, found %s", kind, n.kind).
+			WithHint("%s", remedies[[2]nodeKind{kind, n.kind}]))
 	}
 	return n.kind == kind
 }

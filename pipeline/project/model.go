@@ -64,7 +64,8 @@ func (l *loader) loadHeader(model *Model) {
 		return
 	}
 	if at := strings.Index(header, "/*"); at >= 0 {
-		l.report(model.File.Whole().Narrow(start+at, len("/*")).Errorf("in SQL, this opens a comment within the header").
+		l.report(model.File.Whole().Narrow(start+at, len("/*")).
+			Errorf("in SQL, this opens a comment within the header").
 			WithHint(`reword it, or write it as "/\x2A" within double quotes`))
 		return
 	}

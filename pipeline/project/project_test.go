@@ -84,12 +84,14 @@ func TestMistakesAreLocated(t *testing.T) {
 		{"sources/a.yml", "path: x.csv\nmode: upsrt\n", `did you mean "upsert"?`},
 		{"sources/a.yml", "path: *.csv\n", `quote a value that starts with *`},
 		{"sources/my orders.yml", "path: x.csv\n", `"my orders" cannot be a name`},
-		{"models/gold/a.sql", "-- note\n/* tarn\nchecks:\n  - not_nul: id\n*/\nselect 1", `a.sql:4:5: unknown key "not_nul"`},
+		{"models/gold/a.sql", "-- note\n/* tarn\nchecks:\n  - not_nul: id\n*/\nselect 1",
+			`a.sql:4:5: unknown key "not_nul"`},
 		{"models/gold/a.sql", "/* tarn\nkey: id\nselect 1", `the header is never closed`},
 		{"models/gold/ops_runs.sql", "select 1", `kept for Tarn's own records`},
 		{"models/a.sql", "select 1", `a model belongs to a layer`},
 	} {
-		if _, err := load(t, map[string]string{test.file: test.text}); err == nil || !strings.Contains(err.Error(), test.want) {
+		_, err := load(t, map[string]string{test.file: test.text})
+		if err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s %.60q:\ngot  %.300v\nwant %s", test.file, test.text, err, test.want)
 		}
 	}
@@ -109,8 +111,9 @@ func TestSecretsAreRedacted(t *testing.T) {
 
 func TestDurations(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"0": 0, "90s": 90 * time.Second, "1h30m": 90 * time.Minute, "2 Days": 48 * time.Hour, "50ms": 50 * time.Millisecond,
-		"": -1, "5": -1, "3 months": -1, "99999999w": -1,
+		"0": 0, "90s": 90 * time.Second, "1h30m": 90 * time.Minute, "2 Days": 48 * time.Hour,
+		"50ms": 50 * time.Millisecond,
+		"":     -1, "5": -1, "3 months": -1, "99999999w": -1,
 	} {
 		got := project.Duration(-1)
 		if err := got.UnmarshalText([]byte(text)); time.Duration(got) != want || (err != nil) != (want < 0) {

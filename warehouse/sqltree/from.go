@@ -143,7 +143,8 @@ func (r *resolver) tableFunction(reference Node, outer *scope, ctes *cte) *Relat
 		giveUp("this use of %s()", name)
 	}
 	synonym := ""
-	if alias := reference.Text("alias"); alias != "" && len(q.Names) == 1 && len(reference.Strings("column_name_alias")) == 0 {
+	alias := reference.Text("alias")
+	if alias != "" && len(q.Names) == 1 && len(reference.Strings("column_name_alias")) == 0 {
 		q.Names[0], synonym = alias, q.Names[0]
 	}
 	if reference.Text("with_ordinality") == "WITH_ORDINALITY" {

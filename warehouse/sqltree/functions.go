@@ -11,7 +11,7 @@ func nameSet(names string) map[string]bool {
 }
 
 // A call's tree does not say whether it aggregates, and asking DuckDB would cost each run 15 ms. A test keeps this list
-// equal to DuckDB's; the last line is macros.
+// equal to DuckDB's; those from geomean on are macros.
 var aggregates = nameSet(`
 	any_value approx_count_distinct approx_quantile approx_top_k arbitrary arg_max arg_max_null arg_max_nulls_last
 	arg_min arg_min_null arg_min_nulls_last argmax argmin array_agg avg bit_and bit_or bit_xor bitstring_agg bool_and
@@ -20,7 +20,8 @@ var aggregates = nameSet(`
 	mean median min min_by mode product quantile quantile_cont quantile_disc regr_avgx regr_avgy regr_count
 	regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy reservoir_quantile sem skewness stddev stddev_pop
 	stddev_samp string_agg sum sum_no_overflow sumkahan var_pop var_samp variance variant_group_object
-	geomean geometric_mean json_group_array json_group_object json_group_structure variant_group_array wavg weighted_avg`)
+	geomean geometric_mean json_group_array json_group_object json_group_structure variant_group_array
+	wavg weighted_avg`)
 
 // unnesting functions make several rows of one, in a select list.
 var unnesting = nameSet(`unnest unlist generate_subscripts regexp_split_to_table`)
@@ -80,5 +81,6 @@ var tableFunctions = map[string][]string{
 
 // ReadsOutside reports whether a node yields rows from somewhere other than tables and constants, such as a file.
 func ReadsOutside(n Node) bool {
-	return n.Type() == "SHOW_REF" || n.Type() == "TABLE_FUNCTION" && tableFunctions[FunctionName(n.Child("function"))] == nil
+	return n.Type() == "SHOW_REF" ||
+		n.Type() == "TABLE_FUNCTION" && tableFunctions[FunctionName(n.Child("function"))] == nil
 }

@@ -28,7 +28,9 @@ func (e *UnresolvedError) Error() string { return "Tarn cannot follow " + e.What
 // fails with *UnresolvedError rather than guess.
 func Resolve(tree Node, catalog Catalog) (query *Query, err error) {
 	defer catch(&err)
-	r := &resolver{catalog: catalog, stored: map[string]*Query{}, tables: map[nodeID]*Relation{}, bound: map[nodeID]Node{}}
+	r := &resolver{
+		catalog: catalog, stored: map[string]*Query{}, tables: map[nodeID]*Relation{}, bound: map[nodeID]Node{},
+	}
 	return r.query(tree, nil, nil), nil
 }
 

@@ -119,14 +119,15 @@ func (s *scope) starColumns(star Node) []column {
 		columns = slices.DeleteFunc(columns, func(c column) bool { return matches(c, "", name) })
 	}
 	for _, excluded := range star.Children("qualified_exclude_list") {
-		merged := len(s.named(excluded.Text("column"))) == 1 && slices.ContainsFunc(s.relations, func(r *Relation) bool {
-			return r.alias != Fold(excluded.Text("table")) && indexOf(r.Names, excluded.Text("column")) >= 0
+		name := excluded.Text("column")
+		merged := len(s.named(name)) == 1 && slices.ContainsFunc(s.relations, func(r *Relation) bool {
+			return r.alias != Fold(excluded.Text("table")) && indexOf(r.Names, name) >= 0
 		})
 		if merged && star.Text("relation_name") == "" {
 			giveUp("an EXCLUDE of one side of a USING column")
 		}
 		columns = slices.DeleteFunc(columns, func(c column) bool {
-			return matches(c, excluded.Text("table"), excluded.Text("column"))
+			return matches(c, excluded.Text("table"), name)
 		})
 	}
 	for _, replacement := range star.Children("replace_list") {
