@@ -167,6 +167,11 @@ func (j *judge) staleKeys() Finding {
 		v.Message = fmt.Sprintf("the newest events of %d keys are in quarantine, ", v.Rows) +
 			"so silver has older rows for them, or none"
 	}
+	if n := j.state.Keyless; n > 0 {
+		v.Rows += n
+		v.Message = strings.TrimPrefix(fmt.Sprintf("%s; the newest snapshot has rows in quarantine whose keys cannot be "+
+			"read, so %d of its deletes may be in error", v.Message, n), "; ")
+	}
 	return v.finish("see them with {look}")
 }
 

@@ -75,13 +75,26 @@ func (r *reviewer) inLoad(id int64) string {
 	return fmt.Sprintf("%s = %d", loadColumn, id)
 }
 
-// countHeldKeys counts the keys that the newest load has only in quarantine.
+// countHeldKeys counts the keys that the newest load has only in quarantine and, if it deletes any, its rows whose keys
+// could not be read.
 func (r *reviewer) countHeldKeys(ctx context.Context) (err error) {
-	r.state.StaleKeys = 0
-	if loads := r.state.Loads; len(loads) > 0 && loads[len(loads)-1].Quarantined && len(r.key) > 0 {
-		newest := r.inLoad(loads[len(loads)-1].ID)
-		r.state.StaleKeys, err = r.leftOut(ctx, newest+" and _quarantined", newest+" and not _quarantined")
+	r.state.StaleKeys, r.state.Keyless = 0, 0
+	loads := r.state.Loads
+	if len(loads) == 0 || !loads[len(loads)-1].Quarantined || len(r.key) == 0 {
+		return nil
 	}
+	newest := r.inLoad(loads[len(loads)-1].ID)
+	r.state.StaleKeys, err = r.leftOut(ctx, newest+" and _quarantined", newest+" and not _quarantined")
+	if err != nil || len(loads) == 1 {
+		return err
+	}
+	var keyless int64
+	query := fmt.Sprintf("select count(*) from (%s) where %s and _quarantined and not (%s)", r.all, newest, r.hasKey())
+	if err := r.session.Row(ctx, query, &keyless); err != nil || keyless == 0 {
+		return err
+	}
+	deleted, err := r.leftOut(ctx, r.inLoad(loads[len(loads)-2].ID), newest)
+	r.state.Keyless = min(keyless, deleted)
 	return err
 }
 

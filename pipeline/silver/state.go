@@ -53,6 +53,7 @@ type summary struct {
 	Untimed   bool     `json:"untimed,omitzero"`   // there is a delete without a time
 
 	StaleKeys int64  `json:"staleKeys,omitzero"` // whose newest event is quarantined
+	Keyless   int64  `json:"keyless,omitzero"`   // rows of the newest snapshot that may stand for keys which it deletes
 	Loads     []load `json:"loads,omitzero"`     // of a snapshot source, oldest first
 }
 
