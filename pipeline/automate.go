@@ -25,7 +25,8 @@ type Automation struct {
 const (
 	idleLook     = 500 * time.Millisecond
 	settlingLook = 200 * time.Millisecond
-	lookingShare = 20 // at most a twentieth of the time is spent looking, however many files there are
+	slowestLook  = 30 * time.Second
+	lookingShare = 20 // among very many files, a twentieth of the time is spent looking
 
 	// A run waits for files to stop arriving, and for longer for them to stop growing.
 	arrivingPatience = 5 * time.Second
@@ -54,7 +55,7 @@ func (w *Workspace) Automate(ctx context.Context, a Automation) error {
 				wait = settlingLook
 			}
 		}
-		wait = max(wait, lookingShare*time.Since(began))
+		wait = max(wait, min(lookingShare*time.Since(began), slowestLook))
 		if next, ok := config.NextRun(since); !ok || !a.Schedule {
 			since = began
 		} else if began.Before(next) {

@@ -136,6 +136,9 @@ func (r *run) buildModel(ctx context.Context, session *lazySession, st *step) er
 	if err != nil {
 		return err
 	}
+	if r.gate.current.Restores > 0 && len(job.Target.Domains("tarn.")) == 0 {
+		job.Force = "it was rolled back"
+	}
 	if column := st.table.Model.Time; column != "" && !r.day.IsZero() {
 		job.Window = &incremental.Window{Column: column, From: r.day, To: r.day.AddDate(0, 0, 1)}
 	}
