@@ -101,7 +101,14 @@ func withParams(address *url.URL, pairs ...string) *url.URL {
 
 func (a *apiPull) readPages(ctx context.Context, first *url.URL) error {
 	a.pages, a.rows, a.seam, a.least, a.most = 0, 0, "", -1, -1
+	asked := map[xxh3.Uint128]bool{}
 	for address := a.countedPage(first); address != nil; {
+		digest := xxh3.HashString128(address.String())
+		if asked[digest] && !a.isCounted() {
+			return fmt.Errorf("%s: the page leads back to an earlier one: check paging in %s",
+				a.describe(address), a.Source.File.Path)
+		}
+		asked[digest] = true
 		if a.pages == a.MaxPages {
 			return fmt.Errorf("the API has more than %d pages: raise max_pages or the pages' size", a.MaxPages)
 		}

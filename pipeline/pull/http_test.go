@@ -147,6 +147,10 @@ func TestPaging(t *testing.T) {
 			"states a total of 7 rows, and its pages held 3"},
 		"an offset that is ignored": {"paging: offset",
 			func(http.ResponseWriter, *http.Request, int) string { return ids(0, 3) }, "the same as the one before"},
+		"cursors in a circle": {"paging: {type: cursor, next: next}, max_pages: 9",
+			func(_ http.ResponseWriter, _ *http.Request, request int) string {
+				return fmt.Sprintf(`{"next": "c%d", "rows": %s}`, request%2, ids(request%2, request%2+1))
+			}, "leads back to an earlier one"},
 		"no last page": {"paging: page, max_pages: 4",
 			func(_ http.ResponseWriter, _ *http.Request, request int) string { return ids(request, request+1) },
 			"more than 4 pages"},
