@@ -59,7 +59,7 @@ func (p *paragraphs) grid(g *grid) {
 func milliseconds(n int64) string { return elapsed(time.Duration(n) * time.Millisecond) }
 
 // printSummary says what a run did: the tasks that had work, what needs attention, where gold stands, and what to do.
-func printSummary(report ops.Run) error { return printReport(report, report.DryRun) }
+func printSummary(report ops.Run) error { return printReport(report, false) }
 
 // printReport gives what does not close the gate a line each, unless it is to go into detail: a warning may stand for
 // months.
@@ -76,7 +76,7 @@ func printReport(report ops.Run, detailed bool) error {
 			out.problem(task.Name+" failed: ", task.Error)
 		}
 	}
-	out.checks(report.Checks, detailed)
+	out.checks(report, detailed)
 	for _, note := range report.Notes {
 		out.headline("!", yellow, note)
 	}
@@ -158,8 +158,8 @@ func (p *paragraphs) days(days []ops.Day) {
 // longestShownSQL leaves long queries to --json.
 const longestShownSQL = 200
 
-func (p *paragraphs) checks(checks []quality.Result, detailed bool) {
-	listed, sampled := false, false
+func (p *paragraphs) checks(report ops.Run, detailed bool) {
+	checks, listed, sampled := report.Checks, false, false
 	for _, check := range checks {
 		if check.Status == quality.Warned || check.Status == quality.Accepted {
 			if p.started = p.started && (detailed || !listed); detailed {
@@ -170,7 +170,7 @@ func (p *paragraphs) checks(checks []quality.Result, detailed bool) {
 			listed, sampled = true, sampled || check.Sample != nil
 		}
 	}
-	if sampled && !detailed {
+	if sampled && !detailed && !report.DryRun {
 		p.detail("`tarn runs last` shows some of the rows.")
 	}
 	for _, check := range checks {
