@@ -2,11 +2,13 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
@@ -16,6 +18,7 @@ import (
 var (
 	wordPattern    = regexp.MustCompile(`\w+`)
 	explainPattern = regexp.MustCompile(`(?i)^explain\s*(\([^)]*\)|analy[sz]e\b)?`)
+	missingPattern = regexp.MustCompile(`^Table with name "?(.*?)"? does not exist`)
 	// catalogPattern finds queries that list tables rather than name them.
 	catalogPattern = regexp.MustCompile(`\b(show|information_schema|duckdb_(tables|views|columns))\b`)
 )
@@ -36,14 +39,29 @@ func (w *Workspace) Query(
 		// Matching words rather than parsing also serves statements that have no tree, such as EXPLAIN.
 		folded := sqltree.Fold(query)
 		words, listsTables := wordPattern.FindAllString(folded, -1), catalogPattern.MatchString(folded)
+		var known []string
 		wanted := func(name string) bool {
+			known = append(known, name)
 			return slices.Contains(words, name) || listsTables && !strings.HasPrefix(name, "_")
 		}
 		if err := w.bindTables(ctx, s, gold, wanted); err != nil {
 			return err
 		}
-		return use(s, gold.Number)
+		return suggestTable(use(s, gold.Number), known)
 	})
+}
+
+// suggestTable mends DuckDB's guess at a misspelt table's name, which it makes from the few that have been bound.
+func suggestTable(err error, known []string) error {
+	failure, ok := errors.AsType[*engine.Error](err)
+	if !ok {
+		return err
+	}
+	match := missingPattern.FindStringSubmatch(failure.Message)
+	if match == nil {
+		return err
+	}
+	return &engine.Error{Kind: failure.Kind, Span: failure.Span, Message: match[0] + "\n" + project.Suggestion(match[1], known)}
 }
 
 func (w *Workspace) bindTables(

@@ -23,7 +23,7 @@ func (a *app) checkCommand() *cobra.Command {
 		mistakes, located := errors.AsType[project.Diagnostics](err)
 		warnings := project.Diagnostics{}
 		if err == nil {
-			warnings = graph.Warnings()
+			warnings, err = a.workspace.Warnings(cmd.Context(), graph)
 		}
 		switch {
 		case *asJSON && (err == nil || located):
