@@ -13,8 +13,12 @@ func (a *analysis) subquerySteps(b *block) (steps []*step, obstacle string) {
 	expressions := slices.Concat(q.Outputs, b.where, q.DistinctOn, b.orderBy(), []sqltree.Node{q.Having, q.Qualify})
 	for _, expression := range sqltree.Subqueries(expressions...) {
 		inner := sqltree.QueryOf(expression)
-		mustBeTrue := slices.ContainsFunc(b.where, sameAs(expression))
-		switch operand := expression.Child("child"); {
+		operand := expression.Child("child")
+		operands := []sqltree.Node{operand}
+		if sqltree.FunctionName(operand) == "row" && len(inner.Names) > 1 {
+			operands = sqltree.Arguments(operand)
+		}
+		switch {
 		case !a.node(inner).changed:
 		case len(inner.Outer) > 0:
 			s, ok := a.correlatedStep(inner)
@@ -22,11 +26,10 @@ func (a *analysis) subquerySteps(b *block) (steps []*step, obstacle string) {
 				return nil, "a subquery that reads the outer row other than in the WHERE of a simple SELECT"
 			}
 			steps = append(steps, s)
-		case expression.Text("comparison_type") == "COMPARE_EQUAL" && len(inner.Names) == 1 && rowLevel(operand):
-			steps = append(steps, a.membershipSteps(inner, operand, mustBeTrue)...)
-		case expression.Text("comparison_type") == "COMPARE_EQUAL" && sqltree.FunctionName(operand) == "row" &&
-			len(sqltree.Arguments(operand)) == len(inner.Names) && rowLevel(operand):
-			steps = append(steps, a.rowMembershipSteps(inner, operand, mustBeTrue)...)
+		case expression.Text("comparison_type") == "COMPARE_EQUAL" && rowLevel(operand) &&
+			len(operands) == len(inner.Names):
+			mustBeTrue := slices.ContainsFunc(b.where, sameAs(expression))
+			steps = append(steps, a.membershipSteps(inner, operands, mustBeTrue)...)
 		default:
 			return nil, "a subquery whose value bears on every row"
 		}
@@ -34,38 +37,26 @@ func (a *analysis) subquerySteps(b *block) (steps []*step, obstacle string) {
 	return steps, ""
 }
 
-// membershipSteps serve `operand IN (inner)`. Unless it only has to be true, it matters whether it is false or NULL,
-// which turns on whether inner has a NULL, and for a NULL operand on whether it has any row.
-func (a *analysis) membershipSteps(inner *sqltree.Query, operand sqltree.Node, mustBeTrue bool) []*step {
-	relation := a.newRelation(inner)
-	member := sqltree.Ref{Relation: relation}.Node()
-	conditions := []sqltree.Node{sqltree.Compare("COMPARE_EQUAL", operand, member)}
-	if !mustBeTrue {
-		conditions = append(conditions,
-			sqltree.Operator("OPERATOR_IS_NULL", operand), sqltree.Operator("OPERATOR_IS_NULL", member))
+// membershipSteps serve `operand IN (inner)`, and the same of a row of operands. Unless it only has to be true, it
+// matters whether it is false or NULL, which turns on inner's rows with a NULL, and for a NULL operand on all of them.
+func (a *analysis) membershipSteps(inner *sqltree.Query, operands []sqltree.Node, mustBeTrue bool) []*step {
+	relation, join := a.newRelation(inner), sqltree.Semi
+	if len(operands) > 1 {
+		join = sqltree.Left // beside a NULL, a member's other values count too
 	}
-	steps := make([]*step, len(conditions))
-	for i, condition := range conditions {
-		steps[i] = &step{relation: relation, node: a.node(inner), join: sqltree.Semi, on: []sqltree.Node{condition}}
-	}
-	return steps
-}
-
-// rowMembershipSteps serve `(a, b) IN (inner)` in the same way. Only a member that equals it can make it true, but one
-// with a NULL can make it NULL, and so can any member if it has a NULL itself.
-func (a *analysis) rowMembershipSteps(inner *sqltree.Query, row sqltree.Node, mustBeTrue bool) []*step {
-	relation := a.newRelation(inner)
-	equal := &step{relation: relation, node: a.node(inner), join: sqltree.Left}
-	steps := []*step{equal}
-	for i, operand := range sqltree.Arguments(row) {
+	conditions := [][]sqltree.Node{nil}
+	for i, operand := range operands {
 		member := sqltree.Ref{Relation: relation, Index: i}.Node()
-		equal.on = append(equal.on, sqltree.Compare("COMPARE_NOT_DISTINCT_FROM", operand, member))
+		conditions[0] = append(conditions[0], sqltree.Compare("COMPARE_EQUAL", operand, member))
 		for _, value := range []sqltree.Node{operand, member} {
 			if !mustBeTrue {
-				isNull := []sqltree.Node{sqltree.Operator("OPERATOR_IS_NULL", value)}
-				steps = append(steps, &step{relation: relation, node: equal.node, join: sqltree.Left, on: isNull})
+				conditions = append(conditions, []sqltree.Node{sqltree.Operator("OPERATOR_IS_NULL", value)})
 			}
 		}
+	}
+	steps := make([]*step, len(conditions))
+	for i, on := range conditions {
+		steps[i] = &step{relation: relation, node: a.node(inner), join: join, on: on}
 	}
 	return steps
 }
