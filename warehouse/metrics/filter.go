@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math/big"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"tarn/warehouse/engine"
 )
@@ -116,13 +118,17 @@ func (q *query) conditionSQL(f Filter, name, sqlType string) (string, error) {
 	if len(params) == 0 {
 		return engine.SQL(op.sql, engine.Holes{"all": "null"}), nil
 	}
+	// A day stands for the whole of it, as in from and to, and not for its midnight.
+	if strings.HasPrefix(sqlType, "TIMESTAMP") && !slices.ContainsFunc(values, hasTime) {
+		op.sql = strings.ReplaceAll(op.sql, "{x}", "{x}::date")
+	}
 	holes := engine.Holes{"all": strings.Join(params, ", "), "first": params[0], "last": params[len(params)-1]}
 	return engine.SQL(op.sql, holes), nil
 }
 
 var (
 	numericType = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(.*\)|FLOAT|DOUBLE)$`)
-	numberText  = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
+	numberText  = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,3})?$`)
 )
 
 // coerce gives a value the kind of what it is compared with. Left to itself, DuckDB would round the text '2.7' to
@@ -140,5 +146,24 @@ func coerce(value any, sqlType string) (any, bool) {
 	if sqlType == "DOUBLE" || sqlType == "FLOAT" {
 		return text, numberText.MatchString(text) || slices.Contains([]string{"NaN", "Infinity", "-Infinity"}, text)
 	}
-	return json.Number(text), numberText.MatchString(text)
+	return exactNumber(text)
+}
+
+// exactNumber spells a number without an exponent. With one, or with more digits than a decimal has, it would be bound
+// as a double, and DuckDB would round both the column and the filter's other values to match.
+func exactNumber(text string) (json.Number, bool) {
+	const maxDigits = 38
+	if len(text) > 2*maxDigits || !numberText.MatchString(text) {
+		return "", false
+	}
+	number, _ := new(big.Rat).SetString(text) // the pattern admits nothing else
+	places, _ := number.FloatPrec()
+	plain := number.FloatString(places)
+	return json.Number(plain), len(strings.NewReplacer("-", "", ".", "").Replace(plain)) <= maxDigits
+}
+
+// hasTime reports whether a value is more than a day.
+func hasTime(value any) bool {
+	_, err := time.Parse(time.DateOnly, fmt.Sprint(value))
+	return value != nil && err != nil
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tarn/format"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/sqltree"
 )
@@ -189,23 +190,12 @@ func (s *source) measure(aggregate sqltree.Node) measure {
 }
 
 // repeatedValue finds a joined column whose value passes into n as it is, and so once for each row that joins to it.
-// One that only decides, or that scales a column of the row itself, such as a price does a quantity, is harmless.
+// One that only decides, or that scales a value of the row itself, such as a price does a quantity, is harmless.
 func (s *source) repeatedValue(n sqltree.Node) (repeated sqltree.Node) {
-	ownValue := func(operand sqltree.Node) bool {
-		isColumn := func(n sqltree.Node) bool { return n.Class() == "COLUMN_REF" }
-		return s.repeatedValue(operand) == nil && len(sqltree.Find(isColumn, operand)) > 0
-	}
-	sqltree.Walk(n, func(n sqltree.Node) bool {
-		switch name := sqltree.FunctionName(n); {
-		case repeated != nil, slices.Contains([]string{"COMPARISON", "BETWEEN", "CONJUNCTION", "LAMBDA"}, n.Class()),
-			slices.Contains([]string{"OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL", "OPERATOR_NOT", "COMPARE_IN"}, n.Type()):
-			return false
-		case n.Child("when_expr") != nil:
-			repeated = s.repeatedValue(n.Child("then_expr"))
-			return false
-		case name == "*" || name == "/":
-			return !slices.ContainsFunc(sqltree.Arguments(n), ownValue)
-		case n.Class() == "COLUMN_REF":
+	s.walkValues(n, func(n sqltree.Node) bool {
+		if name := sqltree.FunctionName(n); name == "*" || name == "/" {
+			return !slices.ContainsFunc(sqltree.Arguments(n), s.isOwnValue)
+		} else if n.Class() == "COLUMN_REF" && repeated == nil {
 			if via, _, _, _ := s.resolve(n); via != nil {
 				repeated = n
 			}
@@ -213,6 +203,41 @@ func (s *source) repeatedValue(n sqltree.Node) (repeated sqltree.Node) {
 		return true
 	})
 	return repeated
+}
+
+// isOwnValue reports whether n is an amount of the row itself. A 1 or a 0 that the row decides on is not.
+func (s *source) isOwnValue(n sqltree.Node) (own bool) {
+	s.walkValues(n, func(n sqltree.Node) bool {
+		own = own || n.Class() == "COLUMN_REF"
+		return true
+	})
+	return own && s.repeatedValue(n) == nil
+}
+
+// walkValues is sqltree.Walk without the conditions, which decide on a value but do not pass into it.
+func (s *source) walkValues(root sqltree.Node, visit func(sqltree.Node) bool) {
+	sqltree.Walk(root, func(n sqltree.Node) bool {
+		if n.Child("when_expr") != nil {
+			s.walkValues(n.Child("then_expr"), visit)
+			return false
+		}
+		return n.Class() != "LAMBDA" && !s.isCondition(n) && visit(n)
+	})
+}
+
+var (
+	conditionKinds = strings.Fields(`COMPARISON BETWEEN CONJUNCTION
+		OPERATOR_IS_NULL OPERATOR_IS_NOT_NULL OPERATOR_NOT COMPARE_IN COMPARE_NOT_IN`)
+	conditionFunctions = strings.Fields(`~~ !~~ ~~* !~~* contains starts_with ends_with regexp_matches regexp_full_match`)
+)
+
+func (s *source) isCondition(n sqltree.Node) bool {
+	if n.Class() == "COLUMN_REF" {
+		_, column, _, ok := s.resolve(n)
+		return ok && s.typeOf(column).Kind == format.Boolean
+	}
+	return slices.Contains(conditionKinds, n.Class()) || slices.Contains(conditionKinds, n.Type()) ||
+		slices.Contains(conditionFunctions, sqltree.FunctionName(n))
 }
 
 func (c *compiler) applyFilter(m *metric) bool {

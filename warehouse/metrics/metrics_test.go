@@ -231,8 +231,10 @@ const small = `create table t as from (values
 	('2024-03-05', 'a', 9007199254740995, 30), ('2024-03-20', null, 9007199254740996, 5), ('2025-02-28', '007', 0, 0))
 	v(day, shop, size, amount)`
 
-var smallDefinition = map[string]string{"t": `{table: t, time: day, dimensions: {shop: shop, size: size},
-  metrics: {total: sum(amount), lines: count(*), share: lines / total, newest: max(day), so_far: {expr: total, cumulative: true}}}`}
+var smallDefinition = map[string]string{"t": `{table: t, time: day,
+  dimensions: {shop: shop, size: size, noon: day + interval 12 hour},
+  metrics: {total: sum(amount), lines: count(*), share: lines / total, newest: max(day), cents: sum(amount * 0.01),
+    so_far: {expr: total, cumulative: true}, this_year: {expr: lines, cumulative: year}}}`}
 
 func TestRequests(t *testing.T) {
 	f := compile(t, small, smallDefinition)
@@ -253,6 +255,18 @@ func TestRequests(t *testing.T) {
 		{`{'metric': 'lines', 'filters': [{'dimension': 'size', 'value': '2.7'}]}`, "0"},
 		{`{'metric': 'total', 'filters': [{'dimension': 'size', 'value': '9007199254740995'}]}`, "30"},
 		{`{'metric': 'total', 'filters': [{'dimension': 'size', 'op': 'between', 'values': [2, 3]}]}`, "70"},
+		{`{'metric': 'total', 'filters': [{'dimension': 'size', 'values': [9007199254740995, 1e0, 1e30]}]}`, "31"},
+		{`{'metric': 'total', 'filters': [{'dimension': 'size', 'value': 9.007199254740995e15}]}`, "30"},
+		{`{'metric': 'total', 'filters': [{'dimension': 'size', 'op': 'gt', 'value': 1e-7}]}`, "106"},
+		{`{'metric': 'total', 'filters': [{'dimension': 'size', 'values': [9007199254740995, 1e40]}]}`, "cannot be compared"},
+		{`{'metric': 'total', 'filters': [{'metric': 'total', 'op': 'gt', 'value': 105.999}]}`, "106"},
+		{`{'metric': 'cents', 'filters': [{'metric': 'cents', 'op': 'gt', 'value': 1.059}]}`, "1.06"},
+		{`{'metric': 'total', 'filters': [{'dimension': 'noon', 'op': 'between', 'values': ['2024-02-10', '2024-02-29']}]}`, "60"},
+		{`{'metric': 'total', 'filters': [{'dimension': 'noon', 'value': '2024-02-29'}]}`, "40"},
+		{`{'metric': 'total', 'filters': [{'dimension': 'noon', 'op': 'gt', 'value': '2024-03-20T11:00:00'}]}`, "5"},
+		{`{'metric': 'this_year', 'from': '2025-06-01', 'to': '2025-06-30'}`, "1"},
+		{`{'metric': 'this_year', 'from': '2026-01-01', 'to': '2026-01-31'}`, "0"},
+		{`{'metric': 'so_far', 'from': '2026-01-01', 'to': '2026-01-31'}`, "106"},
 		{`{'metric': 'so_far', 'grain': 'year', 'filters': [{'dimension': 'shop', 'value': 'b'}]}`, "2024-01-01,40; 2025-01-01,40"},
 
 		{`{'metric': 'total', 'grain': 'month', 'from': '2024-02-01', 'to': '2024-03-31', 'compare': 'previous_period'}`,
@@ -266,6 +280,12 @@ func TestRequests(t *testing.T) {
 			"2023-01-01,1,0,1,; 2024-01-01,5,1,4,400; 2025-01-01,1,5,-4,-80"},
 		{`{'metric': 'total', 'grain': 'day', 'from': '2025-02-01', 'compare': 'previous_year'}`,
 			"2025-02-10,,20,,; 2025-02-28,0,,,"},
+		{`{'metric': 'total', 'grain': 'day', 'from': '2024-02-29', 'to': '2024-03-01', 'compare': 'previous_year'}`,
+			"2024-02-29,40,,,"},
+		{`{'metric': 'total', 'grain': 'month', 'from': '2024-04-01', 'to': '2024-04-30', 'compare': 'previous_period'}`,
+			"2024-04-01,,35,,"},
+		{`{'metric': 'lines', 'grain': 'month', 'compare': 'previous_period', 'filters': [{'dimension': 'shop', 'value': 'b'}]}`,
+			"2024-02-01,1,0,1,; 2024-03-01,0,1,-1,-100"},
 		{`{'metrics': ['newest', 'so_far'], 'from': '2025-02-01', 'to': '2025-02-28', 'compare': 'previous_year'}`,
 			"2025-02-28,106,2024-02-29,71,35,49.29577464788732"},
 
@@ -310,6 +330,31 @@ func TestCasesThatOtherToolsGotWrong(t *testing.T) {
 	f.expect(`{'metric': 'stock', 'grain': 'day', 'to': '2024-03-01'}`, "2024-03-01,100")
 	f.expect(`{'metrics': ['lines', 'shipping'], 'dimensions': ['order_id']}`, "1,3,9")
 	f.expect(`{'metric': 'lines', 'grain': 'day'}`, "has no time")
+}
+
+func TestAJoinedAmountIsNeverSummedForEachLine(t *testing.T) {
+	const tables = `create table orders as select 1 as order_id, 9 as shipping, true as rush, 'web' as channel;
+		create table lines as select 1 as order_id, 2 as quantity, true as paid, 'tea' as kind from range(3)`
+	const refused = "this column is joined"
+	for expr, want := range map[string]string{
+		"sum(shipping * case when kind = 'tea' then 1 else 0 end)": refused,
+		"sum(shipping * (quantity > 0)::int)":                      refused,
+		"sum(shipping * (kind not in ('cups'))::int)":              refused,
+		"sum(shipping * (kind like 't%')::int)":                    refused,
+		"sum(paid::int * shipping)":                                refused,
+		"sum(shipping * if(paid, quantity, 0))":                    "54",
+		"count_if(rush)":                                           "3",
+		"count_if(channel like 'w%')":                              "3",
+	} {
+		f := compile(t, tables, map[string]string{
+			"lines": "table: lines\njoins: [{table: orders, key: order_id}]\nmetrics:\n  m: " + expr,
+		})
+		if want != refused {
+			f.expect(`{'metric': 'm'}`, want)
+		} else if !strings.Contains(fmt.Sprint(f.mistakes.Err()), refused) {
+			t.Errorf("%s: got %v", expr, f.mistakes.Err())
+		}
+	}
 }
 
 func TestMistakesInDefinitions(t *testing.T) {

@@ -45,6 +45,9 @@ func (p *part) withEnds() string {
 	}
 	if p.grain != "" {
 		holes["ends"] = engine.SQL(endOfPeriods, engine.Holes{"period": p.layer.periodOf("_day", p.grain)})
+	} else if reset := p.cumulative; reset != "" && reset != "all" {
+		// A range that starts after the table's last total was reset has none of it.
+		holes["ends"] += where([]string{p.layer.periodOf("_first", reset) + " <= _last"})
 	}
 	return engine.SQL(periodEnds, holes)
 }

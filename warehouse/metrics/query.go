@@ -185,10 +185,21 @@ func (q *query) combine(parts []*part, columns []string) string {
 	union := engine.Join(parts, "\nunion all by name\n", (*part).aligned)
 	sql := "with " + definitions + "\n" + selectList(append(groups, columns...)) + "\nfrom " + nested(union)
 	if q.back != nil && q.grain != "" {
-		// The last periods, moved forward, would otherwise make rows for a time that has not come.
-		present := slices.DeleteFunc(slices.Clone(parts), func(p *part) bool { return p.earlier })
-		last := engine.Join(present, ", ", func(p *part) string { return "(select max(period) from " + p.name() + ")" })
-		sql += where([]string{"(period <= greatest(" + last + ") or period is null)"})
+		sql += where(q.comparedPeriods())
 	}
 	return sql + groupBy(len(groups))
+}
+
+// comparedPeriods bounds the periods that earlier ones are moved to: the last would be of a time that has not come,
+// and the first may lie before a 29th of February that the request starts with. The end is that of the tables,
+// whatever the filters, so that a fall to nothing has its row.
+func (q *query) comparedPeriods() []string {
+	last := engine.Join(modelsOf(q.metrics...), ", ", func(m *model) string {
+		return "(select max(" + m.time.sql + ")::date" + m.from(m.time.joins) + ")"
+	})
+	conditions := []string{"(period <= greatest(" + last + ") or period is null)"}
+	if q.days.from != nil {
+		conditions = append(conditions, "period >= "+q.layer.periodOf(dateLiteral(*q.days.from), q.grain))
+	}
+	return conditions
 }
