@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -42,6 +43,7 @@ type fixture struct {
 	router           routers.Router
 	document         *openapi3.T
 	shutDown         func()
+	skipped          atomic.Int64 // how far the clock of the project and its server is ahead, in nanoseconds
 }
 
 // start adds settings to tarn.yml. It does not run the pipeline.
@@ -52,13 +54,14 @@ func start(t *testing.T, settings string, origins ...string) *fixture {
 	f.check(err)
 	f.check(txtar.Write(archive, dir))
 	f.check(os.WriteFile(filepath.Join(dir, "tarn.yml"), []byte("name: shop\n"+settings), 0o600))
-	f.workspace, err = pipeline.Open(dir, nil)
+	now := func() time.Time { return time.Now().Add(time.Duration(f.skipped.Load())) }
+	f.workspace, err = pipeline.Open(dir, now)
 	f.check(err)
-	f.authority, err = auth.Open(f.workspace.Project.CacheDir(), time.Now)
+	f.authority, err = auth.Open(f.workspace.Project.CacheDir(), now)
 	f.check(err)
 	f.reader, f.operator = f.token(auth.Reader), f.token(auth.Operator)
 	server, err := web.New(web.Options{
-		Workspace: f.workspace, Authority: f.authority, AllowOrigins: origins,
+		Workspace: f.workspace, Authority: f.authority, AllowOrigins: origins, Grace: 5 * time.Minute,
 		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	})
 	f.check(err)

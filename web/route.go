@@ -130,11 +130,13 @@ func (c *call) send(status int, mediaType string, body []byte) error {
 	return err
 }
 
-// Write gives up on a client that has stopped reading.
+// Write gives up on a client that has stopped reading. The time between two writes is the query's, and does not count.
 func (c *call) Write(data []byte) (int, error) {
 	const fitsInBuffers = 4 << 10
 	if len(data) > fitsInBuffers {
-		_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(writeTimeout)) // only a fake has none
+		connection := http.NewResponseController(c.Response())
+		_ = connection.SetWriteDeadline(time.Now().Add(writeTimeout)) // if the connection has gone, the write says so
+		defer connection.SetWriteDeadline(time.Time{})                //nolint:errcheck // likewise
 	}
 	return c.Response().Write(data)
 }

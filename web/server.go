@@ -30,7 +30,8 @@ import (
 type Options struct {
 	Workspace    *pipeline.Workspace
 	Authority    *auth.Authority
-	AllowOrigins []string // whose pages may call the API from a browser
+	AllowOrigins []string      // whose pages may call the API from a browser
+	Grace        time.Duration // how long requests have to finish, once the server is told to stop
 	Log          *slog.Logger
 }
 
@@ -126,8 +127,6 @@ const (
 	readTimeout = 30 * time.Second
 	// writeTimeout is for one write, so that a download may be long but not stand still.
 	writeTimeout = time.Minute
-	// drainTimeout is how long requests have to finish, once the server is told to stop.
-	drainTimeout = 10 * time.Second
 )
 
 // Serve answers requests until ctx ends, and then lets those under way finish. secure is nil for plain HTTP.
@@ -149,7 +148,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, secure *tls.C
 		return errors.Join(err, server.Close())
 	case <-ctx.Done():
 	}
-	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Grace)
 	defer cancel()
 	if server.Shutdown(draining) != nil {
 		s.Log.Warn("cancelling the requests that are still under way")
@@ -157,8 +156,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, secure *tls.C
 	return server.Close()
 }
 
-// Close stops any run, waits for the requests that have begun,
-// writes the rest of the audit table and ends the sandboxes.
+// Close stops any run, waits for the requests that have begun, writes the rest of the audit table and ends the
+// sandboxes.
 func (s *Server) Close() {
 	s.stop()
 	s.requests.Wait()

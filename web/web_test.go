@@ -3,6 +3,7 @@ package web_test
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -19,7 +20,10 @@ import (
 	"tarn/web/auth"
 )
 
-const sql, metric = "POST /api/sql", "POST /api/metrics/query"
+const (
+	sql, metric  = "POST /api/sql", "POST /api/metrics/query"
+	whoami, mint = "GET /api/auth/identity", "POST /api/auth/token"
+)
 
 func TestSQL(t *testing.T) {
 	f := start(t, "limits: {max_rows: 3, request_size: 10KB}")
@@ -139,7 +143,7 @@ func TestMetrics(t *testing.T) {
 }
 
 func TestTokens(t *testing.T) {
-	f := start(t, "limits: {requests_per_second: 20}", "http://localhost:5173")
+	f := start(t, "", "http://localhost:5173")
 	past, err := auth.Open(f.workspace.Project.CacheDir(), func() time.Time { return time.Now().Add(-2 * time.Hour) })
 	f.check(err)
 	expired, _, err := past.Issue(auth.Operator, "", time.Hour)
@@ -164,7 +168,6 @@ func TestTokens(t *testing.T) {
 	f.check(err)
 	parts[1] = base64.RawURLEncoding.EncodeToString([]byte(strings.ReplaceAll(string(payload), "reader", "operator")))
 
-	const whoami, mint = "GET /api/auth/identity", "POST /api/auth/token"
 	f.expect([]scenario{
 		{sign(jwt.SigningMethodHS256, key, ""), whoami, "", 200, "operator"},
 		{expired, whoami, "", 401, "token_expired"},
@@ -188,9 +191,9 @@ func TestTokens(t *testing.T) {
 	if time.Until(minted.ExpiresAt) > time.Hour {
 		t.Errorf("an operator's token outlives its maker's: %v", minted.ExpiresAt)
 	}
-	f.check(json.Unmarshal([]byte(f.do(f.operator, mint, `{"role": "reader", "ttl": "2s"}`).body), &minted))
+	f.check(json.Unmarshal([]byte(f.do(f.operator, mint, `{"role": "reader", "ttl": "20m"}`).body), &minted))
 	f.expect(scenario{minted.Token, whoami, "", 200, "reader"})
-	time.Sleep(time.Until(minted.ExpiresAt))
+	f.skipped.Add(int64(20 * time.Minute))
 	f.expect(scenario{minted.Token, whoami, "", 401, "token_expired"})
 
 	for path, item := range f.document.Paths.Map() {
@@ -210,6 +213,10 @@ func TestTokens(t *testing.T) {
 			t.Errorf("from %s: %q is allowed", origin, allowed)
 		}
 	}
+}
+
+func TestTheRateIsLimitedForEachToken(t *testing.T) {
+	f := start(t, "limits: {requests_per_second: 1}")
 	for range 1000 {
 		got := f.do(f.reader, whoami, "")
 		if got.StatusCode == http.StatusTooManyRequests && got.Header.Get("Retry-After") != "" {
@@ -221,6 +228,7 @@ func TestTokens(t *testing.T) {
 }
 
 func TestShutdownFinishesRequestsAndTheAuditTable(t *testing.T) {
+	began := time.Now()
 	f := start(t, "")
 	f.expect([]scenario{
 		{f.reader, sql, "{`sql`: `select ?`, `params`: [`private`]}", 200, ""},
@@ -234,6 +242,7 @@ func TestShutdownFinishesRequestsAndTheAuditTable(t *testing.T) {
 	go f.shutDown()
 	for conn, err := net.Dial("tcp", response.Request.Host); err == nil; conn, err = net.Dial("tcp", response.Request.Host) {
 		conn.Close()
+		time.Sleep(time.Millisecond)
 	}
 	if size, err := io.Copy(io.Discard, response.Body); err != nil || size < 300000*100 {
 		t.Errorf("got %d bytes and %v", size, err)
@@ -245,14 +254,13 @@ func TestShutdownFinishesRequestsAndTheAuditTable(t *testing.T) {
 	f.check(err)
 	var got []string
 	for _, e := range entries {
-		got = append(
-			got,
-			strings.Join(strings.Fields(e.Subject+" "+e.Action+" "+e.Problem+" "+e.Detail[:min(len(e.Detail), 14)]), " "),
-		)
+		words := strings.Fields(fmt.Sprintf("%s %s %s %.14s", e.Subject, e.Action, e.Problem, e.Detail))
+		got = append(got, strings.Join(words, " "))
 	}
 	const want = "a reader runSQL select ?; a reader runSQL sql_refused drop table t; a reader createToken forbidden; " +
 		"a reader runSQL sql_refused from ops_audit; a reader runSQL select repeat("
-	if strings.Join(got, "; ") != want || log.Version() > 2 {
+	// There is a commit every ten seconds, and one at the end.
+	if strings.Join(got, "; ") != want || log.Version() > int64(time.Since(began)/(10*time.Second)) {
 		t.Errorf("got, in %d commits: %s", log.Version()+1, strings.Join(got, "; "))
 	}
 }

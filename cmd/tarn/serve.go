@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -18,7 +19,10 @@ import (
 	"tarn/web/auth"
 )
 
-const defaultAddress = "127.0.0.1:5025"
+const (
+	defaultAddress = "127.0.0.1:5025"
+	shutdownGrace  = 10 * time.Second
+)
 
 type serveOptions struct {
 	address           string
@@ -99,7 +103,7 @@ func (a *app) serve(ctx context.Context, workspace *pipeline.Workspace, options 
 		log.Warn("tokens and data cross the network in the clear, unless a proxy adds TLS; see --tls-cert")
 	}
 	server, err := web.New(web.Options{
-		Workspace: workspace, Authority: authority, AllowOrigins: options.allowOrigins, Log: log,
+		Workspace: workspace, Authority: authority, AllowOrigins: options.allowOrigins, Grace: shutdownGrace, Log: log,
 	})
 	if err != nil {
 		return err

@@ -142,15 +142,8 @@ func TestAStoppedQueryLeavesTheSandboxReady(t *testing.T) {
 	box, _ := start(t, false)
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := run(
-		ctx,
-		box,
-		"",
-		"select sum(range) from range(1e15::bigint)",
-	); !errors.Is(
-		err,
-		context.DeadlineExceeded,
-	) {
+	_, err := run(ctx, box, "", "select sum(range) from range(1e15::bigint)")
+	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 	endless := sandbox.Query{SQL: "from range(1e15::bigint)", Options: results.Options{Format: results.CSV}}

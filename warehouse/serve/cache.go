@@ -89,6 +89,8 @@ func openCache(options Options) (*cache, error) {
 
 func (c *cache) path(f *file) string { return filepath.Join(c.dir, f.name) }
 
+func (c *cache) temporaryPath() string { return filepath.Join(c.dir, uuid.NewString()+temporarySuffix) }
+
 // touch marks a file as just used, and reports whether it is there.
 func (c *cache) touch(f *file) bool { return os.Chtimes(c.path(f), time.Time{}, time.Now()) == nil }
 
@@ -145,7 +147,7 @@ func (c *cache) make(ctx context.Context, e *engine.Engine, f, base *file) error
 		return err
 	}
 	defer s.Close()
-	draft := filepath.Join(c.dir, uuid.NewString()+temporarySuffix)
+	draft := c.temporaryPath()
 	defer os.Remove(draft)
 	defer os.Remove(draft + ".wal")
 	patch, err := planPatch(ctx, base, f)

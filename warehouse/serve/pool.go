@@ -176,8 +176,8 @@ func (s *Server) startSandbox(
 func (s *Server) runAlone(ctx context.Context, files []*file, spools bool, run func(*sandbox.Sandbox) error) error {
 	var scratch string
 	if spools {
-		var err error
-		if scratch, err = os.MkdirTemp(s.cache.dir, "download-*"+temporarySuffix); err != nil {
+		scratch = s.cache.temporaryPath()
+		if err := os.MkdirAll(scratch, 0o700); err != nil { // with the cache's own folder, if that has been deleted
 			return err
 		}
 		defer os.RemoveAll(scratch)

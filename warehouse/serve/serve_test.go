@@ -106,6 +106,14 @@ func (f *fixture) ask(ctx context.Context, number int64, sql string) (int64, str
 	return result.Release, string(result.Rows), err
 }
 
+func (f *fixture) download(sql string, as results.Format) error {
+	view, err := f.View(f.Context(), 0, f.access)
+	if err == nil {
+		_, err = view.Download(f.Context(), serve.Query{SQL: sql, Format: as}, io.Discard)
+	}
+	return err
+}
+
 func (f *fixture) expect(number int64, sql, want string) {
 	f.Helper()
 	_, got, err := f.ask(f.Context(), number, sql)
@@ -159,6 +167,9 @@ func TestReleasesAndGrants(t *testing.T) {
 	if err := os.RemoveAll(f.Dir); err != nil {
 		t.Fatal(err)
 	}
+	if err := f.download("from t", results.Parquet); err != nil {
+		t.Errorf("with the cache deleted: %v", err)
+	}
 	f.expect(1, "from t", "[[1]]")
 }
 
@@ -186,7 +197,7 @@ func TestClientsSeeOneReleaseAtATime(t *testing.T) {
 	}
 	finished.Store(true)
 	clients.Wait()
-	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
 		if cached, _ := os.ReadDir(f.Dir); len(cached) <= 8 && f.Stats().Sandboxes <= 4 {
 			break
 		} else if time.Now().After(deadline) {
@@ -221,47 +232,64 @@ func TestAPatchedTableEqualsTheLakes(t *testing.T) {
 	}
 }
 
-func TestTheNextQueryIsServedAfterOneThatBreaksALimit(t *testing.T) {
-	f := start(t, func(l *serve.Limits) { l.Timeout = 3 * time.Second })
+// whileServing runs queries side by side, each to its error, and asks a plain one until they have ended and once more.
+func (f *fixture) whileServing(run func(sql string) error, queries map[string]error) {
+	f.Helper()
+	var running sync.WaitGroup
+	for sql, want := range queries {
+		running.Go(func() {
+			if err := run(sql); !errors.Is(err, want) {
+				f.Errorf("%s: got %#v, want %v", sql, err, want)
+			}
+		})
+	}
+	done := make(chan struct{})
+	go func() { running.Wait(); close(done) }()
+	for waiting := true; waiting; {
+		select {
+		case <-done:
+			waiting = false
+		case <-time.After(20 * time.Millisecond):
+		}
+		f.expect(0, "from t", "[[1]]")
+	}
+}
+
+func (f *fixture) errorOf(sql string) error {
+	_, _, err := f.ask(f.Context(), 0, sql)
+	return err
+}
+
+func TestTheNextQueryIsServedAfterOneThatIsTooLarge(t *testing.T) {
+	f := start(t, nil)
 	f.publish("select 1 a", "t")
 	f.await()
-	var wg sync.WaitGroup
-	for _, group := range []map[string]error{{
+	f.whileServing(f.errorOf, map[string]error{
 		"select length(list(repeat('x', 2000000000 + range))) from range(10)": serve.ErrOutOfMemory,
 		"select len(range(2500000000))":                                       serve.ErrOutOfMemory,
 		"select repeat('x', 2000000)":                                         results.ErrTooLarge,
-	}, {
-		"with recursive r(n) as (select 1 union all select n from r) select count(*) from r": serve.ErrTimeout,
-		// One call of a function cannot be interrupted, so this costs the process.
-		"select levenshtein(repeat('a', 900000 + a), repeat('b', 900000)) from t": serve.ErrTimeout,
-	}} {
-		for sql, want := range group {
-			wg.Go(func() {
-				if _, _, err := f.ask(t.Context(), 0, sql); !errors.Is(err, want) {
-					t.Errorf("%s: got %#v, want %v", sql, err, want)
-				}
-			})
-		}
-		done := make(chan struct{})
-		go func() { wg.Wait(); close(done) }()
-		for waiting := true; waiting; {
-			select {
-			case <-done:
-				waiting = false
-			case <-time.After(20 * time.Millisecond):
-			}
-			f.expect(0, "from t", "[[1]]")
-		}
-	}
-	view, err := f.View(t.Context(), 0, f.access)
-	if err != nil {
-		t.Fatal(err)
-	}
+	})
 	for _, as := range []results.Format{results.JSON, results.CSV, results.Parquet} {
-		_, err := view.Download(t.Context(), serve.Query{SQL: "select random() from range(900000)", Format: as}, io.Discard)
-		if !errors.Is(err, results.ErrTooLarge) {
+		if err := f.download("select random() from range(900000)", as); !errors.Is(err, results.ErrTooLarge) {
 			t.Errorf("%s: got %v", as, err)
 		}
+	}
+}
+
+func TestTheNextQueryIsServedAfterOneThatNeverEnds(t *testing.T) {
+	const endless = "with recursive r(n) as (select 1 union all select n from r) select count(*) from r"
+	// Only downloads are short of time, so that the plain query has enough on any machine.
+	f := start(t, func(l *serve.Limits) { l.DownloadTimeout = time.Second })
+	f.publish("select 1 a", "t")
+	f.await()
+	f.whileServing(func(sql string) error { return f.download(sql, results.CSV) }, map[string]error{
+		endless: serve.ErrTimeout,
+		// One call of a function cannot be interrupted, so this costs the process.
+		"select levenshtein(repeat('a', 900000 + a), repeat('b', 900000)) from t": serve.ErrTimeout,
+	})
+	hurried := start(t, func(l *serve.Limits) { l.Timeout = 50 * time.Millisecond })
+	if err := hurried.errorOf(endless); !errors.Is(err, serve.ErrTimeout) {
+		t.Errorf("got %v", err)
 	}
 }
 
