@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -63,15 +64,23 @@ func (dc *definitionsCache) get() *definitions {
 	if dc.current != nil && dc.current.stamp == stamp {
 		return dc.current
 	}
+	last := started
+	if dc.current != nil {
+		last = dc.current.project
+	}
 	p, err := project.Load(started.Dir)
 	if p == nil {
-		p = started
+		p = new(*started)
 	}
 	if err != nil {
 		dc.server.Log.Warn("the project's files have mistakes; `tarn check` lists them")
 	}
 	d := &definitions{stamp: stamp, project: p}
 	d.mistakes, _ = errors.AsType[project.Diagnostics](err)
+	// A tarn.yml that cannot be read gives the defaults, by which weekly figures would silently change.
+	if slices.ContainsFunc(d.mistakes, func(m project.Diagnostic) bool { return m.File == project.ConfigFile }) {
+		p.WeekStart = last.WeekStart
+	}
 	d.layers, _ = lru.New[string, *metricLayer](keptLayers) // fails only for a size below 1
 	dc.current = d
 	return d

@@ -142,6 +142,15 @@ func TestMetrics(t *testing.T) {
 	}...)
 }
 
+func TestWeeksStayAsTheyWereWhileTheSettingsHaveAMistake(t *testing.T) {
+	f := start(t, "")
+	f.run()
+	for _, settings := range []string{"week_start: sunday", "week_start: [", "week_start: sundy"} {
+		f.write("tarn.yml", "name: shop\n"+settings)
+		f.expect(scenario{f.reader, metric, "{`metric`: `revenue`, `grain`: `week`}", 200, "[[`2024-02-25`,`30.50`]"})
+	}
+}
+
 func TestTokens(t *testing.T) {
 	f := start(t, "", "http://localhost:5173")
 	past, err := auth.Open(f.workspace.Project.CacheDir(), func() time.Time { return time.Now().Add(-2 * time.Hour) })
