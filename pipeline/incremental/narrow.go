@@ -133,11 +133,12 @@ func (p *planner) horizon(pr *probe) (point, bound sqltree.Node, ok bool) {
 	for _, conjunct := range pr.on {
 		limits := limitsIn(conjunct, pr.relation)
 		for _, l := range limits {
-			if l.lower && lower == nil {
+			switch {
+			case l.lower && lower == nil:
 				lower = &l
-			} else if !l.lower && upper == nil {
+			case !l.lower && upper == nil:
 				upper = &l
-			} else {
+			default:
 				return nil, nil, false
 			}
 		}

@@ -171,11 +171,11 @@ func TestCTEsThatMultiplyAreRebuilt(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)
 	l.overwrite("t", `select range as id from range(3)`)
-	query := "with c0 as (from t)"
+	ctes := []string{"with c0 as (from t)"}
 	for i := range 30 {
-		query += fmt.Sprintf(", c%d as (select id from c%d a join c%[2]d b using (id))", i+1, i)
+		ctes = append(ctes, fmt.Sprintf("c%d as (select id from c%d a join c%[2]d b using (id))", i+1, i))
 	}
-	m := l.model("m", query+" from c30")
+	m := l.model("m", strings.Join(ctes, ", ")+" from c30")
 	l.delete("t", "id = 1")
 	if got := m.refresh(); !strings.Contains(got.Reason, "too many times over") {
 		t.Errorf("%s: %s", got.Strategy, got.Reason)

@@ -28,13 +28,10 @@ func weaker(a, b Use) Use {
 // Uses holds the strongest use of each of some columns.
 type Uses map[Column]Use
 
-// note reports whether it learnt anything.
-func (u Uses) note(column Column, use Use) bool {
-	if strength[use] <= strength[u[column]] {
-		return false
+func (u Uses) note(column Column, use Use) {
+	if strength[use] > strength[u[column]] {
+		u[column] = use
 	}
-	u[column] = use
-	return true
 }
 
 // A Trace is what a query makes of the tables that it reads.

@@ -45,7 +45,7 @@ columns:
 		t.Fatal(err)
 	}
 	source := p.Sources[0]
-	got := []any{source.Name, string(source.Mode), source.Key,
+	got := []any{source.Name, source.Mode, source.Key,
 		source.Columns[1].Type, source.Columns[1].From, source.Columns[2].Type, source.Columns[2].From}
 	want := []any{"orders", "upsert", []string{"id"},
 		"decimal(18,2)", []string{"no", "007", "NULL", "(", "a, b)"}, "decimal(18,2)", []string{"VAT (net, EUR)"}}

@@ -73,7 +73,8 @@ type cte struct {
 }
 
 func (c *cte) find(name string) *cte {
-	for ; c != nil && c.name != Fold(name); c = c.earlier {
+	for c != nil && c.name != Fold(name) {
+		c = c.earlier
 	}
 	return c
 }

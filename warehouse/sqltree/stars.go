@@ -89,11 +89,12 @@ func (s *scope) unpack(n Node) (Node, bool) {
 			continue
 		}
 		for _, it := range s.expand(value.Children("children")[0]) {
-			if field != "arguments" {
+			switch {
+			case field != "arguments":
 				operands = append(operands, it.expression)
-			} else if FunctionName(n) == "struct_pack" {
+			case FunctionName(n) == "struct_pack":
 				operands = append(operands, Node{"name": it.name, "expression": it.expression})
-			} else {
+			default:
 				operands = append(operands, Node{"name": "", "expression": it.expression})
 			}
 		}
