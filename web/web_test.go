@@ -38,7 +38,8 @@ func TestSQL(t *testing.T) {
 			sql,
 			"{`sql`: `select sum(amount) v, max(order_id) v from sales`}",
 			200,
-			"{`columns`:[`v`,`v`],`types`:[`DECIMAL(38,2)`,`BIGINT`],`rows`:[[`36.75`,`9007199254740995`]],`rowCount`:1,`truncated`:false",
+			"{`columns`:[`v`,`v`],`types`:[`DECIMAL(38,2)`,`BIGINT`]," +
+				"`rows`:[[`36.75`,`9007199254740995`]],`rowCount`:1,`truncated`:false",
 		},
 		{r, sql, "{`sql`: `select sum(amount) from sales`, `release`: 1}", 200, "[[`35.75`]]"},
 		{r, sql, "{`sql`: `select 1`, `release`: 9}", 404, "no_such_release"},
@@ -216,7 +217,8 @@ func TestTokens(t *testing.T) {
 			}
 		}
 	}
-	for origin, want := range map[string]string{"http://localhost:5173": "http://localhost:5173", "http://localhost:1": ""} {
+	origins := map[string]string{"http://localhost:5173": "http://localhost:5173", "http://localhost:1": ""}
+	for origin, want := range origins {
 		got := f.do("", "OPTIONS /api/sql", "", "Origin", origin, "Access-Control-Request-Method", "POST")
 		if allowed := got.Header.Get("Access-Control-Allow-Origin"); allowed != want {
 			t.Errorf("from %s: %q is allowed", origin, allowed)
@@ -249,7 +251,8 @@ func TestShutdownFinishesRequestsAndTheAuditTable(t *testing.T) {
 	response := f.open(`{"sql": "select repeat('x', 99) from range(300000)", "format": "csv"}`)
 	defer response.Body.Close()
 	go f.shutDown()
-	for conn, err := net.Dial("tcp", response.Request.Host); err == nil; conn, err = net.Dial("tcp", response.Request.Host) {
+	address := response.Request.Host
+	for conn, err := net.Dial("tcp", address); err == nil; conn, err = net.Dial("tcp", address) {
 		conn.Close()
 		time.Sleep(time.Millisecond)
 	}

@@ -154,21 +154,26 @@ func (f *fixture) expect(request, want string) {
 // byHand has each metric for one cell of a result, which runs from the day c.lo to c.hi and has the channel c.channel
 // unless that is 'all'. These share no technique with the SQL that Plan writes.
 var byHand = map[string]string{
-	"revenue":     "select sum(amount) from s where {in} and day between lo and hi",
-	"orders":      "select nullif(count(distinct order_id), 0) from s where {in} and day between lo and hi",
-	"average":     "select avg(amount) from s where {in} and day between lo and hi",
-	"per_order":   "select sum(amount) / count(distinct order_id) from s where {in} and day between lo and hi",
-	"margin":      "select sum(amount) - sum(quantity * [2, 3, 5, 7][product_id + 1]) from s where {in} and day between lo and hi",
-	"tea":         "select sum(amount) from s where {in} and day between lo and hi and product_id < 2",
-	"big_tea":     "select count(*) from s where {in} and day between lo and hi and product_id < 2 and amount > 50",
-	"visits":      "select count(*) from visits where {in} and day between lo and hi",
-	"running":     "select sum(amount) from s where {in} and day <= hi and lo <= (select max(day) from s)",
-	"ytd_orders":  "select count(distinct order_id) from s where {in} and day <= hi and year(day) = year({end}) and lo <= {end}",
-	"mtd_average": "select avg(amount) from s where {in} and day <= hi and last_day(day) = last_day({end}) and lo <= {end}",
+	"revenue":   "select sum(amount) from s where {in} and day between lo and hi",
+	"orders":    "select nullif(count(distinct order_id), 0) from s where {in} and day between lo and hi",
+	"average":   "select avg(amount) from s where {in} and day between lo and hi",
+	"per_order": "select sum(amount) / count(distinct order_id) from s where {in} and day between lo and hi",
+	"margin": `select sum(amount) - sum(quantity * [2, 3, 5, 7][product_id + 1]) from s
+		where {in} and day between lo and hi`,
+	"tea":     "select sum(amount) from s where {in} and day between lo and hi and product_id < 2",
+	"big_tea": "select count(*) from s where {in} and day between lo and hi and product_id < 2 and amount > 50",
+	"visits":  "select count(*) from visits where {in} and day between lo and hi",
+	"running": "select sum(amount) from s where {in} and day <= hi and lo <= (select max(day) from s)",
+	"ytd_orders": `select count(distinct order_id) from s
+		where {in} and day <= hi and year(day) = year({end}) and lo <= {end}`,
+	"mtd_average": `select avg(amount) from s
+		where {in} and day <= hi and last_day(day) = last_day({end}) and lo <= {end}`,
 	"ytd_median": `select median(quantity) + count(distinct if(product_id < 2, order_id, null)) + count(distinct order_id)
 		from s where {in} and day <= hi and year(day) = year({end}) and lo <= {end}`,
-	"closing": "select sum(units) from stock where {in} and day = (select max(day) from stock where day between lo and hi)",
-	"opening": "select sum(units) from stock where {in} and day = (select min(day) from stock where day between lo and hi)",
+	"closing": `select sum(units) from stock
+		where {in} and day = (select max(day) from stock where day between lo and hi)`,
+	"opening": `select sum(units) from stock
+		where {in} and day = (select min(day) from stock where day between lo and hi)`,
 	"balance": `select sum(balance) from balances b where {in} and lo <= (select max(day) from balances)
 		and day = (select max(day) from balances o where o.account = b.account and o.day <= hi)`,
 	"conversion": `select (select count(distinct order_id) from s where {in} and day between lo and hi)
@@ -261,19 +266,22 @@ func TestRequests(t *testing.T) {
 		{`{'metric': 'total', 'filters': [{'dimension': 'size', 'values': [9007199254740995, 1e40]}]}`, "cannot be compared"},
 		{`{'metric': 'total', 'filters': [{'metric': 'total', 'op': 'gt', 'value': 105.999}]}`, "106"},
 		{`{'metric': 'cents', 'filters': [{'metric': 'cents', 'op': 'gt', 'value': 1.059}]}`, "1.06"},
-		{`{'metric': 'total', 'filters': [{'dimension': 'noon', 'op': 'between', 'values': ['2024-02-10', '2024-02-29']}]}`, "60"},
+		{`{'metric': 'total', 'filters': [{'dimension': 'noon', 'op': 'between', 'values': ['2024-02-10', '2024-02-29']}]}`,
+			"60"},
 		{`{'metric': 'total', 'filters': [{'dimension': 'noon', 'value': '2024-02-29'}]}`, "40"},
 		{`{'metric': 'total', 'filters': [{'dimension': 'noon', 'op': 'gt', 'value': '2024-03-20T11:00:00'}]}`, "5"},
 		{`{'metric': 'this_year', 'from': '2025-06-01', 'to': '2025-06-30'}`, "1"},
 		{`{'metric': 'this_year', 'from': '2026-01-01', 'to': '2026-01-31'}`, "0"},
 		{`{'metric': 'so_far', 'from': '2026-01-01', 'to': '2026-01-31'}`, "106"},
-		{`{'metric': 'so_far', 'grain': 'year', 'filters': [{'dimension': 'shop', 'value': 'b'}]}`, "2024-01-01,40; 2025-01-01,40"},
+		{`{'metric': 'so_far', 'grain': 'year', 'filters': [{'dimension': 'shop', 'value': 'b'}]}`,
+			"2024-01-01,40; 2025-01-01,40"},
 
 		{`{'metric': 'total', 'grain': 'month', 'from': '2024-02-01', 'to': '2024-03-31', 'compare': 'previous_period'}`,
 			"2024-02-01,60,10,50,500; 2024-03-01,35,60,-25,-41.666666666666664"},
 		{`{'metric': 'total', 'grain': 'month', 'from': '2024-03-01', 'to': '2024-03-10', 'compare': 'previous_period'}`,
 			"2024-03-01,30,20,10,50"},
-		{`{'metric': 'total', 'dimensions': ['shop'], 'from': '2024-03-01', 'to': '2024-03-31', 'compare': 'previous_period'}`,
+		{`{'metric': 'total', 'dimensions': ['shop'], 'from': '2024-03-01', 'to': '2024-03-31',
+			'compare': 'previous_period'}`,
 			"a,30,20,10,50; b,,40,,; ,5,,,"},
 		{`{'metric': 'total', 'from': '2024-03-05', 'to': '2024-03-09', 'compare': 'previous_period'}`, "30,40,-10,-25"},
 		{`{'metric': 'lines', 'grain': 'year', 'compare': 'previous_year'}`,
@@ -284,7 +292,8 @@ func TestRequests(t *testing.T) {
 			"2024-02-29,40,,,"},
 		{`{'metric': 'total', 'grain': 'month', 'from': '2024-04-01', 'to': '2024-04-30', 'compare': 'previous_period'}`,
 			"2024-04-01,,35,,"},
-		{`{'metric': 'lines', 'grain': 'month', 'compare': 'previous_period', 'filters': [{'dimension': 'shop', 'value': 'b'}]}`,
+		{`{'metric': 'lines', 'grain': 'month',
+			'compare': 'previous_period', 'filters': [{'dimension': 'shop', 'value': 'b'}]}`,
 			"2024-02-01,1,0,1,; 2024-03-01,0,1,-1,-100"},
 		{`{'metrics': ['newest', 'so_far'], 'from': '2025-02-01', 'to': '2025-02-28', 'compare': 'previous_year'}`,
 			"2025-02-28,106,2024-02-29,71,35,49.29577464788732"},

@@ -235,7 +235,8 @@ func TestParquetIsExact(t *testing.T) {
 func TestText(t *testing.T) {
 	s := enginetest.Session(t, engine.Options{})
 	table, err := results.Text(t.Context(), s, "select range n, null::text t, [1.0] l from range(3)", 2)
-	if err != nil || len(table.Rows) != 2 || !table.Truncated || !slices.Equal(table.Numeric, []bool{true, false, false}) ||
+	if err != nil || len(table.Rows) != 2 || !table.Truncated ||
+		!slices.Equal(table.Numeric, []bool{true, false, false}) ||
 		*table.Rows[1][0] != "1" || table.Rows[1][1] != nil ||
 		*table.Rows[1][2] != `["1.0"]` {
 		t.Errorf("got %+v, %v", table, err)
