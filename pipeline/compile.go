@@ -33,13 +33,18 @@ func (w *Workspace) check(ctx context.Context, s *engine.Session) (*Graph, error
 	if err != nil {
 		return nil, err
 	}
-	return g, g.compile(ctx, s, mistakes, func(source *project.Source) (bronze.Outlook, error) {
+	err = g.compile(ctx, s, mistakes, func(source *project.Source) (bronze.Outlook, error) {
 		stored, err := w.Lake.Table(lake.Bronze, source.BronzeTable()).Latest(ctx)
 		if err != nil {
 			return bronze.Outlook{}, err
 		}
 		return bronze.Preview(ctx, s, g.Project, source, stored)
 	})
+	mistakes, located := errors.AsType[project.Diagnostics](err)
+	if err != nil && !located {
+		return g, err
+	}
+	return g, append(mistakes, g.checkDashboards(ctx, s, mistakes)...).Err()
 }
 
 // compile works out each table's columns, without reading a row, and checks all that refers to them. It returns the

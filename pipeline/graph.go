@@ -30,6 +30,8 @@ type Graph struct {
 	taint   lineage.Taint
 	metrics *metrics.Layer // a run may lack it
 	hints   *Workspace     // whose cache may spare a run some compiling; nil outside a run
+
+	panelUses map[*project.Panel]lineage.Uses // filled by Check, and not by a run
 }
 
 type compiledSource struct {

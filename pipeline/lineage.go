@@ -29,6 +29,7 @@ func (g *Graph) Lineage() *lineage.Graph {
 		traced.Add(string(t.Layer), t.Name, t.Schema.Names(), t.PII, trace)
 	}
 	g.traceMetrics(traced)
+	g.traceDashboards(traced)
 	return traced
 }
 

@@ -33,16 +33,19 @@ func MetricTables(gold []string, schemaOf func(table string) format.Schema) metr
 	}
 }
 
-// compileMetrics checks the files under metrics/ against gold, and has the gold gate prove each join many-to-one.
-func (g *Graph) compileMetrics(ctx context.Context, s *engine.Session) project.Diagnostics {
+func (g *Graph) metricTables() metrics.Tables {
 	var gold []string
 	for _, t := range g.Tables {
 		if t.Layer == lake.Gold {
 			gold = append(gold, t.Name)
 		}
 	}
-	tables := MetricTables(gold, func(name string) format.Schema { return g.Table(name).Schema })
-	layer, problems := metrics.Compile(ctx, s, g.Project.MetricModels(), tables, g.Project.WeekStart)
+	return MetricTables(gold, func(name string) format.Schema { return g.Table(name).Schema })
+}
+
+// compileMetrics checks the files under metrics/ against gold, and has the gold gate prove each join many-to-one.
+func (g *Graph) compileMetrics(ctx context.Context, s *engine.Session) project.Diagnostics {
+	layer, problems := metrics.Compile(ctx, s, g.Project.MetricModels(), g.metricTables(), g.Project.WeekStart)
 	g.metrics = layer
 	g.requireJoinKeys(layer.Keys())
 	return g.Project.MetricMistakes(problems)

@@ -25,13 +25,14 @@ type Dashboard struct {
 	Panels      []Panel  `yaml:"panels" json:"panels"`
 }
 
-// A Panel shows either metrics or the result of a query.
+// A Panel shows metrics, the result of a query, or what is in quarantine.
 type Panel struct {
-	Type        string `yaml:"type" oneof:"figure line area bar table heatmap funnel" json:"type" enum:"figure line area bar table heatmap funnel"`
+	Type        string `yaml:"type" json:"type" doc:"figure, line, area, bar, table, heatmap, funnel or quarantine."`
 	Title       string `yaml:"title" json:"title,omitempty"`
 	Description string `yaml:"description" json:"description,omitempty"`
 	Width       int    `yaml:"width" json:"width" doc:"In twelfths."`
 	Format      string `yaml:"format" json:"format,omitempty"`
+	Better      string `yaml:"better" oneof:"higher lower" json:"better,omitempty" doc:"Which change is good."`
 	AllTime     bool   `yaml:"all_time" json:"allTime,omitempty"`
 
 	Metric  string              `yaml:"metric" json:"-"` // loading adds it to Metrics
@@ -59,6 +60,8 @@ var panelShapes = map[string]panelShape{
 	"table":   {width: 6, mostBy: 8},
 	"heatmap": {width: 6, leastBy: 2, mostBy: 2, oneMetric: true},
 	"funnel":  {width: 6, mostBy: 1},
+
+	"quarantine": {width: 6},
 }
 
 const (
@@ -70,6 +73,15 @@ var (
 	rangePattern  = regexp.MustCompile(`^(all|[1-9]\d{0,2}[dwmy])$`)
 	formatPattern = regexp.MustCompile(`^(|number|integer|percent|[a-z]{3})$`)
 )
+
+// Name is the panel's title or, without one, what it shows.
+func (p Panel) Name() string {
+	shown := strings.Join(p.Metrics, ", ")
+	if len(p.By) > 0 {
+		shown += " by " + strings.Join(p.By, ", ")
+	}
+	return cmp.Or(p.Title, strings.TrimSpace(shown+" "+p.Type))
+}
 
 // OverTime reports whether a panel of metrics has periods along its axis.
 func (p Panel) OverTime() bool {
@@ -148,9 +160,11 @@ func (l *loader) loadDashboard(file *File) *Dashboard {
 
 func (l *loader) settlePanel(file *File, index int, p *Panel) {
 	at := func(key string) Place { return file.At("panels", index, key) }
+	p.Type = strings.ToLower(p.Type)
 	shape, ok := panelShapes[p.Type]
 	if !ok {
-		l.report(at("type").Errorf("a panel needs a type").Suggest("", slices.Sorted(maps.Keys(panelShapes))))
+		l.report(at("type").Errorf("a panel needs a type that Tarn can draw").
+			Suggest(p.Type, slices.Sorted(maps.Keys(panelShapes))))
 		return
 	}
 	if p.Metric != "" {
@@ -167,6 +181,10 @@ func (l *loader) settlePanel(file *File, index int, p *Panel) {
 		l.report(at("limit").Errorf("a limit cannot be negative"))
 	}
 	switch {
+	case p.Type == "quarantine":
+		if p.SQL != "" || len(p.Metrics)+len(p.By)+len(p.Where) > 0 {
+			l.report(at("type").Errorf("this panel counts quarantined rows by cause, and takes no metrics or sql"))
+		}
 	case (p.SQL == "") == (len(p.Metrics) == 0):
 		l.report(at("sql").Errorf("a panel has either metrics or sql"))
 	case p.SQL != "":

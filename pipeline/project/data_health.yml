@@ -43,17 +43,8 @@ panels:
       from ops_runs
       where started_at::date between $from and $to
       order by 1
-  - type: bar
-    title: Quarantine by rule
-    format: integer
-    sql: |
-      select check_name as rule, arg_max(failing_rows, checked_at) as rows
-      from ops_checks
-      where kind = 'rule'
-      group by 1
-      having rows > 0
-      order by 2 desc, 1
-      limit 10
+  - type: quarantine
+    title: Rows in quarantine, by rule
   - type: bar
     title: Slowest tasks, in seconds on average
     sql: |

@@ -182,6 +182,9 @@ func (p *pass) count(ctx context.Context, query string) (total int64, err error)
 		if a.Quarantined == 0 && cause != nil { // the commonest comes first
 			a.Cause, a.CauseRow = *cause, first
 		}
+		if cause != nil {
+			a.countCause(*cause, rejected)
+		}
 		if unparsed > 0 && a.Unusable == "" && p.source.IsDebezium() {
 			a.Unusable = fmt.Sprintf("row %d: %s", first, *cause)
 		}

@@ -70,7 +70,8 @@ type account struct {
 	Hints bronze.Hints `json:"hints,omitzero"`
 
 	Quarantined int64            `json:"quarantined,omitzero"`
-	Cause       string           `json:"cause,omitzero"` // the commonest, without any value
+	Cause       string           `json:"cause,omitzero"`  // the commonest, without any value
+	Causes      map[string]int64 `json:"causes,omitzero"` // rows by cause
 	CauseRow    int64            `json:"causeRow,omitzero"`
 	Unusable    string           `json:"unusable,omitzero"` // the first event of Debezium that could not be used
 	Broken      map[string]int64 `json:"broken,omitzero"`   // rows by rule, for those that warn or fail

@@ -1,0 +1,202 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"tarn/format"
+	"tarn/pipeline/lineage"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/guard"
+	"tarn/warehouse/metrics"
+	"tarn/warehouse/sqltree"
+)
+
+// checkDashboards checks each panel against the metrics and tables that it shows. It is no part of a run: nothing
+// that a run writes depends on a dashboard.
+func (g *Graph) checkDashboards(
+	ctx context.Context, s *engine.Session, earlier project.Diagnostics,
+) (mistakes project.Diagnostics) {
+	g.panelUses = map[*project.Panel]lineage.Uses{}
+	// A metric that is missing may be one whose table has no columns yet, or whose file has a mistake.
+	described, defined := g.metrics.Describe(), 0
+	for _, model := range g.Project.Metrics {
+		defined += len(model.Metrics)
+	}
+	complete := len(described) == defined && !slices.ContainsFunc(earlier, func(mistake project.Diagnostic) bool {
+		return strings.HasPrefix(mistake.File, "metrics/")
+	})
+	for _, d := range g.Project.Dashboards {
+		for i := range d.Panels {
+			if d.Panels[i].SQL != "" {
+				mistakes = append(mistakes, g.checkQueryPanel(ctx, s, d, i)...)
+			} else if complete && len(d.Panels[i].Metrics) > 0 {
+				mistakes = append(mistakes, g.checkMetricPanel(d, i)...)
+			}
+		}
+		if complete {
+			mistakes = append(mistakes, checkDashboardFilters(d, described)...)
+		}
+	}
+	return mistakes
+}
+
+func checkDashboardFilters(d *project.Dashboard, described []metrics.Description) (mistakes project.Diagnostics) {
+	offered := map[string]bool{}
+	for _, m := range described {
+		if slices.ContainsFunc(d.Panels, func(p project.Panel) bool { return hasName(p.Metrics, m.Name) }) {
+			for _, dimension := range m.Dimensions {
+				offered[dimension.Name] = true
+			}
+		}
+	}
+	valid := slices.Sorted(maps.Keys(offered))
+	for i, name := range d.Filters {
+		if !hasName(valid, name) {
+			mistakes = append(mistakes, d.File.At("filters", i).
+				Errorf("no metric on this dashboard has the dimension %q", name).Suggest(name, valid))
+		}
+	}
+	return mistakes
+}
+
+func hasName(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+}
+
+func (g *Graph) checkMetricPanel(d *project.Dashboard, index int) project.Diagnostics {
+	panel := &d.Panels[index]
+	plan, err := g.metrics.Plan(panel.Request())
+	if mistake, ok := errors.AsType[*metrics.RequestError](err); ok {
+		place := placeInPanel(d, index, mistake.Typed)
+		return project.Diagnostics{place.Errorf("%s", mistake.Message).Suggest(mistake.Typed, mistake.Valid)}
+	}
+	uses, filtered := lineage.Uses{}, slices.AppendSeq(slices.Clone(d.Filters), maps.Keys(panel.Where))
+	for _, model := range g.Project.Metrics {
+		column := func(name string) lineage.Column { return lineage.Column{Table: "metrics/" + model.Name, Name: name} }
+		for _, m := range model.Metrics {
+			if hasName(panel.Metrics, m.Name) {
+				uses[column(m.Name)] = lineage.Value
+			}
+		}
+		for _, dimension := range model.Dimensions {
+			switch {
+			case !slices.Contains(plan.Tables, model.Table):
+			case hasName(panel.By, dimension.Name):
+				uses[column(dimension.Name)] = lineage.Value
+			case hasName(filtered, dimension.Name):
+				uses[column(dimension.Name)] = lineage.Filter
+			}
+		}
+	}
+	g.panelUses[panel] = uses
+	return nil
+}
+
+// placeInPanel is where a panel names something or, failing that, the panel's type.
+func placeInPanel(d *project.Dashboard, index int, name string) project.Place {
+	panel := d.Panels[index]
+	if _, ok := panel.Where[name]; ok {
+		return d.File.KeyAt("panels", index, "where", name)
+	} else if at := slices.Index(panel.By, name); at >= 0 {
+		return d.File.At("panels", index, "by", at)
+	} else if name != "" && name == panel.Metric {
+		return d.File.At("panels", index, "metric")
+	} else if at := slices.Index(panel.Metrics, name); at >= 0 && panel.Metric == "" {
+		return d.File.At("panels", index, "metrics", at)
+	}
+	return d.File.At("panels", index, "type")
+}
+
+func (g *Graph) checkQueryPanel(
+	ctx context.Context, s *engine.Session, d *project.Dashboard, index int,
+) project.Diagnostics {
+	panel, place := &d.Panels[index], d.File.At("panels", index, "sql")
+	failed := func(err error) project.Diagnostics { return project.Diagnostics{place.SQLError(panel.SQL, err)} }
+	statement, err := guard.Check(ctx, s, panel.SQL)
+	if err != nil {
+		return failed(err)
+	}
+	tables, schemas := g.metricTables(), map[string]format.Schema{}
+	for _, table := range statement.Tables {
+		if !slices.Contains(tables.Readable, table.Name) {
+			return project.Diagnostics{place.Errorf("a panel reads gold and ops tables, and %q is not one", table.Name).
+				Suggest(table.Name, tables.Readable)}
+		}
+		if schemas[table.Name] = tables.Schema(table.Name); schemas[table.Name] == nil {
+			return nil
+		}
+		view := "create or replace temp view " + engine.Ident(table.Name) + " as " + engine.NoRows(schemas[table.Name])
+		if err := s.Exec(ctx, view); err != nil {
+			return failed(err)
+		}
+	}
+	tree, err := s.Parse(ctx, statement.Query)
+	if err != nil {
+		return failed(err)
+	}
+	isParameter := func(n sqltree.Node) bool { return n.Class() == "PARAMETER" }
+	for _, parameter := range sqltree.Find(isParameter, tree) {
+		if name := parameter.Text("identifier"); !hasName([]string{"from", "to"}, name) {
+			return project.Diagnostics{place.Errorf("a panel has no parameter $%s", name).WithHint("it may use $from and $to")}
+		}
+	}
+	tree = sqltree.Rewrite(tree, func(n sqltree.Node) (sqltree.Node, bool) {
+		return sqltree.Text("2000-01-01"), isParameter(n)
+	})
+	prepared, err := s.Prepare(ctx, statement.Query)
+	if err != nil {
+		return failed(err)
+	}
+	prepared.Close()
+	query, _ := s.Resolve(ctx, tree, schemas) // DuckDB has accepted it; nil only means that it cannot be traced
+	if query != nil && len(query.Names) < panel.LeastColumns() {
+		return project.Diagnostics{place.Errorf("this type of panel needs %d columns", panel.LeastColumns()).
+			WithHint("select the labels first, and then the numbers")}
+	}
+	g.panelUses[panel] = usesOfQuery(query, schemas)
+	return nil
+}
+
+// usesOfQuery merges the traces of a query's columns. One that is nil is taken to use all that it could.
+func usesOfQuery(query *sqltree.Query, schemas map[string]format.Schema) lineage.Uses {
+	uses := lineage.Uses{}
+	if query == nil {
+		for table, schema := range schemas {
+			for _, name := range schema.Names() {
+				uses[lineage.Column{Table: table, Name: name}] = lineage.Value
+			}
+		}
+		return uses
+	}
+	trace := lineage.Follow(query)
+	for _, found := range append(trace.Columns, trace.Rows) {
+		for column, use := range found {
+			if uses[column] != lineage.Value && (uses[column] == "" || use != lineage.Filter) {
+				uses[column] = use
+			}
+		}
+	}
+	return uses
+}
+
+// traceDashboards adds each dashboard as the table dashboards/NAME, with a column for each panel.
+func (g *Graph) traceDashboards(traced *lineage.Graph) {
+	for _, d := range g.Project.Dashboards {
+		var names []string
+		var trace lineage.Trace
+		for i := range d.Panels {
+			name := d.Panels[i].Name()
+			if slices.Contains(names, name) {
+				name = fmt.Sprintf("%s (panel %d)", name, i+1)
+			}
+			names, trace.Columns = append(names, name), append(trace.Columns, g.panelUses[&d.Panels[i]])
+		}
+		traced.Add("dashboards", "dashboards/"+d.Name, names, nil, trace)
+	}
+}
