@@ -30,6 +30,7 @@ var cases = []benchCase{
 	{"table-append", benchTableAppend},
 	{"table-merge", benchTableMerge},
 	{"table-open", benchTableOpen},
+	{"workbench", benchWorkbench},
 	{"checks", benchChecks},
 	{"idle", benchIdle},
 	{"serving", benchServing}, // last: it runs DuckDB in this process, whose size later children would inherit

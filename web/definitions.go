@@ -88,7 +88,7 @@ func (dc *definitionsCache) get() *definitions {
 
 func stampOfFiles(dir string) string {
 	var stamp strings.Builder
-	for _, root := range []string{project.ConfigFile, "sources", "models", "metrics"} {
+	for _, root := range []string{project.ConfigFile, "sources", "models", "metrics", "dashboards"} {
 		_ = fs.WalkDir(os.DirFS(dir), root, func(path string, _ fs.DirEntry, _ error) error { // the visit returns no error
 			if info, err := fs.Stat(os.DirFS(dir), path); err == nil {
 				fmt.Fprintln(&stamp, path, info.Size(), info.ModTime().UnixNano())

@@ -102,9 +102,14 @@ func (s *Server) addRoutes() {
 	s.addRunRoutes()
 	s.addReleaseRoutes()
 	s.addHealthRoutes()
+	s.addMetricRowsRoute()
+	s.addDashboardRoutes()
+	s.addQuarantineRoute()
+	s.addSavedQueryRoutes()
 	s.addAuthRoutes()
 	s.addTelemetryRoutes()
 	s.addDocumentRoute()
+	s.addWorkbench()
 }
 
 func secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {

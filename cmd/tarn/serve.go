@@ -41,11 +41,7 @@ func (a *app) serveCommand() *cobra.Command {
   tarn serve --addr :5025 --tls-cert cert.pem --tls-key key.pem`,
 		Args: cobra.NoArgs,
 	}
-	options := serveOptions{listening: func(base string, _ *auth.Authority) error {
-		fmt.Println("Listening on " + base)
-		notef("Requests need a token, which `tarn token` makes. Ctrl-C stops the server.")
-		return nil
-	}}
+	options := serveOptions{listening: announce}
 	flags := cmd.Flags()
 	flags.StringVar(&options.address, "addr", defaultAddress, "listen on `HOST:PORT`; port 0 takes a free one")
 	flags.StringVar(&options.certFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
@@ -75,6 +71,20 @@ func checkAddress(address string) error {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return mistakef("--addr is %q; expected a host and a port, such as %s", address, defaultAddress)
 	}
+	return nil
+}
+
+// announce prints a sign-in link only to a terminal: any other output may be a log that others read.
+func announce(base string, authority *auth.Authority) error {
+	fmt.Println("Listening on " + base)
+	if isTerminal(os.Stdout) {
+		token, _, err := authority.Issue(auth.Operator, operator(), auth.DefaultLifetime)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("Open the workbench as an operator: %s/#token=%s\n", base, token)
+	}
+	notef("Requests and the workbench need a token, which `tarn token` makes. Ctrl-C stops the server.")
 	return nil
 }
 

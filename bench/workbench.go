@@ -1,0 +1,70 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"tarn/format/testenv"
+)
+
+// workbenchFigures are what web/ui/tests/speed.bench.ts measures in Chromium, in milliseconds.
+type workbenchFigures struct {
+	ScriptBytes     int
+	Frames          struct{ Still, Wheel, Drag []float64 } // each in rising order
+	FirstMs, NextMs float64
+}
+
+func benchWorkbench(b *bench) error {
+	browse, err := testenv.Playwright("bench")
+	if err != nil {
+		fmt.Printf("\n%s: left out, as it %v\n", b.name, err)
+		return nil
+	}
+	project, file := filepath.Join(b.dir, "retail"), filepath.Join(b.dir, "figures.json")
+	for _, args := range [][]string{
+		{"init", project, "--example", "retail"},
+		{"-C", project, "generate", "--rows", strconv.Itoa(b.size(250_000, 10_000_000))},
+		{"-C", project, "run"},
+	} {
+		if _, err := output(exec.Command(b.binary, args...)); err != nil {
+			return err
+		}
+	}
+	binary, err := filepath.Abs(b.binary)
+	if err != nil {
+		return err
+	}
+	browse.Env = append(browse.Env, "TARN_BINARY="+binary, "TARN_PROJECT="+project, "TARN_FIGURES="+file)
+	if out, err := browse.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, out)
+	}
+	encoded, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	var figures workbenchFigures
+	if err := json.Unmarshal(encoded, &figures); err != nil {
+		return err
+	}
+	figures.record(b)
+	return nil
+}
+
+func (f workbenchFigures) record(b *bench) {
+	took := func(ms float64) cost { return cost{Wall: time.Duration(ms * float64(time.Millisecond))} }
+	frame := func(name string, gaps []float64) result {
+		return result{name, took(gaps[len(gaps)/2]), fmt.Sprintf("95th percentile %.1f ms", gaps[len(gaps)*95/100])}
+	}
+	b.record(fmt.Sprintf("the median frame over 100,000 rows, on a page of %d kB of compressed script", f.ScriptBytes/1000),
+		frame("standing still", f.Frames.Still),
+		frame("scrolling 100 pixels a frame", f.Frames.Wheel),
+		frame("dragging 10,000 pixels a frame", f.Frames.Drag))
+	b.record("from a click to a dashboard that is drawn",
+		result{"the first", took(f.FirstMs), "its scripts are fetched, and no result is cached"},
+		result{"another", took(f.NextMs), "no result is cached"})
+}

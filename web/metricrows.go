@@ -1,0 +1,36 @@
+package web
+
+import (
+	"tarn/warehouse/engine"
+	"tarn/warehouse/metrics"
+	"tarn/web/auth"
+)
+
+// A RowsQuery asks which rows a metric is computed from.
+type RowsQuery struct {
+	metrics.RowsRequest
+	Release int64 `json:"release,omitempty"`
+}
+
+// A Statement is ready for /api/sql.
+type Statement struct {
+	SQL    string        `json:"sql"`
+	Params engine.Params `json:"params"`
+}
+
+func (s *Server) addMetricRowsRoute() {
+	handle(s, operation{
+		id: "explainRows", route: "POST /api/metrics/rows", role: auth.Reader,
+		summary: "Get a statement that selects the rows behind a metric, within some days and filters.",
+	}, func(c *call, r RowsQuery) (Statement, error) {
+		_, layer, err := s.metricView(c, r.Release)
+		if err != nil {
+			return Statement{}, err
+		}
+		plan, err := layer.PlanRows(r.RowsRequest)
+		if err != nil {
+			return Statement{}, s.planProblem(c, layer, err)
+		}
+		return Statement{plan.SQL, plan.Params}, nil
+	})
+}

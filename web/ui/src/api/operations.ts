@@ -1,0 +1,87 @@
+import { keepPreviousData, skipToken, useMutation, useQuery } from '@tanstack/react-query';
+import { useEffect, useRef } from 'react';
+import { api, body } from './client';
+import { queryClient } from './queries';
+import type { Run } from './types';
+
+// How often to ask, in milliseconds.
+const whileIdle = 3000;
+const whileRunning = 400;
+
+export function useOverview(refetchInterval?: number) {
+  return useQuery({
+    queryKey: ['overview'],
+    queryFn: () => body(api.GET('/api/observability/metrics')),
+    refetchInterval,
+  });
+}
+
+/** Fetches everything again when a run has ended, a release is being served, or a hold has changed. */
+export function useFollowLake() {
+  const { data } = useOverview(whileIdle);
+  const state =
+    data && JSON.stringify([data.release, data.server.release, data.lastRun?.id, data.lastRun?.status, data.hold]);
+  const seen = useRef(state);
+  useEffect(() => {
+    if (seen.current && seen.current !== state) void queryClient.invalidateQueries();
+    seen.current = state;
+  }, [state]);
+}
+
+export function usePipeline() {
+  return useQuery({ queryKey: ['pipeline'], queryFn: () => body(api.GET('/api/pipeline')), staleTime: 0 });
+}
+
+export function useRuns() {
+  return useQuery({
+    queryKey: ['runs'],
+    queryFn: () => body(api.GET('/api/pipeline/runs', { params: { query: { limit: 200 } } })),
+    refetchInterval: ({ state }) => (state.data?.runs[0]?.status === 'running' ? whileRunning : whileIdle),
+    staleTime: 0,
+  });
+}
+
+export function useRun(id: string | undefined) {
+  return useQuery({
+    queryKey: ['run', id],
+    queryFn: id ? () => body(api.GET('/api/pipeline/runs/{id}', { params: { path: { id } } })) : skipToken,
+    refetchInterval: ({ state }) => (!state.error && state.data?.status === 'running' ? whileRunning : false),
+    placeholderData: keepPreviousData,
+  });
+}
+
+export function useQuality() {
+  return useQuery({
+    queryKey: ['quality'],
+    queryFn: () => body(api.GET('/api/quality', { params: { query: { runs: 30 } } })),
+  });
+}
+
+export function useReleases() {
+  return useQuery({
+    queryKey: ['releases'],
+    queryFn: () => body(api.GET('/api/releases', { params: { query: { limit: 200 } } })),
+  });
+}
+
+export function useReleaseDiff(from: number, to: number) {
+  return useQuery({
+    queryKey: ['diff', from, to],
+    queryFn: ({ signal }) => body(api.GET('/api/releases/diff', { params: { query: { from, to } }, signal })),
+    staleTime: 'static',
+  });
+}
+
+/** An operator's request, after which anything on show may be out of date. */
+export function useOperation<Input = void, Output = Run>(
+  send: (input: Input) => Promise<{ data?: Output }>,
+  onDone: (output: Output) => void,
+) {
+  return useMutation({
+    mutationFn: (input: Input) => body(send(input)),
+    onSuccess(output) {
+      void queryClient.invalidateQueries();
+      onDone(output);
+    },
+  });
+}

@@ -1,0 +1,30 @@
+import type { components } from './schema';
+
+type Schemas = components['schemas'];
+
+export type Problem = Schemas['Problem'];
+export type Mistake = Schemas['ProjectDiagnostic'];
+export type Result = Schemas['Result'];
+export type Statement = Schemas['Statement'];
+export type Format = NonNullable<Schemas['SQLRequest']['format']>;
+export type Catalog = Schemas['Catalog'];
+export type Table = Schemas['CatalogTable'];
+export type SavedQuery = Schemas['SavedQuery'];
+export type Metric = Schemas['MetricsDescription'];
+export type Dimension = Schemas['MetricsDimensionDescription'];
+export type MetricQuery = Schemas['MetricQuery'];
+export type MetricResult = Schemas['MetricResult'];
+export type RowsQuery = Schemas['RowsQuery'];
+export type Grain = NonNullable<MetricQuery['grain']>;
+export type Dashboard = Schemas['ProjectDashboard'];
+export type Panel = Schemas['ProjectPanel'];
+export type Lineage = Schemas['LineageView'];
+export type LineageNode = Schemas['LineageNode'];
+export type Run = Schemas['OpsRun'];
+export type Task = Schemas['OpsTask'];
+export type PipelineTask = Schemas['PipelineTask'];
+export type RunRequest = Schemas['RunRequest'];
+export type Obstacle = Schemas['OpsObstacle'];
+export type Check = Schemas['CheckHistory'];
+export type Release = Schemas['Release'];
+export type TableDiff = Schemas['ReleaseTableDiff'];

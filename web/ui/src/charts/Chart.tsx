@@ -1,0 +1,43 @@
+import './charts.css';
+
+import { lazy, Suspense } from 'react';
+import { Empty, Loading } from '../design/states';
+import { colourOf, type Plot, type Point } from './plot';
+
+const loadCanvas = () => import('./ChartCanvas');
+const ChartCanvas = lazy(loadCanvas);
+
+/** Fetches the charting library ahead of need, for a page that is sure to draw. */
+export const preloadCharts = () => void loadCanvas();
+
+export interface ChartProps {
+  plot: Plot;
+  /** Says what it shows, to those who cannot see it. */
+  label: string;
+  onPick?: (point: Point) => void;
+}
+
+export function Chart(props: ChartProps) {
+  const { points, series, isCut } = props.plot;
+  if (points.length === 0) return <Empty title="Nothing to draw" />;
+  return (
+    <>
+      {(series.length > 1 || isCut) && (
+        <ul className="legend">
+          {series.map((one, i) => (
+            <li key={i} className="row">
+              <span className="swatch" style={{ background: `var(${colourOf(one, i)})` }} />
+              <span className="truncate">{one.name}</span>
+            </li>
+          ))}
+          {isCut && <li>Others are not drawn</li>}
+        </ul>
+      )}
+      <div className="chart">
+        <Suspense fallback={<Loading />}>
+          <ChartCanvas {...props} />
+        </Suspense>
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,87 @@
+// DuckDB's reserved words, and those that it keeps for types and functions: a name that is one needs quotes.
+const reserved = new Set(
+  `all analyse analyze and anti any array as asc asof asymmetric at authorization binary both by case cast check collate
+  collation column concurrently constraint create cross default deferrable desc describe distinct do else end except
+  false fetch for foreign freeze from full glob group having ilike in initially inner intersect into is isnull join
+  lambda lateral leading left like limit natural not notnull null offset on only or order outer overlaps pivot
+  pivot_longer pivot_wider placing positional primary qualify references returning right select semi show similar some
+  summarize symmetric table tablesample then to trailing true union unique unpack unpivot using variadic verbose when
+  where window with`.split(/\s+/),
+);
+
+export const isReserved = (word: string) => reserved.has(word.toLowerCase());
+
+/** A name as SQL, quoted only if it must be. */
+export const ident = (name: string) =>
+  /^[a-z_]\w*$/i.test(name) && !isReserved(name) ? name : `"${name.replaceAll('"', '""')}"`;
+
+export const literal = (text: string) => `'${text.replaceAll("'", "''")}'`;
+
+export interface Span {
+  from: number;
+  to: number;
+}
+
+// Just enough of SQL's tokens to tell a semicolon or a parameter from the same inside a comment or quotes.
+const tokenPattern = new RegExp(
+  [
+    /(?<comment>--.*|\/\*[^]*?(?:\*\/|$))/,
+    /[eE]'(?:[^'\\]|\\[^]|'')*'?|'[^']*'?|"[^"]*"?/,
+    /\$(?<tag>(?:[A-Za-z_]\w*)?)\$[^]*?(?:\$\k<tag>\$|$)/,
+    /\$(?<parameter>\w+)/,
+    /\w[\w$]*|\S/,
+  ]
+    .map((part) => part.source)
+    .join('|'),
+  'g',
+);
+
+/** Where each statement lies, without its semicolon or the comments around it. */
+function statementsOf(text: string): Span[] {
+  const spans: Span[] = [];
+  let open: Span | undefined;
+  for (const token of text.matchAll(tokenPattern)) {
+    if (token[0] === ';') {
+      open = undefined;
+    } else if (!token.groups?.comment) {
+      if (!open) spans.push((open = { from: token.index, to: 0 }));
+      open.to = token.index + token[0].length;
+    }
+  }
+  return spans;
+}
+
+/** The statement that the cursor is in, or has just ended on the same line; between two, the next. */
+export function statementAt(text: string, cursor: number): Span | undefined {
+  const spans = statementsOf(text);
+  const before = spans.findLast((span) => span.from <= cursor);
+  const isNear = before && !text.slice(before.to, cursor).includes('\n');
+  const isEnded = before && text.slice(before.to, cursor).includes(';');
+  return before && (isNear || !isEnded) ? before : (spans.find((span) => span.from > cursor) ?? before);
+}
+
+/** The names of the parameters, such as `day` for $day, in the order of their first use. */
+export function parametersOf(text: string): string[] {
+  const names = [...text.matchAll(tokenPattern)].flatMap((token) => token.groups?.parameter?.toLowerCase() ?? []);
+  return [...new Set(names)];
+}
+
+/** A statement as the body of a subquery, or undefined if it cannot be one. */
+export function asSubquery(text: string): string | undefined {
+  const [span] = statementsOf(text);
+  const statement = span && text.slice(span.from, span.to);
+  return statement && !/^(explain|show)\b/i.test(statement) ? `(\n${statement}\n)` : undefined;
+}
+
+/** What a parameter's box holds, as a value. Digits that a float would change stay text, which DuckDB casts. */
+export function parseParameter(text: string): string | number | boolean | null {
+  if (/^(null|true|false)$/i.test(text)) return JSON.parse(text.toLowerCase()) as boolean | null;
+  if (/^'[^]*'$/.test(text)) return text.slice(1, -1);
+  return Number.isFinite(Number(text)) && String(Number(text)) === text ? Number(text) : text;
+}
+
+/** The reverse of parseParameter. */
+export function spellParameter(value: unknown): string {
+  if (typeof value !== 'string') return JSON.stringify(value);
+  return parseParameter(value) === value ? value : `'${value}'`;
+}

@@ -1,0 +1,80 @@
+export type Kind = 'number' | 'time' | 'boolean' | 'nested' | 'text';
+
+/** Sorts DuckDB's types by how their values are shown. */
+export function kindOf(type: string): Kind {
+  if (/^(STRUCT|MAP|UNION|JSON|VARIANT)|\]$/.test(type)) return 'nested';
+  if (/^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL|FLOAT|DOUBLE)/.test(type)) return 'number';
+  if (/^(DATE|TIMESTAMP)/.test(type)) return 'time';
+  return type === 'BOOLEAN' ? 'boolean' : 'text';
+}
+
+export const shortType = (type: string) => type.replace('TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ').toLowerCase();
+
+/** A cell exactly as the server sent it. */
+export function textOf(cell: unknown, type = ''): string {
+  if (cell === null || cell === undefined) return 'NULL';
+  if (typeof cell !== 'string') return JSON.stringify(cell);
+  return kindOf(type) === 'time' ? cell.replace('T', ' ') : cell;
+}
+
+/** A cell as a coordinate. This may round, so it is for drawing only. */
+export function numberOf(cell: unknown): number | null {
+  const value = typeof cell === 'number' || typeof cell === 'string' ? Number(cell) : NaN;
+  return Number.isFinite(value) ? value : null;
+}
+
+/** The wall time of a date or timestamp, as if in UTC, so that the browser's own zone changes nothing. */
+export function timeOf(cell: unknown): number | null {
+  const [, day, clock = '00:00'] = /^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+))?/.exec(textOf(cell)) ?? [];
+  return day ? Date.parse(`${day}T${clock}Z`) : null;
+}
+
+const formatters = new Map<string, Intl.NumberFormat>();
+
+function formatter(options: Intl.NumberFormatOptions) {
+  const key = JSON.stringify(options);
+  const found = formatters.get(key) ?? new Intl.NumberFormat('en-US', options);
+  formatters.set(key, found);
+  return found;
+}
+
+function styleOf(format: string | undefined, size: number): Intl.NumberFormatOptions {
+  if (format === 'percent') return { style: 'percent', minimumFractionDigits: 1, maximumFractionDigits: 1 };
+  if (format === 'integer') return { maximumFractionDigits: 0 };
+  if (format && /^[a-z]{3}$/i.test(format)) return { style: 'currency', currency: format };
+  return size < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 };
+}
+
+/** Spells a metric's value in its format. A number that came as text is never turned into a float on the way. */
+export function formatValue(cell: unknown, format?: string, length: 'full' | 'whole' | 'short' = 'full'): string {
+  if (cell === null || cell === undefined) return '–';
+  const size = Math.abs(numberOf(cell) ?? NaN);
+  if (Number.isNaN(size)) return textOf(cell);
+  const options = styleOf(format, size);
+  if (length === 'short') {
+    Object.assign(options, { notation: 'compact', maximumSignificantDigits: 3 });
+  } else if (length === 'whole' && format !== 'percent') {
+    Object.assign(options, { minimumFractionDigits: 0, maximumFractionDigits: 0 });
+  }
+  return formatter(options).format(cell as number | Intl.StringNumericLiteral);
+}
+
+/** Cents are noise beside a large amount. */
+export const lengthFor = (largest: number) => (Math.abs(largest) >= 10_000 ? 'whole' : 'full');
+
+export const formatCount = (count: number) => formatValue(count, 'integer');
+
+export const plural = (count: number, noun: string) => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+
+export function formatDuration(ms: number): string {
+  if (ms < 1000) return `${ms < 10 ? Number(ms.toFixed(1)) : Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  return `${Math.floor(ms / 60_000)} min ${Math.floor((ms % 60_000) / 1000)} s`;
+}
+
+export const capitalize = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export const labelOf = (name: string) => capitalize(name.replaceAll('_', ' '));
+
+export const matches = (text: string | undefined, search: string) =>
+  (text ?? '').toLowerCase().includes(search.trim().toLowerCase());

@@ -1,0 +1,161 @@
+import '@xyflow/react/base.css';
+import './graph.css';
+
+import {
+  Background,
+  type Edge,
+  Handle,
+  type Node,
+  type NodeProps,
+  Position,
+  ReactFlow,
+  useReactFlow,
+} from '@xyflow/react';
+import { Minus, Plus, Scan } from 'lucide-react';
+import { type ReactNode, useMemo } from 'react';
+import { Button, classes } from '../design/controls';
+import { LayerMark } from '../design/marks';
+import { type Box, layOut } from './layout';
+
+/** A table, perhaps with some of its columns. */
+export interface GraphNode {
+  id: string;
+  title: string;
+  subtitle: string;
+  layer: string;
+  tone?: string;
+  mark?: ReactNode;
+  isCurrent?: boolean;
+  onPick: () => void;
+  rows?: { id: string; label: string; mark?: ReactNode; isCurrent: boolean; onPick: () => void }[];
+}
+
+export interface GraphLink {
+  from: string;
+  to: string;
+  /** The ids of rows, where it links those. */
+  fromRow?: string;
+  toRow?: string;
+  strong?: boolean;
+  dashed?: boolean;
+}
+
+// As in graph.css.
+const [nodeWidth, headHeight, rowHeight] = [176, 46, 26];
+const fitting = { padding: '20px', maxZoom: 1.05 } as const;
+
+/** Edges end at a row's place in its node, since a column's name can hold anything. */
+const portOf = (node: GraphNode | undefined, row?: string) =>
+  String(node?.rows?.findIndex(({ id }) => id === row) ?? -1);
+
+function Ports({ id }: { id: number }) {
+  return (
+    <>
+      <Handle id={String(id)} type="target" position={Position.Left} isConnectable={false} />
+      <Handle id={String(id)} type="source" position={Position.Right} isConnectable={false} />
+    </>
+  );
+}
+
+function TableNode({ data: { node } }: NodeProps<Node<{ node: GraphNode }>>) {
+  return (
+    <div className="node" data-tone={node.tone}>
+      <button
+        type="button"
+        className="node-head"
+        title={node.title}
+        aria-current={node.isCurrent}
+        onClick={node.onPick}
+      >
+        <span className="row">
+          <LayerMark layer={node.layer} />
+          <b className="grow truncate">{node.title}</b>
+          {node.mark}
+        </span>
+        <small className="truncate">{node.subtitle}</small>
+        <Ports id={-1} />
+      </button>
+      {node.rows?.map((row, i) => (
+        <button
+          key={row.id}
+          type="button"
+          className="row node-row"
+          title={row.id}
+          aria-current={row.isCurrent}
+          onClick={row.onPick}
+        >
+          <span className="grow truncate">{row.label}</span>
+          {row.mark}
+          <Ports id={i} />
+        </button>
+      ))}
+    </div>
+  );
+}
+
+const nodeTypes = { table: TableNode };
+
+export function FlowGraph({ label, nodes, links }: { label: string; nodes: GraphNode[]; links: GraphLink[] }) {
+  const boxes = nodes.map(({ id, rows = [] }) => ({
+    id,
+    width: nodeWidth,
+    height: headHeight + rows.length * rowHeight,
+  }));
+  // Statuses change several times a second during a run, and the layout only with the shape.
+  const shape = JSON.stringify([boxes, links.map(({ from, to }) => [from, to])]);
+  const corners = useMemo(() => layOut(...(JSON.parse(shape) as [Box[], [string, string][]])), [shape]);
+  const byId = new Map(nodes.map((node) => [node.id, node]));
+  const flowNodes = boxes.map(({ id, ...size }) => ({
+    id,
+    type: 'table',
+    ...size,
+    measured: size,
+    position: corners.get(id) ?? { x: 0, y: 0 },
+    data: { node: byId.get(id) },
+  }));
+  const edges = links.map((link, i): Edge => ({
+    id: String(i),
+    source: link.from,
+    target: link.to,
+    zIndex: 0,
+    sourceHandle: portOf(byId.get(link.from), link.fromRow),
+    targetHandle: portOf(byId.get(link.to), link.toRow),
+    className: classes(link.strong && 'strong', link.dashed && 'dashed'),
+  }));
+  return (
+    <div className="graph" role="group" aria-label={label}>
+      <ReactFlow
+        key={shape}
+        nodes={flowNodes}
+        edges={edges}
+        nodeTypes={nodeTypes}
+        fitView
+        fitViewOptions={fitting}
+        minZoom={0.2}
+        maxZoom={1.6}
+        nodesDraggable={false}
+        nodesConnectable={false}
+        nodesFocusable={false}
+        edgesFocusable={false}
+        elementsSelectable={false}
+        zoomOnScroll={false}
+        zoomOnDoubleClick={false}
+        preventScrolling={false}
+      >
+        <Background color="var(--line-strong)" gap={18} />
+        <Zoom />
+      </ReactFlow>
+    </div>
+  );
+}
+
+function Zoom() {
+  const flow = useReactFlow();
+  return (
+    <div className="card zoom" style={{ zIndex: 5 }}>
+      <Button icon={Plus} label="Zoom in" onClick={() => void flow.zoomIn()} />
+      <Button icon={Minus} label="Zoom out" onClick={() => void flow.zoomOut()} />
+      <Button icon={Scan} label="Fit" onClick={() => void flow.fitView(fitting)} />
+    </div>
+  );
+}

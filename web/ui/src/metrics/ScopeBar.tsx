@@ -1,0 +1,179 @@
+import './metrics.css';
+
+import { CalendarDays, Check, ListFilter } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import type { Dimension, Metric } from '../api/types';
+import { formatDays, grains } from '../data/days';
+import { labelOf, plural, textOf } from '../data/values';
+import { Button, Chip, Field, Select } from '../design/controls';
+import { closePopover, MenuItem, Popover } from '../design/Popover';
+import { setParams } from '../state/address';
+import { comparisons, dimensionsOf, type Filter, parseSpan, type Scope, setFilters } from './scope';
+import { ValuePicker } from './ValuePicker';
+
+const presets = ['7d', '30d', '90d', '6m', '1y', '2y', 'all'];
+
+const comparisonLabels = {
+  previous_period: 'vs previous period',
+  previous_year: 'vs previous year',
+  none: 'No comparison',
+};
+
+function rangeLabel(range: string): string {
+  const span = parseSpan(range);
+  if (!span) return range.includes('..') ? 'Custom' : 'All time';
+  return `Last ${range === '1y' ? '12 months' : plural(span.count, span.unit)}`;
+}
+
+interface Props {
+  scope: Scope;
+  /** Those on the page. Without any, only the range can be chosen. */
+  metrics: Metric[];
+  /** The dimensions that get a button of their own. */
+  featured?: string[];
+  children?: ReactNode;
+}
+
+export function ScopeBar({ scope, metrics, featured = [], children }: Props) {
+  const dimensions = dimensionsOf(metrics);
+  const shown = new Set([
+    ...featured.flatMap((one) => dimensions.find(({ name }) => name.toLowerCase() === one.toLowerCase())?.name ?? []),
+    ...scope.filters.map((filter) => filter.dimension),
+  ]);
+  return (
+    <div className="row wrap scope-bar" role="group" aria-label="Range and filters">
+      <RangePicker scope={scope} />
+      {metrics.length > 0 && (
+        <>
+          <Select
+            label="Grain"
+            value={scope.grain}
+            options={grains.map((value) => ({ value, label: `By ${value}` }))}
+            onChange={(grain) => setParams({ grain })}
+          />
+          {scope.days && (
+            <Select
+              label="Comparison"
+              value={scope.compare}
+              options={comparisons.map((value) => ({ value, label: comparisonLabels[value] }))}
+              onChange={(compare) => setParams({ compare })}
+            />
+          )}
+        </>
+      )}
+      {children}
+      {[...shown].map((name) => (
+        <DimensionFilter key={name} name={name} scope={scope} metrics={metrics} />
+      ))}
+      {featured.length === 0 && dimensions.length > 0 && (
+        <Popover
+          trigger={(props) => (
+            <Button variant="quiet" icon={ListFilter} {...props}>
+              Filter
+            </Button>
+          )}
+        >
+          <NewFilter dimensions={dimensions} scope={scope} metrics={metrics} />
+        </Popover>
+      )}
+      {scope.filters.length > 1 && (
+        <Button variant="quiet" onClick={() => setFilters([])}>
+          Clear filters
+        </Button>
+      )}
+    </div>
+  );
+}
+
+function RangePicker({ scope }: { scope: Scope }) {
+  const days = scope.days ?? scope.extent;
+  const choose = (range: string) => setParams({ range, grain: undefined });
+  return (
+    <Popover
+      trigger={(props) => (
+        <Button icon={CalendarDays} {...props}>
+          {rangeLabel(scope.range)}
+          {scope.isReady && days && <span className="muted">{formatDays(days)}</span>}
+        </Button>
+      )}
+    >
+      {presets.map((range) => (
+        <MenuItem key={range} hint={range === scope.range && <Check />} onSelect={() => choose(range)}>
+          {rangeLabel(range)}
+        </MenuItem>
+      ))}
+      <hr />
+      <form
+        className="stack inset"
+        onSubmit={(event) => {
+          event.preventDefault();
+          choose((new FormData(event.currentTarget).getAll('day') as string[]).sort().join('..'));
+          closePopover(event.currentTarget);
+        }}
+      >
+        <div className="row">
+          <Field label="From" name="day" type="date" max="9999-12-31" required defaultValue={days?.from} />
+          <Field label="To" name="day" type="date" max="9999-12-31" required defaultValue={days?.to} />
+        </div>
+        <div className="row">
+          <span className="grow muted small">Days are in {scope.timeZone}</span>
+          <Button type="submit">Apply</Button>
+        </div>
+      </form>
+    </Popover>
+  );
+}
+
+function describe({ values }: Filter): string {
+  const named = values
+    .slice(0, 2)
+    .map((value) => textOf(value))
+    .join(', ');
+  return values.length > 2 ? `${named} +${values.length - 2}` : named;
+}
+
+/** A button until it filters, and then a chip. Its popover stays open through the change. */
+function DimensionFilter({ name, scope, metrics }: { name: string; scope: Scope; metrics: Metric[] }) {
+  const label = dimensionsOf(metrics).find((dimension) => dimension.name === name)?.label ?? labelOf(name);
+  const filter = scope.filters.find((other) => other.dimension === name);
+  const isExcluding = filter?.op === 'not_in';
+  return (
+    <Popover
+      trigger={(props) =>
+        filter ? (
+          <Chip
+            label={`the filter on ${label}`}
+            excluding={isExcluding}
+            onRemove={() => setFilters(scope.filters.filter((other) => other !== filter))}
+          >
+            <button type="button" className="truncate" {...props}>
+              {label} {isExcluding ? 'is not' : 'is'} <b>{describe(filter)}</b>
+            </button>
+          </Chip>
+        ) : (
+          <Button variant="quiet" icon={ListFilter} {...props}>
+            {label}
+          </Button>
+        )
+      }
+    >
+      <ValuePicker dimension={name} label={label} scope={scope} metrics={metrics} />
+    </Popover>
+  );
+}
+
+function NewFilter({ dimensions, ...rest }: { dimensions: Dimension[]; scope: Scope; metrics: Metric[] }) {
+  const [chosen, setChosen] = useState<Dimension>();
+  if (chosen) return <ValuePicker dimension={chosen.name} label={chosen.label} {...rest} />;
+  return dimensions.map((dimension) => (
+    <button
+      key={dimension.name}
+      type="button"
+      className="item"
+      title={dimension.description}
+      onClick={() => setChosen(dimension)}
+    >
+      {dimension.label}
+    </button>
+  ));
+}

@@ -1,0 +1,148 @@
+import { useMemo } from 'react';
+import { useCatalog, useMetricQuery } from '../api/queries';
+import type { Dimension, Grain, Metric, MetricQuery } from '../api/types';
+import { countDays, type Days, grains, isDay, shift, today } from '../data/days';
+import { textOf } from '../data/values';
+import { oneOf, parseParam, setParams, useParams, useRelease } from '../state/address';
+
+export const comparisons = ['previous_period', 'previous_year', 'none'] as const;
+
+export interface Filter {
+  dimension: string;
+  op: 'in' | 'not_in';
+  values: unknown[];
+}
+
+/** The days, grain, comparison and filters that every panel of a page shares. It lives in the address. */
+export interface Scope {
+  /** all; a number of days, weeks, months or years, such as 30d; or FROM..TO. */
+  range: string;
+  /** Undefined for all time. */
+  days?: Days;
+  /** The first and last day with data. */
+  extent?: Days;
+  /** False while the days cannot be worked out yet. */
+  isReady: boolean;
+  grain: Grain;
+  compare: (typeof comparisons)[number];
+  filters: Filter[];
+  weekStart: string;
+  timeZone: string;
+}
+
+function readFilters(text: string | null): Filter[] {
+  const isFilter = (item: Partial<Filter> | null): item is Filter =>
+    typeof item?.dimension === 'string' && (item.op === 'in' || item.op === 'not_in') && Array.isArray(item.values);
+  const parsed = parseParam(text);
+  return Array.isArray(parsed) ? parsed.filter(isFilter) : [];
+}
+
+export function setFilters(filters: Filter[]) {
+  const kept = filters.filter((filter) => filter.values.length > 0);
+  setParams({ filters: kept.length > 0 ? JSON.stringify(kept) : '' });
+}
+
+/** Adds a value to its dimension's filter, or takes it out. Without op, the filter keeps its sense. */
+export function toggleValue(filters: Filter[], dimension: string, value: unknown, op?: Filter['op']) {
+  const current = filters.find((filter) => filter.dimension === dimension);
+  const sense = op ?? current?.op ?? 'in';
+  const before = current?.op === sense ? current.values : [];
+  const values = before.includes(value) ? before.filter((other) => other !== value) : [...before, value];
+  const next = { dimension, op: sense, values };
+  setFilters(current ? filters.map((filter) => (filter === current ? next : filter)) : [...filters, next]);
+}
+
+const units: Record<string, Grain> = { d: 'day', w: 'week', m: 'month', y: 'year' };
+
+export function parseSpan(range: string): { count: number; unit: Grain } | undefined {
+  const [, count, letter = ''] = /^([1-9]\d{0,2})([dwmy])$/.exec(range) ?? [];
+  return units[letter] && { count: Number(count), unit: units[letter] };
+}
+
+function daysOf(range: string, last: string): Days | undefined {
+  const span = parseSpan(range);
+  if (span) return { from: shift(shift(last, 1, 'day'), -span.count, span.unit), to: last };
+  const [from = '', to = ''] = range.split('..');
+  return isDay(from) && isDay(to) ? { from, to } : undefined;
+}
+
+function grainFor(days: Days | undefined): Grain {
+  const length = days ? countDays(days) : 0;
+  return length <= 100 ? 'day' : length <= 800 ? 'week' : 'month';
+}
+
+interface Defaults {
+  range: string;
+  grain?: string;
+  compare: string;
+}
+
+/** A range such as 30d ends on the newest day, up to today, on which the first of the metrics has data. */
+export function useScope(defaults: Defaults, metrics: Metric[]): Scope {
+  const params = useParams();
+  const catalog = useCatalog(useRelease());
+  const timed = metrics.find((metric) => metric.grains.length > 0);
+  const daily = useMetricQuery(timed && { metric: timed.name, grain: 'day' });
+  const isReady = !catalog.isPending && (!timed || !(daily.isPending || daily.isPlaceholderData));
+  const { weekStart = 'monday', timezone: timeZone = 'UTC' } = catalog.data ?? {};
+  const rows = daily.data?.result.rows;
+  return useMemo(() => {
+    const now = today(timeZone);
+    const known = (rows ?? []).map((row) => textOf(row[0])).filter(isDay);
+    const last = known.findLast((day) => day <= now) ?? known.at(-1) ?? now;
+    const extent = known[0] ? { from: known[0], to: last } : undefined;
+    const range = params.get('range') ?? defaults.range;
+    const days = daysOf(range, last);
+    // A chart's own grain suits its own range, and perhaps no other.
+    const preferred = params.get('grain') ?? (range === defaults.range ? defaults.grain : undefined);
+    return {
+      range,
+      days,
+      extent,
+      isReady,
+      weekStart,
+      timeZone,
+      grain: oneOf(preferred, grains) ?? grainFor(days ?? extent),
+      compare: oneOf(params.get('compare') ?? defaults.compare, comparisons) ?? 'none',
+      filters: readFilters(params.get('filters')),
+    };
+  }, [params, rows, isReady, weekStart, timeZone, defaults.range, defaults.grain, defaults.compare]);
+}
+
+/** What a panel shows. */
+export interface Subject {
+  metrics: Metric[];
+  by: string[];
+  where?: Filter[];
+  allTime?: boolean;
+}
+
+export const hasDimension = (metrics: Metric[], name: string) =>
+  metrics.every((metric) => metric.dimensions.some((dimension) => dimension.name === name));
+
+export const hasTime = (metrics: Metric[]) => metrics.every((metric) => metric.grains.length > 0);
+
+export function dimensionsOf(metrics: Metric[]): Dimension[] {
+  return [...new Map(metrics.flatMap((metric) => metric.dimensions).map((one) => [one.name, one])).values()];
+}
+
+/** The days and filters of the scope that can apply to a subject. */
+export function restrict(scope: Scope, { metrics, where = [], allTime }: Subject) {
+  const days = hasTime(metrics) && !allTime ? scope.days : undefined;
+  return { ...days, filters: [...where, ...scope.filters.filter((filter) => hasDimension(metrics, filter.dimension))] };
+}
+
+export function requestFor(scope: Scope, subject: Subject, more: MetricQuery = {}): MetricQuery | undefined {
+  if (!scope.isReady) return undefined;
+  return {
+    metrics: subject.metrics.map(({ name }) => name),
+    dimensions: subject.by,
+    ...restrict(scope, subject),
+    ...more,
+  };
+}
+
+/** A comparison needs days to step back from. */
+export function comparisonFor(scope: Scope, subject: Subject): MetricQuery['compare'] {
+  return scope.compare !== 'none' && restrict(scope, subject).from ? scope.compare : undefined;
+}

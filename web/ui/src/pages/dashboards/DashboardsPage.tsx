@@ -1,0 +1,84 @@
+import { HeartPulse, LayoutDashboard } from 'lucide-react';
+import { type CSSProperties, useMemo } from 'react';
+import { Link, useParams as useRouteParams } from 'wouter';
+import { useDashboards, useMetrics } from '../../api/queries';
+import type { Dashboard, Metric } from '../../api/types';
+import { preloadCharts } from '../../charts/Chart';
+import { Empty, Loaded, Mistakes } from '../../design/states';
+import { useScope } from '../../metrics/scope';
+import { ScopeBar } from '../../metrics/ScopeBar';
+import { href, useRelease } from '../../state/address';
+import { DashboardPanel, metricsNamed } from './DashboardPanel';
+
+preloadCharts();
+
+export default function DashboardsPage() {
+  const { name } = useRouteParams<{ name?: string }>();
+  const [list, metrics, release] = [useDashboards(), useMetrics(), useRelease()];
+  return (
+    <Loaded query={list}>
+      {({ dashboards, mistakes }) => {
+        const shown = name ? dashboards.find((dashboard) => dashboard.name === name) : dashboards[0];
+        return (
+          <div className="columns">
+            <nav className="sidebar list dashboard-list" aria-label="Dashboards">
+              <p className="eyebrow">Dashboards</p>
+              {dashboards.map((dashboard) => (
+                <Link
+                  key={dashboard.name}
+                  className="item"
+                  href={href(`/dashboards/${dashboard.name}`, { release })}
+                  aria-current={dashboard === shown}
+                >
+                  {dashboard.name === 'data_health' ? <HeartPulse /> : <LayoutDashboard />}
+                  <span className="truncate">{dashboard.title}</span>
+                </Link>
+              ))}
+              {dashboards.length === 1 && (
+                <p className="muted small">
+                  Add your own as <code>dashboards/NAME.yml</code>.
+                </p>
+              )}
+            </nav>
+            <div key={shown?.name} className="page">
+              <Mistakes mistakes={mistakes} />
+              {shown ? (
+                <Loaded query={metrics}>{(known) => <DashboardView dashboard={shown} known={known.metrics} />}</Loaded>
+              ) : (
+                <Empty icon={LayoutDashboard} title={`There is no dashboard called ${name ?? ''}`} />
+              )}
+            </div>
+          </div>
+        );
+      }}
+    </Loaded>
+  );
+}
+
+function DashboardView({ dashboard, known }: { dashboard: Dashboard; known: Metric[] }) {
+  const metrics = useMemo(
+    () =>
+      metricsNamed(
+        dashboard.panels.flatMap((panel) => panel.metrics),
+        known,
+      ),
+    [dashboard, known],
+  );
+  const scope = useScope(dashboard, metrics);
+  return (
+    <>
+      <header>
+        <h1>{dashboard.title}</h1>
+        <p className="muted">{dashboard.description}</p>
+      </header>
+      <ScopeBar scope={scope} metrics={metrics} featured={dashboard.filters} />
+      <div className="panels">
+        {dashboard.panels.map((panel, i) => (
+          <div key={i} className="stack" data-better={panel.better} style={{ '--width': panel.width } as CSSProperties}>
+            <DashboardPanel panel={panel} scope={scope} known={known} />
+          </div>
+        ))}
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,147 @@
+import { CalendarRange, Ellipsis, FlaskConical, Play, RefreshCw, ShieldCheck, Square } from 'lucide-react';
+import { useState } from 'react';
+import { navigate } from 'wouter/use-browser-location';
+import { api } from '../../api/client';
+import { useOperation } from '../../api/operations';
+import { useIsOperator } from '../../api/queries';
+import type { Run, RunRequest } from '../../api/types';
+import { runHref } from '../../app/links';
+import type { Days } from '../../data/days';
+import { Button, Field } from '../../design/controls';
+import { Dialog, FormDialog } from '../../design/Dialog';
+import { MenuItem, Popover } from '../../design/Popover';
+import { ErrorNote, Loading } from '../../design/states';
+import { toast, toastError } from '../../design/Toast';
+import { TableDiffs } from '../releases/TableDiffs';
+
+const startRun = (request: RunRequest) => api.POST('/api/pipeline/run', { body: request });
+
+const follow = (then?: () => void) => (run: Run) => {
+  then?.();
+  navigate(runHref(run.id));
+};
+
+/** What an operator can set going, or stop. A reader sees none of it. */
+export function RunActions({ running }: { running?: string }) {
+  const [dialog, setDialog] = useState<'backfill' | 'rebuild' | 'dryRun'>();
+  const close = () => setDialog(undefined);
+  const run = useOperation(startRun, follow(close));
+  const backfill = useOperation(
+    (query: Days) => api.POST('/api/pipeline/backfill', { params: { query } }),
+    follow(close),
+  );
+  // Its changes are in the reply alone, as a dry run leaves no record.
+  const dryRun = useOperation(
+    () => api.POST('/api/pipeline/run', { params: { query: { wait: true } }, body: { dryRun: true } }),
+    () => undefined,
+  );
+  const cancel = useOperation(
+    (id: string) => api.POST('/api/pipeline/runs/{id}/cancel', { params: { path: { id } } }),
+    () => toast('Stopping the run'),
+  );
+  if (!useIsOperator()) return null;
+  return (
+    <>
+      {running ? (
+        <Button icon={Square} onClick={() => cancel.mutate(running, { onError: toastError })}>
+          Stop
+        </Button>
+      ) : (
+        <Button
+          variant="primary"
+          icon={Play}
+          disabled={run.isPending}
+          onClick={() => run.mutate({}, { onError: toastError })}
+        >
+          Run now
+        </Button>
+      )}
+      <Popover
+        trigger={(props) => (
+          <Button icon={Ellipsis} label="Other kinds of run" disabled={Boolean(running)} {...props} />
+        )}
+      >
+        <MenuItem
+          icon={FlaskConical}
+          onSelect={() => {
+            setDialog('dryRun');
+            dryRun.mutate();
+          }}
+        >
+          Dry run
+        </MenuItem>
+        <MenuItem icon={CalendarRange} onSelect={() => setDialog('backfill')}>
+          Backfill…
+        </MenuItem>
+        <MenuItem icon={RefreshCw} onSelect={() => setDialog('rebuild')}>
+          Rebuild everything…
+        </MenuItem>
+      </Popover>
+      {dialog === 'rebuild' && (
+        <FormDialog
+          title="Rebuild everything?"
+          verb="Rebuild"
+          request={run}
+          onSubmit={() => run.mutate({ full: true })}
+          onClose={close}
+        >
+          <p className="muted">
+            Every table is computed again from bronze. Readers keep the present release until the checks have passed.
+          </p>
+        </FormDialog>
+      )}
+      {dialog === 'backfill' && (
+        <FormDialog
+          title="Backfill"
+          verb="Backfill"
+          request={backfill}
+          onSubmit={(field) => backfill.mutate({ from: field('from'), to: field('to') })}
+          onClose={close}
+        >
+          <p className="muted">Pulls and recomputes these days, one at a time. Both ends are included.</p>
+          <Field label="From" name="from" type="date" required />
+          <Field label="To" name="to" type="date" required />
+        </FormDialog>
+      )}
+      {dialog === 'dryRun' && (
+        <Dialog title="Dry run" wide onClose={close}>
+          <div className="page">
+            {dryRun.isPending && <Loading />}
+            {dryRun.error && <ErrorNote error={dryRun.error} />}
+            {dryRun.data && <p>{dryRun.data.summary}</p>}
+            {dryRun.data?.status === 'succeeded' && <TableDiffs tables={dryRun.data.diff ?? []} />}
+          </div>
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+export function AcceptButton({ check }: { check: string }) {
+  const [isOpen, setOpen] = useState(false);
+  const close = () => setOpen(false);
+  const run = useOperation(startRun, follow(close));
+  if (!useIsOperator()) return null;
+  return (
+    <>
+      <Button icon={ShieldCheck} onClick={() => setOpen(true)}>
+        Accept…
+      </Button>
+      {isOpen && (
+        <FormDialog
+          title="Accept this failure?"
+          verb="Accept and run"
+          request={run}
+          onSubmit={(field) => run.mutate({ accept: [check], reason: field('reason') })}
+          onClose={close}
+        >
+          <p className="muted">
+            Gold is published although <code>{check}</code> fails. This is recorded with your name, and covers only what
+            is failing now.
+          </p>
+          <Field label="Reason" name="reason" required />
+        </FormDialog>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,145 @@
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import type { Run, Task } from '../../api/types';
+import { checkHref } from '../../app/links';
+import { formatInstant } from '../../data/days';
+import { formatCount, formatDuration } from '../../data/values';
+import { StatusBadge, StatusIcon } from '../../design/marks';
+import { Note, Sentence } from '../../design/states';
+import { Stat, Stats } from '../../design/Stats';
+import { href, setParams, useParams } from '../../state/address';
+import { AcceptButton, RunActions } from './RunActions';
+
+export function RunView({ run, graph }: { run: Run; graph: ReactNode }) {
+  const failed = run.checks.filter((check) => check.status === 'failed');
+  const passed = run.checks.filter((check) => check.status === 'passed');
+  return (
+    <>
+      <header className="row">
+        <div className="grow">
+          <div className="row">
+            <h1 className="truncate" title={run.summary}>
+              {run.summary || 'Running'}
+            </h1>
+            <StatusBadge status={run.status} />
+          </div>
+          <p className="muted">
+            {formatInstant(run.startedAt)} · {run.id}
+            {run.published && (
+              <>
+                {' '}
+                · <Link href={href('/releases', { show: run.release })}>what it changed</Link>
+              </>
+            )}
+          </p>
+        </div>
+        <RunActions running={run.status === 'running' ? run.id : undefined} />
+      </header>
+      {run.error && (
+        <Note tone="bad">
+          <p>{run.error}</p>
+        </Note>
+      )}
+      {run.tasks.map(
+        ({ name, error }) =>
+          error && (
+            <Note key={name} tone="bad">
+              <b>{name}</b>
+              <code>{error}</code>
+            </Note>
+          ),
+      )}
+      {failed.map(({ name, message = '', remedy }) => (
+        <Note key={name} tone="bad">
+          <div className="row">
+            <p className="grow">
+              <Link href={checkHref(name)}>{name}</Link>: {message}
+              {remedy && (
+                <span className="muted">
+                  <br />
+                  <Sentence text={remedy} />
+                </span>
+              )}
+            </p>
+            <AcceptButton check={name} />
+          </div>
+        </Note>
+      ))}
+      <Stats>
+        <Stat label="Took">{formatDuration(run.durationMs)}</Stat>
+        <Stat label="Rows read">{formatCount(run.rowsIn)}</Stat>
+        <Stat label="Rows written">{formatCount(run.rowsOut)}</Stat>
+        <Stat label="Quarantined">{formatCount(run.quarantined)}</Stat>
+        <Stat label="Checks passed" tone={failed.length > 0 && 'bad'}>
+          {run.checks.length > 0 ? `${passed.length} of ${run.checks.length}` : '–'}
+        </Stat>
+      </Stats>
+      {graph}
+      {run.tasks.length > 0 && <TaskTable run={run} />}
+    </>
+  );
+}
+
+function TaskTable({ run }: { run: Run }) {
+  const chosen = useParams().get('task');
+  const count = (rows: number) => (rows > 0 ? formatCount(rows) : <span className="muted">–</span>);
+  return (
+    <section className="card" style={{ overflow: 'auto' }} aria-label="Tasks">
+      <table className="table">
+        <thead>
+          <tr>
+            <th scope="col">Task</th>
+            <th scope="col">Strategy, and why</th>
+            {['In', 'Written', 'Removed', 'Took'].map((name) => (
+              <th key={name} scope="col" className="numeric">
+                {name}
+              </th>
+            ))}
+            <th scope="col">When</th>
+          </tr>
+        </thead>
+        <tbody>
+          {run.tasks.map((task) => (
+            <tr key={task.name} aria-current={task.name === chosen}>
+              <th scope="row">
+                <button type="button" className="row link" onClick={() => setParams({ task: task.name })}>
+                  <StatusIcon status={task.status} /> {task.name}
+                </button>
+              </th>
+              <td className="truncate" style={{ width: '100%', maxWidth: 0 }} title={task.reason}>
+                <span className="badge" data-tone={task.strategy === 'incremental' ? 'accent' : 'neutral'}>
+                  {task.strategy}
+                </span>{' '}
+                <span className="muted">{task.reason}</span>
+              </td>
+              <td className="numeric">{count(task.rowsIn)}</td>
+              <td className="numeric">{count(task.rowsOut)}</td>
+              <td className="numeric">{count(task.rowsRemoved)}</td>
+              <td className="numeric">{formatDuration(task.durationMs)}</td>
+              <td>
+                <Timeline run={run} task={task} />
+              </td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </section>
+  );
+}
+
+/** Where a task lay within its run. */
+function Timeline({ run, task }: { run: Run; task: Task }) {
+  const percent = (ms: number) => `${Math.min((100 * ms) / (run.durationMs || 1), 99)}%`;
+  return (
+    <span className="timeline" data-layer={task.layer}>
+      {task.startedAt && (
+        <i
+          style={{
+            left: percent(Date.parse(task.startedAt) - Date.parse(run.startedAt)),
+            width: percent(task.durationMs),
+          }}
+        />
+      )}
+    </span>
+  );
+}

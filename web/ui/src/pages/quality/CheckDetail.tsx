@@ -1,0 +1,93 @@
+import { Copy, X } from 'lucide-react';
+import { Link } from 'wouter';
+import type { Check } from '../../api/types';
+import { lineageHref, runHref } from '../../app/links';
+import { formatInstant } from '../../data/days';
+import { formatCount, plural } from '../../data/values';
+import { Button } from '../../design/controls';
+import { StatusBadge, StatusIcon } from '../../design/marks';
+import { Note, Sentence } from '../../design/states';
+import { copy } from '../../design/Toast';
+import { TextTable } from '../../grid/TextTable';
+import { setParams } from '../../state/address';
+import { AcceptButton } from '../pipeline/RunActions';
+
+export function CheckDetail({ check }: { check: Check }) {
+  const { name, status, message, remedy, sample, sql } = check;
+  return (
+    <aside className="check-detail" aria-label={name}>
+      <header className="row">
+        <h2 className="grow">{name}</h2>
+        <StatusBadge status={status} />
+        <Button icon={X} label="Close the check" onClick={() => setParams({ check: undefined })} />
+      </header>
+      {message && (
+        <Note tone={status === 'failed' ? 'bad' : 'warn'}>
+          <p>
+            <Sentence text={message} />
+          </p>
+          {check.detail && <p>{check.detail}</p>}
+          {check.error && <code>{check.error}</code>}
+          {remedy && (
+            <p className="muted">
+              <Sentence text={remedy} />
+            </p>
+          )}
+        </Note>
+      )}
+      {status === 'failed' && (
+        <div>
+          <AcceptButton check={name} />
+        </div>
+      )}
+      <dl className="facts">
+        <dt>Table</dt>
+        <dd>
+          <Link href={lineageHref(check.table)}>{check.table}</Link>, in {check.layer}
+        </dd>
+        <dt>Kind</dt>
+        <dd>{check.kind}</dd>
+        <dt>Failing rows</dt>
+        <dd>
+          {formatCount(check.failingRows)}
+          {check.totalRows > 0 && ` of ${formatCount(check.totalRows)}`}
+        </dd>
+        {status === 'accepted' && (
+          <>
+            <dt>Accepted by</dt>
+            <dd>
+              {check.acceptedBy}: {check.reason}
+            </dd>
+          </>
+        )}
+      </dl>
+      {sample && (
+        <section className="stack">
+          <h3>Some of the failing rows</h3>
+          <TextTable label="Failing rows" columns={sample.columns} rows={sample.rows} />
+        </section>
+      )}
+      {sql && (
+        <section className="stack">
+          <div className="row">
+            <h3 className="grow">
+              All of them, with <code>tarn sql</code>
+            </h3>
+            <Button icon={Copy} label="Copy the query" onClick={() => copy(sql, 'the query')} />
+          </div>
+          <pre className="code">{sql}</pre>
+        </section>
+      )}
+      <section>
+        <h3 style={{ marginBottom: 4 }}>Recent runs</h3>
+        {check.history.toReversed().map((outcome, i) => (
+          <Link key={i} className="item" href={runHref(outcome.runId, check.table)}>
+            <StatusIcon status={outcome.status} />
+            <span className="grow">{formatInstant(outcome.time)}</span>
+            {outcome.failingRows > 0 && <span className="muted numeric">{plural(outcome.failingRows, 'row')}</span>}
+          </Link>
+        ))}
+      </section>
+    </aside>
+  );
+}

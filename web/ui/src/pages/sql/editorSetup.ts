@@ -1,0 +1,122 @@
+import {
+  acceptCompletion,
+  autocompletion,
+  closeBrackets,
+  closeBracketsKeymap,
+  insertBracket,
+} from '@codemirror/autocomplete';
+import { defaultKeymap, history, historyKeymap } from '@codemirror/commands';
+import { bracketMatching } from '@codemirror/language';
+import { setDiagnostics } from '@codemirror/lint';
+import { searchKeymap } from '@codemirror/search';
+import { type EditorState, type Extension, Prec } from '@codemirror/state';
+import { Decoration, drawSelection, EditorView, keymap, lineNumbers, placeholder, tooltips } from '@codemirror/view';
+import { problemOf } from '../../api/client';
+import type { Table } from '../../api/types';
+import { type Span, statementAt } from '../../data/sqlText';
+import { toastError } from '../../design/Toast';
+import { complete } from './completion';
+import { duckdb } from './dialect';
+import { editorTheme } from './editorTheme';
+import type { Execution } from './execution';
+
+/** What running would run: the selection, or else the statement at the cursor. */
+export function targetOf(state: EditorState): Span | undefined {
+  const selection = state.selection.main;
+  return selection.empty ? statementAt(state.doc.toString(), selection.head) : selection;
+}
+
+const statementLine = Decoration.line({ class: 'cm-statement' });
+
+const markTarget = EditorView.decorations.compute(['doc', 'selection'], (state) => {
+  const target = targetOf(state);
+  if (!target) return Decoration.none;
+  const [first, last] = [state.doc.lineAt(target.from).number, state.doc.lineAt(target.to).number];
+  return Decoration.set(
+    Array.from({ length: last - first + 1 }, (_, i) => statementLine.range(state.doc.line(first + i).from)),
+  );
+});
+
+/** Lays out the selection, or else all of the text, as one step that can be undone. */
+export async function formatSql(view: EditorView) {
+  try {
+    const { layOut } = await import('./layOut');
+    const { doc, selection } = view.state;
+    const { from, to } = selection.main.empty ? { from: 0, to: doc.length } : selection.main;
+    view.dispatch({ changes: { from, to, insert: layOut(doc.sliceString(from, to)) }, userEvent: 'format' });
+    view.focus();
+  } catch {
+    toastError('this SQL could not be formatted; is a bracket or a quote left open?');
+  }
+}
+
+/** Underlines where a query failed, if its text is still there. */
+export function markFailure(view: EditorView, failure: Execution['failure']) {
+  const position = problemOf(failure?.error)?.position;
+  const { sql = '' } = failure?.statement ?? {};
+  const offset = failure?.offset;
+  if (!failure || !position || offset === undefined || view.state.sliceDoc(offset, offset + sql.length) !== sql) {
+    view.dispatch(setDiagnostics(view.state, []));
+    return;
+  }
+  // The server counts code points, and the editor UTF-16 units.
+  const after = (points: number) => offset + Array.from(sql).slice(0, points).join('').length;
+  const from = after(position.offset);
+  const to =
+    position.length > 1
+      ? after(position.offset + position.length)
+      : (view.state.wordAt(from)?.to ?? after(position.offset + 1));
+  const diagnostic = { from, to, severity: 'error' as const, message: failure.error.message };
+  view.dispatch(setDiagnostics(view.state, [diagnostic]), { effects: EditorView.scrollIntoView(from) });
+}
+
+/** Left to replace a selection by itself, Chromium writes an inline style, which the page's policy refuses. */
+const typeOverSelection = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    const { state } = view;
+    if (inputType !== 'insertText' || !data || state.selection.main.empty) return false;
+    const typed = state.update(state.replaceSelection(data), { userEvent: 'input.type', scrollIntoView: true });
+    view.dispatch((data.length === 1 && insertBracket(state, data)) || typed);
+    return true;
+  },
+});
+
+export interface EditorHost {
+  tables: () => Table[];
+  run: () => void;
+  save: () => void;
+  onUpdate: (state: EditorState) => void;
+}
+
+export function editorSetup(host: EditorHost): Extension {
+  const command = (key: string, act: (view: EditorView) => unknown) => ({
+    key,
+    run(view: EditorView) {
+      act(view);
+      return true;
+    },
+  });
+  return [
+    EditorView.cspNonce.of(document.querySelector<HTMLMetaElement>('meta[name=style-nonce]')?.content ?? ''),
+    EditorView.contentAttributes.of({ 'aria-label': 'SQL', tabindex: '0' }),
+    EditorView.updateListener.of((update) => {
+      if (update.docChanged || update.selectionSet) host.onUpdate(update.state);
+    }),
+    Prec.high(
+      keymap.of([command('Mod-Enter', host.run), command('Mod-s', host.save), command('Shift-Alt-f', formatSql)]),
+    ),
+    // Tab only accepts a completion, so that it can always take the keyboard out of the editor.
+    keymap.of([
+      { key: 'Tab', run: acceptCompletion },
+      ...closeBracketsKeymap,
+      ...defaultKeymap,
+      ...historyKeymap,
+      ...searchKeymap,
+    ]),
+    autocompletion({ icons: false, override: [(context) => complete(context, host.tables())] }),
+    tooltips({ position: 'fixed' }),
+    placeholder('select … from …'),
+    [duckdb, editorTheme, markTarget, typeOverSelection],
+    [lineNumbers(), history(), drawSelection(), bracketMatching(), closeBrackets()],
+  ];
+}

@@ -1,0 +1,62 @@
+import { expect, test } from './fixture.ts';
+
+test('filter a dashboard, and match its figure with SQL', async ({ shop, page }) => {
+  await shop.open('/dashboards', 'reader');
+  const revenue = page.getByRole('region', { name: 'Revenue', exact: true });
+  await expect(page.getByRole('button', { name: /Mar 1.*31, 2024/ })).toBeVisible();
+  await expect(revenue).toContainText('$231.30');
+  await expect(revenue).toContainText('+54.2% +$81.30 from $150.00');
+  await expect(page.getByRole('region', { name: 'Largest' })).toContainText('120.1');
+  await expect(page.getByRole('region', { name: 'Orders, Large orders' })).toContainText('40.0% of the step before');
+  await expect(page.getByRole('region', { name: 'Orders by month and channel' })).toContainText('Feb 2024');
+  await expect(page.locator('main img')).toHaveCount(0);
+
+  const channels = page.getByRole('region', { name: 'Revenue by channel' });
+  await channels.getByRole('button', { name: /^web/ }).click({ modifiers: ['Alt'] });
+  await expect(revenue).toContainText('$81.00'); // the row without a channel stays
+  await page.goBack();
+  await channels.getByRole('button', { name: /^web/ }).click();
+  await page.reload();
+  await expect(page.getByRole('button', { name: 'Channel is web' })).toBeVisible();
+  await expect(page.getByRole('region', { name: 'Largest' })).toContainText('Ignores a filter');
+  const total = "select sum(amount) from sales where channel = 'web' and day between '2024-03-01' and '2024-03-31'";
+  const expected = shop.tarn('sql', total, '--format', 'csv').split('\n')[1] ?? '';
+  expect(expected).toBe('150.30');
+  await expect(revenue.locator('.figure')).toHaveText(`$${expected}`);
+  await shop.expectAccessible();
+
+  await revenue.getByRole('button', { name: 'More about' }).click();
+  await page.getByRole('button', { name: 'Show the rows behind it' }).click();
+  await expect(page.getByRole('dialog')).toContainText('2 rows');
+  await page.keyboard.press('Escape');
+  await revenue.getByRole('button', { name: 'More about' }).click();
+  await page.getByRole('button', { name: 'Open as SQL' }).click();
+  await expect(page.getByRole('gridcell').first()).toHaveText(expected);
+});
+
+test('explore, and data health, in the dark', async ({ shop, page }) => {
+  await page.emulateMedia({ colorScheme: 'dark' });
+  await shop.open('/explore', 'reader');
+  const orders = page.getByRole('region', { name: 'Orders', exact: true });
+  await expect(orders.locator('.figure')).toHaveText('7');
+  await page.getByRole('button', { name: 'Filter', exact: true }).click();
+  await page.getByRole('button', { name: 'Channel', exact: true }).click();
+  await page.getByRole('checkbox', { name: /^NULL/ }).check();
+  await page.getByRole('checkbox', { name: /^store/ }).check();
+  await page.keyboard.press('Escape');
+  await expect(orders.locator('.figure')).toHaveText('3');
+  await orders.getByRole('button', { name: 'Break down' }).click();
+  await expect(page.getByRole('region', { name: 'Orders by month' })).toContainText('2024-03-01');
+  await shop.expectAccessible();
+
+  await page.keyboard.press('ControlOrMeta+k');
+  await page.keyboard.type('health');
+  await expect(page.getByRole('option', { name: 'Data health' })).toBeVisible();
+  await page.keyboard.press('Enter');
+  await expect(page.getByRole('region', { name: 'Rows in quarantine' })).toContainText(
+    'amount: a value is not a number',
+  );
+  await expect(page.getByRole('region', { name: 'Rows read' }).locator('.figure')).toHaveText('8');
+  await shop.expectAccessible();
+  await expect(page.getByRole('alert')).toHaveCount(0);
+});

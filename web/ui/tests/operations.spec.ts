@@ -1,0 +1,87 @@
+import { expect, test } from './fixture.ts';
+
+test('follow a blocked run to its failed check, and accept it', async ({ shop, page }) => {
+  shop.land('9,2024-04-01,web,-42.00');
+  await shop.open('/pipeline');
+  await page.getByRole('button', { name: 'Run now' }).click();
+  const banner = page.getByRole('complementary', { name: 'Gold is held back' });
+  await expect(banner).toContainText(/since .*sales\.range/);
+  await expect(page.getByRole('group', { name: 'Graph of the tasks' })).toContainText('a check failed');
+  await shop.expectAccessible();
+
+  await page
+    .getByRole('alert')
+    .getByRole('link', { name: /^sales\.range/ })
+    .click();
+  await expect(page.getByRole('group', { name: 'Failing rows' })).toContainText('-42.00');
+  await shop.expectAccessible();
+
+  await page.getByRole('button', { name: 'Accept…' }).click();
+  await page.getByLabel('Reason').fill('a refund');
+  await page.getByRole('button', { name: 'Accept and run' }).click();
+  await expect(page.getByRole('heading', { level: 1 })).toContainText('release 2');
+  await expect(banner).toBeHidden();
+});
+
+test('trace a column from its file to its panels', async ({ shop, page }) => {
+  await shop.open('/lineage', 'reader');
+  await page.getByLabel('Search columns').fill('sales.amount');
+  await page.getByTitle('sales.amount', { exact: true }).click();
+  const graph = page.getByRole('group', { name: 'Graph of the columns' });
+  const [field, panel] = [graph.getByTitle('landing/orders*.csv.amount'), graph.getByTitle('dashboards/sales.Largest')];
+  await expect(field).toBeVisible();
+  await expect(panel).toBeVisible();
+  await expect(graph.getByTitle('metrics/sales.large_orders')).toBeHidden();
+  await shop.expectAccessible();
+
+  await page.getByLabel('Joins and filters').check();
+  await page.getByRole('button', { name: 'Impact' }).click();
+  await expect(graph.getByTitle('metrics/sales.large_orders')).toBeVisible();
+  await expect(field).toBeHidden();
+});
+
+test('query an old release, and roll back to it', async ({ shop, page }) => {
+  await shop.open('/sql');
+  await expect(page.getByRole('button', { name: 'Release 1' })).toBeVisible();
+  shop.land('1,2024-02-10,web,1100.00');
+  shop.tarn('run');
+  await expect(page.getByRole('button', { name: 'Release 2' })).toBeVisible();
+  await shop.query('select sum(amount) from sales');
+  await expect(page.getByRole('gridcell')).toHaveText('1381.30');
+
+  await page.getByRole('button', { name: 'Release 2' }).click();
+  await page.getByRole('button', { name: /^Release 1/ }).click();
+  await expect(page.getByText('Stale')).toBeVisible();
+  await page.getByRole('button', { name: 'Run statement' }).click();
+  await expect(page.getByRole('gridcell')).toHaveText('381.30');
+
+  await page.getByRole('link', { name: 'Releases' }).click();
+  await expect(page.getByRole('region', { name: 'sales' })).toContainText('1 updated');
+  await shop.expectAccessible();
+  await page.getByRole('link', { name: /^Release 1/ }).click();
+  await page.getByRole('button', { name: 'Roll back to it' }).click();
+  await page.getByLabel('Reason').fill('a slip of the finger');
+  await page.keyboard.press('Enter');
+  await expect(page.getByRole('heading', { name: 'Release 3' })).toBeVisible();
+  await page.getByRole('button', { name: 'Resume publishing' }).click();
+  await expect(page.getByRole('button', { name: 'Resume publishing' })).toBeHidden();
+});
+
+test('sign in with a pasted token, as a reader', async ({ shop, page }) => {
+  shop.refusals = [401];
+  await page.goto(`${shop.base}/pipeline`);
+  await page.getByLabel('Token').fill('not.a.token');
+  await page.keyboard.press('Enter');
+  await expect(page.getByRole('alert')).toContainText('token');
+  await shop.expectAccessible();
+
+  await page.getByLabel('Token').fill(shop.tarn('token', '--role', 'reader'));
+  await page.keyboard.press('Enter');
+  await expect(page.getByRole('heading', { name: 'Published release 1' })).toBeVisible();
+  await page.getByRole('button', { name: 'Account' }).click();
+  await expect(page.getByText('reader')).toBeVisible();
+  await expect(page.getByRole('button', { name: 'Run now' })).toBeHidden();
+  await page.getByRole('button', { name: 'Sign out' }).click();
+  await page.reload();
+  await expect(page.getByLabel('Token')).toBeVisible();
+});

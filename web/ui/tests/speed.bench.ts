@@ -1,0 +1,65 @@
+import { writeFileSync } from 'node:fs';
+import { expect, type Page, test } from '@playwright/test';
+import { serve, tarn } from './tarn.ts';
+
+// bench/workbench.go makes the project, and reports what this writes.
+const { TARN_PROJECT: project = '', TARN_FIGURES: figuresFile = '' } = process.env;
+
+/** Clicks a link, and times in the page how long it is until every panel has its data and every chart is painted. */
+function timeDrawing(page: Page, name: string): Promise<number> {
+  return page.getByRole('link', { name, exact: true }).evaluate(async (link: HTMLElement) => {
+    const [start, before] = [performance.now(), document.querySelector('h1')];
+    link.click();
+    const isDrawn = () =>
+      !before?.isConnected &&
+      document.querySelector('.panel canvas') &&
+      !document.querySelector('.skeleton, [aria-busy=true]');
+    while (!isDrawn()) await new Promise(requestAnimationFrame);
+    await new Promise(requestAnimationFrame);
+    return performance.now() - start;
+  });
+}
+
+/** The time from each frame to the next, in rising order, while the grid scrolls so many pixels a frame. */
+function timeFrames(page: Page, step: number): Promise<number[]> {
+  return page.getByRole('grid').evaluate(async (grid, pixels) => {
+    const gaps = [];
+    let last = await new Promise(requestAnimationFrame);
+    while (gaps.length < 240) {
+      grid.scrollTop += pixels;
+      const now = await new Promise(requestAnimationFrame);
+      gaps.push(now - last);
+      last = now;
+    }
+    return gaps.sort((a, b) => a - b);
+  }, step);
+}
+
+test('the weight of the SQL page, scrolling, and drawing a dashboard', async ({ page }) => {
+  const server = await serve(project);
+  try {
+    await page.goto(`${server.base}/sql#token=${tarn(project, 'token', '--role', 'reader')}`);
+    await page.getByLabel('Row limit').selectOption('100000');
+    await page.getByRole('textbox', { name: 'SQL' }).fill('from fact_order_line, range(100) limit 100000');
+    await page.getByRole('button', { name: 'Run statement' }).click();
+    await expect(page.getByRole('grid')).toHaveAttribute('aria-rowcount', '100001');
+    await expect(page.locator('.skeleton')).toHaveCount(0);
+    const scriptBytes = await page.evaluate(() =>
+      (performance.getEntriesByType('resource') as PerformanceResourceTiming[])
+        .filter(({ name }) => name.endsWith('.js'))
+        .reduce((sum, { encodedBodySize }) => sum + encodedBodySize, 0),
+    );
+    const frames = {
+      still: await timeFrames(page, 0),
+      wheel: await timeFrames(page, 100),
+      drag: await timeFrames(page, 10_000),
+    };
+    await page.getByRole('link', { name: 'Releases' }).click();
+    await expect(page.getByRole('heading', { name: 'Release 1' })).toBeVisible();
+    const firstMs = await timeDrawing(page, 'Dashboards');
+    const nextMs = await timeDrawing(page, 'Customers and funnel');
+    writeFileSync(figuresFile, JSON.stringify({ scriptBytes, frames, firstMs, nextMs }));
+  } finally {
+    await server.stop();
+  }
+});

@@ -1,0 +1,93 @@
+package web_test
+
+import (
+	"encoding/json"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"tarn/web"
+	"tarn/web/auth"
+)
+
+func TestDashboardsFollowTheirFiles(t *testing.T) {
+	f := start(t, "")
+	f.expect(scenario{f.reader, "GET /api/dashboards", "", 200, "`name`:`data_health`"})
+	f.check(os.Mkdir(f.workspace.Project.Path("dashboards"), 0o777))
+	f.write("dashboards/broken.yml", "panles: []")
+	f.write("dashboards/top_line.yml", "panels: [{type: figure, metric: revenue}]")
+	f.expect(
+		scenario{f.reader, "GET /api/dashboards", "", 200, "`title`:`Top line`"},
+		scenario{f.reader, "GET /api/dashboards", "", 200, "`width`:3,`metrics`:[`revenue`]"},
+		scenario{f.reader, "GET /api/dashboards", "", 200, "!panles"},
+		scenario{f.operator, "GET /api/dashboards", "", 200, "panles"},
+	)
+}
+
+func TestTheRowsBehindANumber(t *testing.T) {
+	f := start(t, "")
+	f.write("metrics/paid.yml", "table: sales\nmetrics:\n  paid: {expr: count(*), filter: amount > 0}")
+	f.run()
+	for request, want := range map[string]string{
+		"{`metric`:`revenue`}": "`rowCount`:4",
+		"{`metric`:`paid`}":    "`rowCount`:3",
+		"{`metric`:`revenue`,`to`:`2024-03-31`,`filters`:[{`dimension`:`product`,`value`:`tea`}]}": "[[1,`2024-03-01`,1,`10.50`]]",
+	} {
+		statement := f.do(f.reader, "POST /api/metrics/rows", strings.ReplaceAll(request, "`", `"`))
+		f.expect(scenario{f.reader, "POST /api/sql", statement.body, 200, want})
+	}
+	f.expect(scenario{f.reader, "POST /api/metrics/rows", "{`metric`:`revenu`}", 400, "did you mean"})
+}
+
+func TestQuarantineIsCountedByCauseWithoutValues(t *testing.T) {
+	f := start(t, "")
+	const route = "GET /api/quality/quarantine"
+	f.expect(scenario{f.reader, route, "", 200, "`causes`:[]"})
+	f.run()
+	f.expect(
+		scenario{f.reader, route, "", 200, "{`source`:`orders`,`cause`:`amount: a value is not a number`,`rows`:1}"},
+		scenario{f.reader, route, "", 200, "!lower"},
+		scenario{f.reader, route, "", 200, "!secret"},
+	)
+}
+
+func TestSavedQueries(t *testing.T) {
+	f := start(t, "")
+	other, _, err := f.authority.Issue(auth.Reader, "another", time.Hour)
+	f.check(err)
+	var saved web.SavedQuery
+	f.check(json.Unmarshal([]byte(f.do(f.reader, "POST /api/queries", `{"name":"Top","sql":"select 1"}`).body), &saved))
+	f.expect(
+		scenario{other, "POST /api/queries", "{`name`:`all`,`sql`:`from sales`}", 200, "`savedBy`:`another`"},
+		scenario{other, "POST /api/queries", "{`name`:` top`,`sql`:`select 2`}", 409, "name_taken"},
+		scenario{other, "POST /api/queries", "{`name`:`top`,`sql`:`select 2`,`replace`:true}", 403, "someone else"},
+		scenario{other, "DELETE /api/queries/" + saved.ID, "", 403, "someone else"},
+		scenario{other, "POST /api/queries", "{`name`:``,`sql`:`select 2`}", 400, "a name has"},
+		scenario{other, "GET /api/queries", "", 200, "`sql`:`select 1`"},
+		scenario{f.reader, "POST /api/queries", "{`name`:`Top`,`sql`:`select 3`,`replace`:true}", 200, saved.ID},
+		scenario{other, "GET /api/queries", "", 200, "!select 1"},
+		scenario{f.operator, "DELETE /api/queries/" + saved.ID, "", 200, "select 3"},
+		scenario{f.operator, "DELETE /api/queries/" + saved.ID, "", 404, "no saved query"},
+		scenario{other, "GET /api/queries", "", 200, "!Top"},
+		scenario{other, "GET /api/queries", "", 200, "from sales"},
+	)
+}
+
+func TestPagesAreServedUnderAStrictPolicy(t *testing.T) {
+	f := start(t, "")
+	f.router = nil // pages are no part of the API's document
+	page := f.do("", "GET /dashboards/sales", "")
+	policy := page.Header.Get("Content-Security-Policy")
+	nonce := regexp.MustCompile(`'nonce-(\w+)'`).FindStringSubmatch(policy)
+	if nonce == nil || !strings.Contains(page.body, nonce[1]) || strings.Contains(policy, "unsafe") {
+		t.Fatalf("the policy is %q for\n%s", policy, page.body)
+	}
+	script := "GET " + regexp.MustCompile(`/assets/[\w-]+\.js`).FindString(page.body)
+	plain, packed := f.do("", script, "", "Accept-Encoding", "gzip;q=0"), f.do("", script, "")
+	if plain.StatusCode != 200 || plain.Header.Get("Content-Encoding") != "" || !packed.Uncompressed || packed.body != plain.body {
+		t.Errorf("%s: plain is %v, and packed is %v", script, plain.Header, packed.Header)
+	}
+	f.expect(scenario{"", "GET /assets/missing.js", "", 404, "not_found"})
+}
