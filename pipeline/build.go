@@ -136,7 +136,7 @@ func (r *run) buildModel(ctx context.Context, session *lazySession, st *step) er
 	if err != nil {
 		return err
 	}
-	if r.gate.current.Restores > 0 && len(job.Target.Domains("tarn.")) == 0 {
+	if r.gate.current.RolledBack(job.Target) {
 		job.Force = "it was rolled back"
 	}
 	if column := st.table.Model.Time; column != "" && !r.day.IsZero() {

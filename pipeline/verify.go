@@ -52,7 +52,11 @@ func (w *Workspace) Verify(ctx context.Context) (verdicts []Verdict, err error) 
 		if err != nil {
 			return err
 		}
-		v := &verifier{Workspace: w, session: s, graph: graph, verdicts: []Verdict{}}
+		gold, err := release.Latest(ctx, w.Lake)
+		if err != nil {
+			return err
+		}
+		v := &verifier{Workspace: w, session: s, graph: graph, verdicts: []Verdict{}, gold: gold}
 		for _, t := range graph.Tables {
 			v.table(ctx, t)
 		}
@@ -67,6 +71,7 @@ type verifier struct {
 	session  *engine.Session
 	graph    *Graph
 	verdicts []Verdict
+	gold     release.Release
 }
 
 func (v *verifier) table(ctx context.Context, t *Table) {
@@ -78,6 +83,8 @@ func (v *verifier) table(ctx context.Context, t *Table) {
 	case err != nil:
 	case !stored.Exists() || t.Schema == nil:
 		v.skip(t, "it has not been built yet")
+	case v.gold.RolledBack(stored):
+		v.skip(t, "it was rolled back, and the next run that publishes will rebuild it")
 	case t.Source != nil:
 		err = v.source(ctx, t)
 	case len(sqltree.Find(sqltree.IsRandom, t.tree)) > 0:

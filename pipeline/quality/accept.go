@@ -66,6 +66,10 @@ func (j *Judge) settle(name, definition string, failing []string, grant bool) ac
 		})
 		a.Count = int64(len(a.Subjects))
 	}
+	if held && a.Count < int64(len(failing)) {
+		// The check fails anew. What did that may be withdrawn, and should then leave the acceptance as it found it.
+		return a
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.acceptances[name], j.granted = a, j.granted || grant; a.Count == 0 {

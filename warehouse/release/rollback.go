@@ -59,12 +59,19 @@ func Rollback(ctx context.Context, l *lake.Lake, number int64, by, reason string
 			continue
 		}
 		// What the table records of how its rows were computed is untrue of these, so its next refresh must rebuild.
-		for domain := range tx.Base().Domains("tarn.") {
+		for domain := range tx.Base().Domains(ownDomains) {
 			tx.RemoveDomain(domain)
 		}
 		draft.Staged[name] = tx
 	}
 	return publish(ctx, l, Release{Restores: number, By: by, Reason: reason}, draft)
+}
+
+const ownDomains = "tarn."
+
+// RolledBack reports whether r is a rollback that changed a table, which has not been built since.
+func (r Release) RolledBack(table *format.Snapshot) bool {
+	return r.Restores > 0 && len(table.Domains(ownDomains)) == 0
 }
 
 func restore(ctx context.Context, l *lake.Lake, old Release, name string) (*format.Transaction, error) {
