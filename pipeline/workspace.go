@@ -60,11 +60,5 @@ func (w *Workspace) withSession(ctx context.Context, use func(*engine.Session) e
 	if err != nil {
 		return err
 	}
-	defer e.Close()
-	s, err := e.Session(ctx)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	return use(s)
+	return e.UseOnce(ctx, use)
 }

@@ -142,13 +142,7 @@ func (a *app) withSession(ctx context.Context, t target, work func(*engine.Sessi
 	if err != nil {
 		return err
 	}
-	defer e.Close()
-	s, err := e.Session(ctx)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	err = work(s)
+	err = e.UseOnce(ctx, work)
 	if failure, ok := errors.AsType[*engine.Error](err); ok &&
 		slices.Contains([]string{"Parser", "Binder", "Catalog"}, failure.Kind) { // in a condition that was typed
 		return mistakef("%w", err)

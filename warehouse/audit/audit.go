@@ -150,12 +150,8 @@ func (a *Log) compact(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer e.Close()
-	s, err := e.Session(ctx)
-	if err != nil {
+	return e.UseOnce(ctx, func(s *engine.Session) error {
+		_, err := tableops.CompactIfDue(ctx, func() (*engine.Session, error) { return s, nil }, latest)
 		return err
-	}
-	defer s.Close()
-	_, err = tableops.CompactIfDue(ctx, func() (*engine.Session, error) { return s, nil }, latest)
-	return err
+	})
 }

@@ -23,6 +23,17 @@ func (e *Engine) Session(ctx context.Context) (*Session, error) {
 	return &Session{engine: e, conn: conn}, nil
 }
 
+// UseOnce calls use with a session, and then closes the engine.
+func (e *Engine) UseOnce(ctx context.Context, use func(*Session) error) error {
+	defer e.Close()
+	s, err := e.Session(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return use(s)
+}
+
 // Close drops the session's temporary objects.
 func (s *Session) Close() error { return s.conn.Close() }
 
