@@ -23,6 +23,23 @@ test('follow a blocked run to its failed check, and accept it', async ({ shop, p
   await expect(banner).toBeHidden();
 });
 
+test('a dry run shows its changes, and a backfill publishes them', async ({ shop, page }) => {
+  shop.land('3,2024-03-02,web,7.00');
+  await shop.open('/pipeline');
+  await page.getByRole('button', { name: 'Other kinds of run' }).click();
+  await page.getByRole('button', { name: 'Dry run' }).click();
+  await expect(page.getByRole('dialog')).toContainText(/1 updated.*120\.10.*7\.00/);
+  await page.keyboard.press('Escape');
+  await expect(page.getByRole('heading', { level: 1 })).toHaveText('Published release 1');
+
+  await page.getByRole('button', { name: 'Other kinds of run' }).click();
+  await page.getByRole('button', { name: 'Backfill…' }).click();
+  await page.getByLabel('From', { exact: true }).fill('2024-03-02');
+  await page.getByLabel('To', { exact: true }).fill('2024-03-02');
+  await page.getByRole('button', { name: 'Backfill', exact: true }).click();
+  await expect(page.getByRole('link', { name: 'what it changed' })).toHaveAttribute('href', '/releases?show=2');
+});
+
 test('trace a column from its file to its panels', async ({ shop, page }) => {
   await shop.open('/lineage', 'reader');
   await page.getByLabel('Search columns').fill('sales.amount');

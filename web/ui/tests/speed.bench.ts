@@ -40,7 +40,8 @@ test('the weight of the SQL page, scrolling, and drawing a dashboard', async ({ 
   try {
     await page.goto(`${server.base}/sql#token=${tarn(project, 'token', '--role', 'reader')}`);
     await page.getByLabel('Row limit').selectOption('100000');
-    await page.getByRole('textbox', { name: 'SQL' }).fill('from fact_order_line, range(100) limit 100000');
+    await page.getByRole('textbox', { name: 'SQL' }).press('ControlOrMeta+a');
+    await page.keyboard.insertText('from fact_order_line, range(100) limit 100000');
     await page.getByRole('button', { name: 'Run statement' }).click();
     await expect(page.getByRole('grid')).toHaveAttribute('aria-rowcount', '100001');
     await expect(page.locator('.skeleton')).toHaveCount(0);

@@ -1,12 +1,12 @@
 import './app.css';
 
-import { Component, type ReactNode, Suspense, useEffect } from 'react';
+import { Component, type ReactNode, useEffect } from 'react';
 import { Redirect, Route, useLocation } from 'wouter';
 import { useFollowLake } from '../api/operations';
 import { useCatalog } from '../api/queries';
 import { token } from '../api/session';
 import { Button } from '../design/controls';
-import { Empty, Loading } from '../design/states';
+import { Empty } from '../design/states';
 import { Toast } from '../design/Toast';
 import { useStore } from '../state/store';
 import { Banners } from './Banners';
@@ -34,11 +34,9 @@ function Shell() {
       <Banners page={page} />
       <main>
         <PageBoundary key={page.path}>
-          <Suspense fallback={<Loading />}>
-            <Route path={`${page.path}/:name?`}>
-              <page.Component />
-            </Route>
-          </Suspense>
+          <Route path={`${page.path}/:name?`}>
+            <page.Component />
+          </Route>
         </PageBoundary>
       </main>
       <Toast />

@@ -1,5 +1,5 @@
 import { Compass, History, LayoutDashboard, ShieldCheck, SquareTerminal, Waypoints, Workflow } from 'lucide-react';
-import { lazy } from 'react';
+import { deferred } from '../design/deferred';
 
 const definitions = [
   { path: '/sql', label: 'SQL', icon: SquareTerminal, readsGold: true, load: () => import('../pages/sql/SqlPage') },
@@ -24,6 +24,6 @@ const definitions = [
 ];
 
 /** Each page is fetched when first wanted, with the libraries that only it uses. web/workbench.go lists them too. */
-export const pages = definitions.map((page) => ({ ...page, Component: lazy(page.load) }));
+export const pages = definitions.map((page) => ({ ...page, Component: deferred(page.load) }));
 
 export type Page = (typeof pages)[number];

@@ -1,11 +1,11 @@
 import './charts.css';
 
-import { lazy, Suspense } from 'react';
-import { Empty, Loading } from '../design/states';
+import { deferred } from '../design/deferred';
+import { Empty } from '../design/states';
 import { colourOf, type Plot, type Point } from './plot';
 
 const loadCanvas = () => import('./ChartCanvas');
-const ChartCanvas = lazy(loadCanvas);
+const ChartCanvas = deferred(loadCanvas);
 
 /** Fetches the charting library ahead of need, for a page that is sure to draw. */
 export const preloadCharts = () => void loadCanvas();
@@ -34,9 +34,7 @@ export function Chart(props: ChartProps) {
         </ul>
       )}
       <div className="chart">
-        <Suspense fallback={<Loading />}>
-          <ChartCanvas {...props} />
-        </Suspense>
+        <ChartCanvas {...props} />
       </div>
     </>
   );

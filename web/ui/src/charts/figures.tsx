@@ -47,7 +47,7 @@ export function BarList({ bars, format }: { bars: Bar[]; format?: string }) {
   const sizeOf = (bar: Bar) => Math.abs(numberOf(bar.value) ?? 0);
   const largest = Math.max(...bars.map(sizeOf)) || 1;
   return (
-    <div className="bars">
+    <div className="bars" style={{ '--count': bars.length } as CSSProperties}>
       {bars.map((bar, i) => {
         const content = (
           <>

@@ -40,7 +40,7 @@ function drawSeries(plot: Plot, series: Series, index: number, yAxisIndex: numbe
   const line = {
     ...common,
     type: 'line' as const,
-    showSymbol: plot.points.length < 3,
+    showSymbol: plot.points.length === 1,
     symbol: 'circle',
     symbolSize: 6,
   };
@@ -60,9 +60,15 @@ function drawSeries(plot: Plot, series: Series, index: number, yAxisIndex: numbe
   ];
   const areaStyle = isAlone ? { color: { type: 'linear' as const, x: 0, y: 0, x2: 0, y2: 1, colorStops } } : undefined;
   const whole = { ...line, data: dataWhere((i) => !isPartial(i)), lineStyle: { width: 1.75 }, areaStyle };
-  if (!plot.points.some((point) => point.partial)) return [whole];
   const edges = dataWhere((i) => [i - 1, i, i + 1].some(isPartial));
-  return [whole, { ...line, data: edges, lineStyle: { width: 1.5, type: 'dashed' } }];
+  // A value with a gap on each side makes no line, so it gets a dot.
+  const isGap = (i: number) => numberOf(series.values[i]) === null;
+  const dots = dataWhere((i) => isGap(i - 1) && isGap(i + 1));
+  return [
+    whole,
+    { ...line, data: edges, lineStyle: { width: 1.5, type: 'dashed' } },
+    { ...common, type: 'scatter', data: dots, symbolSize: 5 },
+  ];
 }
 
 const timeLabels = { year: '{yyyy}', month: '{MMM}', day: '{MMM} {d}', hour: '{HH}:{mm}', minute: '{HH}:{mm}' };

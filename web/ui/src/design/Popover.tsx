@@ -54,10 +54,13 @@ export function Popover({ trigger, children }: Props) {
   const panel = useRef<HTMLDivElement>(null);
   const [isOpen, setOpen] = useState(false);
   useLayoutEffect(() => {
-    const anchor = panel.current?.previousElementSibling;
-    if (!isOpen || !anchor || !panel.current) return;
-    place(panel.current, anchor.getBoundingClientRect());
-    panel.current.querySelector<HTMLElement>(focusable)?.focus();
+    const [element, anchor] = [panel.current, panel.current?.previousElementSibling];
+    if (!isOpen || !element || !anchor) return;
+    const follow = () => place(element, (element.previousElementSibling ?? anchor).getBoundingClientRect());
+    follow();
+    element.querySelector<HTMLElement>(focusable)?.focus();
+    addEventListener('scroll', follow, true);
+    return () => removeEventListener('scroll', follow, true);
   }, [isOpen]);
   return (
     <>

@@ -41,8 +41,14 @@ export interface GraphLink {
 }
 
 // As in graph.css.
-const [nodeWidth, headHeight, rowHeight] = [176, 46, 26];
+const [headHeight, rowHeight] = [46, 26];
 const fitting = { padding: '20px', maxZoom: 1.05 } as const;
+
+/** About what its text needs, in pixels. */
+function widthOf({ title, mark, rows = [] }: GraphNode): number {
+  const labels = rows.map((row) => row.label.length * 6.6 + (row.mark ? 56 : 22));
+  return Math.round(Math.min(Math.max(title.length * 7.2 + (mark ? 58 : 36), mark ? 160 : 100, ...labels), 260));
+}
 
 /** Edges end at a row's place in its node, since a column's name can hold anything. */
 const portOf = (node: GraphNode | undefined, row?: string) =>
@@ -96,21 +102,21 @@ function TableNode({ data: { node } }: NodeProps<Node<{ node: GraphNode }>>) {
 const nodeTypes = { table: TableNode };
 
 export function FlowGraph({ label, nodes, links }: { label: string; nodes: GraphNode[]; links: GraphLink[] }) {
-  const boxes = nodes.map(({ id, rows = [] }) => ({
-    id,
-    width: nodeWidth,
-    height: headHeight + rows.length * rowHeight,
+  const boxes = nodes.map((node) => ({
+    id: node.id,
+    width: widthOf(node),
+    height: headHeight + (node.rows?.length ?? 0) * rowHeight,
   }));
   // Statuses change several times a second during a run, and the layout only with the shape.
   const shape = JSON.stringify([boxes, links.map(({ from, to }) => [from, to])]);
-  const corners = useMemo(() => layOut(...(JSON.parse(shape) as [Box[], [string, string][]])), [shape]);
+  const placed = useMemo(() => layOut(...(JSON.parse(shape) as [Box[], [string, string][]])), [shape]);
   const byId = new Map(nodes.map((node) => [node.id, node]));
-  const flowNodes = boxes.map(({ id, ...size }) => ({
+  const flowNodes = placed.map(({ id, x, y, ...size }) => ({
     id,
     type: 'table',
     ...size,
     measured: size,
-    position: corners.get(id) ?? { x: 0, y: 0 },
+    position: { x, y },
     data: { node: byId.get(id) },
   }));
   const edges = links.map((link, i): Edge => ({

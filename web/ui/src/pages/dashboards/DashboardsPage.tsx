@@ -1,6 +1,7 @@
 import { HeartPulse, LayoutDashboard } from 'lucide-react';
 import { type CSSProperties, useMemo } from 'react';
 import { Link, useParams as useRouteParams } from 'wouter';
+import { useOverview } from '../../api/operations';
 import { useDashboards, useMetrics } from '../../api/queries';
 import type { Dashboard, Metric } from '../../api/types';
 import { preloadCharts } from '../../charts/Chart';
@@ -15,6 +16,14 @@ preloadCharts();
 export default function DashboardsPage() {
   const { name } = useRouteParams<{ name?: string }>();
   const [list, metrics, release] = [useDashboards(), useMetrics(), useRelease()];
+  const overview = useOverview().data;
+  if (overview && !overview.lastRun) {
+    return (
+      <Empty icon={LayoutDashboard} title="Nothing to show yet">
+        Dashboards fill once the <Link href="/pipeline">pipeline</Link> has run.
+      </Empty>
+    );
+  }
   return (
     <Loaded query={list}>
       {({ dashboards, mistakes }) => {

@@ -1,4 +1,5 @@
 import { X } from 'lucide-react';
+import { useEffect, useRef } from 'react';
 import { Link } from 'wouter';
 import type { PipelineTask, Run, Task } from '../../api/types';
 import { checkHref, lineageHref } from '../../app/links';
@@ -26,15 +27,15 @@ export function TaskGraph({ planned, run }: { planned: PipelineTask[]; run?: Run
   const nodes = drawn.map(({ name, layer }) => {
     const task = taskOf(name);
     const hasFailedCheck = run?.checks.some((check) => check.table === name && check.status === 'failed');
-    const status = hasFailedCheck ? 'failed' : task?.status;
+    const status = hasFailedCheck ? 'failed' : (task?.status ?? 'skipped');
     return {
       id: name,
       title: name,
       layer,
       isCurrent: name === chosen,
       subtitle: hasFailedCheck ? 'a check failed' : task ? subtitleOf(task) : layer,
-      tone: status && toneOf(status),
-      mark: status && <StatusIcon status={status} />,
+      tone: toneOf(status),
+      mark: <StatusIcon status={status} />,
       onPick: () => setParams({ task: name === chosen ? '' : name }),
     };
   });
@@ -57,9 +58,13 @@ export function TaskGraph({ planned, run }: { planned: PipelineTask[]; run?: Run
 }
 
 function TaskDetail({ planned, task, checks }: { planned: PipelineTask; task?: Task; checks: Run['checks'] }) {
+  const card = useRef<HTMLElement>(null);
+  useEffect(() => {
+    card.current?.scrollIntoView({ block: 'nearest' });
+  }, [planned.name]);
   const own = checks.filter((check) => check.table === planned.name);
   return (
-    <aside className="card task-detail" aria-label={planned.name}>
+    <aside ref={card} className="card task-detail" aria-label={planned.name}>
       <header>
         <h2 className="grow truncate">{planned.name}</h2>
         {task && <StatusBadge status={task.status} />}

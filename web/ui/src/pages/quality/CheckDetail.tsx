@@ -17,7 +17,11 @@ export function CheckDetail({ check }: { check: Check }) {
   return (
     <aside className="check-detail" aria-label={name}>
       <header className="row">
-        <h2 className="grow">{name}</h2>
+        <h2 className="grow">
+          <span className="muted small">{check.table}</span>
+          <br />
+          {name.replace(`${check.table}.`, '')}
+        </h2>
         <StatusBadge status={status} />
         <Button icon={X} label="Close the check" onClick={() => setParams({ check: undefined })} />
       </header>

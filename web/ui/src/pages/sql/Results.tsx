@@ -1,9 +1,9 @@
 import { ChartColumn, ChartNoAxesColumn, Download, Play, Table2 } from 'lucide-react';
-import { lazy, Suspense } from 'react';
 import { download, useCatalog } from '../../api/queries';
 import type { Format } from '../../api/types';
 import { formatCount, formatDuration, plural, textOf } from '../../data/values';
 import { Button, Chip, mod, Segmented } from '../../design/controls';
+import { deferred } from '../../design/deferred';
 import { Spinner } from '../../design/marks';
 import { MenuItem, Popover } from '../../design/Popover';
 import { Empty, ErrorNote, Loading } from '../../design/states';
@@ -16,7 +16,7 @@ import type { Refinement } from './refine';
 import { ResultTable, showsProfiles } from './ResultTable';
 import type { Tab } from './tabs';
 
-const ResultChart = lazy(() => import('./ResultChart'));
+const ResultChart = deferred(() => import('./ResultChart'));
 
 const views = [
   { value: 'table', label: 'Table', icon: Table2 },
@@ -57,13 +57,11 @@ export function Results({ tab, execution: { running, answer, failure } }: { tab:
       {answer && <Conditions answer={answer} onRefine={onRefine} />}
       {answer ? (
         <div className={running ? 'columns outdated' : 'columns'}>
-          <Suspense fallback={<Loading />}>
-            {view === 'chart' ? (
-              <ResultChart key={answer.id} result={answer.result} />
-            ) : (
-              <ResultTable key={answer.id} answer={answer} onRefine={onRefine} />
-            )}
-          </Suspense>
+          {view === 'chart' ? (
+            <ResultChart key={answer.id} result={answer.result} />
+          ) : (
+            <ResultTable key={answer.id} answer={answer} onRefine={onRefine} />
+          )}
         </div>
       ) : running ? (
         <Loading />

@@ -3,6 +3,7 @@ import {
   autocompletion,
   closeBrackets,
   closeBracketsKeymap,
+  closeCompletion,
   insertBracket,
 } from '@codemirror/autocomplete';
 import { defaultKeymap, history, historyKeymap } from '@codemirror/commands';
@@ -92,6 +93,7 @@ export function editorSetup(host: EditorHost): Extension {
   const command = (key: string, act: (view: EditorView) => unknown) => ({
     key,
     run(view: EditorView) {
+      closeCompletion(view);
       act(view);
       return true;
     },
