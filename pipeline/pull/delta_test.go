@@ -83,6 +83,19 @@ func TestDeltaHistoryHasEachCommit(t *testing.T) {
 		"1,a,false 1,b,false 1,a,true 2,b,true 3,c,false")
 }
 
+func TestDeltaRowsThatAreReadAgainOpenNoVersion(t *testing.T) {
+	for _, mode := range []string{"snapshot", "cdc"} {
+		t.Run(mode, func(t *testing.T) {
+			u := newUpstream(t, "key: id\nhistory: true\nmode: "+mode)
+			old := u.latest
+			u.overwrite("(1, 'new'), (2, 'b'), (3, 'c')")
+			u.check(os.Remove(filepath.Join(u.dir, "upstream", old.Files()[0].Name())))
+			u.run()
+			u.want(current, "1,a 1,new 2,b 3,c")
+		})
+	}
+}
+
 func TestDeltaAppends(t *testing.T) {
 	u := newUpstream(t, "")
 	for range 2 {

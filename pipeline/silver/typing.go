@@ -165,6 +165,9 @@ func (t *typing) startOver(p *project.Project, shape string) {
 	if t.source.History != nil {
 		incidental = append(incidental, t.source.History.Time)
 	}
+	if t.source.Delta != "" {
+		incidental = append(incidental, project.ChangeTypeColumn, project.CommitVersionColumn, project.CommitTimeColumn)
+	}
 	for _, name := range incidental {
 		if c := t.lookup(name); c != nil && name != "" {
 			t.state.Incidental = append(t.state.Incidental, c.Name)
