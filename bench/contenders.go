@@ -56,7 +56,9 @@ func runScript(args []string) error {
 
 // evaluate runs SQL on a DuckDB file, or in memory if database is empty, and returns the value that it ends with.
 // It uses another process, because a child's peak memory starts from its parent's.
-func evaluate(database, statements string) (string, error) { return output(script(database, statements)()) }
+func evaluate(database, statements string) (string, error) {
+	return output(script(database, statements)())
+}
 
 // python is a call of a delta-rs baseline. If there is no interpreter for those, it says so and returns nil.
 func python(program string, args ...string) func() *exec.Cmd {

@@ -106,7 +106,7 @@ func (s *star) batchScript() string {
 }
 
 func (s *star) script(raw, latest, history, rawTable, events string) string {
-	text := "begin;"
+	statements := []string{"begin;"}
 	for _, source := range starSources {
 		var textColumns, casts, castsOK []string
 		for column := range strings.SplitSeq("seq bigint; changed_at timestamp; "+source.columns, "; ") {
@@ -122,7 +122,7 @@ func (s *star) script(raw, latest, history, rawTable, events string) string {
 		if source.tracked != nil {
 			template = raw + history
 		}
-		text += engine.SQL(template, engine.Holes{
+		statements = append(statements, engine.SQL(template, engine.Holes{
 			"name": source.name, "key": key, "rule": source.rule, "raw": fmt.Sprintf(rawTable, source.name),
 			"file":         filepath.Join(s.project, "landing", source.name, s.newestFile()),
 			"text_columns": "op: 'varchar', " + strings.Join(textColumns, ", "),
@@ -131,11 +131,11 @@ func (s *star) script(raw, latest, history, rawTable, events string) string {
 			"differs": engine.Join(source.tracked, " or ", func(column string) string {
 				return fmt.Sprintf("%[1]s is distinct from lag(%[1]s) over earlier", column)
 			}),
-		})
+		}))
 	}
 	for _, table := range starGold {
 		model, _ := starFiles.ReadFile("star/project/models/gold/" + table + ".sql") // embedded, so it is there
-		text += fmt.Sprintf("\ncreate or replace table %s as %s;", table, model)
+		statements = append(statements, fmt.Sprintf("create or replace table %s as %s;", table, model))
 	}
-	return text + goldChecks + "commit;"
+	return strings.Join(append(statements, goldChecks, "commit;"), "\n")
 }

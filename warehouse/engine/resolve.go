@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"strings"
 
 	"tarn/format"
 	"tarn/warehouse/sqltree"
@@ -30,11 +31,11 @@ func (s *Session) columnNames(ctx context.Context, tree sqltree.Node, tables map
 		return nil, err
 	}
 	// Stand-ins as CTEs leave nothing behind in the session.
-	standIns := "with __tarn_none as (select 1)"
+	standIns := []string{"with __tarn_none as (select 1)"}
 	for name, schema := range tables {
-		standIns += ", " + Ident(name) + " as (" + NoRows(schema) + ")"
+		standIns = append(standIns, Ident(name)+" as ("+NoRows(schema)+")")
 	}
-	columns, err := s.Describe(ctx, standIns+" from ("+query+")")
+	columns, err := s.Describe(ctx, strings.Join(standIns, ", ")+" from ("+query+")")
 	names := make([]string, len(columns))
 	for i, column := range columns {
 		names[i] = column.Name
