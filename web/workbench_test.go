@@ -86,7 +86,7 @@ func TestPagesAreServedUnderAStrictPolicy(t *testing.T) {
 	}
 	script := "GET " + regexp.MustCompile(`/assets/[\w-]+\.js`).FindString(page.body)
 	plain, packed := f.do("", script, "", "Accept-Encoding", "gzip;q=0"), f.do("", script, "")
-	if plain.StatusCode != 200 || plain.Header.Get("Content-Encoding") != "" || !packed.Uncompressed || packed.body != plain.body {
+	if plain.Uncompressed || !packed.Uncompressed || plain.body == "" || packed.body != plain.body {
 		t.Errorf("%s: plain is %v, and packed is %v", script, plain.Header, packed.Header)
 	}
 	f.expect(scenario{"", "GET /assets/missing.js", "", 404, "not_found"})

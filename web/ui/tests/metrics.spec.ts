@@ -34,6 +34,15 @@ test('filter a dashboard, and match its figure with SQL', async ({ shop, page })
   await expect(page.getByRole('gridcell').first()).toHaveText(expected);
 });
 
+test('figures dated on the first of each month are compared by whole months', async ({ shop, page }) => {
+  const months = Array.from({ length: 14 }, (_, i) => new Date(Date.UTC(2023, 6 + i)).toISOString().slice(0, 10));
+  shop.land(...months.map((day, i) => `${i + 1},${day},web,10.00`));
+  shop.tarn('run');
+  await shop.open('/dashboards?range=6m&release=2');
+  await expect(page.getByRole('button', { name: /Mar 1.*Aug 31, 2024/ })).toBeVisible();
+  await expect(page.getByRole('region', { name: 'Revenue', exact: true })).toContainText('0.0% $0.00 from $60.00');
+});
+
 test('explore, and data health, in the dark', async ({ shop, page }) => {
   await page.emulateMedia({ colorScheme: 'dark' });
   await shop.open('/explore', 'reader');

@@ -108,6 +108,7 @@ export function FrameTable({ frame: { labels, measures, rows }, label, picker }:
               {fields.map((field) => (
                 <td
                   key={field.index}
+                  title={textOf(row[field.index], field.type)}
                   className={classes(measures.includes(field) && 'numeric', row[field.index] === null && 'null')}
                 >
                   {cellOf(field, row[field.index])}

@@ -1,7 +1,7 @@
 import { useMemo } from 'react';
 import { useCatalog, useMetricQuery } from '../api/queries';
 import type { Dimension, Grain, Metric, MetricQuery } from '../api/types';
-import { countDays, type Days, grains, isDay, shift, today } from '../data/days';
+import { countDays, type Days, endOf, grains, isDay, shift, today } from '../data/days';
 import { textOf } from '../data/values';
 import { oneOf, parseParam, setParams, useParams, useRelease } from '../state/address';
 
@@ -59,8 +59,9 @@ export function parseSpan(range: string): { count: number; unit: Grain } | undef
   return units[letter] && { count: Number(count), unit: units[letter] };
 }
 
-function daysOf(range: string, last: string): Days | undefined {
+function daysOf(range: string, newest: string, covered: string): Days | undefined {
   const span = parseSpan(range);
+  const last = span?.unit === 'month' || span?.unit === 'year' ? covered : newest;
   if (span) return { from: shift(shift(last, 1, 'day'), -span.count, span.unit), to: last };
   const [from = '', to = ''] = range.split('..');
   return isDay(from) && isDay(to) ? { from, to } : undefined;
@@ -90,9 +91,12 @@ export function useScope(defaults: Defaults, metrics: Metric[]): Scope {
     const now = today(timeZone);
     const known = (rows ?? []).map((row) => textOf(row[0])).filter(isDay);
     const last = known.findLast((day) => day <= now) ?? known.at(-1) ?? now;
-    const extent = known[0] ? { from: known[0], to: last } : undefined;
+    // Monthly figures are dated on the first. Whole months keep a comparison from catching one more or one fewer.
+    const isMonthly = known.length > 1 && known.every((day) => day.endsWith('-01'));
+    const covered = isMonthly ? endOf(last, 'month') : last;
+    const extent = known[0] ? { from: known[0], to: covered } : undefined;
     const range = params.get('range') ?? defaults.range;
-    const days = daysOf(range, last);
+    const days = daysOf(range, last, covered);
     // A chart's own grain suits its own range, and perhaps no other.
     const preferred = params.get('grain') ?? (range === defaults.range ? defaults.grain : undefined);
     return {
