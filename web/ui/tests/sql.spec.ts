@@ -67,6 +67,48 @@ test('values stay exact, and markup stays text', async ({ shop, page }) => {
   await expect(page.locator('main img')).toHaveCount(0);
 });
 
+test('profiles and charts round nothing, and own up to rows that they leave out', async ({ shop, page }) => {
+  await shop.open('/sql');
+  await shop.query("from (values (date '2024-01-01', 1.00000000000000000001), (null, 1.004)) as rates(day, rate)");
+  const profiles = page.getByRole('complementary', { name: 'Column profiles' });
+  await expect(profiles).toContainText('1.00000000000000000001');
+  await expect(profiles).toContainText('1.004');
+
+  await page.getByRole('button', { name: 'Chart', exact: true }).click();
+  await expect(page.getByText('Without 1 row whose X is NULL')).toBeVisible();
+  await page.locator('canvas').hover();
+  await expect(page.locator('.tooltip')).toContainText('1.00000000000000000001');
+});
+
+test('a fraction in a parameter is never rounded to the type of a column', async ({ shop, page }) => {
+  shop.refusals = [400]; // the first run, while the box is empty
+  await shop.open('/sql');
+  await shop.query('select count(*), $x::varchar as bound from range(5) where range > $x');
+  const [box, long] = [page.getByLabel('$x'), '1.99999999999999999999'];
+  for (const [typed, count, bound] of [
+    ['1.50', '3', '1.50'],
+    [' +.5', '4', '0.5'],
+    ['-00.40', '5', '-0.40'],
+    ['15e-1', '3', '1.5'],
+    ['003', '1', '003'],
+    [long, '3', long],
+  ] as const) {
+    await box.fill(typed);
+    await box.press('Enter');
+    await expect(page.getByRole('gridcell')).toHaveText([count, bound]);
+  }
+
+  // History keeps the digits through storage and a link.
+  await box.fill('');
+  await page.reload();
+  await page.getByRole('button', { name: 'History' }).click();
+  await page
+    .getByRole('button', { name: /select count/ })
+    .first()
+    .click();
+  await expect(box).toHaveValue(long);
+});
+
 test('sorts and filters reach past the row limit', async ({ shop, page }) => {
   await shop.open('/sql');
   await shop.query('select range as n, range % 3 as n from range(200000) -- two columns of one name');

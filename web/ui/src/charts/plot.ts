@@ -34,6 +34,8 @@ export interface Plot {
   series: Series[];
   /** There were more series than these. */
   isCut: boolean;
+  /** How many rows have no place on the axis. */
+  unplaced: number;
 }
 
 export const seriesColours = 8;
@@ -97,5 +99,6 @@ export function plotOf(
     stacked: type === 'area' || (type === 'bar' && split !== undefined),
     series: ranked.slice(0, mostSeries),
     isCut: series.length > mostSeries,
+    unplaced: rows.length - placed.length,
   };
 }

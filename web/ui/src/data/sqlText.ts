@@ -1,3 +1,5 @@
+import { exactNumber } from './digits.ts';
+
 // DuckDB's reserved words, and those that it keeps for types and functions: a name that is one needs quotes.
 const reserved = new Set(
   `all analyse analyze and anti any array as asc asof asymmetric at authorization binary both by case cast check collate
@@ -73,10 +75,18 @@ export function asSubquery(text: string): string | undefined {
   return statement && !/^(explain|show)\b/i.test(statement) ? `(\n${statement}\n)` : undefined;
 }
 
-/** What a parameter's box holds, as a value. Digits that a float would change stay text, which DuckDB casts. */
-export function parseParameter(text: string): string | number | boolean | null {
+/**
+ * What a parameter's box holds, as a value. A fraction is a number however it is spelled, since DuckDB would round text
+ * to the type of the column beside it. Whole digits that a float would change, such as 007, stay text.
+ */
+export function parseParameter(text: string): unknown {
   if (/^(null|true|false)$/i.test(text)) return JSON.parse(text.toLowerCase()) as boolean | null;
   if (/^'[^]*'$/.test(text)) return text.slice(1, -1);
+  const [, sign, whole = '', fraction = '', exponent = ''] =
+    /^([+-]?)(?=\.?\d)0*(\d*)(\.\d+)?(e[+-]?\d+)?$/i.exec(text.trim()) ?? [];
+  if (fraction || exponent.includes('-')) {
+    return exactNumber(`${sign === '-' ? sign : ''}${whole || '0'}${fraction}${exponent}`);
+  }
   return Number.isFinite(Number(text)) && String(Number(text)) === text ? Number(text) : text;
 }
 

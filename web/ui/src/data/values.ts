@@ -45,11 +45,14 @@ function styleOf(format: string | undefined, size: number): Intl.NumberFormatOpt
   return size < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 };
 }
 
+/** The format of a query's own numbers, which only an axis may round. */
+export const exactFormat = 'exact';
+
 /** Spells a metric's value in its format. A number that came as text is never turned into a float on the way. */
 export function formatValue(cell: unknown, format?: string, length: 'full' | 'whole' | 'short' = 'full'): string {
   if (cell === null || cell === undefined) return '–';
   const size = Math.abs(numberOf(cell) ?? NaN);
-  if (Number.isNaN(size)) return textOf(cell);
+  if (Number.isNaN(size) || (format === exactFormat && length === 'full')) return textOf(cell);
   const options = styleOf(format, size);
   if (length === 'short') {
     Object.assign(options, { notation: 'compact', maximumSignificantDigits: 3 });

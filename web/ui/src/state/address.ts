@@ -1,5 +1,6 @@
 import { useMemo, useSyncExternalStore } from 'react';
 import { navigate } from 'wouter/use-browser-location';
+import type { keepDigits } from '../data/digits';
 
 type Changes = Record<string, string | number | undefined>;
 
@@ -38,9 +39,9 @@ export function useRelease(): number | undefined {
 }
 
 /** Reads a parameter that holds JSON, which anyone may have edited. */
-export function parseParam(text: string | null): unknown {
+export function parseParam(text: string | null, reviver?: typeof keepDigits): unknown {
   try {
-    return JSON.parse(text ?? 'null');
+    return JSON.parse(text ?? 'null', reviver);
   } catch {
     return null;
   }

@@ -1,4 +1,5 @@
 import { useSyncExternalStore } from 'react';
+import { keepDigits } from '../data/digits';
 
 /** A value outside React that components can follow. */
 export interface Store<T> {
@@ -28,7 +29,7 @@ export function createSavedStore<T>(name: string, initial: T): Store<T> {
   const key = `tarn.${name}`;
   const read = (): T => {
     try {
-      return (JSON.parse(localStorage.getItem(key) ?? 'null') as T | null) ?? initial;
+      return (JSON.parse(localStorage.getItem(key) ?? 'null', keepDigits) as T | null) ?? initial;
     } catch {
       return initial;
     }

@@ -48,7 +48,7 @@ function ColumnProfile({ field: { name, type }, profile }: { field: Field; profi
   if (!profile) return null;
   const { rows, filled, distinct, least, greatest } = profile;
   const counts = profile.counts ?? [];
-  const bound = (text: string | null) => (kindOf(type) === 'number' ? formatValue(text) : text?.slice(0, 16));
+  const bound = (text: string | null) => (kindOf(type) === 'number' ? text : text?.slice(0, 16));
   const nulls = (rows - filled) / rows;
   return (
     <section>

@@ -4,7 +4,7 @@ import type { Result } from '../../api/types';
 import { Chart } from '../../charts/Chart';
 import { type Plot, plotOf, plotTypes } from '../../charts/plot';
 import { type Field, fieldsOf } from '../../data/frame';
-import { capitalize, formatCount, kindOf } from '../../data/values';
+import { capitalize, exactFormat, formatCount, kindOf, plural } from '../../data/values';
 import { Segmented, Select } from '../../design/controls';
 import { Empty } from '../../design/states';
 
@@ -34,7 +34,10 @@ function firstChoice(fields: Field[]): Choice {
 }
 
 export default function ResultChart({ result }: { result: Result }) {
-  const fields = useMemo(() => fieldsOf(result).map((field) => ({ ...field, label: field.name })), [result]);
+  const fields = useMemo(
+    () => fieldsOf(result).map((field) => ({ ...field, label: field.name, format: exactFormat })),
+    [result],
+  );
   const [choice, setChoice] = useState(() => firstChoice(fields));
   const plot = useMemo(() => {
     const measures = fields.filter((field) =>
@@ -88,6 +91,11 @@ export default function ResultChart({ result }: { result: Result }) {
         {result.rowCount > mostDrawn && (
           <span className="badge" data-tone="warn">
             The first {formatCount(mostDrawn)} rows
+          </span>
+        )}
+        {plot.unplaced > 0 && (
+          <span className="badge" data-tone="warn">
+            Without {plural(plot.unplaced, 'row')} whose X is NULL or not finite
           </span>
         )}
       </div>

@@ -4,6 +4,7 @@ import type { EditorView } from '@codemirror/view';
 import { useEffect, useRef } from 'react';
 import { useCatalog } from '../../api/queries';
 import type { Table } from '../../api/types';
+import { keepDigits } from '../../data/digits';
 import { ident, spellParameter } from '../../data/sqlText';
 import { Splitter } from '../../design/Splitter';
 import { parseParam, useParams, useRelease } from '../../state/address';
@@ -23,7 +24,7 @@ function firstDraft(tables: Table[]): string {
 
 /** Turns a query in the address into a tab. */
 function openLinked(params: URLSearchParams, sql: string, release?: number) {
-  const values = Object.entries(Object(parseParam(params.get('params'))) as Record<string, unknown>);
+  const values = Object.entries(Object(parseParam(params.get('params'), keepDigits)) as Record<string, unknown>);
   const typed = Object.fromEntries(values.map(([name, value]) => [name, spellParameter(value)]));
   const shouldRun = history.state === 'run';
   const tab = openTab({ name: params.get('name') ?? undefined, sql, params: typed }, { replace: true });
