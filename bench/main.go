@@ -53,7 +53,7 @@ func dispatch() error {
 		return helpers[os.Args[1]](os.Args[2:])
 	}
 	var b bench
-	flag.BoolVar(&b.full, "full", false, "use the sizes that docs/benchmarks.md reports, not the quick ones")
+	flag.BoolVar(&b.full, "full", false, "use the large sizes, not the quick ones")
 	flag.IntVar(&b.repeat, "repeat", 5, "how many times to time each contender")
 	flag.StringVar(&b.binary, "tarn", "", "the binary to time (default: build ./cmd/tarn)")
 	pattern := flag.String("run", "", "run only the cases whose names match this `regexp`")

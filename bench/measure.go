@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -48,6 +50,9 @@ type cost struct {
 // process times a command from its start to its exit.
 func process(command func() *exec.Cmd) func() (cost, error) {
 	return func() (cost, error) {
+		// On Linux a child's peak memory starts from its parent's, so the harness gives back what it can and resets its own.
+		debug.FreeOSMemory()
+		_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
 		cmd, start := command(), time.Now()
 		if _, err := output(cmd); err != nil {
 			return cost{}, err
