@@ -12,7 +12,7 @@ import (
 	"tarn/warehouse/sqltree"
 )
 
-var tpcdsQueries = flag.Int("tpcds", 0, "also refresh so many of the TPC-DS queries, which takes minutes for all 99")
+var tpcdsQueries = flag.Int("tpcds", 3, "how many of the 99 TPC-DS queries to refresh")
 
 // A benchmark is one of DuckDB's TPC suites. Its tables are generated into the schema "source", and copied to the lake
 // without the rows that batches will bring.
@@ -93,9 +93,7 @@ func TestTPCH(t *testing.T) {
 }
 
 func TestTPCDS(t *testing.T) {
-	if *tpcdsQueries == 0 {
-		return
-	}
+	t.Parallel()
 	b := newBenchmark(t, "dsdgen", "tpcds_queries")
 	var models []*model
 	for i, query := range b.queries[:*tpcdsQueries] {
