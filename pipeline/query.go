@@ -10,6 +10,7 @@ import (
 
 	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
+	"tarn/warehouse/guard"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
 	"tarn/warehouse/sqltree"
@@ -17,7 +18,6 @@ import (
 
 var (
 	wordPattern    = regexp.MustCompile(`\w+`)
-	explainPattern = regexp.MustCompile(`(?i)^explain\s*(\([^)]*\)|analy[sz]e\b)?`)
 	missingPattern = regexp.MustCompile(`^Table with name "?(.*?)"? does not exist`)
 	// catalogPattern finds queries that list tables rather than name them.
 	catalogPattern = regexp.MustCompile(`\b(show|information_schema|duckdb_(tables|views|columns))\b`)
@@ -103,11 +103,13 @@ func (w *Workspace) bindTables(
 	return nil
 }
 
-// refuseWrites finds the statements that a SELECT can hide in a CTE. Those that are no SELECT are refused when run.
+// refuseWrites passes only what parses as a SELECT, and hides no other statement in a CTE. Unlike the guard, it lets
+// the owner read files and settings.
 func refuseWrites(ctx context.Context, s *engine.Session, query string) error {
-	tree, err := s.Parse(ctx, explainPattern.ReplaceAllString(sqltree.SkipBlank(query), ""))
+	_, explained := guard.CutExplain(query)
+	tree, err := s.Parse(ctx, explained)
 	if err == nil && len(sqltree.Find(sqltree.IsWrite, tree)) > 0 {
 		return &engine.Error{Kind: "Parser", Message: "this query writes; only reading is allowed"}
 	}
-	return nil
+	return err
 }

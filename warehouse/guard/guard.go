@@ -43,7 +43,7 @@ type Table struct {
 // *engine.Error, with the place in text where that is known.
 func Check(ctx context.Context, s *engine.Session, text string) (Statement, error) {
 	var statement Statement
-	statement.Explain, statement.Query = cutExplain(sqltree.TrimEnd(text))
+	statement.Explain, statement.Query = CutExplain(sqltree.TrimEnd(text))
 	if sqltree.SkipBlank(statement.Query) == "" {
 		return statement, refuse(nil, "there is no statement to run")
 	}
@@ -124,8 +124,8 @@ var explainPrefix = regexp.MustCompile(
 // IsExplain reports whether words are just what Check would give as a Statement's Explain.
 func IsExplain(words string) bool { return words != "" && explainPrefix.FindString(words) == words }
 
-// cutExplain blanks out a leading EXPLAIN, which DuckDB does not serialise.
-func cutExplain(text string) (explain, query string) {
+// CutExplain blanks out a leading EXPLAIN, which DuckDB does not serialise.
+func CutExplain(text string) (explain, query string) {
 	rest := sqltree.SkipBlank(text)
 	if explain = explainPrefix.FindString(rest); explain == "" {
 		return "", text
