@@ -14,6 +14,18 @@ type FileRows struct {
 	Rows *roaring64.Bitmap
 }
 
+// CountRows is how many rows the parts have together.
+func CountRows(parts []FileRows) (rows int64) {
+	for _, part := range parts {
+		if part.Rows == nil {
+			rows += part.File.NumRecords() - part.File.NumDeleted()
+		} else {
+			rows += int64(part.Rows.GetCardinality())
+		}
+	}
+	return rows
+}
+
 // Diff returns the rows that old has and next lacks, and the reverse, from their files and deletion vectors alone.
 // Either snapshot may be the older, staged or empty.
 //

@@ -102,6 +102,14 @@ func (t Type) Equal(other Type) bool {
 	return t.Precision == other.Precision && t.Scale == other.Scale
 }
 
+// IsInteger reports whether t is a Byte, a Short, an Integer or a Long.
+func (t Type) IsInteger() bool {
+	return t.Kind == Byte || t.Kind == Short || t.Kind == Integer || t.Kind == Long
+}
+
+// IsFloat reports whether t is a Float or a Double.
+func (t Type) IsFloat() bool { return t.Kind == Float || t.Kind == Double }
+
 // Nested reports whether t is a Struct, an Array or a Map.
 func (t Type) Nested() bool { return t.Kind == Struct || t.Kind == Array || t.Kind == Map }
 

@@ -48,7 +48,8 @@ func (p *planner) readInput(old *format.Snapshot, input Input) (delta string, ro
 		}
 		return fmt.Sprintf("select *, %s::bigint as %s from (%s)", sign, weight, rows)
 	}
-	delta, rows = unionAll(side(added, "1"), side(removed, "(-1)")), countRows(removedRows)+countRows(addedRows)
+	delta = unionAll(side(added, "1"), side(removed, "(-1)"))
+	rows = format.CountRows(removedRows) + format.CountRows(addedRows)
 	if removed == "" || added == "" || rows > rebuildFloor && rows > now.NumRows() {
 		return delta, rows
 	}
@@ -57,15 +58,4 @@ func (p *planner) readInput(old *format.Snapshot, input Input) (delta string, ro
 		"select %[1]s, sum(%[2]s)::bigint as %[2]s from (%[3]s) group by all having sum(%[2]s) <> 0",
 		engine.Idents(now.Schema().Names()), weight, delta))
 	return "from " + table, rows
-}
-
-func countRows(parts []format.FileRows) (rows int64) {
-	for _, part := range parts {
-		if part.Rows == nil {
-			rows += part.File.NumRecords() - part.File.NumDeleted()
-		} else {
-			rows += int64(part.Rows.GetCardinality())
-		}
-	}
-	return rows
 }

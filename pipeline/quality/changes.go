@@ -39,7 +39,7 @@ func (c *change) none() bool { return c.comparable && len(c.removed)+len(c.added
 
 // small reports whether the changed rows are fewer to look at than the table's.
 func (c *change) small() bool {
-	return c.comparable && countRows(c.added)+countRows(c.removed) <= c.Snapshot.NumRows()
+	return c.comparable && format.CountRows(c.added)+format.CountRows(c.removed) <= c.Snapshot.NumRows()
 }
 
 // delta returns the net change, if that is in memory.
@@ -48,17 +48,6 @@ func (c *change) delta() *incremental.Delta {
 		return c.Delta
 	}
 	return nil
-}
-
-func countRows(parts []format.FileRows) (n int64) {
-	for _, part := range parts {
-		if part.Rows != nil {
-			n += int64(part.Rows.GetCardinality())
-		} else {
-			n += part.File.NumRecords() - part.File.NumDeleted()
-		}
-	}
-	return n
 }
 
 // A part is some rows of a changed table. A row that only moved may be in both addedRows and removedRows.

@@ -60,7 +60,7 @@ func (r driftRule) measure(ctx context.Context, t *trial) error {
 	if err != nil || since == nil || since.Before.NumRows() < r.minRows {
 		return err
 	}
-	if t.Gathering = true; countRows(since.added) < r.minRows {
+	if t.Gathering = true; format.CountRows(since.added) < r.minRows {
 		return nil
 	}
 	s, err := t.session()

@@ -105,7 +105,7 @@ func (c *compilation) compileRange(ctx context.Context) {
 	if len(r.signs) < len(tests) {
 		r.signs = nil
 	}
-	if isFloat(field.Type) { // NaN sorts above everything, so a min alone would let it pass
+	if field.Type.IsFloat() { // NaN sorts above everything, so a min alone would let it pass
 		tests = append(tests, "isnan("+engine.Ident(field.Name)+")")
 	}
 	if d.Range.Min != nil && d.Range.Max != nil && isNumber(field.Type) {
@@ -122,7 +122,7 @@ func (c *compilation) compileRange(ctx context.Context) {
 // Conditions are inclusive, so without the step every file that holds the bound itself, often 0, would be suspect.
 func beyond(t format.Type, bound string, outward int64) (string, bool) {
 	number := parseNumber(bound)
-	if number == nil || !isNumber(t) || isFloat(t) { // statistics say nothing of NaN
+	if number == nil || !isNumber(t) || t.IsFloat() { // statistics say nothing of NaN
 		return "", false
 	}
 	step := new(big.Rat).SetFrac(big.NewInt(outward), new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale)), nil))
@@ -142,13 +142,7 @@ func parseNumber(text string) *big.Rat {
 	return number
 }
 
-func isFloat(t format.Type) bool { return t.Kind == format.Float || t.Kind == format.Double }
-
-func isInteger(t format.Type) bool {
-	return t.Kind == format.Byte || t.Kind == format.Short || t.Kind == format.Integer || t.Kind == format.Long
-}
-
-func isNumber(t format.Type) bool { return isInteger(t) || isFloat(t) || t.Kind == format.Decimal }
+func isNumber(t format.Type) bool { return t.IsInteger() || t.IsFloat() || t.Kind == format.Decimal }
 
 // constant is text as a value to compare a column with. An exact number is not cast, which could round it.
 func (c *compilation) constant(ctx context.Context, field format.Field, text string, place project.Place) string {
@@ -158,7 +152,7 @@ func (c *compilation) constant(ctx context.Context, field format.Field, text str
 	case field.Type.Kind == format.String:
 		return engine.Literal(text)
 	case isNumber(field.Type):
-		if valid = number != nil; valid && !isFloat(field.Type) {
+		if valid = number != nil; valid && !field.Type.IsFloat() {
 			digits, _ := number.FloatPrec()
 			constant = number.FloatString(digits)
 		}

@@ -144,7 +144,7 @@ const (
 
 // countInBitmap counts repeats several times faster than hashing does, if the columns are integers that lie close.
 func (r uniqueRule) countInBitmap(ctx context.Context, t *trial) (counted bool, err error) {
-	if t.Of < bitmapFrom || slices.ContainsFunc(r.fields, func(f format.Field) bool { return !isInteger(f.Type) }) {
+	if t.Of < bitmapFrom || slices.ContainsFunc(r.fields, func(f format.Field) bool { return !f.Type.IsInteger() }) {
 		return false, nil
 	}
 	rows, err := t.rows(ctx, t.own(), allRows)

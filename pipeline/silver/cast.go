@@ -87,7 +87,7 @@ func respelt(text, sqlType string, s style) string {
 }
 
 func numberCast(c *column, s style) cast {
-	if isInteger(c.stored) {
+	if c.stored.IsInteger() {
 		return guarded("try_cast({text} as "+c.sqlType+")", c.sqlType, s, plainInteger, pandasInteger)
 	}
 	if s.unit == allUnscaled {
@@ -191,7 +191,7 @@ func otherCast(c *column) cast {
 // widened returns a type with doubles in place of its exact numbers.
 func widened(t format.Type) format.Type {
 	switch {
-	case isInteger(t) || t.Kind == format.Decimal:
+	case t.IsInteger() || t.Kind == format.Decimal:
 		return format.Type{Kind: format.Double}
 	case t.Kind == format.Array:
 		t.Element = new(widened(*t.Element))

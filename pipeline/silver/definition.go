@@ -145,9 +145,9 @@ func (d *definition) addUndeclared(name, field string, stored format.Type) *colu
 // commonType holds the values of both types.
 func commonType(a, b format.Type) format.Type {
 	switch {
-	case isInteger(a) && isInteger(b):
+	case a.IsInteger() && b.IsInteger():
 		return format.Type{Kind: format.Long}
-	case isFloat(a) && isFloat(b), isFloat(a) && isInteger(b), isInteger(a) && isFloat(b):
+	case a.IsFloat() && b.IsFloat(), a.IsFloat() && b.IsInteger(), a.IsInteger() && b.IsFloat():
 		return format.Type{Kind: format.Double}
 	}
 	return format.Type{Kind: format.String}

@@ -182,7 +182,7 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 		sameZone := from.Kind != format.TimestampNTZ || column.style.from == column.style.to
 		if c.Expr == "" && len(r.nullValues(c)) == 0 && sameZone && c.sqlType == engine.SQLType(c.stored) &&
 			!c.kind.isDerived() &&
-			(from.Equal(c.stored) || isInteger(from) && c.stored.Kind == format.Long) {
+			(from.Equal(c.stored) || from.IsInteger() && c.stored.Kind == format.Long) {
 			column.direct = raw
 		}
 		if text = raw + "::varchar"; from.Nested() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"tarn/format"
@@ -33,12 +32,6 @@ const (
 const ordinalScale = 9
 
 func (k castKind) isTime() bool { return k == asDate || k == asTimestamp || k == asInstant }
-
-func isInteger(t format.Type) bool {
-	return slices.Contains([]format.Kind{format.Byte, format.Short, format.Integer, format.Long}, t.Kind)
-}
-
-func isFloat(t format.Type) bool { return t.Kind == format.Float || t.Kind == format.Double }
 
 var usualTypes = []string{
 	"varchar", "bigint", "integer", "smallint", "decimal(18,2)", "double", "boolean", "date", "timestamp", "timestamptz",
@@ -107,7 +100,7 @@ func (c *column) setStored(stored format.Type) {
 		format.Binary: asBinary,
 	}
 	var known bool
-	if c.kind, known = kinds[stored.Kind]; isInteger(stored) {
+	if c.kind, known = kinds[stored.Kind]; stored.IsInteger() {
 		c.kind = asExact
 	} else if !known {
 		c.kind = asOther
