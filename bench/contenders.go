@@ -54,6 +54,15 @@ func runScript(args []string) error {
 	return errors.Join(err, db.Close())
 }
 
+// runScriptFile is runScript for statements in a file.
+func runScriptFile(args []string) error {
+	statements, err := os.ReadFile(args[1])
+	if err != nil {
+		return err
+	}
+	return runScript([]string{args[0], string(statements)})
+}
+
 // evaluate runs SQL on a DuckDB file, or in memory if database is empty, and returns the value that it ends with.
 // It uses another process, because a child's peak memory starts from its parent's.
 func evaluate(database, statements string) (string, error) {

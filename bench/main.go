@@ -1,7 +1,7 @@
 // Bench times the tarn binary beside its alternatives, on the same files and in the same run, and checks that they
 // agree. docs/benchmarks.md has the method and the current figures.
 //
-//	go run ./bench [-full] [-run REGEXP] [-repeat N] [-out DIR]
+//	go run ./bench [-full] [-events N] [-run REGEXP] [-baselines LIST] [-repeat N] [-out DIR]
 package main
 
 import (
@@ -11,6 +11,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 )
 
 // A benchCase makes its own files under b.dir, and reports through b.compare.
@@ -19,11 +21,24 @@ type benchCase struct {
 	run  func(b *bench) error
 }
 
-var cases = []benchCase{
+var cases = slices.Concat(
+	onEachWorkload("small", benchSmall),
+	onEachWorkload("pipeline", benchPipeline),
+	onEachWorkload("scale", benchScale),
+	otherCases,
+)
+
+// onEachWorkload makes a case for each workload, named NAME/WORKLOAD.
+func onEachWorkload(name string, run func(*bench, *workload) error) (cases []benchCase) {
+	for _, w := range workloads {
+		cases = append(cases, benchCase{name + "/" + w.name, func(b *bench) error { return run(b, w) }})
+	}
+	return cases
+}
+
+var otherCases = []benchCase{
 	{"startup", benchStartup},
 	{"source-memory", benchSourceMemory},
-	{"small", benchSmall},
-	{"star", benchStar},
 	{"aging", benchAging},
 	{"source-formats", benchSourceFormats},
 	{"source-files", benchSourceFiles},
@@ -36,9 +51,11 @@ var cases = []benchCase{
 	{"serving", benchServing}, // last: it runs DuckDB in this process, whose size later children would inherit
 }
 
-// helpers are the baselines that must be processes of their own: the harness starts itself as `bench NAME ARG…`.
+// helpers are processes of their own, such as baselines: the harness starts itself as `bench NAME ARG…`.
 var helpers = map[string]func(args []string) error{
-	"script": runScript,
+	"script":      runScript,
+	"script-file": runScriptFile,
+	"feed":        runFeedHelper,
 }
 
 func main() {
@@ -54,12 +71,15 @@ func dispatch() error {
 	}
 	var b bench
 	flag.BoolVar(&b.full, "full", false, "use the large sizes, not the quick ones")
+	flag.IntVar(&b.chosenEvents, "events", 0, "give the workloads a history of `N` events, whatever -full says")
+	baselines := flag.String("baselines", scriptName+","+deltaRSName, "the `list` of those to run a pipeline beside")
 	flag.IntVar(&b.repeat, "repeat", 5, "how many times to time each contender")
 	flag.StringVar(&b.binary, "tarn", "", "the binary to time (default: build ./cmd/tarn)")
 	pattern := flag.String("run", "", "run only the cases whose names match this `regexp`")
 	out := flag.String("out", "bench/results", "write results.json to this `folder`")
 	keep := flag.String("keep", "", "work in this `folder` and leave the files there, to profile a case")
 	flag.Parse()
+	b.baselines = strings.Split(*baselines, ",")
 	selected, err := regexp.Compile(*pattern)
 	if err != nil {
 		return err

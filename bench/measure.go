@@ -16,9 +16,11 @@ import (
 
 // bench is one run of the harness.
 type bench struct {
-	full   bool
-	repeat int
-	binary string
+	full         bool
+	chosenEvents int // 0 leaves it to full
+	repeat       int
+	binary       string
+	baselines    []string // of a pipeline
 
 	name, dir   string // of the case that is running
 	comparisons []comparison
@@ -32,11 +34,15 @@ func (b *bench) size(quick, full int) int {
 	return quick
 }
 
+// events is the size of a workload's history.
+func (b *bench) events() int { return cmp.Or(b.chosenEvents, b.size(1_000_000, 10_000_000)) }
+
 // A contender is one way of doing a job.
 type contender struct {
 	name    string
 	prepare func() error // before each timing, and not timed; may be nil
 	run     func() (cost, error)
+	target  *target // for its ratio to the first; may be nil
 }
 
 // cost is what one go took. Only Wall is known of work that is not a process of its own.
@@ -82,8 +88,12 @@ func output(cmd *exec.Cmd) (string, error) {
 // compare times the contenders in turn, so that a noisy moment touches them alike, and reports each one's medians
 // beside those of the first.
 func (b *bench) compare(job string, contenders ...contender) error {
+	return b.compareTimes(b.repeat, job, contenders...)
+}
+
+func (b *bench) compareTimes(repeat int, job string, contenders ...contender) error {
 	costs := make([][]cost, len(contenders))
-	for range b.repeat {
+	for range repeat {
 		for i, c := range contenders {
 			if c.prepare != nil {
 				if err := c.prepare(); err != nil {
@@ -100,7 +110,7 @@ func (b *bench) compare(job string, contenders ...contender) error {
 	}
 	results := make([]result, len(contenders))
 	for i, c := range contenders {
-		results[i] = result{Name: c.name, cost: medianCost(costs[i])}
+		results[i] = result{Name: c.name, cost: medianCost(costs[i]), Target: c.target}
 	}
 	b.record(job, results...)
 	return nil

@@ -37,8 +37,8 @@ var starChecks = map[string]string{
 }
 
 // newCheckedStar is the star workload with starChecks. Without them, it has only its keys and one not_null.
-func (b *bench) newCheckedStar(name string, events int) (*star, error) {
-	s, err := b.newStar(name, events)
+func (b *bench) newCheckedStar(name string, events int) (*course, error) {
+	s, err := b.newCourse(workloadNamed("star"), name, events)
 	if err != nil {
 		return nil, err
 	}
@@ -57,25 +57,25 @@ func (b *bench) newCheckedStar(name string, events int) (*star, error) {
 
 // benchChecks shows what twenty checks add to a full build and to a small batch.
 func benchChecks(b *bench) error {
-	events := b.size(1_000_000, 10_000_000)
+	events := b.events()
 	checked, err := b.newCheckedStar("checked", events)
 	if err != nil {
 		return err
 	}
-	plain, err := b.newStar("plain", events)
+	plain, err := b.newCourse(workloadNamed("star"), "plain", events)
 	if err != nil {
 		return err
 	}
-	compare := func(job string, prepare func(*star) error) error {
+	compare := func(job string, prepare func(*course) error) error {
 		with := checked.tarnRun(func() error { return prepare(checked) })
 		without := plain.tarnRun(func() error { return prepare(plain) })
 		with.name, without.name = "with twenty checks", "without them"
-		return b.compare(fmt.Sprintf(job, events), without, with)
+		return b.compare(fmt.Sprintf(job, spell(events)), without, with)
 	}
-	if err := compare("%d events, full build", (*star).forgetLake); err != nil {
+	if err := compare("%s events, full build", (*course).forgetLake); err != nil {
 		return err
 	}
-	return compare("a recent 0.1%% batch on %d events", (*star).deliverRecent)
+	return compare("a recent 0.1%% batch on %s events", func(c *course) error { return c.batch(recent)() })
 }
 
 // benchIdle times a run with nothing to do, in a new project and after a thousand runs, of which some had work.
@@ -93,7 +93,7 @@ func benchIdle(b *bench) error {
 	}
 	for i := range runs {
 		if i%(runs/withWork) == 0 {
-			if err := s.deliverRecent(); err != nil {
+			if err := s.deliver(recent, 100); err != nil {
 				return err
 			}
 		}

@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"runtime"
 	"text/tabwriter"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 )
 
 // A comparison is one job as each contender did it. Ratios are to the first.
@@ -19,19 +22,58 @@ type comparison struct {
 type result struct {
 	Name string `json:"name"`
 	cost
-	Note string `json:"note,omitempty"`
+	Ratio  float64 `json:"ratio"` // of its wall time to the first's
+	Target *target `json:"target,omitempty"`
+	Note   string  `json:"note,omitempty"`
 }
+
+// A target bounds a ratio: from below for a baseline's time over Tarn's, and from above for Tarn's over a yardstick's.
+type target struct {
+	Must   float64 `json:"must"`
+	Goal   float64 `json:"goal"`
+	AtMost bool    `json:"atMost,omitempty"`
+}
+
+func atLeast(must, goal float64) *target { return &target{Must: must, Goal: goal} }
+func atMost(must, goal float64) *target  { return &target{Must: must, Goal: goal, AtMost: true} }
+
+func (t *target) allows(ratio, bound float64) bool {
+	return ratio == bound || (ratio < bound) == t.AtMost
+}
+
+// judge says how a ratio stands to the target, if there is one.
+func (t *target) judge(ratio float64) string {
+	if t == nil {
+		return ""
+	}
+	sign, standing := "≥", "MISSED"
+	if t.AtMost {
+		sign = "≤"
+	}
+	if t.allows(ratio, t.Goal) {
+		standing = "goal met"
+	} else if t.allows(ratio, t.Must) {
+		standing = "met"
+	}
+	return fmt.Sprintf("must %s %g, goal %g: %s", sign, t.Must, t.Goal, standing)
+}
+
+// spell writes a count with commas.
+func spell(n int) string { return message.NewPrinter(language.English).Sprint(n) }
 
 // record prints a comparison and keeps it for save.
 func (b *bench) record(job string, results ...result) {
+	for i := range results {
+		results[i].Ratio = results[i].Wall.Seconds() / results[0].Wall.Seconds()
+	}
 	b.comparisons = append(b.comparisons, comparison{Case: b.name, Job: job, Results: results})
 	fmt.Printf("\n%s: %s\n", b.name, job)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "\twall ms\tratio\tCPU ms\tpeak MB\twritten MB\t")
 	for _, r := range results {
 		fmt.Fprintf(table, "%s\t%.1f\t%.2f\t%d\t%d\t%.2f\t  %s\n", r.Name,
-			r.Wall.Seconds()*1e3, r.Wall.Seconds()/results[0].Wall.Seconds(),
-			r.CPU.Milliseconds(), r.PeakBytes/1e6, float64(r.WrittenBytes)/1e6, r.Note)
+			r.Wall.Seconds()*1e3, r.Ratio,
+			r.CPU.Milliseconds(), r.PeakBytes/1e6, float64(r.WrittenBytes)/1e6, r.Target.judge(r.Ratio)+r.Note)
 	}
 	table.Flush()
 }

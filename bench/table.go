@@ -34,7 +34,7 @@ func writeOrders(path, ids string, salt int) error {
 }
 
 const deltaRSPrologue = `
-import sys, time, pyarrow.dataset as ds, pyarrow.parquet as pq
+import duckdb, json, os, sys, time, pyarrow.dataset as ds, pyarrow.parquet as pq
 from deltalake import DeltaTable, write_deltalake
 start = time.perf_counter()
 `
@@ -86,7 +86,9 @@ func benchTableAppend(b *bench) error {
 	}
 	remove := func(dir string) func() error { return func() error { return os.RemoveAll(dir) } }
 	tables := []string{ours}
-	contenders := []contender{{"tarn table append", remove(ours), process(b.tarn(b.dir, "table", "append", ours, input))}}
+	contenders := []contender{{
+		name: "tarn table append", prepare: remove(ours), run: process(b.tarn(b.dir, "table", "append", ours, input)),
+	}}
 	for _, writer := range []string{"pyarrow", "rust"} {
 		const program = `write_deltalake(sys.argv[1], ds.dataset(sys.argv[2]).scanner().to_reader(), engine=sys.argv[3])`
 		theirs := filepath.Join(b.dir, writer)
@@ -135,8 +137,8 @@ func benchTableMerge(b *bench) error {
 		}
 	}
 	contenders := append([]contender{{
-		"tarn table merge", fresh("tarn", b.tarn(b.dir, "table", "append", path("tarn-base"), input)),
-		process(b.tarn(b.dir, "table", "merge", path("tarn"), changes, "--key", "id")),
+		name: "tarn table merge", prepare: fresh("tarn", b.tarn(b.dir, "table", "append", path("tarn-base"), input)),
+		run: process(b.tarn(b.dir, "table", "merge", path("tarn"), changes, "--key", "id")),
 	}}, deltaRS("delta-rs", fresh("delta-rs", python(deltaRSPrologue+deltaRSCreate, path("delta-rs-base"), input)),
 		deltaRSMerge, path("delta-rs"), changes)...)
 	if err := b.compare(fmt.Sprintf("merge %d scattered rows into %d", changed, rows), contenders...); err != nil {

@@ -58,13 +58,14 @@ func benchWorkbench(b *bench) error {
 func (f workbenchFigures) record(b *bench) {
 	took := func(ms float64) cost { return cost{Wall: time.Duration(ms * float64(time.Millisecond))} }
 	frame := func(name string, gaps []float64) result {
-		return result{name, took(gaps[len(gaps)/2]), fmt.Sprintf("95th percentile %.1f ms", gaps[len(gaps)*95/100])}
+		note := fmt.Sprintf("95th percentile %.1f ms", gaps[len(gaps)*95/100])
+		return result{Name: name, cost: took(gaps[len(gaps)/2]), Note: note}
 	}
 	b.record(fmt.Sprintf("the median frame over 100,000 rows, on a page of %d kB of compressed script", f.ScriptBytes/1000),
 		frame("standing still", f.Frames.Still),
 		frame("scrolling 100 pixels a frame", f.Frames.Wheel),
 		frame("dragging 10,000 pixels a frame", f.Frames.Drag))
 	b.record("from a click to a dashboard that is drawn",
-		result{"the first", took(f.FirstMs), "its scripts are fetched, and no result is cached"},
-		result{"another", took(f.NextMs), "no result is cached"})
+		result{Name: "the first", cost: took(f.FirstMs), Note: "its scripts are fetched, and no result is cached"},
+		result{Name: "another", cost: took(f.NextMs), Note: "no result is cached"})
 }

@@ -31,18 +31,18 @@ copy (
         ['consumer', 'corporate', 'home office', 'reseller'][draw(i, 'segment', 4) + 1] as segment,
         ['Kenya', 'Uganda', 'Tanzania', 'Rwanda', 'United States'][draw(i, 'country', 5) + 1] as country
     from events(0.06, 1)
-) to '{landing}/customers/{file}';
+) to '{landing}/customers/{name}.csv';
 
 copy (
     select op, seq, dimension_time(i, op, present) as changed_at, id as product_id, 'Product, model ' || id as name,
         'category ' || draw(i, 'category', 20) as category, (draw(i, 'price', 50000) * 0.01)::decimal(12,2) as list_price
     from events(0.01, 1)
-) to '{landing}/products/{file}';
+) to '{landing}/products/{name}.csv';
 
 copy (
     select op, seq, present as changed_at, id as store_id, 'Store ' || id as name, 'region ' || id % 8 as region
     from events(0.00005, 1)
-) to '{landing}/stores/{file}';
+) to '{landing}/stores/{name}.csv';
 
 copy (
     select op, seq, if(op = 'I', order_time(id), present) as changed_at, id as order_id,
@@ -51,7 +51,7 @@ copy (
         ['web', 'mobile', 'store', 'partner'][(hash(id, 'channel') % 4)::bigint + 1] as channel,
         if(op = 'I', 'placed', ['shipped', 'delivered', 'cancelled'][draw(i, 'status', 3) + 1]) as status
     from events(0.28, {reach})
-) to '{landing}/orders/{file}';
+) to '{landing}/orders/{name}.csv';
 
 copy (
     select op, seq, if(op = 'I', order_time(id * 28 // 65), present) as changed_at, id as line_id,
@@ -59,4 +59,4 @@ copy (
         if(draw(i, 'defect', 1000) = 0, -1, draw(i, 'quantity', 5) + 1) as quantity,
         (draw(i, 'price', 50000) * 0.01)::decimal(12,2) as unit_price
     from events(0.65, {reach})
-) to '{landing}/lines/{file}';
+) to '{landing}/lines/{name}.csv';

@@ -1,0 +1,192 @@
+package main
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/lake"
+)
+
+// The baselines of a pipeline.
+const (
+	scriptName  = "script"
+	deltaRSName = "delta-rs"
+)
+
+//go:embed deltars.py
+var deltaRSPipeline string
+
+func (c *course) tarnRun(prepare func() error) contender {
+	return contender{name: "tarn run", prepare: prepare, run: process(c.tarn(c.project, "run"))}
+}
+
+func (c *course) forgetLake() error {
+	return errors.Join(os.RemoveAll(filepath.Join(c.project, ".tarn")), os.RemoveAll(filepath.Join(c.project, "lake")))
+}
+
+// race times Tarn and the baselines on the newest delivery, and requires the same gold of them. Before each round,
+// prepare lands the next batch; without it, each round builds the history afresh.
+func (c *course) race(job string, prepare func() error, overScript, overDeltaRS *target) error {
+	afresh := func(name string) func() error {
+		if prepare != nil {
+			return nil
+		}
+		return func() error { return os.RemoveAll(c.baseline(name)) }
+	}
+	contenders := []contender{c.tarnRun(prepare)}
+	if prepare == nil {
+		contenders[0].prepare = c.forgetLake
+	}
+	if slices.Contains(c.baselines, scriptName) {
+		contenders = append(contenders, contender{
+			name: scriptName, target: overScript, prepare: afresh("script.duckdb"),
+			run: process(func() *exec.Cmd {
+				return helper("script-file", c.baseline("script.duckdb"), c.baseline(planName(c.deliveries()-1, "sql")))()
+			}),
+		})
+	}
+	if slices.Contains(c.baselines, deltaRSName) {
+		for _, d := range deltaRS(deltaRSName, afresh("delta"), "") {
+			d.target, d.run = overDeltaRS, func() (cost, error) {
+				plan := c.baseline(planName(c.deliveries()-1, "json"))
+				return deltaRS(deltaRSName, nil, deltaRSPipeline, c.baseline("delta"), plan)[0].run()
+			}
+			contenders = append(contenders, d)
+		}
+	}
+	if err := c.compare(job, contenders...); err != nil {
+		return err
+	}
+	return c.requireSameGold(contenders[1:])
+}
+
+func (c *course) requireSameGold(baselines []contender) error {
+	p, err := project.Load(c.project)
+	if err != nil || len(baselines) == 0 {
+		return err
+	}
+	for _, model := range p.Models {
+		if model.Layer != lake.Gold {
+			continue
+		}
+		const summary = `select count(*) || ' rows with hash ' || sum(hash(concat_ws('|', *columns(*)))) from `
+		ours, err := output(c.tarn(c.project, "sql", "--format", "csv", summary+model.Name)())
+		if err != nil {
+			return err
+		}
+		_, ours, _ = strings.Cut(strings.TrimSuffix(ours, "\n"), "\n")
+		for _, baseline := range baselines {
+			database, table := c.baseline("script.duckdb"), model.Name
+			if baseline.name == deltaRSName {
+				exported := c.baseline("exported.parquet")
+				export := c.tarn(c.project, "table", "export", c.baseline("delta/"+table), exported)
+				if _, err := output(export()); err != nil {
+					return err
+				}
+				database, table = "", engine.Literal(exported)
+			}
+			if theirs, err := evaluate(database, summary+table); err != nil {
+				return err
+			} else if theirs != strings.TrimSpace(ours) {
+				return fmt.Errorf("%s differs: %s has %s, and Tarn %s", model.Name, baseline.name, theirs, ours)
+			}
+		}
+	}
+	return nil
+}
+
+// benchSmall is the whole pipeline on a small input, where fixed costs count.
+func benchSmall(b *bench, w *workload) error {
+	c, err := b.newCourse(w, "project", 100_000)
+	if err != nil {
+		return err
+	}
+	return c.race("100,000 events, full build", nil, atLeast(1.2, 2), nil)
+}
+
+// benchPipeline is a full build, and then batches on top of it.
+func benchPipeline(b *bench, w *workload) error {
+	c, err := b.newCourse(w, "project", b.events())
+	if err != nil {
+		return err
+	}
+	if err := c.race(spell(c.events)+" events, full build", nil, atLeast(1.5, 2), atLeast(1, 2)); err != nil {
+		return err
+	}
+	if err := c.race("a recent 0.1% batch on "+spell(c.events), c.batch(recent), atLeast(8, 20), nil); err != nil {
+		return err
+	}
+	return c.race("a scattered 0.1% batch on "+spell(c.events), c.batch(scattered), atLeast(5, 10), nil)
+}
+
+// benchScale sets Tarn beside itself on ten times the history: the full build, and then a batch of the same size.
+func benchScale(b *bench, w *workload) error {
+	small := b.events()
+	if !b.full && b.chosenEvents == 0 {
+		small /= 5
+	}
+	var builds, batches []contender
+	for _, events := range []int{small, 10 * small} {
+		c, err := b.newCourse(w, fmt.Sprint(events), events)
+		if err != nil {
+			return err
+		}
+		config, err := os.ReadFile(filepath.Join(c.project, project.ConfigFile))
+		if err != nil {
+			return err
+		}
+		limited := map[string]string{project.ConfigFile: string(config) + "limits: {memory: 4GB}\n"}
+		if err := writeFiles(c.project, limited); err != nil {
+			return err
+		}
+		build, batch := c.tarnRun(c.forgetLake), c.tarnRun(func() error { return c.deliver(recent, small/1000) })
+		build.name, batch.name = spell(events)+" events", "on "+spell(events)
+		builds, batches = append(builds, build), append(batches, batch)
+	}
+	builds[1].target, batches[1].target = atMost(13, 10), atMost(3, 1.5)
+	if err := b.compare("a full build under a 4 GB memory setting", builds...); err != nil {
+		return err
+	}
+	return b.compareTimes(max(b.repeat, 3), "a recent batch of "+spell(small/1000)+" events", batches...)
+}
+
+// benchAging asks whether runs slow down as batches pile up. A single run may or may not compact, so it compares the
+// means of ten.
+func benchAging(b *bench) error {
+	c, err := b.newCourse(workloadNamed("star"), "project", b.events())
+	if err != nil {
+		return err
+	}
+	run := c.tarnRun(nil).run
+	if _, err := run(); err != nil {
+		return err
+	}
+	costs := make([]cost, b.size(100, 500)+5)
+	for i := range costs {
+		if err := c.batch(recent)(); err != nil {
+			return err
+		}
+		if costs[i], err = run(); err != nil {
+			return err
+		}
+	}
+	around := func(batch int) result {
+		r := result{Name: fmt.Sprintf("batches %d to %d", batch-4, batch+5)}
+		for _, c := range costs[batch-5 : batch+5] {
+			r.Wall, r.CPU, r.WrittenBytes = r.Wall+c.Wall/10, r.CPU+c.CPU/10, r.WrittenBytes+c.WrittenBytes/10
+			r.PeakBytes = max(r.PeakBytes, c.PeakBytes)
+		}
+		return r
+	}
+	b.record("recent 0.1% batches on "+spell(c.events)+" events, early and late", around(10), around(len(costs)-5))
+	_, err = output(b.tarn(c.project, "verify")())
+	return err
+}

@@ -1,0 +1,189 @@
+package main
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+//go:embed workloads
+var workloadFiles embed.FS
+
+// A workload is a project and the feed of files for it. The baselines follow from the project.
+type workload struct {
+	name   string
+	create func(c *course) error
+	land   func(c *course, kind batchKind, events int) error
+	// casts, by source.column, take the place of the script's try_cast where that would get this feed wrong.
+	casts map[string]string
+}
+
+var workloads = []*workload{
+	{name: "star", create: copyProject, land: landFeed},
+	{name: "retail", create: initRetail, land: landRetail, casts: map[string]string{
+		"orders.ordered_at": `if(strlen(ordered_at) > 19, timezone('UTC', try_cast(ordered_at as timestamptz)),
+			try_cast(ordered_at as timestamp))`,
+		"order_lines.quantity": `if(contains(quantity, '.'), null, try_cast(quantity as integer))`,
+	}},
+	{name: "wide", create: copyProject, land: landFeed},
+}
+
+func workloadNamed(name string) *workload {
+	if i := slices.IndexFunc(workloads, func(w *workload) bool { return w.name == name }); i >= 0 {
+		return workloads[i]
+	}
+	return nil
+}
+
+// A batchKind says where a delivery's changes fall.
+type batchKind string
+
+const (
+	history   batchKind = "history"
+	recent    batchKind = "recent"    // among the newest rows
+	scattered batchKind = "scattered" // anywhere, and dimensions change in the past
+)
+
+// newShare is how much of a batch is new rows.
+const newShare = 0.7
+
+// A course is one copy of a workload as it unfolds: a Tarn project, with the baselines' files under it.
+type course struct {
+	*bench
+	*workload
+	project string
+	events  int // in the history
+}
+
+// newCourse makes a project with a history that has landed.
+func (b *bench) newCourse(w *workload, folder string, events int) (*course, error) {
+	c := &course{bench: b, workload: w, project: filepath.Join(b.dir, folder), events: events}
+	return c, c.deliver(history, events)
+}
+
+// baseline is the path of one of the baselines' files.
+func (c *course) baseline(name string) string { return filepath.Join(c.project, "baselines", name) }
+
+// deliveries counts those so far, the history among them.
+func (c *course) deliveries() int {
+	scripts, _ := filepath.Glob(c.baseline("*.sql"))
+	return len(scripts)
+}
+
+// deliver lands files, and writes what each baseline has to do to take them.
+func (c *course) deliver(kind batchKind, events int) error {
+	if kind == history {
+		if err := c.create(c); err != nil {
+			return err
+		}
+	}
+	p, err := project.Load(c.project)
+	if err != nil {
+		return err
+	}
+	before := map[*project.Source][]string{}
+	for _, source := range p.Sources {
+		before[source], _ = filepath.Glob(p.Path(source.Path))
+		if err := os.MkdirAll(filepath.Dir(p.Path(source.Path)), 0o777); err != nil {
+			return err
+		}
+	}
+	if err := c.land(c, kind, events); err != nil {
+		return err
+	}
+	plan := baselinePlan{casts: c.casts, batch: c.deliveries()}
+	err = plan.fill(p, func(source *project.Source) []string {
+		files, _ := filepath.Glob(p.Path(source.Path))
+		return slices.DeleteFunc(files, func(file string) bool { return slices.Contains(before[source], file) })
+	})
+	if err != nil {
+		return err
+	}
+	return plan.write(c.baseline(""))
+}
+
+// batch delivers a thousandth of the history.
+func (c *course) batch(kind batchKind) func() error {
+	return func() error { return c.deliver(kind, c.events/1000) }
+}
+
+func copyProject(c *course) error {
+	files, err := fs.Sub(workloadFiles, path.Join("workloads", c.workload.name, "project"))
+	if err != nil {
+		return err
+	}
+	return os.CopyFS(c.project, files)
+}
+
+func landFeed(c *course, kind batchKind, events int) error {
+	inserted, reach := newShare, 1.0
+	switch kind {
+	case history:
+		inserted = 0.9
+	case recent:
+		reach = 0.01
+	}
+	return c.runFeed("feed.sql", events, engine.Holes{"inserted": fmt.Sprint(inserted), "reach": fmt.Sprint(reach)})
+}
+
+// runFeed runs one of the workload's scripts that write files.
+func (c *course) runFeed(file string, events int, holes engine.Holes) error {
+	feed, err := workloadFiles.ReadFile(path.Join("workloads", c.workload.name, file))
+	if err != nil {
+		return err
+	}
+	_, err = evaluate("", engine.SQL(engine.SQL(string(feed), holes), engine.Holes{
+		"size": strconv.Itoa(c.events), "events": strconv.Itoa(events), "delivery": strconv.Itoa(c.deliveries()),
+		"landing": filepath.Join(c.project, "landing"), "name": fmt.Sprintf("%04d", c.deliveries()),
+	}))
+	return err
+}
+
+func initRetail(c *course) error {
+	_, err := output(c.tarn(".", "init", c.project, "--example", "retail")())
+	return err
+}
+
+func landRetail(c *course, kind batchKind, events int) error {
+	flag := "--changes"
+	switch kind {
+	case history:
+		flag = "--rows"
+	case scattered:
+		corrections := events - int(newShare*float64(events))
+		if err := c.runFeed("corrections.sql", corrections, nil); err != nil {
+			return err
+		}
+		events -= corrections
+	}
+	_, err := output(c.tarn(c.project, "generate", flag, strconv.Itoa(events))())
+	return err
+}
+
+// runFeedHelper lands one delivery in a folder, for profiling by hand.
+func runFeedHelper(args []string) error {
+	usage := errors.New("usage: bench feed TARN star|retail|wide DIR HISTORY_EVENTS history|recent|scattered")
+	if len(args) != 5 {
+		return usage
+	}
+	dir, _ := filepath.Abs(args[2])
+	events, err := strconv.Atoi(args[3])
+	c := &course{bench: &bench{binary: args[0]}, workload: workloadNamed(args[1]), project: dir, events: events}
+	kind := batchKind(args[4])
+	switch {
+	case err != nil || c.workload == nil || !slices.Contains([]batchKind{history, recent, scattered}, kind):
+		return usage
+	case kind == history:
+		return c.deliver(history, events)
+	}
+	return c.batch(kind)()
+}
