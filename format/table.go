@@ -126,7 +126,7 @@ func (t *Table) stillHas(ctx context.Context, s *Snapshot) (bool, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	return err == nil && info.Size == s.commit.Size && info.ModTime.Equal(s.commit.ModTime), err
+	return err == nil && info.Same(s.commit), err
 }
 
 // keep remembers a committed snapshot that has not been shared yet.

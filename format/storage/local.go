@@ -14,6 +14,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -51,8 +52,31 @@ func (l local) Location(name string) string {
 
 func (l local) Sub(dir string) Store { return local{root: l.Location(dir), newDirs: l.newDirs} }
 
-func (l local) LocalPath(_ context.Context, name string) (string, error) {
-	return l.Location(name), nil
+func (local) Remote() bool { return false }
+
+func (l local) Fetch(_ context.Context, names ...string) ([]string, func(), error) {
+	paths := make([]string, len(names))
+	for i, name := range names {
+		paths[i] = l.Location(name)
+	}
+	return paths, func() {}, nil
+}
+
+// LockName is the file that a local store locks. The operating system frees it however its process ends.
+const LockName = ".lock"
+
+func (l local) Lock(context.Context) (func(), error) {
+	path, err := l.StagePath(LockName)
+	if err != nil {
+		return nil, err
+	}
+	lock := flock.New(path)
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, ErrLocked
+	}
+	return func() { _ = lock.Close() }, nil
 }
 
 func (l local) Open(ctx context.Context, name string) (File, error) {
@@ -79,7 +103,7 @@ func (l local) Stat(_ context.Context, name string) (Info, error) {
 	return Info{Size: info.Size(), ModTime: info.ModTime()}, nil
 }
 
-func (l local) List(ctx context.Context, dir, after string) ([]Entry, error) {
+func (l local) List(ctx context.Context, dir, prefix string) ([]Entry, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -96,7 +120,7 @@ func (l local) List(ctx context.Context, dir, after string) ([]Entry, error) {
 	}
 	var entries []Entry
 	for _, entry := range found {
-		if entry.Name() > after {
+		if strings.HasPrefix(entry.Name(), prefix) {
 			entries = append(entries, Entry{Name: entry.Name(), IsDir: entry.IsDir()})
 		}
 	}

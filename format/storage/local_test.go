@@ -43,7 +43,7 @@ func TestListPutAndDelete(t *testing.T) {
 	if err := errors.Join(store.Delete(ctx, "b"), store.Delete(ctx, "b")); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := store.List(ctx, "", "a"); !slices.Equal(got, []storage.Entry{{Name: "c", IsDir: true}, {Name: "d"}}) {
+	if got, err := store.List(ctx, "", "c"); !slices.Equal(got, []storage.Entry{{Name: "c", IsDir: true}}) {
 		t.Errorf("listed %v: %v", got, err)
 	}
 	if got, err := store.List(ctx, "absent", ""); len(got) != 0 || err != nil {

@@ -32,7 +32,7 @@ func (s *Session) ScanRows(ctx context.Context, snapshot *format.Snapshot, parts
 			whole = append(whole, part.File)
 			continue
 		}
-		query, err := readFiles(ctx, snapshot, []format.File{part.File}, false)
+		query, err := s.readFiles(ctx, snapshot, []format.File{part.File}, false)
 		if err != nil {
 			return "", err
 		}

@@ -103,6 +103,6 @@ func (s *Session) survivors(
 			return "", err
 		}
 	}
-	query, err = readFiles(ctx, layout, files, false)
+	query, err = s.readFiles(ctx, layout, files, false)
 	return query + " where not " + s.engine.mark(dead...), err
 }

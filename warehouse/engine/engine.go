@@ -35,6 +35,7 @@ type Engine struct {
 	deletions sync.Map // see markDeleted
 	macros    []*macroSet
 	functions sync.Map // by name: see Define
+	fetched   fetched
 }
 
 // Open starts DuckDB, with Tarn's SQL functions defined.
@@ -94,5 +95,6 @@ func (e *Engine) Close() error {
 	for id := range e.markings.Range {
 		markings.Delete(id)
 	}
+	defer e.fetched.release()
 	return e.db.Close()
 }

@@ -50,7 +50,7 @@ func (s *Session) scanLive(
 	if !snapshot.Exists() {
 		return "", fmt.Errorf("%s: no such table", snapshot.Table())
 	}
-	query, err := readFiles(ctx, snapshot, files, positions)
+	query, err := s.readFiles(ctx, snapshot, files, positions)
 	if err != nil || !slices.ContainsFunc(files, func(f format.File) bool { return f.NumDeleted() > 0 }) {
 		return query, err
 	}
@@ -95,7 +95,9 @@ func asWritten(snapshot *format.Snapshot, files []format.File) bool {
 }
 
 // readFiles reads every physical row of the files. A filter on file_index and file_row_number may follow.
-func readFiles(ctx context.Context, snapshot *format.Snapshot, files []format.File, positions bool) (string, error) {
+func (s *Session) readFiles(
+	ctx context.Context, snapshot *format.Snapshot, files []format.File, positions bool,
+) (string, error) {
 	schema := snapshot.Schema()
 	if len(files) == 0 {
 		if positions {
@@ -103,12 +105,11 @@ func readFiles(ctx context.Context, snapshot *format.Snapshot, files []format.Fi
 		}
 		return NoRows(schema), nil
 	}
-	paths := make([]string, len(files))
-	for i, file := range files {
-		path, err := snapshot.Table().Store().LocalPath(ctx, file.Name())
-		if err != nil {
-			return "", err
-		}
+	paths, err := s.engine.Fetch(ctx, snapshot.Table(), files)
+	if err != nil {
+		return "", err
+	}
+	for i, path := range paths {
 		paths[i] = PathLiteral(path)
 	}
 	if asWritten(snapshot, files) {

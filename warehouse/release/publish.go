@@ -27,7 +27,7 @@ type Draft struct {
 
 // Lock makes the caller the lake's only writer, and finishes any release that the last one left half done.
 func Lock(ctx context.Context, l *lake.Lake) (unlock func(), err error) {
-	if unlock, err = l.Lock(); err != nil {
+	if unlock, err = l.Lock(ctx); err != nil {
 		return nil, err
 	}
 	if err := RollForward(ctx, l); err != nil {

@@ -103,13 +103,16 @@ func (f *Faulty) Stat(ctx context.Context, name string) (storage.Info, error) {
 }
 
 // List implements storage.Store.
-func (f *Faulty) List(ctx context.Context, dir, after string) ([]storage.Entry, error) {
-	return get(f, func() ([]storage.Entry, error) { return f.Store.List(ctx, dir, after) })
+func (f *Faulty) List(ctx context.Context, dir, prefix string) ([]storage.Entry, error) {
+	return get(f, func() ([]storage.Entry, error) { return f.Store.List(ctx, dir, prefix) })
 }
 
-// LocalPath implements storage.Store.
-func (f *Faulty) LocalPath(ctx context.Context, name string) (string, error) {
-	return get(f, func() (string, error) { return f.Store.LocalPath(ctx, name) })
+// Fetch implements storage.Store.
+func (f *Faulty) Fetch(ctx context.Context, names ...string) ([]string, func(), error) {
+	if err := f.do(func() error { return nil }); err != nil {
+		return nil, nil, err
+	}
+	return f.Store.Fetch(ctx, names...)
 }
 
 // PutIfAbsent implements storage.Store.
