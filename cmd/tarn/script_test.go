@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -97,12 +98,19 @@ func python(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 }
 
-// edit FILE OLD NEW replaces text that must be in the file. \n stands for a line break.
+// edit FILE OLD NEW replaces text that must be in the file. \n stands for a line break, and \xff for a byte.
 func edit(ts *testscript.TestScript, _ bool, args []string) {
 	text, old, replacement := ts.ReadFile(args[0]), args[1], args[2]
-	old, replacement = strings.ReplaceAll(old, `\n`, "\n"), strings.ReplaceAll(replacement, `\n`, "\n")
+	old, replacement = unescape(old), unescape(replacement)
 	if !strings.Contains(text, old) {
 		ts.Fatalf("%s does not hold %q", args[0], old)
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.Replace(text, old, replacement, 1)), 0o666))
+}
+
+func unescape(text string) string {
+	return regexp.MustCompile(`\\(n|x[0-9a-f]{2})`).ReplaceAllStringFunc(text, func(escape string) string {
+		plain, _ := strconv.Unquote(`"` + escape + `"`) // the pattern lets only sound ones through
+		return plain
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 
+	"tarn/pipeline/decode"
 	"tarn/pipeline/spelling"
 )
 
@@ -46,4 +47,16 @@ func (l *Ledger) PoolHints(ids []int64) map[int]Hints {
 		pooled[layout] = newHints(len(fields), func(i int) spelling.Hints { return byName[fields[i].Name] })
 	}
 	return pooled
+}
+
+func currenciesOf(fields []decode.Field) (signs map[int]spelling.Currencies) {
+	for i, field := range fields {
+		if field.Currencies != "" {
+			if signs == nil {
+				signs = map[int]spelling.Currencies{}
+			}
+			signs[i] = field.Currencies
+		}
+	}
+	return signs
 }

@@ -221,7 +221,8 @@ func (in *intake) takeChanged(a Arrival, d *Delivery, content *io.SectionReader,
 
 // misfit says why new options are not meant for a file that was read with others, or returns "" if they may be.
 func (in *intake) misfit(a Arrival, options decode.Options, earlier Layout) string {
-	trial := previewer{columns: newColumns(nil, nil), options: options}
+	// A file that needed an encoding may show it in its last line only.
+	trial := previewer{columns: newColumns(nil, nil), options: options, whole: !earlier.Unicode}
 	layout, err := trial.read(in.ctx, a)
 	if err != nil {
 		return "it cannot be read: " + err.Error()
@@ -268,6 +269,7 @@ func (in *intake) read(
 	}
 	layout := newLayout(result, in.text.names)
 	d.Hints = newHints(len(result.Fields), func(i int) spelling.Hints { return result.Fields[i].Hints })
+	d.Currencies = currenciesOf(result.Fields)
 	if d.Continues > 0 { // the new rows alone may lack a key of JSON that the file has
 		for _, field := range in.ledger.Layouts[in.ledger.Delivery(d.Continues).Layout].Fields {
 			same := func(f Field) bool { return f.Name == field.Name || f.Column == field.Column }

@@ -12,6 +12,7 @@ import (
 
 	"tarn/format"
 	"tarn/pipeline/decode"
+	"tarn/pipeline/spelling"
 )
 
 // The record of deliveries is in the table's own log, as domain metadata, so it is committed with their rows:
@@ -55,6 +56,8 @@ type Delivery struct {
 	Layout   int         `json:"layout,omitzero"` // in Ledger.Layouts
 	Hints    Hints       `json:"hints,omitzero"`
 	Mark     decode.Mark `json:"mark,omitzero"`
+	// Currencies has the signs beside the numbers of the layout's fields, by position.
+	Currencies map[int]spelling.Currencies `json:"currencies,omitempty"`
 
 	// Continues is the delivery whose file grew by these rows.
 	Continues int64 `json:"continues,omitzero"`
@@ -191,7 +194,7 @@ func (l *Ledger) stage(tx *format.Transaction, e entry, listing string) error {
 		h.Revision = h.Entries
 	}
 	for name, value := range map[string]any{headDomain: h, entryPrefix + strconv.FormatInt(h.Entries, 10): e} {
-		text, err := json.Marshal(value)
+		text, err := json.Marshal(value, json.Deterministic(true))
 		if err != nil {
 			return fmt.Errorf("record deliveries: %w", err)
 		}

@@ -94,6 +94,7 @@ type previewer struct {
 	columns *columns
 	typed   typedFiles
 	options decode.Options
+	whole   bool // all of a file is read, not just its start
 	decoder decode.Decoder
 	batch   decode.Batch
 }
@@ -123,7 +124,7 @@ func (p *previewer) read(ctx context.Context, a Arrival) (Layout, error) {
 		layout, err = p.typed.add(ctx, a, new(Delivery), content, p.columns)
 	} else {
 		// Any record of JSON may bring a key.
-		if len(options.Expected) > 0 || options.Format == decode.CSV || options.Format == decode.XLSX {
+		if !p.whole && (len(options.Expected) > 0 || options.Format == decode.CSV || options.Format == decode.XLSX) {
 			options.Limit = 1000
 		}
 		var result decode.Result

@@ -129,6 +129,8 @@ type Field struct {
 	// Parent is the name of the JSON object that the field is in, which is a field too.
 	Parent string
 	Hints  spelling.Hints
+	// Currencies are the signs beside its numbers.
+	Currencies spelling.Currencies
 	// Type is the SQL type that the file declares for the field, if it does.
 	Type string
 }
@@ -273,7 +275,9 @@ func (d *Decoder) text(content io.Reader, encoding string) (io.Reader, error) {
 		if err != nil {
 			return nil, fmt.Errorf("unknown encoding %q", encoding)
 		}
-		decoder = known.NewDecoder()
+		if decoder = known.NewDecoder(); !strings.HasPrefix(label, "utf") {
+			decoder = newUnlessUTF8(decoder, encoding)
+		}
 	} else if head, _ = text.Peek(1); len(head) == 0 || head[0] < 0xef {
 		return text, nil // UTF-8 without a byte-order mark needs no copying
 	}

@@ -100,7 +100,9 @@ func (f *file) flush() error {
 
 func (f *file) observe() {
 	for _, field := range f.fields {
-		field.Hints.Observe(field.column.Bytes(field.observed), field.column.Values(field.observed))
+		all, values := field.column.Bytes(field.observed), field.column.Values(field.observed)
+		field.Hints.Observe(all, values)
+		field.Currencies.Observe(all, values)
 		field.observed = field.column.End()
 	}
 }

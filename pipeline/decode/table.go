@@ -96,7 +96,7 @@ func (t *table) read(next func(*record) (bool, error)) error {
 		}
 	}
 	if t.totals != nil {
-		t.fault("it looks like a row of totals", t.totals)
+		t.fault(TotalsFault, t.totals)
 	}
 	return nil
 }
@@ -181,6 +181,12 @@ func (t *table) add(r *record) error {
 	return nil
 }
 
+// The faults of records that are part of a table's frame, and stand for no row of it.
+const (
+	TotalsFault = "it looks like a row of totals"
+	HeaderFault = "it repeats the header"
+)
+
 func (t *table) faultOf(r *record) string {
 	n := len(r.cells)
 	switch {
@@ -189,7 +195,7 @@ func (t *table) faultOf(r *record) string {
 	case t.counted && (n < t.least || n > t.most || n > len(t.columns) && r.cells[n-1] != nil):
 		return fmt.Sprintf("it has %s, and the header has %d", countOf(n, "field"), len(t.columns))
 	case t.least > 1 && bytes.Equal(r.text, t.header):
-		return "it repeats the header"
+		return HeaderFault
 	}
 	return ""
 }

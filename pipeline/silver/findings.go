@@ -3,7 +3,6 @@ package silver
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"tarn/format"
@@ -31,7 +30,7 @@ func Findings(source *project.Source, events *format.Snapshot) ([]Finding, error
 		return nil, err
 	}
 	j.rows = map[int64]int64{}
-	for _, a := range accounts {
+	for _, a := range sortedAccounts(accounts) {
 		j.rows[a.origin()] += a.Rows
 		// Each snapshot takes the place of those before it, with their faults.
 		current := source.Mode != project.Snapshot || len(j.state.Loads) > 0 &&
@@ -39,8 +38,10 @@ func Findings(source *project.Source, events *format.Snapshot) ([]Finding, error
 		if a.troubled() && !a.Reissued && current {
 			j.troubled = append(j.troubled, a)
 		}
+		if len(a.Currencies) > 0 && !a.Reissued && current {
+			j.priced = append(j.priced, a)
+		}
 	}
-	slices.SortFunc(j.troubled, func(a, b *account) int { return cmp.Compare(a.ID, b.ID) })
 	return j.findings(), nil
 }
 
@@ -50,8 +51,14 @@ func (j *judge) findings() []Finding {
 	if source.IsDebezium() {
 		findings = append(findings, j.unusableEvents())
 	}
+	if len(j.priced) > 0 {
+		findings = append(findings, j.mixedCurrencies())
+	}
 	if source.Mode == project.Snapshot {
 		findings = append(findings, j.snapshotDeletes())
+	}
+	if source.Mode == project.Snapshot && len(j.state.Key) > 0 {
+		findings = append(findings, j.unreadableKeys())
 	}
 	if len(j.state.Key) > 0 && source.Mode != project.Append {
 		findings = append(findings, j.staleKeys())
@@ -69,6 +76,7 @@ type judge struct {
 	source   *project.Source
 	state    summary
 	troubled []*account
+	priced   []*account      // whose numbers have currency signs
 	rows     map[int64]int64 // of each file, with what it grew by, by its first delivery
 }
 
@@ -158,6 +166,17 @@ func (j *judge) snapshotDeletes() Finding {
 	return v.finish("if the export is incomplete, land a whole one, or take it out with {withdraw}")
 }
 
+func (j *judge) unreadableKeys() Finding {
+	v := j.start("unreadable_key")
+	if loads := j.state.Loads; len(loads) > 0 {
+		for _, s := range loads[len(loads)-1].Doubts {
+			v.add(s.Delivery, s.File, s.Deleted, fmt.Sprintf(
+				" has rows whose keys cannot be read, so %d of its deletes may be in error", s.Deleted))
+		}
+	}
+	return v.finish("see the rows with {look}; then land a mended export, or take this one out with {withdraw}")
+}
+
 func (j *judge) staleKeys() Finding {
 	v := j.start("newest_quarantined")
 	v.Warn, v.Rows = true, j.state.StaleKeys
@@ -166,11 +185,6 @@ func (j *judge) staleKeys() Finding {
 	} else if v.Rows > 1 {
 		v.Message = fmt.Sprintf("the newest events of %d keys are in quarantine, ", v.Rows) +
 			"so silver has older rows for them, or none"
-	}
-	if n := j.state.Keyless; n > 0 {
-		v.Rows += n
-		v.Message = strings.TrimPrefix(fmt.Sprintf("%s; the newest snapshot has rows in quarantine whose keys cannot be "+
-			"read, so %d of its deletes may be in error", v.Message, n), "; ")
 	}
 	return v.finish("see them with {look}")
 }

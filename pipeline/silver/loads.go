@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"tarn/pipeline/decode"
 	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
 )
@@ -19,6 +20,8 @@ type load struct {
 	Quarantined bool   `json:"quarantined,omitzero"`
 	// Shrinks are the deletions of over half the table that stand as of this load.
 	Shrinks []shrink `json:"shrinks,omitzero"`
+	// Doubts are the deletions that stand as of this load, and that its rows without a readable key may have caused.
+	Doubts []shrink `json:"doubts,omitzero"`
 }
 
 // shrink is a load that deleted over half of the one before it. It stands until a load has those rows again, so that a
@@ -49,7 +52,7 @@ func (r *reviewer) compareLoads(ctx context.Context) error {
 	for i, l := range slices.SortedFunc(maps.Values(byID), func(a, b *load) int { return cmp.Compare(a.ID, b.ID) }) {
 		if i < len(judged) && judged[i].ID == l.ID && judged[i].Rows == l.Rows &&
 			!slices.ContainsFunc(r.fresh, func(a *account) bool { return a.Load == l.ID }) {
-			l.Shrinks = judged[i].Shrinks
+			l.Shrinks, l.Doubts = judged[i].Shrinks, judged[i].Doubts
 		} else if judged = nil; i > 0 {
 			previous, a := r.state.Loads[i-1], first[l.ID]
 			suspect := shrink{Delivery: a.ID, File: r.ledger.Delivery(a.ID).File, Before: previous.ID}
@@ -60,6 +63,9 @@ func (r *reviewer) compareLoads(ctx context.Context) error {
 				} else if 2*s.Deleted > s.Of {
 					l.Shrinks = append(l.Shrinks, s)
 				}
+			}
+			if err := r.noteDoubts(ctx, l, append(slices.Clone(previous.Doubts), suspect)); err != nil {
+				return err
 			}
 		}
 		r.state.Loads = append(r.state.Loads, *l)
@@ -75,27 +81,47 @@ func (r *reviewer) inLoad(id int64) string {
 	return fmt.Sprintf("%s = %d", loadColumn, id)
 }
 
-// countHeldKeys counts the keys that the newest load has only in quarantine and, if it deletes any, its rows whose keys
-// could not be read.
+// countHeldKeys counts the keys that the newest load has only in quarantine.
 func (r *reviewer) countHeldKeys(ctx context.Context) (err error) {
-	r.state.StaleKeys, r.state.Keyless = 0, 0
-	loads := r.state.Loads
-	if len(loads) == 0 || !loads[len(loads)-1].Quarantined || len(r.key) == 0 {
+	r.state.StaleKeys = 0
+	if loads := r.state.Loads; len(loads) > 0 && loads[len(loads)-1].Quarantined && len(r.key) > 0 {
+		newest := r.inLoad(loads[len(loads)-1].ID)
+		r.state.StaleKeys, err = r.leftOut(ctx, newest+" and _quarantined", newest+" and not _quarantined")
+	}
+	return err
+}
+
+// noteDoubts keeps the suspects since which a load has lost keys, if it has rows whose keys cannot be read.
+func (r *reviewer) noteDoubts(ctx context.Context, l *load, suspects []shrink) error {
+	if !l.Quarantined || len(r.key) == 0 {
 		return nil
 	}
-	newest := r.inLoad(loads[len(loads)-1].ID)
-	r.state.StaleKeys, err = r.leftOut(ctx, newest+" and _quarantined", newest+" and not _quarantined")
-	if err != nil || len(loads) == 1 {
+	keyless, err := r.keyless(ctx, l.ID)
+	if err != nil || keyless <= 0 {
 		return err
 	}
-	var keyless int64
-	query := fmt.Sprintf("select count(*) from (%s) where %s and _quarantined and not (%s)", r.all, newest, r.hasKey())
-	if err := r.session.Row(ctx, query, &keyless); err != nil || keyless == 0 {
-		return err
+	const most = 4 // a feed that always has such a row must not cost a query for each load that there has been
+	for _, s := range suspects[max(len(suspects)-most, 0):] {
+		if s.Deleted, err = r.leftOut(ctx, r.inLoad(s.Before), r.inLoad(l.ID)); err != nil {
+			return err
+		} else if s.Deleted = min(s.Deleted, keyless); s.Deleted > 0 {
+			l.Doubts = append(l.Doubts, s)
+		}
 	}
-	deleted, err := r.leftOut(ctx, r.inLoad(loads[len(loads)-2].ID), newest)
-	r.state.Keyless = min(keyless, deleted)
-	return err
+	return nil
+}
+
+// keyless counts a load's rows whose keys cannot be read, apart from totals and repeated headers.
+func (r *reviewer) keyless(ctx context.Context, id int64) (rows int64, err error) {
+	query := fmt.Sprintf("select count(*) from (%s) where %s and _quarantined and not (%s)", r.all, r.inLoad(id),
+		r.hasKey())
+	err = r.session.Row(ctx, query, &rows)
+	for _, a := range r.accounts {
+		if a.Load == id {
+			rows -= a.Causes[decode.TotalsFault] + a.Causes[decode.HeaderFault]
+		}
+	}
+	return rows, err
 }
 
 // deletions counts the rows of one load that a later one does not have: by key, or else by their number.

@@ -74,6 +74,7 @@ func (d *definition) readings(ledger *bronze.Ledger, accounts []*account) ([]*re
 		}
 		o.reading.deliveries = append(o.reading.deliveries, a.ID)
 		a.Lacking, a.lackingVital = o.lacking, o.vital
+		a.Currencies = d.currencies(r.matchers[delivery.Layout], delivery)
 	}
 	return readings, nil
 }

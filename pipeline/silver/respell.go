@@ -37,6 +37,7 @@ func defineFunctions(s *engine.Session) error {
 type style struct {
 	kind      castKind
 	scale     int // of an exact number; for a float, its bits
+	sent      int // the scale at which Debezium sends a decimal in base64, or unknownScale
 	separator spelling.Separator
 	order     spelling.DateOrder
 	unit      string // of a time that is written as a count, of Debezium's decimals, or "-"
@@ -52,6 +53,17 @@ const (
 	maybeUnscaled = "unknown"
 )
 
+const unknownScale = -1
+
+// sentScale returns the scale that a format such as scale_2 gives, or unknownScale.
+func sentScale(format string) int {
+	digits, ok := strings.CutPrefix(format, "scale_")
+	if scale, err := strconv.ParseUint(digits, 10, 8); ok && err == nil {
+		return int(scale)
+	}
+	return unknownScale
+}
+
 func unscaledUnit(hints spelling.Hints) string {
 	switch {
 	case hints&spelling.SawDecimalPoint != 0:
@@ -63,7 +75,8 @@ func unscaledUnit(hints spelling.Hints) string {
 }
 
 func (s style) String() string {
-	return fmt.Sprintf("%s %d %d %d %s %t %s %s", s.kind, s.scale, s.separator, s.order, s.unit, s.debezium, s.from, s.to)
+	return fmt.Sprintf("%s %d %d %d %d %s %t %s %s",
+		s.kind, s.scale, s.sent, s.separator, s.order, s.unit, s.debezium, s.from, s.to)
 }
 
 var styles sync.Map // text → *style
@@ -75,7 +88,7 @@ func parseStyle(text string) *style {
 	var s style
 	var from, to string
 	// What String did not write gives the zero style, which reads nothing.
-	_, _ = fmt.Sscan(text, &s.kind, &s.scale, &s.separator, &s.order, &s.unit, &s.debezium, &from, &to)
+	_, _ = fmt.Sscan(text, &s.kind, &s.scale, &s.sent, &s.separator, &s.order, &s.unit, &s.debezium, &from, &to)
 	s.from, _ = spelling.LoadZone(from)
 	s.to, _ = spelling.LoadZone(to)
 	if s.from == nil || s.to == nil {
@@ -118,7 +131,10 @@ func (s *style) exact(text string) (string, error) {
 	n, err := spelling.ParseNumber(text, s.separator)
 	if s.unit == allUnscaled || s.unit == someUnscaled && strings.HasSuffix(text, "=") ||
 		s.unit == maybeUnscaled && spelling.OnlyBase64([]byte(text)) {
-		n, err = spelling.ParseUnscaled(text, s.scale)
+		if n, err = spelling.ParseUnscaled(text, s.sent); err == nil && s.sent == unknownScale {
+			err = spelling.Fault("is in base64, and its event has no schema to say where the point goes; " +
+				"give the column the database's scale, as in format: scale_2")
+		}
 	}
 	if n.Scale() > s.scale {
 		n = n.WithoutNoise()

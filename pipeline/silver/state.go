@@ -14,6 +14,7 @@ import (
 	"tarn/format"
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/project"
+	"tarn/pipeline/spelling"
 	"tarn/warehouse/engine"
 )
 
@@ -32,7 +33,7 @@ const (
 
 // typingVersion is part of every definition's digest. Raising it rebuilds silver, as any change to what a source's file
 // means, or to this record, must.
-const typingVersion = 3
+const typingVersion = 4
 
 type summary struct {
 	Definition string `json:"definition"` // a digest of the source's file
@@ -53,7 +54,6 @@ type summary struct {
 	Untimed   bool     `json:"untimed,omitzero"`   // there is a delete without a time
 
 	StaleKeys int64  `json:"staleKeys,omitzero"` // whose newest event is quarantined
-	Keyless   int64  `json:"keyless,omitzero"`   // rows of the newest snapshot that may stand for keys which it deletes
 	Loads     []load `json:"loads,omitzero"`     // of a snapshot source, oldest first
 }
 
@@ -77,13 +77,15 @@ type account struct {
 	Broken      map[string]int64 `json:"broken,omitzero"`   // rows by rule, for those that warn or fail
 	Fatal       int64            `json:"fatal,omitzero"`    // rows that broke any rule which fails
 	Lacking     []string         `json:"lacking,omitzero"`
+	// Currencies has the signs that its numbers lost in their casts, by column.
+	Currencies map[string]spelling.Currencies `json:"currencies,omitempty"`
 	// Mended counts the quarantined rows whose keys have newer good rows in later deliveries, and MendedFatal those of
 	// them that broke a rule which fails.
 	Mended      int64 `json:"mended,omitzero"`
 	MendedFatal int64 `json:"mendedFatal,omitzero"`
 	// Reissued is set if its file was written again with all of its keys.
 	Reissued bool   `json:"reissued,omitzero"`
-	File     string `json:"file,omitzero"` // only if it is troubled
+	File     string `json:"file,omitzero"` // only if it is troubled, or has currencies
 
 	time         time.Time // by the wall clock
 	lackingVital []string

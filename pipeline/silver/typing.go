@@ -278,7 +278,7 @@ func (t *typing) typeFresh(ctx context.Context) error {
 func (t *typing) record() (err error) {
 	for _, a := range t.fresh {
 		file := t.ledger.Delivery(a.ID).File
-		if a.troubled() {
+		if a.troubled() || len(a.Currencies) > 0 {
 			a.File = file
 		}
 		t.result.RowsIn, t.result.Quarantined = t.result.RowsIn+a.Rows, t.result.Quarantined+a.Quarantined
