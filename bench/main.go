@@ -37,6 +37,7 @@ func onEachWorkload(name string, run func(*bench, *workload) error) (cases []ben
 }
 
 var otherCases = []benchCase{
+	{"models", benchModels},
 	{"startup", benchStartup},
 	{"source-memory", benchSourceMemory},
 	{"aging", benchAging},
