@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -83,8 +84,10 @@ func (a *app) open() (*pipeline.Workspace, error) {
 		return nil, err
 	}
 	workspace, err := pipeline.Open(a.dir, now)
-	a.workspace = workspace
-	return workspace, err
+	if a.workspace = workspace; err != nil {
+		return nil, err
+	}
+	return workspace, workspace.Lake.CheckFormat(context.Background())
 }
 
 func clock() (func() time.Time, error) {

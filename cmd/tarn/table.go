@@ -70,7 +70,8 @@ func (a *app) target(ctx context.Context, given string, options format.Options) 
 	dir := realPath(a.path(given))
 	layer, root := lake.Layer(filepath.Base(filepath.Dir(dir))), filepath.Dir(filepath.Dir(dir))
 	if slices.Contains(lake.Layers, layer) && lake.Exists(ctx, storage.Local(root)) {
-		return lakeTarget(lake.Open(storage.Local(root), options), layer, filepath.Base(dir)), nil
+		l := lake.Open(storage.Local(root), options)
+		return lakeTarget(l, layer, filepath.Base(dir)), l.CheckFormat(ctx)
 	}
 	return target{Table: format.NewTable(storage.Local(dir), parquet.Format{}, options), given: given}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tarn/format"
@@ -33,6 +34,7 @@ type Lake struct {
 	store   storage.Store
 	options format.Options
 	tables  sync.Map // folder → *format.Table, each of which keeps its recent snapshots
+	seen    atomic.Pointer[sighting]
 }
 
 // Open returns the lake at the root of store, which need not exist yet. It does no I/O.

@@ -23,5 +23,9 @@ func (l *Lake) Lock(ctx context.Context) (unlock func(), err error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("lock the lake: %w", err)
 	}
+	if err := l.markFormat(ctx); err != nil {
+		unlock()
+		return nil, err
+	}
 	return unlock, nil
 }

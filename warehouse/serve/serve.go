@@ -163,6 +163,9 @@ func (e *edition) loaded() bool {
 }
 
 func (s *Server) load(e *edition) error {
+	if err := s.Lake.CheckFormat(s.life); err != nil { // a newer Tarn may have published this release
+		return err
+	}
 	for _, name := range e.release.Names() {
 		snapshot, err := e.release.Snapshot(s.life, s.Lake, name)
 		if err != nil {
