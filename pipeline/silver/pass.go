@@ -1,7 +1,6 @@
 package silver
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,141 +14,106 @@ import (
 )
 
 // pass types the rows of some deliveries. Sound rows stream from bronze into the events table, in constant memory. The
-// few that are rejected or warned of are only noted on the way; they are then set aside, to work out their reasons.
+// few that are rejected or warned of are set aside on the way, to work out their reasons.
 type pass struct {
-	*definition
+	*trial
 	session  *engine.Session
 	ledger   *bronze.Ledger
 	accounts []*account // by ID
-	readings []*reading
-	scans    []string // of bronze, for each reading
 }
-
-// Each step is a projection of its own, so that what it computes is computed once.
-const typeRows = `
-	select * exclude ({scaffolding}), {values} from (
-		select *, {attempts} from (
-			select *, {texts}, {reading} as __tarn_reading
-			from ({bronze}) bronze({raw_names})
-			where {deliveries} {only}))`
-
-const judgeRows = `
-	from (select *, {rejected} as __tarn_rejected from (
-		select *, {deleted} as _deleted {verdicts} from ({typed})))`
 
 // rowID tells a row of bronze from every other.
 var rowID = fmt.Sprintf("((%s << %d) + _row)", rawBatch, rowBits)
 
-func textName(column int) string    { return "__tarn_text_" + strconv.Itoa(column) }
-func attemptName(column int) string { return "__tarn_attempt_" + strconv.Itoa(column) }
-func brokenName(rule int) string    { return "__tarn_broken_" + strconv.Itoa(rule) }
-
 // failedExpr is the text of a column whose expr gave an error. No file's text can be this, as it holds a NUL.
-const failedExpr = "(chr(0) || 'expr')"
+const failedExpr = "\x00expr"
 
 // run stages the deliveries' rows in the two transactions, and fills in their accounts.
-func (p *pass) run(ctx context.Context, from *format.Snapshot, events, quarantine *format.Transaction) (err error) {
-	if p.readings, err = p.definition.readings(p.ledger, p.accounts); err != nil || len(p.readings) == 0 {
-		return err
-	}
-	if err := defineFunctions(p.session); err != nil {
-		return err
-	}
-	if p.scans, err = p.scan(ctx, from); err != nil {
-		return err
-	}
-	written, err := p.write(ctx, events, quarantine)
+func (p *pass) run(ctx context.Context, from *format.Snapshot, events, quarantine *format.Transaction) error {
+	readings, err := p.readings(p.ledger, p.accounts)
 	if err != nil {
 		return err
 	}
-	for _, a := range p.accounts {
-		written -= a.Rows - a.Quarantined
+	var surplus int64
+	for _, r := range readings {
+		written, err := p.write(ctx, r, from, events, quarantine)
+		if surplus += written; err != nil {
+			return err
+		}
 	}
-	if written != 0 {
+	for _, a := range p.accounts {
+		if surplus -= a.Rows; !p.keepsQuarantined() {
+			surplus += a.Quarantined
+		}
+	}
+	if surplus != 0 {
 		return fmt.Errorf("%s does not hold the rows that its record of deliveries lists (%+d); restore the table",
-			from.Table(), written)
+			from.Table(), surplus)
 	}
 	return nil
 }
 
-func (p *pass) scan(ctx context.Context, from *format.Snapshot) ([]string, error) {
+func (p *pass) scan(ctx context.Context, r *reading, from *format.Snapshot) (string, error) {
 	bound := func(op format.Op, id int64) format.Condition {
 		return format.Condition{Column: bronze.BatchColumn, Op: op, Values: []string{strconv.FormatInt(id, 10)}}
 	}
-	scans := make([]string, len(p.readings))
-	for i, r := range p.readings {
-		first, last := r.deliveries[0], r.deliveries[len(r.deliveries)-1]
-		keep := from.Matcher(bound(format.AtLeast, first), bound(format.AtMost, last))
-		var err error
-		if scans[i], err = p.session.Scan(ctx, from, engine.ScanOptions{Keep: keep}); err != nil {
-			return nil, err
-		}
-	}
-	return scans, nil
+	first, last := r.deliveries[0], r.deliveries[len(r.deliveries)-1]
+	keep := from.Matcher(bound(format.AtLeast, first), bound(format.AtMost, last))
+	scan, err := p.session.Scan(ctx, from, engine.ScanOptions{Keep: keep})
+	return fmt.Sprintf("(%s) bronze(%s) where %s", scan, engine.Idents(p.rawSchema().Names()), p.filter(r)), err
 }
 
-// fewRows is how many it is quicker to hold than to plan a second query for.
-const fewRows = 20_000
+// The function is volatile, so that the filter stays above it and each cast is computed once.
+const judgeRows = `
+	(select *, {judge}({evidence}) as __tarn_fate from {typed})
+	where case when __tarn_fate = 0 then true else {set_aside} and __tarn_fate <= {worst} end`
 
-// write stages the sound rows and then the others, and returns how many were sound.
-func (p *pass) write(ctx context.Context, events, quarantine *format.Transaction) (sound int64, err error) {
-	var rows int64
-	for _, a := range p.accounts {
-		rows += a.Rows
+// manyRows is from how many the quarantined events get a file of their own, so that they are found without reading the
+// rest.
+const manyRows = 20_000
+
+// write stages the rows of a reading, and returns how many events those gave.
+func (p *pass) write(
+	ctx context.Context, r *reading, from *format.Snapshot, events, quarantine *format.Transaction,
+) (written int64, err error) {
+	scan, err := p.scan(ctx, r, from)
+	if err != nil {
+		return 0, err
 	}
-	writeSound := p.stream
-	if rows <= fewRows {
-		writeSound = p.hold
+	typed, err := p.typed(r, scan)
+	if err != nil {
+		return 0, err
 	}
-	sound, aside, err := writeSound(ctx, events, rows)
+	judge, err := p.session.Define(nil, engine.Function{
+		More: engine.Any, Result: engine.ValueType{Name: "TINYINT"}, Volatile: true, Call: p.judge,
+	})
+	if err != nil {
+		return 0, err
+	}
+	tee, err := p.session.Tee(ctx, append(typed.columns, "__tarn_fate"))
+	if err != nil {
+		return 0, err
+	}
+	defer tee.Close()
+	worst, evidence := warned, p.evidenceSQL(typed.texts)
+	if p.keepsQuarantined() && r.rows < manyRows {
+		worst = fatal
+	}
+	written, err = p.session.Write(ctx, events, p.eventRows(engine.SQL(judgeRows, engine.Holes{
+		"judge": judge, "evidence": evidence, "typed": typed.from, "set_aside": tee.SQL, "worst": fmt.Sprint(worst),
+	})))
+	if err != nil {
+		return 0, err
+	}
+	aside, err := tee.Table()
 	if err != nil || aside == "" {
-		return sound, err
+		return written, err
 	}
-	if err := p.explain(ctx, aside, quarantine); err != nil || sound == rows || !p.keepsQuarantined() {
-		return sound, err
+	if err := p.explain(ctx, r, aside, evidence, quarantine); err != nil || worst == fatal || !p.keepsQuarantined() {
+		return written, err
 	}
-	// In a file of their own, the few quarantined events are found without reading the rest.
-	_, err = p.session.Write(ctx, events, p.eventRows("from "+aside+" where __tarn_rejected"))
-	return sound, err
-}
-
-// stream writes the sound rows as they are judged. It returns a relation that has all the rows that are rejected or
-// warned of, or "" if there are none.
-func (p *pass) stream(ctx context.Context, events *format.Transaction, _ int64) (sound int64, aside string, err error) {
-	noted, err := p.session.Collect()
-	if err != nil {
-		return 0, "", err
-	}
-	defer noted.Close()
-	rejected, warned := p.verdicts()
-	noting := fmt.Sprintf("case when %s then %s when %s then not %[2]s else false end", rejected, noted.Note(rowID),
-		warned)
-	sound, err = p.session.Write(ctx, events, p.eventRows(p.judged(noting, "")+" where not __tarn_rejected"))
-	if err != nil {
-		return 0, "", err
-	}
-	ids, err := noted.Numbers(ctx)
-	if err != nil || ids == "" {
-		return sound, "", err
-	}
-	aside, _, err = p.session.Materialize(ctx, p.judged(rejected, "and "+rowID+" in ("+ids+")"))
-	return sound, aside, err
-}
-
-// hold is stream for a few rows, which it judges into a temporary table first.
-func (p *pass) hold(
-	ctx context.Context, events *format.Transaction, rows int64,
-) (sound int64, aside string, err error) {
-	rejected, warned := p.verdicts()
-	table, _, err := p.session.Materialize(ctx, p.judged(rejected, ""))
-	if err != nil {
-		return 0, "", err
-	}
-	sound, err = p.session.Write(ctx, events, p.eventRows("from "+table+" where not __tarn_rejected"))
-	if err != nil || sound == rows && warned == "false" {
-		return sound, "", err
-	}
-	return sound, "(from " + table + " where __tarn_rejected or " + warned + ")", nil
+	held, err := p.session.Write(ctx, events, p.eventRows(fmt.Sprint(aside, " where __tarn_fate >= ", rejected)))
+	return written + held, err
 }
 
 // rawSchema is bronze's, with the columns that came from files under rawName, where no name of silver can hide them.
@@ -172,53 +136,75 @@ const (
 	rawUnparsed = "__tarn" + bronze.UnparsedColumn
 )
 
-func (c *column) canFail() bool { return c.kind != asText || c.Expr != "" }
+// typedRows is the rows of a reading, with their raw values and their typed ones.
+type typedRows struct {
+	from    string   // a table reference
+	columns []string // those of its columns that judging a row and storing it take
+	texts   []string // for each typed column, the text that it was cast from
+}
 
-func (p *pass) typedRows(number int, only string) string {
-	r := p.readings[number]
-	var texts, attempts, values, unchanged []string
-	scaffolding := []string{"__tarn" + bronze.RunColumn, "__tarn" + bronze.DateColumn}
+// typed casts the rows of a scan. Each step is a projection of its own, so that what it computes is computed once.
+func (p *pass) typed(r *reading, scan string) (t typedRows, err error) {
+	t.columns = slices.DeleteFunc(p.rawSchema().Names(), func(name string) bool {
+		return name == "__tarn"+bronze.RunColumn || name == "__tarn"+bronze.DateColumn
+	})
+	var refs, inputs, texts, values, unchanged []string
 	for i, c := range p.columns {
-		column, holes := r.columns[i], engine.Holes{"text": textName(i), "attempt": attemptName(i)}
-		text, value := p.textOf(c, column), engine.SQL(column.cast.value, holes)
-		if scaffolding = append(scaffolding, attemptName(i)); !c.canFail() {
-			scaffolding = append(scaffolding, textName(i))
+		column := &r.columns[i]
+		for j, name := range c.refs {
+			if !slices.Contains(refs, name) {
+				refs, inputs = append(refs, name), append(inputs, column.inputs[j]+" as "+engine.Ident(name))
+			}
 		}
-		attempt := engine.SQL(cmp.Or(column.cast.attempt, "null"), holes)
-		if column.direct != "" {
-			text, attempt, value = "null::varchar", "null", column.direct
-		} else if c.Expr != "" {
-			value = "case when " + textName(i) + " = " + failedExpr + " then null else " + value + " end"
+		text, value := "null", column.direct
+		if value == "" {
+			if text = textOf(c, column); !slices.Contains(t.columns, text) {
+				name := "__tarn_text_" + strconv.Itoa(i)
+				text, texts, t.columns = name, append(texts, text+" as "+name), append(t.columns, name)
+			}
+			if value, err = p.valueOf(c, column, text); err != nil {
+				return t, err
+			}
 		}
-		texts, attempts = append(texts, text+" as "+textName(i)), append(attempts, attempt+" as "+attemptName(i))
-		values = append(values, "("+value+")::"+engine.SQLType(c.stored)+" as "+engine.Ident(c.Name))
+		t.texts, values = append(t.texts, text), append(values, value+" as "+engine.Ident(c.Name))
 		if column.unchanged != "" && !c.hidden {
 			unchanged = append(unchanged, "case when "+column.unchanged+" then "+engine.Literal(c.Name)+" end")
 		}
 	}
-	if p.source.IsDebezium() {
+	if t.columns = append(t.columns, names(p.columns)...); p.source.IsDebezium() {
 		list := strings.Join(append(unchanged, "null::varchar"), ", ")
-		values = append(values, "case when coalesce("+list+") is not null then list_filter(["+list+
-			"], lambda name: name is not null) end as "+unchangedColumn)
+		t.columns, values = append(t.columns, unchangedColumn), append(values, "case when coalesce("+list+
+			") is not null then list_filter(["+list+"], lambda name: name is not null) end as "+unchangedColumn)
 	}
-	return engine.SQL(typeRows, engine.Holes{
-		"values": strings.Join(values, ",\n"), "attempts": strings.Join(attempts, ",\n"),
-		"texts": strings.Join(texts, ",\n"), "scaffolding": strings.Join(scaffolding, ", "),
-		"raw_names": engine.Idents(p.rawSchema().Names()), "reading": strconv.Itoa(number),
-		"bronze": p.scans[number], "deliveries": p.filter(r), "only": only,
-	})
+	t.from = "(from " + scan + ")"
+	extend := func(kept string, more []string) {
+		if len(more) > 0 {
+			t.from = "(select " + kept + ", " + strings.Join(more, ",\n") + " from " + t.from + ")"
+		}
+	}
+	if extend("*", inputs); len(refs) > 0 {
+		extend("* exclude ("+engine.Idents(refs)+")", texts)
+	} else {
+		extend("*", texts)
+	}
+	extend("*", values)
+	return t, nil
 }
 
-// textOf returns the text that a column is cast from. An expr gets its inputs as the columns of a row of its own.
-func (p *pass) textOf(c *column, column columnReading) string {
+// textOf returns the text that a column is cast from. An expr has its inputs under the names that it uses.
+func textOf(c *column, column *columnReading) string {
 	if c.Expr == "" {
 		return column.inputs[0]
 	}
-	value := "try({value: (" + c.Expr + "\n)::varchar})"
-	for i, name := range c.refs {
-		value = "list_transform([" + column.inputs[i] + "], lambda " + engine.Ident(name) + ": " + value + ")[1]"
+	return "coalesce(try({value: (" + c.Expr + "\n)::varchar}), {value: " + engine.Literal(failedExpr) + "}).value"
+}
+
+func (p *pass) valueOf(c *column, column *columnReading, text string) (string, error) {
+	if c.Expr != "" {
+		text = "nullif(" + text + ", " + engine.Literal(failedExpr) + ")"
 	}
-	return "coalesce(" + value + ", {value: " + failedExpr + "}).value"
+	cast, err := p.castOf(c, column)
+	return engine.SQL(cast, engine.Holes{"text": text}), err
 }
 
 // filter selects a reading's rows of bronze, less those that were cut short and delivered again.
@@ -250,76 +236,41 @@ func inIDs(column string, ids []int64) string {
 	return fmt.Sprintf("%s and try(get_bit('%s'::bit, (%s - %d)::integer)) = 1", condition, members, column, first)
 }
 
-// verdicts returns the conditions under which a judged row is rejected, and under which it is warned of.
-func (p *pass) verdicts() (rejected, warned string) {
-	rejections, warnings := []string{rawError + " is not null"}, []string{"false"}
-	for _, fault := range p.faults() {
-		rejections = append(rejections, fault.condition)
-	}
-	for i, r := range p.rules {
-		if r.onFail == "warn" {
-			warnings = append(warnings, brokenName(i))
-		} else {
-			rejections = append(rejections, brokenName(i))
-		}
-	}
-	return "(" + strings.Join(rejections, ") or\n(") + ")", strings.Join(warnings, " or ")
-}
-
-// judged returns the typed rows, or only those that meet a further condition, with the outcome of each rule.
-func (p *pass) judged(rejected, only string) string {
-	deleted := "false"
-	if p.op != nil {
-		deleted = "coalesce(" + engine.Ident(p.op.Name) + ", false)"
-	}
-	var verdicts strings.Builder
-	for i, r := range p.rules {
-		broken := "coalesce(try((" + r.expect + "\n) is false), true)" // NULL passes, and an error does not
-		if r.notNull != nil {
-			broken = engine.Ident(r.notNull.Name) + " is null"
-		}
-		if p.source.IsDebezium() {
-			list := engine.Join(names(r.columns), ", ", engine.Literal)
-			broken += " and not coalesce(list_has_any(" + unchangedColumn + ", [" + list + "]), false)"
-		}
-		fmt.Fprintf(&verdicts, ",\n%s and not %s as %s", broken, deleted, brokenName(i))
-	}
-	branches := make([]string, len(p.readings))
-	for i := range p.readings {
-		branches[i] = p.typedRows(i, only)
-	}
-	return engine.SQL(judgeRows, engine.Holes{
-		"typed": strings.Join(branches, "\nunion all\n"), "deleted": deleted, "verdicts": verdicts.String(),
-		"rejected": rejected,
-	})
-}
-
 // eventRows selects the events table's columns from the judged rows.
 func (p *pass) eventRows(judged string) string {
-	rank := rawBatch + " + " + p.perDelivery("bigint", func(a *account) string { return fmt.Sprint(a.rank() - a.ID) })
-	columns := []string{"*", fmt.Sprintf("((%s) << %d) + _row as %s", rank, rowBits, arrivalColumn),
-		"__tarn_rejected as " + quarantinedColumn, "false as " + changeColumn}
-	columns = append(columns, "("+p.fatal()+") and "+rawError+" is null as "+fatalColumn,
-		p.perDelivery("bigint", func(a *account) string { return fmt.Sprint(a.Load) })+" as "+loadColumn)
-	if p.source.History != nil {
-		delivered := p.perDelivery("timestamp", func(a *account) string { return wallTime(a.time) })
-		if p.clock != nil {
-			delivered = "coalesce(" + engine.Ident(p.clock.Name) + ", " + delivered + "::timestamptz)"
+	columns := []string{"*"}
+	for _, f := range p.eventsSchema() {
+		if value := p.bookkeeping(f.Name); value != "" && !isPlain(p.source) {
+			columns = append(columns, value+" as "+f.Name)
 		}
-		columns = append(columns, delivered+" as "+deliveredColumn)
 	}
-	return "select " + strings.Join(columns, ", ") + " from (" + judged + ")"
+	return "select " + strings.Join(columns, ", ") + " from " + judged
 }
 
-// fatal is true of a row that broke a rule whose on_fail is fail.
-func (p *pass) fatal() string {
-	fatal := []string{"false"}
-	for i, r := range p.rules {
-		if r.isFatal() {
-			fatal = append(fatal, brokenName(i))
+// bookkeeping is the value of a column that the events table adds to the typed ones, or "" for any other.
+func (p *pass) bookkeeping(column string) string {
+	switch column {
+	case arrivalColumn:
+		shift := p.perDelivery("bigint", func(a *account) string { return fmt.Sprint(a.rank() - a.ID) })
+		return fmt.Sprintf("((%s + %s) << %d) + _row", rawBatch, shift, rowBits)
+	case deletedColumn:
+		return p.deletedSQL()
+	case quarantinedColumn:
+		return fmt.Sprint("__tarn_fate >= ", rejected)
+	case fatalColumn:
+		return fmt.Sprint("__tarn_fate = ", fatal)
+	case changeColumn:
+		return "false"
+	case loadColumn:
+		return p.perDelivery("bigint", func(a *account) string { return fmt.Sprint(a.Load) })
+	case deliveredColumn:
+		delivered := p.perDelivery("timestamp", func(a *account) string { return wallTime(a.time) })
+		if p.clock != nil {
+			return "coalesce(" + engine.Ident(p.clock.Name) + ", " + delivered + "::timestamptz)"
 		}
+		return delivered
 	}
-	return strings.Join(fatal, " or ")
+	return ""
 }
 
 func wallTime(t time.Time) string { return engine.Literal(t.Format("2006-01-02 15:04:05.999999")) }

@@ -19,6 +19,7 @@ import (
 type reading struct {
 	columns    []columnReading // as in definition.columns
 	deliveries []int64
+	rows       int64
 }
 
 // columnReading is the SQL of one column. Columns of bronze go by rawName.
@@ -26,8 +27,10 @@ type columnReading struct {
 	inputs    []string // text for each of definition.inputsFor
 	direct    string   // the value, if bronze has it in a type that needs no cast
 	style     style
-	cast      cast
 	unchanged string // whether Debezium left it out, or ""
+
+	tidy       bool // the format is one that people edit by hand
+	keepsEmpty bool // the format tells empty text from NULL
 }
 
 func rawName(position int) string { return "__tarn_raw_" + strconv.Itoa(position) }
@@ -72,7 +75,7 @@ func (d *definition) readings(ledger *bronze.Ledger, accounts []*account) ([]*re
 			o.reading = byText[text]
 			byShape[shape{delivery.Layout, hints}] = o
 		}
-		o.reading.deliveries = append(o.reading.deliveries, a.ID)
+		o.reading.deliveries, o.reading.rows = append(o.reading.deliveries, a.ID), o.reading.rows+a.Rows
 		a.Lacking, a.lackingVital = o.lacking, o.vital
 		a.Currencies = d.currencies(r.matchers[delivery.Layout], delivery)
 	}
@@ -143,7 +146,7 @@ func (r *readingBuilder) build(m matcher, shown bronze.Hints) []columnReading {
 		for _, in := range r.inputsFor(c) {
 			r.addInput(column, c, m, in)
 		}
-		column.cast = castOf(c, column.style, tidy, typed)
+		column.tidy, column.keepsEmpty = tidy, typed
 	}
 	return columns
 }
@@ -184,7 +187,7 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 		if c.Expr == "" && len(r.nullValues(c)) == 0 && sameZone && c.sqlType == engine.SQLType(c.stored) &&
 			!c.kind.isDerived() &&
 			(from.Equal(c.stored) || from.IsInteger() && c.stored.Kind == format.Long) {
-			column.direct = raw
+			column.direct = raw + "::" + c.sqlType
 		}
 		if text = raw + "::varchar"; from.Nested() {
 			text = "to_json(" + raw + ")::varchar"

@@ -1,206 +1,213 @@
 package silver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"tarn/format"
 	"tarn/pipeline/bronze"
-	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
 )
 
-// fault is a way in which a row can be wrong. Its parts are SQL over the judged rows.
-type fault struct {
-	condition string
-	cause     string // what is wrong, without any value
-	reason    string // the same with the values, except personal ones
+// An inquest says why rows are rejected, and counts them and the warnings for each delivery.
+type inquest struct {
+	*trial
+	reading  *reading
+	personal []bool      // for each watched column
+	shown    [][]*column // for each rule, the columns whose values its reason gives
+
+	mu     sync.Mutex
+	counts map[int64]*deliveryCounts
 }
 
-// faults lists what can be wrong with a row apart from its rules: a value that cannot be cast, or one that is needed.
-func (p *pass) faults() []fault {
-	var faults []fault
-	raw := p.rawPII()
-	for i, c := range p.columns {
-		value, text, label := engine.Ident(c.Name), textName(i), engine.Literal(c.label+": ")
-		uncast := "false"
-		if c.canFail() {
-			blanks := engine.Join(append(p.nullValues(c), ""), ", ", engine.Literal)
-			uncast = fmt.Sprintf("case when %s is null and %s is not null then trim(%[2]s) not in (%s) else false end",
-				value, text, blanks)
-			f := fault{condition: uncast, cause: label + " || 'a value ' || " + p.complaint(i)}
-			f.reason = label + " || " + quoted(text, p.isPII(c, raw)) + " || ' ' || " + p.complaint(i)
-			if c.Expr != "" {
-				failed := "case when " + text + " = " + failedExpr + " then " + label + " || 'its expr fails' else "
-				f.cause, f.reason = failed+f.cause+" end", failed+f.reason+" end"
-			}
-			if !c.vital {
-				f.condition += " and not " + deletedColumn
-			}
-			faults = append(faults, f)
-		}
-		if role := p.neededAs(c); role != "" {
-			missing := engine.Literal(c.label + ": it is NULL, and is " + role)
-			f := fault{value + " is null and not " + uncast, missing, missing}
-			if c == p.time && !slices.Contains(p.sequence, c) {
-				f.condition += " and not " + deletedColumn
-			}
-			faults = append(faults, f)
-		}
-	}
-	return faults
+type deliveryCounts struct {
+	causes map[string]*causeCount // by the first thing that is wrong with each row, without any value
+	fatal  int64
+	broken map[string]int64
 }
 
-// neededAs says what a column is, if it is something that cannot be NULL.
-func (p *pass) neededAs(c *column) string {
-	switch {
-	case slices.Contains(p.key, c):
-		return "part of the key"
-	case c == p.op:
-		return "the operation"
-	case p.source.Mode == project.CDC && slices.Contains(p.sequence, c):
-		return "the sequence"
-	case c == p.time:
-		return "the time of the change"
-	}
-	return ""
-}
+type causeCount struct{ rows, firstRow, unparsed int64 }
 
-// complaint says what is wrong with the text of a column that could not be cast.
-func (p *pass) complaint(column int) string {
-	c := p.columns[column]
-	typeName := strings.ToLower(c.sqlType)
-	if c.kind == asOther || c.kind == asBinary || c.kind == asText {
-		return engine.Literal("is not a valid " + typeName)
+const quarantineRows = `
+	from (
+		select {raw} _file, _row, __tarn_batch_id as _batch_id, __tarn_unparsed as _unparsed,
+			{explain}({evidence}, __tarn_fate, __tarn_batch_id, _row {shown}) as _reasons
+		from {aside}
+	) where _reasons is not null order by _batch_id, _row`
+
+// explain quarantines the rejected rows among those that a reading set aside, and accounts for them all.
+func (p *pass) explain(ctx context.Context, r *reading, aside, evidence string, quarantine *format.Transaction) error {
+	q := &inquest{trial: p.trial, reading: r, counts: map[int64]*deliveryCounts{}}
+	holes, raw := engine.Holes{"aside": aside, "evidence": evidence, "raw": "", "shown": ""}, p.rawPII()
+	for _, w := range p.watched {
+		q.personal = append(q.personal, p.isPII(w.column, raw))
 	}
-	styles := engine.Join(p.readings, ", ", func(r *reading) string {
-		return engine.Literal(r.columns[column].style.String())
+	for _, rule := range p.rules {
+		shown := slices.DeleteFunc(slices.Clone(rule.columns), func(c *column) bool {
+			return rule.notNull != nil || rule.fate() == warned || p.isPII(c, raw)
+		})
+		q.shown = append(q.shown, shown)
+		holes["shown"] += engine.Join(shown, "", func(c *column) string { return ", " + engine.Ident(c.Name) + "::varchar" })
+	}
+	for i, f := range bronze.DataColumns(p.outlook.Schema) {
+		holes["raw"] += rawName(i) + " as " + engine.Ident(f.Name) + ", "
+	}
+	var err error
+	holes["explain"], err = p.session.Define(nil, engine.Function{
+		More: engine.Any, Result: engine.Varchar, Volatile: true, Call: q.explain,
 	})
-	otherwise := "is out of the range of " + typeName
-	if c.Format != "" {
-		otherwise = "does not fit " + typeName
-	}
-	return fmt.Sprintf("coalesce(%s(%s, [%s][__tarn_reading + 1]), %s)",
-		faultFunction, textName(column), styles, engine.Literal(otherwise))
-}
-
-// quoted shows a text in a reason, cut to a length that a person can read.
-func quoted(text string, personal bool) string {
-	if personal {
-		return "'the value'"
-	}
-	return fmt.Sprintf(`'"' || left(%s, 80) || if(length(%[1]s) > 80, '…"', '"')`, text)
-}
-
-func (p *pass) ruleFaults() []fault {
-	var faults []fault
-	raw := p.rawPII()
-	for i, r := range p.rules {
-		if r.onFail == "warn" {
-			continue
-		}
-		f := fault{condition: brokenName(i), cause: engine.Literal(r.text)}
-		shown := slices.DeleteFunc(slices.Clone(r.columns), func(c *column) bool { return p.isPII(c, raw) })
-		if f.reason = f.cause; r.notNull == nil && len(shown) > 0 {
-			f.reason += " || ' (' || " + engine.Join(shown, " || ', ' || ", func(c *column) string {
-				return engine.Literal(c.Name+" is ") + " || coalesce(left(" + engine.Ident(c.Name) + "::varchar, 80), 'NULL')"
-			}) + " || ')'"
-		}
-		faults = append(faults, f)
-	}
-	return faults
-}
-
-// A record that could not be taken apart has no other fault worth naming: its values may be in the wrong columns.
-const explainRows = `
-	select {raw}, _file, _row, __tarn_batch_id as _batch_id, __tarn_unparsed as _unparsed,
-		coalesce(__tarn_error, concat_ws('; ', {reasons})) as _reasons
-	from {aside} where __tarn_rejected order by __tarn_batch_id, _row`
-
-const countRows = `
-	select __tarn_batch_id, cause, count(*) filter (__tarn_rejected), min(_row), count(__tarn_error),
-		count(*) filter (({fatal}) and __tarn_error is null), [{broken}]::bigint[]
-	from (select *, case when __tarn_rejected then coalesce(__tarn_error, {causes}) end as cause from {aside})
-	group by all order by 1, 3 desc, 4`
-
-// explain quarantines the rejected rows that were set aside, and counts them and the warnings for each delivery.
-func (p *pass) explain(ctx context.Context, aside string, quarantine *format.Transaction) error {
-	faults, err := p.occurring(ctx, aside)
 	if err != nil {
 		return err
 	}
-	var reasons, causes, broken []string
-	for _, f := range faults {
-		reasons = append(reasons, "case when "+f.condition+" then "+f.reason+" end")
-		causes = append(causes, "case when "+f.condition+" then "+f.cause+" end")
+	if _, err := p.session.Write(ctx, quarantine, engine.SQL(quarantineRows, holes)); err != nil {
+		return err
 	}
-	for i, r := range p.rules {
-		if r.onFail == "warn" {
-			broken = append(broken, "count(*) filter ("+brokenName(i)+" and not __tarn_rejected)")
-		} else {
-			broken = append(broken, "count(*) filter ("+brokenName(i)+" and __tarn_error is null)")
+	for _, a := range p.accounts {
+		if counts := q.counts[a.ID]; counts != nil {
+			a.enter(counts, p.source.IsDebezium())
 		}
 	}
-	holes := engine.Holes{
-		"aside": aside, "reasons": strings.Join(append(reasons, "null"), ",\n"),
-		"causes": strings.Join(append(causes, "null"), ",\n"), "broken": strings.Join(broken, ", "), "raw": "null",
-		"fatal": p.fatal(),
-	}
-	for i, f := range bronze.DataColumns(p.outlook.Schema) {
-		holes["raw"] += ", " + rawName(i) + " as " + engine.Ident(f.Name)
-	}
-	rejected, err := p.count(ctx, engine.SQL(countRows, holes))
-	if err == nil && rejected > 0 {
-		_, err = p.session.Write(ctx, quarantine, engine.SQL(explainRows, holes))
-	}
-	return err
+	return nil
 }
 
-// occurring returns the faults that some row has. They are few, and planning the reasons of all would cost far more.
-func (p *pass) occurring(ctx context.Context, aside string) (occurring []fault, err error) {
-	faults := append(p.faults(), p.ruleFaults()...)
-	conditions := engine.Join(faults, ", ", func(f fault) string { return f.condition })
-	var i int
-	query := "select distinct unnest(list_filter(list_transform([" + conditions + "]::boolean[], " +
-		"lambda holds, i: if(holds, i, 0)), lambda i: i > 0)) from " + aside + " where __tarn_error is null order by 1"
-	err = p.session.Each(ctx, query, func() error {
-		occurring = append(occurring, faults[i-1])
-		return nil
-	}, &i)
-	return occurring, err
-}
-
-func (p *pass) count(ctx context.Context, query string) (total int64, err error) {
-	var id, rejected, first, unparsed, fatal int64
-	var cause *string
-	var broken any
-	err = p.session.Each(ctx, query, func() error {
-		at, _ := slices.BinarySearchFunc(p.accounts, id, func(a *account, id int64) int { return int(a.ID - id) })
-		a := p.accounts[at]
-		if a.Quarantined == 0 && cause != nil { // the commonest comes first
-			a.Cause, a.CauseRow = *cause, first
+// explain gives each row its reasons, or NULL if it is only warned of.
+func (q *inquest) explain(c *engine.Call) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	e := q.evidence(c)
+	for row := range c.Rows {
+		outcome, delivery := engine.At[fate](&e.rest[0], row), engine.At[int64](&e.rest[1], row)
+		if q.counts[delivery] == nil {
+			q.counts[delivery] = &deliveryCounts{causes: map[string]*causeCount{}, broken: map[string]int64{}}
 		}
-		if cause != nil {
-			a.countCause(*cause, rejected)
-		}
-		if unparsed > 0 && a.Unusable == "" && p.source.IsDebezium() {
-			a.Unusable = fmt.Sprintf("row %d: %s", first, *cause)
-		}
-		if a.unparsed += unparsed; a.unparsed == a.Rows { // it has no record to lack anything
-			a.Lacking, a.lackingVital = nil, nil
-		}
-		a.Quarantined, a.Fatal, total = a.Quarantined+rejected, a.Fatal+fatal, total+rejected
-		for i, rows := range broken.([]any) {
-			if r := p.rules[i]; rows.(int64) > 0 && r.onFail != "quarantine" {
-				if a.Broken == nil {
-					a.Broken = map[string]int64{}
-				}
-				a.Broken[r.name] += rows.(int64)
+		counts, unparsed := q.counts[delivery], !e.unparsed.IsNull(row)
+		for _, r := range q.brokenRules(&e, row) {
+			if !unparsed && r.fate() == outcome && outcome != rejected {
+				counts.broken[r.name]++
 			}
 		}
-		return nil
-	}, &id, &cause, &rejected, &first, &unparsed, &fatal, &broken)
-	return total, err
+		if outcome == warned {
+			c.SetNull(row)
+			continue
+		} else if outcome == fatal {
+			counts.fatal++
+		}
+		cause, reasons := q.reasons(&e, row)
+		counts.add(cause, engine.At[int64](&e.rest[2], row), unparsed)
+		c.SetText(row, []byte(strings.Join(reasons, "; ")))
+	}
+	return nil
+}
+
+func (d *deliveryCounts) add(cause string, row int64, unparsed bool) {
+	if d.causes[cause] == nil {
+		d.causes[cause] = &causeCount{firstRow: row}
+	}
+	count := d.causes[cause]
+	if count.rows, count.firstRow = count.rows+1, min(count.firstRow, row); unparsed {
+		count.unparsed++
+	}
+}
+
+// reasons returns all that is wrong with a row, with its values except personal ones, and the first of that without.
+func (q *inquest) reasons(e *evidence, row int) (cause string, reasons []string) {
+	if !e.unparsed.IsNull(row) {
+		cause = string(e.unparsed.Bytes(row))
+		return cause, []string{cause}
+	}
+	add := func(general, particular string) { cause, reasons = cmp.Or(cause, general), append(reasons, particular) }
+	for i, w := range q.watched {
+		switch q.flaw(e, row, i) {
+		case missing:
+			reason := w.label + ": it is NULL, and is " + w.needed
+			add(reason, reason)
+		case uncast:
+			text := string(e.columns[2*i].Bytes(row))
+			if w.Expr != "" && text == failedExpr {
+				add(w.label+": its expr fails", w.label+": its expr fails")
+				continue
+			}
+			complaint, value := w.complaint(&q.reading.columns[w.number].style, text), "the value"
+			if !q.personal[i] {
+				value = quoted(text)
+			}
+			add(w.label+": a value "+complaint, w.label+": "+value+" "+complaint)
+		case flawless:
+		}
+	}
+	values := e.rest[3:]
+	for i, r := range q.rules {
+		if e.breaks(row, i) && r.fate() != warned {
+			add(r.text, r.text+describeValues(q.shown[i], values, row))
+		}
+		values = values[len(q.shown[i]):]
+	}
+	return cause, reasons
+}
+
+// complaint says what is wrong with text that could not be cast.
+func (c *column) complaint(s *style, text string) string {
+	typeName := strings.ToLower(c.sqlType)
+	if c.kind == asOther || c.kind == asBinary || c.kind == asText {
+		return "is not a valid " + typeName
+	} else if fault := s.fault(text); fault != nil {
+		return fault.Error()
+	} else if c.Format != "" {
+		return "does not fit " + typeName
+	}
+	return "is out of the range of " + typeName
+}
+
+// shortened cuts text to a length that a person can read.
+func shortened(text string) string { return fmt.Sprintf("%.80s", text) }
+
+func quoted(text string) string {
+	if short := shortened(text); short != text {
+		text = short + "…"
+	}
+	return `"` + text + `"`
+}
+
+func describeValues(columns []*column, values []engine.Vector, row int) string {
+	if len(columns) == 0 {
+		return ""
+	}
+	parts := make([]string, len(columns))
+	for i, c := range columns {
+		if parts[i] = c.Name + " is NULL"; !values[i].IsNull(row) {
+			parts[i] = c.Name + " is " + shortened(string(values[i].Bytes(row)))
+		}
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
+
+// enter records an inquest's counts.
+func (a *account) enter(counts *deliveryCounts, isDebezium bool) {
+	commonestFirst := func(x, y string) int {
+		first, second := counts.causes[x], counts.causes[y]
+		return cmp.Or(cmp.Compare(second.rows, first.rows), cmp.Compare(first.firstRow, second.firstRow))
+	}
+	var unparsed int64
+	for _, cause := range slices.SortedFunc(maps.Keys(counts.causes), commonestFirst) {
+		count := counts.causes[cause]
+		if a.Quarantined == 0 {
+			a.Cause, a.CauseRow = cause, count.firstRow
+		}
+		if count.unparsed > 0 && a.Unusable == "" && isDebezium {
+			a.Unusable = fmt.Sprintf("row %d: %s", count.firstRow, cause)
+		}
+		a.countCause(cause, count.rows)
+		a.Quarantined, unparsed = a.Quarantined+count.rows, unparsed+count.unparsed
+	}
+	if unparsed == a.Rows { // it has no record to lack anything
+		a.Lacking, a.lackingVital = nil, nil
+	}
+	if a.Fatal = counts.fatal; len(counts.broken) > 0 {
+		a.Broken = counts.broken
+	}
 }

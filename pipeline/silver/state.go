@@ -89,7 +89,6 @@ type account struct {
 
 	time         time.Time // by the wall clock
 	lackingVital []string
-	unparsed     int64
 }
 
 func (a *account) rank() int64   { return a.ID + a.Shift }

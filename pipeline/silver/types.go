@@ -12,7 +12,7 @@ import (
 	"tarn/warehouse/engine"
 )
 
-// castKind is a way of reading text. Its value names it in calls of the functions of respell.go.
+// castKind is a way of reading text.
 type castKind string
 
 const (

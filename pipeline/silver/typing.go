@@ -271,7 +271,7 @@ func (t *typing) typeFresh(ctx context.Context) error {
 		return err
 	}
 	t.result.Events.DependOn(nil)
-	p := pass{definition: t.definition, session: t.session, ledger: t.ledger, accounts: t.fresh}
+	p := pass{trial: t.newTrial(), session: t.session, ledger: t.ledger, accounts: t.fresh}
 	return p.run(ctx, t.tables.Bronze, t.result.Events, t.result.Quarantine)
 }
 

@@ -4,16 +4,14 @@ package engine
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/duckdb/duckdb-go/v2"
+	capi "github.com/duckdb/duckdb-go-bindings"
 )
 
 // Options configure an Engine. The zero value is ready to use.
@@ -28,36 +26,44 @@ type Options struct {
 
 // An Engine is one in-memory DuckDB instance. It is safe for concurrent use; its sessions share its memory and threads.
 type Engine struct {
-	db        *sql.DB
+	mu       sync.RWMutex // keeps database open while it is in use
+	database capi.Database
+
 	location  *time.Location
 	scratchID atomic.Int64
-	markings  sync.Map // the ids of its own
+	markings  sync.Map // by id, which is how SQL names one
 	deletions sync.Map // see markDeleted
 	macros    []*macroSet
-	functions sync.Map // by name: see Define
+	functions sync.Map // see Define
 	fetched   fetched
 }
 
 // Open starts DuckDB, with Tarn's SQL functions defined.
 func Open(ctx context.Context, options Options) (*Engine, error) {
-	settings := url.Values{
-		"autoinstall_known_extensions": {"false"},
-		"autoload_known_extensions":    {"false"},
-		"temp_directory":               {options.SpillDir},
+	settings := map[string]string{
+		"autoinstall_known_extensions": "false",
+		"autoload_known_extensions":    "false",
+		"temp_directory":               options.SpillDir,
 	}
 	if options.MemoryLimit != "" {
-		settings.Set("memory_limit", options.MemoryLimit)
+		settings["memory_limit"] = options.MemoryLimit
 	}
 	if options.Threads > 0 {
-		settings.Set("threads", strconv.Itoa(options.Threads))
+		settings["threads"] = strconv.Itoa(options.Threads)
 	}
-	connector, err := duckdb.NewConnector("?"+settings.Encode(), nil)
-	if err != nil {
-		return nil, fmt.Errorf("open DuckDB: %w", err)
+	var config capi.Config
+	capi.CreateConfig(&config)
+	defer capi.DestroyConfig(&config)
+	for name, value := range settings {
+		if capi.SetConfig(config, name, value) == capi.StateError {
+			return nil, fmt.Errorf("open DuckDB: %s cannot be %q", name, value)
+		}
 	}
-	e := &Engine{db: sql.OpenDB(connector)}
-	// A connection that went back to a pool would carry its temporary objects into the next session.
-	e.db.SetMaxIdleConns(0)
+	e := &Engine{}
+	var complaint string
+	if capi.OpenExt("", &e.database, config, &complaint) == capi.StateError {
+		return nil, fmt.Errorf("open DuckDB: %s", complaint)
+	}
 	if err := e.configure(ctx, options); err != nil {
 		return nil, errors.Join(fmt.Errorf("open DuckDB: %w", err), e.Close())
 	}
@@ -90,11 +96,11 @@ func (e *Engine) configure(ctx context.Context, options Options) error {
 	return session.defineFunctions(options)
 }
 
-// Close stops DuckDB and frees its memory and spill files.
+// Close stops DuckDB, and frees its memory and spill files, as soon as its sessions are closed too.
 func (e *Engine) Close() error {
-	for id := range e.markings.Range {
-		markings.Delete(id)
-	}
 	defer e.fetched.release()
-	return e.db.Close()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	capi.Close(&e.database)
+	return nil
 }

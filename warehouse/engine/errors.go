@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/duckdb/duckdb-go/v2"
-
 	"tarn/warehouse/sqltree"
 )
 
@@ -21,26 +19,21 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// translate decodes the JSON form in which errors_as_json makes DuckDB report.
-func translate(ctx context.Context, err error) error {
-	if err == nil {
+// reported decodes the JSON form in which errors_as_json makes DuckDB complain. It is nil if complaint is empty.
+func reported(ctx context.Context, complaint string) error {
+	if complaint == "" {
 		return nil
-	}
-	if ctx.Err() != nil {
+	} else if ctx.Err() != nil {
 		return context.Cause(ctx)
-	}
-	cause, ok := errors.AsType[*duckdb.Error](err)
-	if !ok {
-		return err
 	}
 	var report struct {
 		Kind     string `json:"exception_type"`
 		Message  string `json:"exception_message"`
 		Location string `json:"location"`
 	}
-	start := strings.IndexByte(cause.Msg, '{')
-	if start < 0 || json.Unmarshal([]byte(cause.Msg[start:]), &report) != nil {
-		return &Error{Message: cause.Msg}
+	start := strings.IndexByte(complaint, '{')
+	if start < 0 || json.Unmarshal([]byte(complaint[start:]), &report) != nil {
+		return &Error{Message: complaint}
 	}
 	return &Error{Kind: report.Kind, Message: report.Message, Span: parseSpan(report.Location)}
 }

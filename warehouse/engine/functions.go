@@ -4,18 +4,19 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
-	"database/sql/driver"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/duckdb/duckdb-go/v2"
+	capi "github.com/duckdb/duckdb-go-bindings"
 )
 
 // MaskKeyVariable names the environment variable that holds the key of mask().
@@ -71,7 +72,15 @@ func (s *Session) defineFunctions(options Options) error {
 			sql:   SQL(clockMacros, Holes{"now": "(" + Instant(options.Now) + ")"}),
 		})
 	}
-	return errors.Join(s.define("__tarn_mask", maskFunction{key: []byte(options.MaskKey)}), s.defineNativeFunctions())
+	return errors.Join(
+		s.register("__tarn_key", Function{More: Varchar, Result: BigInt, Call: surrogateKeys}),
+		s.register("__tarn_mask", Function{
+			Parameters: []ValueType{Varchar}, Result: Varchar, Call: masking([]byte(options.MaskKey)),
+		}),
+		s.register("__tarn_marked", Function{
+			Parameters: []ValueType{BigInt, {Name: "UBIGINT"}, BigInt}, Result: Boolean, Call: s.engine.isMarked,
+		}),
+	)
 }
 
 // A macroSet is defined when a statement first might call one of its macros. All of them would add half again to the
@@ -84,42 +93,78 @@ type macroSet struct {
 	defined atomic.Bool
 }
 
-func (s *Session) defineMacrosFor(ctx context.Context, statement string) {
-	for _, set := range s.engine.macros {
+func (e *Engine) defineMacrosFor(ctx context.Context, statement string) error {
+	for _, set := range e.macros {
 		if set.defined.Load() {
 			continue
 		}
 		folded := strings.ToLower(statement)
-		if !slices.ContainsFunc(set.hints, func(hint string) bool { return strings.Contains(folded, hint) }) {
-			continue
+		if slices.ContainsFunc(set.hints, func(hint string) bool { return strings.Contains(folded, hint) }) {
+			if err := set.define(ctx, e); err != nil {
+				return err
+			}
 		}
-		set.mu.Lock()
-		if !set.defined.Load() {
-			// On a connection of its own, which is in no transaction. It can fail only if the engine is broken or the
-			// context is done, and then so does the statement.
-			_, err := s.engine.db.ExecContext(ctx, SQL(set.sql, Holes{"macro": "or replace macro"}))
-			set.defined.Store(err == nil)
+	}
+	return nil
+}
+
+// define uses a session of its own, which is in no transaction.
+func (m *macroSet) define(ctx context.Context, e *Engine) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.defined.Load() {
+		return nil
+	}
+	s, err := e.Session(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	var result capi.Result
+	defer capi.DestroyResult(&result)
+	statements := SQL(m.sql, Holes{"macro": "or replace macro"})
+	err = s.sendAsItIs(ctx, statements, s.running(statements, &result))
+	m.defined.Store(err == nil)
+	return err
+}
+
+// masking is mask(), once its value is text: HMAC-SHA-256. It is not a macro, so that the key appears in no SQL.
+func masking(key []byte) func(*Call) error {
+	return func(c *Call) error {
+		texts, digest := &c.Arguments[0], hmac.New(sha256.New, key)
+		for row := range c.Rows {
+			if texts.IsNull(row) {
+				c.SetNull(row)
+				continue
+			} else if len(key) == 0 {
+				return errors.New("mask() needs a secret key: set " + MaskKeyVariable)
+			}
+			digest.Reset()
+			digest.Write(texts.Bytes(row))
+			c.SetText(row, hex.AppendEncode(nil, digest.Sum(nil)))
 		}
-		set.mu.Unlock()
+		return nil
 	}
 }
 
-// maskFunction is HMAC-SHA-256. It is Go rather than a macro so that the key appears in no SQL text.
-type maskFunction struct{ key []byte }
-
-func (maskFunction) Config() duckdb.ScalarFuncConfig {
-	text, _ := duckdb.NewTypeInfo(duckdb.TYPE_VARCHAR) // fails only for types that take arguments
-	return duckdb.ScalarFuncConfig{InputTypeInfos: []duckdb.TypeInfo{text}, ResultTypeInfo: text}
-}
-
-func (m maskFunction) Executor() duckdb.ScalarFuncExecutor {
-	return duckdb.ScalarFuncExecutor{RowExecutor: func(values []driver.Value) (any, error) {
-		if len(m.key) == 0 {
-			return nil, errors.New("mask() needs a secret key: set " + MaskKeyVariable)
+// surrogateKeys is surrogate_key, once its values are text. Stored keys depend on this formula, so it never changes:
+// each value becomes its length in bytes, a colon and itself, or a dash if NULL, and the key is the first 63 bits of
+// the SHA-256 of those, end to end.
+func surrogateKeys(c *Call) error {
+	var text []byte
+	keys := Results[int64](c)
+	for row := range keys {
+		text = text[:0]
+		for i := range c.Arguments {
+			if c.Arguments[i].IsNull(row) {
+				text = append(text, '-')
+				continue
+			}
+			part := c.Arguments[i].Bytes(row)
+			text = append(append(strconv.AppendInt(text, int64(len(part)), 10), ':'), part...)
 		}
-		text, _ := values[0].(string)
-		digest := hmac.New(sha256.New, m.key)
-		digest.Write([]byte(text))
-		return hex.EncodeToString(digest.Sum(nil)), nil
-	}}
+		digest := sha256.Sum256(text)
+		keys[row] = int64(binary.BigEndian.Uint64(digest[:]) >> 1)
+	}
+	return nil
 }

@@ -1,123 +1,140 @@
 package engine
 
 /*
-void tarnMarked(void *, void *, void *);
-void tarnKey(void *, void *, void *);
+#include <stdlib.h>
+
+void tarnCall(void *, void *, void *);
+void tarnRelease(void *);
 */
 import "C"
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
-	"reflect"
-	"strconv"
+	"runtime/cgo"
+	"sync"
 	"unsafe"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
 )
 
-// The two functions here run for every row of large scans. They are given to DuckDB through its C interface, which
-// hands over whole vectors; through the driver, each value would be boxed.
-
-// handle is the session's connection as the C interface knows it. The driver keeps that to itself.
-func (s *Session) handle() (conn capi.Connection, err error) {
-	err = s.conn.Raw(func(driverConn any) error {
-		conn.Ptr = reflect.ValueOf(driverConn).Elem().FieldByName("conn").FieldByName("Ptr").UnsafePointer()
-		return nil
-	})
-	return conn, err
+// A Function is a SQL function written in Go. It is given whole vectors, from several threads at once, and NULL
+// arguments too.
+type Function struct {
+	Parameters []ValueType
+	More       ValueType // of any number of further arguments, if it has a name
+	Result     ValueType
+	Volatile   bool // it does more than give a result
+	Call       func(*Call) error
 }
 
-func (s *Session) defineNativeFunctions() error {
-	conn, err := s.handle()
-	if err != nil {
-		return err
+// The types that functions commonly take and give. An argument of type Any only tells whether it is NULL.
+var (
+	Any     = ValueType{Name: "ANY"}
+	Boolean = ValueType{Name: "BOOLEAN"}
+	BigInt  = ValueType{Name: "BIGINT"}
+	Varchar = ValueType{Name: "VARCHAR"}
+)
+
+// A Call is one of a Function, for some rows. It must give each of them a result.
+type Call struct {
+	Rows      int
+	Arguments []Vector
+
+	input    capi.DataChunk
+	output   capi.Vector
+	validity []uint64
+}
+
+// Results returns a call's results, to be set. T must be the layout of their type.
+func Results[T any](c *Call) []T { return unsafe.Slice((*T)(capi.VectorGetData(c.output)), c.Rows) }
+
+// SetNull makes a row's result NULL.
+func (c *Call) SetNull(row int) {
+	if c.validity == nil {
+		capi.VectorEnsureValidityWritable(c.output)
+		c.validity = unsafe.Slice((*uint64)(capi.VectorGetValidity(c.output)), (c.Rows+63)/64)
 	}
-	for _, f := range []struct {
-		name       string
-		callback   unsafe.Pointer
-		result     capi.Type
-		parameters []capi.Type // any number of VARCHARs if nil
-	}{
-		{"__tarn_marked", C.tarnMarked, capi.TypeBoolean, []capi.Type{capi.TypeBigInt, capi.TypeUBigInt, capi.TypeBigInt}},
-		{"__tarn_key", C.tarnKey, capi.TypeBigInt, nil},
-	} {
-		function := capi.CreateScalarFunction()
-		withType := func(t capi.Type, set func(capi.ScalarFunction, capi.LogicalType)) {
-			logical := capi.CreateLogicalType(t)
-			set(function, logical)
-			capi.DestroyLogicalType(&logical)
-		}
-		capi.ScalarFunctionSetName(function, f.name)
-		capi.ScalarFunctionSetFunction(function, f.callback)
-		withType(f.result, capi.ScalarFunctionSetReturnType)
-		for _, parameter := range f.parameters {
-			withType(parameter, capi.ScalarFunctionAddParameter)
-		}
-		if f.parameters == nil {
-			withType(capi.TypeVarchar, capi.ScalarFunctionSetVarargs)
-			capi.ScalarFunctionSetSpecialHandling(function) // of NULL
-		}
-		state := capi.RegisterScalarFunction(conn, function)
-		if capi.DestroyScalarFunction(&function); state == capi.StateError {
-			return fmt.Errorf("DuckDB refused to define %s", f.name)
-		}
+	c.validity[row/64] &^= 1 << (row % 64)
+}
+
+// SetText makes a copy of text, which is valid UTF-8, a row's result.
+func (c *Call) SetText(row int, text []byte) {
+	capi.UnsafeVectorAssignStringElementLen(c.output, capi.IdxT(row), text)
+}
+
+// Return makes an argument the result of every row, without copying it.
+func (c *Call) Return(argument int) {
+	capi.VectorReferenceVector(c.output, capi.DataChunkGetVector(c.input, capi.IdxT(argument)))
+}
+
+// Define gives all of the engine's sessions a function, and returns its name. Functions with equal keys are taken to
+// be the same, and only the first is defined. A nil key is equal to no other.
+func (s *Session) Define(key any, function Function) (name string, err error) {
+	define := sync.OnceValues(func() (string, error) {
+		name := s.engine.scratchName()
+		return name, s.register(name, function)
+	})
+	if key != nil {
+		first, _ := s.engine.functions.LoadOrStore(key, define)
+		define = first.(func() (string, error))
+	}
+	return define()
+}
+
+func (s *Session) register(name string, f Function) error {
+	function := capi.CreateScalarFunction()
+	defer capi.DestroyScalarFunction(&function)
+	withType := func(t ValueType, set func(capi.ScalarFunction, capi.LogicalType)) {
+		logical := t.logical()
+		set(function, logical)
+		capi.DestroyLogicalType(&logical)
+	}
+	capi.ScalarFunctionSetName(function, name)
+	capi.ScalarFunctionSetFunction(function, C.tarnCall)
+	capi.ScalarFunctionSetSpecialHandling(function) // of NULL
+	withType(f.Result, capi.ScalarFunctionSetReturnType)
+	for _, parameter := range f.Parameters {
+		withType(parameter, capi.ScalarFunctionAddParameter)
+	}
+	if f.More.Name != "" {
+		withType(f.More, capi.ScalarFunctionSetVarargs)
+	}
+	if f.Volatile {
+		capi.ScalarFunctionSetVolatile(function)
+	}
+	handle := (*cgo.Handle)(C.malloc(C.size_t(unsafe.Sizeof(cgo.Handle(0)))))
+	*handle = cgo.NewHandle(f.Call)
+	capi.ScalarFunctionSetExtraInfo(function, unsafe.Pointer(handle), C.tarnRelease)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conn.Ptr == nil || capi.RegisterScalarFunction(s.conn, function) == capi.StateError {
+		return fmt.Errorf("DuckDB refused to define %s", name)
 	}
 	return nil
 }
 
-func values[T any](vector capi.Vector, count int) []T {
-	return unsafe.Slice((*T)(capi.VectorGetData(vector)), count)
-}
-
-// tarnMarked is __tarn_marked(marking, file_index, file_row_number): see marking.
-//
-//export tarnMarked
-func tarnMarked(info, input, output unsafe.Pointer) {
-	chunk := capi.DataChunk{Ptr: input}
-	count := int(capi.DataChunkGetSize(chunk))
-	if count == 0 {
-		return
-	}
-	found, ok := markings.Load(values[int64](capi.DataChunkGetVector(chunk, 0), count)[0])
-	if !ok {
-		capi.ScalarFunctionSetError(capi.FunctionInfo{Ptr: info}, "no such marking of rows")
-		return
-	}
-	m := found.(marking)
-	files := values[uint64](capi.DataChunkGetVector(chunk, 1), count)
-	rows := values[uint64](capi.DataChunkGetVector(chunk, 2), count)
-	marked := values[bool](capi.Vector{Ptr: output}, count)
-	for i, row := range rows {
-		marked[i] = m.has(files[i], row)
-	}
-}
-
-// tarnKey is surrogate_key, once its values are text. Stored keys depend on this formula, so it never changes: each
-// value becomes its length in bytes, a colon and itself, or a dash if NULL, and the key is the first 63 bits of the
-// SHA-256 of those, end to end.
-//
-//export tarnKey
-func tarnKey(_, input, output unsafe.Pointer) {
-	chunk := capi.DataChunk{Ptr: input}
-	parts := make([]Vector, capi.DataChunkGetColumnCount(chunk))
-	for i := range parts {
-		parts[i].load(capi.DataChunkGetVector(chunk, capi.IdxT(i)))
-	}
-	var text []byte
-	keys := values[int64](capi.Vector{Ptr: output}, int(capi.DataChunkGetSize(chunk)))
-	for row := range keys {
-		text = text[:0]
-		for i := range parts {
-			if parts[i].IsNull(row) {
-				text = append(text, '-')
-				continue
-			}
-			part := parts[i].Bytes(row)
-			text = append(append(strconv.AppendInt(text, int64(len(part)), 10), ':'), part...)
+//export tarnCall
+func tarnCall(infoPointer, input, output unsafe.Pointer) {
+	info := capi.FunctionInfo{Ptr: infoPointer}
+	defer func() {
+		if bug := recover(); bug != nil { // a panic cannot unwind DuckDB's stack
+			capi.ScalarFunctionSetError(info, fmt.Sprint("internal error: ", bug))
 		}
-		digest := sha256.Sum256(text)
-		keys[row] = int64(binary.BigEndian.Uint64(digest[:]) >> 1)
+	}()
+	c := &Call{input: capi.DataChunk{Ptr: input}, output: capi.Vector{Ptr: output}}
+	c.Arguments = make([]Vector, capi.DataChunkGetColumnCount(c.input))
+	if c.Rows = loadChunk(c.input, c.Arguments); c.Rows == 0 {
+		return
 	}
+	call := (*cgo.Handle)(capi.ScalarFunctionGetExtraInfo(info)).Value().(func(*Call) error)
+	if err := call(c); err != nil {
+		capi.ScalarFunctionSetError(info, err.Error())
+	}
+}
+
+//export tarnRelease
+func tarnRelease(handle unsafe.Pointer) {
+	(*cgo.Handle)(handle).Delete()
+	C.free(handle)
 }

@@ -82,8 +82,8 @@ func newNumber(number json.Number) (capi.Value, bool) {
 	whole, fraction, _ := strings.Cut(string(number), ".")
 	if width := len(strings.TrimPrefix(whole, "-")) + len(fraction); width <= maxDecimalDigits {
 		if unscaled, ok := new(big.Int).SetString(whole+fraction, 10); ok {
-			upper, lower := new(big.Int).DivMod(unscaled, new(big.Int).Lsh(big.NewInt(1), 64), new(big.Int))
-			digits := capi.NewHugeInt(lower.Uint64(), upper.Int64())
+			halves := Int128Of(unscaled)
+			digits := capi.NewHugeInt(halves.Lower, halves.Upper)
 			return capi.CreateDecimal(capi.NewDecimal(uint8(width), uint8(len(fraction)), digits)), true
 		}
 	}

@@ -3,11 +3,10 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -36,11 +35,6 @@ func snapshotPosition(snapshot *format.Snapshot, files []format.File) string {
 // many rows are marked, keeps their order, and lets a join's filters through to the scan. An anti join does none of that.
 type marking [][]uint64
 
-var (
-	markings   sync.Map // by id, which is how SQL names one
-	markingIDs atomic.Int64
-)
-
 func (m marking) has(file, row uint64) bool {
 	return file < uint64(len(m)) && row/64 < uint64(len(m[file])) && m[file][row/64]>>(row%64)&1 != 0
 }
@@ -61,10 +55,22 @@ func (e *Engine) mark(rowsByFile ...*roaring64.Bitmap) string {
 			}
 		}
 	}
-	id := markingIDs.Add(1)
-	markings.Store(id, m)
-	e.markings.Store(id, nil)
+	id := e.scratchID.Add(1)
+	e.markings.Store(id, m)
 	return fmt.Sprintf("__tarn_marked(%d, file_index, file_row_number)", id)
+}
+
+// isMarked is __tarn_marked(marking, file_index, file_row_number).
+func (e *Engine) isMarked(c *Call) error {
+	found, ok := e.markings.Load(At[int64](&c.Arguments[0], 0))
+	if !ok {
+		return errors.New("no such marking of rows")
+	}
+	m, files, rows, marked := found.(marking), &c.Arguments[1], &c.Arguments[2], Results[bool](c)
+	for i := range marked {
+		marked[i] = m.has(At[uint64](files, i), At[uint64](rows, i))
+	}
+	return nil
 }
 
 // markDeleted is mark for the files' deletion vectors, which are loaded once for all of an engine's sessions.

@@ -3,24 +3,40 @@ package engine
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"strings"
+	"sync"
 	"time"
+
+	capi "github.com/duckdb/duckdb-go-bindings"
 )
 
 // A Session is one connection, with its own temporary tables and views. It runs one statement at a time.
 // Cancelling a call's context interrupts DuckDB.
+//
+// It speaks to DuckDB's C interface. The database/sql driver prepares each statement before it runs it, which plans a
+// query over Parquet twice, and a small run is mostly planning.
 type Session struct {
 	engine *Engine
-	conn   *sql.Conn
+	mu     sync.Mutex // keeps conn open while it is in use
+	conn   capi.Connection
 }
+
+var errClosed = errors.New("DuckDB has been closed")
 
 // Session opens a connection. That takes well under a millisecond, so each task has its own.
 func (e *Engine) Session(ctx context.Context) (*Session, error) {
-	conn, err := e.db.Conn(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("connect to DuckDB: %w", err)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
 	}
-	return &Session{engine: e, conn: conn}, nil
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	s := &Session{engine: e}
+	if e.database.Ptr == nil || capi.Connect(e.database, &s.conn) == capi.StateError {
+		return nil, errClosed
+	}
+	return s, nil
 }
 
 // UseOnce calls use with a session, and then closes the engine.
@@ -35,53 +51,133 @@ func (e *Engine) UseOnce(ctx context.Context, use func(*Session) error) error {
 }
 
 // Close drops the session's temporary objects.
-func (s *Session) Close() error { return s.conn.Close() }
+func (s *Session) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	capi.Disconnect(&s.conn)
+	return nil
+}
 
 // Location is the engine's time zone.
 func (s *Session) Location() *time.Location { return s.engine.location }
 
-// starting comes before every statement, and done after.
-func (s *Session) starting(ctx context.Context, statement string) (done func()) {
-	s.defineMacrosFor(ctx, statement)
-	return trace(statement)
+// send hands a statement to DuckDB through call, which returns DuckDB's complaint if there is one.
+func (s *Session) send(ctx context.Context, statement string, call func() (complaint string)) error {
+	if strings.ContainsRune(statement, 0) {
+		return &Error{Kind: "Parser", Message: "SQL cannot hold a NUL character"}
+	} else if err := s.engine.defineMacrosFor(ctx, statement); err != nil {
+		return err
+	}
+	return s.sendAsItIs(ctx, statement, call)
+}
+
+func (s *Session) sendAsItIs(ctx context.Context, statement string, call func() (complaint string)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if s.conn.Ptr == nil {
+		return errClosed
+	}
+	defer trace(statement)()
+	defer interruptOn(ctx, s.conn)()
+	return reported(ctx, call())
+}
+
+// interruptOn interrupts DuckDB from when ctx is done until stop is called. Once is not enough: DuckDB forgets an
+// interrupt that comes just before a statement starts.
+func interruptOn(ctx context.Context, conn capi.Connection) (stop func()) {
+	finished, stopped := make(chan struct{}), make(chan struct{})
+	cancel := context.AfterFunc(ctx, func() {
+		defer close(stopped)
+		for {
+			capi.Interrupt(conn)
+			select {
+			case <-finished:
+				return
+			case <-time.After(5 * time.Millisecond):
+			}
+		}
+	})
+	return func() {
+		if close(finished); !cancel() {
+			<-stopped
+		}
+	}
+}
+
+// running is the call that runs a statement to its end. The result must be destroyed even if it fails.
+func (s *Session) running(statement string, result *capi.Result) func() string {
+	return func() string {
+		if capi.Query(s.conn, statement, result) == capi.StateError {
+			return capi.ResultError(result)
+		}
+		return ""
+	}
 }
 
 // Exec runs one or more statements. DuckDB's own complaints come back as *Error, here and from every other method.
-func (s *Session) Exec(ctx context.Context, statement string, args ...any) error {
-	defer s.starting(ctx, statement)()
-	_, err := s.conn.ExecContext(ctx, statement, args...)
-	return translate(ctx, err)
+func (s *Session) Exec(ctx context.Context, statement string) error {
+	var result capi.Result
+	defer capi.DestroyResult(&result)
+	return s.send(ctx, statement, s.running(statement, &result))
 }
 
-// Query runs a statement to its end and returns its rows.
-func (s *Session) Query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	defer s.starting(ctx, query)()
-	rows, err := s.conn.QueryContext(ctx, query, args...)
-	return rows, translate(ctx, err)
-}
-
-// Row scans the first row of a query into dest.
-func (s *Session) Row(ctx context.Context, query string, dest ...any) error {
-	defer s.starting(ctx, query)()
-	return translate(ctx, s.conn.QueryRowContext(ctx, query).Scan(dest...))
-}
-
-// Each scans every row of a query into dest, and calls visit after each.
-func (s *Session) Each(ctx context.Context, query string, visit func() error, dest ...any) error {
-	rows, err := s.Query(ctx, query)
-	if err != nil {
+// Chunks runs a query to its end, and then shows its rows to visit, some at a time.
+func (s *Session) Chunks(ctx context.Context, query string, visit func(columns []Vector, rows int) error) error {
+	var result capi.Result
+	defer capi.DestroyResult(&result)
+	if err := s.send(ctx, query, s.running(query, &result)); err != nil {
 		return err
 	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := rows.Scan(dest...); err != nil {
-			return err
+	columns := NewVectors(resultColumns(&result))
+	var chunk capi.DataChunk
+	defer capi.DestroyDataChunk(&chunk)
+	for ctx.Err() == nil {
+		capi.DestroyDataChunk(&chunk)
+		if chunk = capi.FetchChunk(result); chunk.Ptr == nil {
+			return nil
 		}
-		if err := visit(); err != nil {
+		if err := visit(columns, loadChunk(chunk, columns)); err != nil {
 			return err
 		}
 	}
-	return translate(ctx, rows.Err())
+	return context.Cause(ctx)
+}
+
+// Each scans every row of a query into dest, as database/sql would, and calls visit after each. The columns may be
+// integers, doubles, booleans, text, and lists of those.
+func (s *Session) Each(ctx context.Context, query string, visit func() error, dest ...any) error {
+	return s.Chunks(ctx, query, func(columns []Vector, rows int) error {
+		if len(columns) != len(dest) {
+			return fmt.Errorf("a query has %d columns, and %d were expected", len(columns), len(dest))
+		}
+		for row := range rows {
+			for i := range columns {
+				if err := columns[i].scan(row, dest[i]); err != nil {
+					return fmt.Errorf("read column %d of a query: %w", i+1, err)
+				}
+			}
+			if err := visit(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+var errFirstRow = errors.New("the first row has been read")
+
+// Row scans the first row of a query into dest, or returns sql.ErrNoRows.
+func (s *Session) Row(ctx context.Context, query string, dest ...any) error {
+	switch err := s.Each(ctx, query, func() error { return errFirstRow }, dest...); {
+	case errors.Is(err, errFirstRow):
+		return nil
+	case err == nil:
+		return sql.ErrNoRows
+	default:
+		return err
+	}
 }
 
 // Materialize stores a query's rows in a new temporary table, and returns its name, ready to use in SQL.
@@ -98,7 +194,7 @@ func (s *Session) Share(ctx context.Context, query string) (table string, rows i
 	return table, rows, err
 }
 
-// scratchName is unique within the engine, and no project can give it to a table.
+// scratchName is unique within the engine, and no project can give it to a table or a function.
 func (e *Engine) scratchName() string { return fmt.Sprintf("__tarn_%d", e.scratchID.Add(1)) }
 
 // A Column is a column of a query's result.

@@ -2,16 +2,12 @@ package engine
 
 import (
 	"context"
-	"strings"
-	"time"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
-	"github.com/duckdb/duckdb-go/v2"
 )
 
-// A Statement is a prepared statement whose rows arrive a chunk at a time, where Session.Query would first gather
-// them all. The driver has no such call, so this goes through DuckDB's C interface. Until it is closed, its session
-// must do nothing else.
+// A Statement is a prepared statement whose rows arrive a chunk at a time, where Session.Chunks would first gather
+// them all. Until it is closed, its session must do nothing else.
 type Statement struct {
 	conn     capi.Connection
 	prepared capi.PreparedStatement
@@ -22,47 +18,18 @@ type Statement struct {
 
 // Prepare binds one statement without running it.
 func (s *Session) Prepare(ctx context.Context, text string) (*Statement, error) {
-	if strings.ContainsRune(text, 0) {
-		return nil, &Error{Kind: "Parser", Message: "SQL cannot hold a NUL character"}
-	}
-	defer s.starting(ctx, text)()
-	conn, err := s.handle()
+	statement := &Statement{}
+	err := s.send(ctx, text, func() string {
+		if statement.conn = s.conn; capi.Prepare(s.conn, text, &statement.prepared) == capi.StateError {
+			return capi.PrepareError(statement.prepared)
+		}
+		return ""
+	})
 	if err != nil {
+		statement.Close()
 		return nil, err
 	}
-	statement := &Statement{conn: conn}
-	defer statement.interruptOn(ctx)()
-	if capi.Prepare(statement.conn, text, &statement.prepared) == capi.StateError {
-		defer statement.Close()
-		return nil, reported(ctx, capi.PrepareError(statement.prepared))
-	}
 	return statement, nil
-}
-
-func reported(ctx context.Context, message string) error {
-	return translate(ctx, &duckdb.Error{Msg: message})
-}
-
-// interruptOn interrupts DuckDB from when ctx is done until stop is called. Once is not enough: DuckDB forgets an
-// interrupt that comes just before a statement starts.
-func (s *Statement) interruptOn(ctx context.Context) (stop func()) {
-	finished, stopped := make(chan struct{}), make(chan struct{})
-	cancel := context.AfterFunc(ctx, func() {
-		defer close(stopped)
-		for {
-			capi.Interrupt(s.conn)
-			select {
-			case <-finished:
-				return
-			case <-time.After(5 * time.Millisecond):
-			}
-		}
-	})
-	return func() {
-		if close(finished); !cancel() {
-			<-stopped
-		}
-	}
 }
 
 // IsQuery reports whether the statement is a SELECT, in any of its spellings. One may still hold a write, in a CTE.
@@ -78,11 +45,7 @@ func (s *Statement) IsExplain() bool {
 // Columns describes the result. Before Start, it returns nil if that depends on the values of parameters.
 func (s *Statement) Columns() []Member {
 	if s.result != nil {
-		columns := make([]Member, capi.ColumnCount(s.result))
-		for i := range capi.IdxT(len(columns)) {
-			columns[i] = Member{capi.ColumnName(s.result, i), takeType(capi.ColumnLogicalType(s.result, i))}
-		}
-		return columns
+		return resultColumns(s.result)
 	}
 	columns := make([]Member, capi.PreparedStatementColumnCount(s.prepared))
 	for i := range capi.IdxT(len(columns)) {
@@ -95,12 +58,20 @@ func (s *Statement) Columns() []Member {
 	return columns
 }
 
+func resultColumns(result *capi.Result) []Member {
+	columns := make([]Member, capi.ColumnCount(result))
+	for i := range capi.IdxT(len(columns)) {
+		columns[i] = Member{capi.ColumnName(result, i), takeType(capi.ColumnLogicalType(result, i))}
+	}
+	return columns
+}
+
 // Start runs the statement as far as its first rows. It is called once.
 func (s *Statement) Start(ctx context.Context, params Params) error {
 	if err := params.bind(s.prepared); err != nil {
 		return err
 	}
-	defer s.interruptOn(ctx)()
+	defer interruptOn(ctx, s.conn)()
 	s.result = &capi.Result{}
 	if capi.ExecutePreparedStreaming(s.prepared, s.result) == capi.StateError {
 		return reported(ctx, capi.ResultError(s.result))
@@ -115,19 +86,13 @@ func (s *Statement) Next(ctx context.Context, vectors []Vector) (rows int, err e
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}
-	defer s.interruptOn(ctx)()
+	defer interruptOn(ctx, s.conn)()
 	capi.DestroyDataChunk(&s.chunk)
 	if s.chunk = capi.FetchChunk(*s.result); s.chunk.Ptr == nil {
 		s.running = false
-		if message := capi.ResultError(s.result); message != "" {
-			return 0, reported(ctx, message)
-		}
-		return 0, nil
+		return 0, reported(ctx, capi.ResultError(s.result))
 	}
-	for i := range vectors {
-		vectors[i].load(capi.DataChunkGetVector(s.chunk, capi.IdxT(i)))
-	}
-	return int(capi.DataChunkGetSize(s.chunk)), nil
+	return loadChunk(s.chunk, vectors), nil
 }
 
 // Close abandons whatever rows are left.

@@ -2,6 +2,9 @@ package engine
 
 import (
 	"fmt"
+	"iter"
+	"math/big"
+	"math/bits"
 	"regexp"
 	"unsafe"
 
@@ -79,6 +82,19 @@ func takeType(logical capi.LogicalType) ValueType {
 	return t
 }
 
+// logical is the reverse of takeType, for a type that is not nested. The caller frees it.
+func (t ValueType) logical() capi.LogicalType {
+	if t.Name == "DECIMAL" {
+		return capi.CreateDecimalType(uint8(t.Precision), uint8(t.Scale))
+	}
+	for id, name := range typeNames {
+		if name == t.Name {
+			return capi.CreateLogicalType(id)
+		}
+	}
+	return capi.CreateLogicalType(capi.TypeAny)
+}
+
 var plainName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // String spells the type for people.
@@ -131,6 +147,14 @@ func NewVectors(columns []Member) []Vector {
 	return vectors
 }
 
+// loadChunk points vectors at a chunk's columns, and returns how many rows those have.
+func loadChunk(chunk capi.DataChunk, vectors []Vector) (rows int) {
+	for i := range vectors {
+		vectors[i].load(capi.DataChunkGetVector(chunk, capi.IdxT(i)))
+	}
+	return int(capi.DataChunkGetSize(chunk))
+}
+
 func (v *Vector) load(vector capi.Vector) {
 	v.validity = capi.VectorGetValidity(vector)
 	loadFields := func(fields capi.Vector, first int) {
@@ -157,6 +181,19 @@ func (v *Vector) load(vector capi.Vector) {
 	}
 }
 
+// Nulls yields those of the first so many rows that are NULL.
+func (v *Vector) Nulls(rows int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for first := 0; v.validity != nil && first < rows; first += 64 {
+			for nulls := ^*(*uint64)(unsafe.Add(v.validity, first/8)); nulls != 0; nulls &= nulls - 1 {
+				if row := first + bits.TrailingZeros64(nulls); row >= rows || !yield(row) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // IsNull reports whether a row has no value. Nothing else may be asked of such a row.
 func (v *Vector) IsNull(row int) bool {
 	return v.validity != nil && *(*uint64)(unsafe.Add(v.validity, row/64*8))&(1<<(row%64)) == 0
@@ -166,6 +203,18 @@ func (v *Vector) IsNull(row int) bool {
 func At[T any](v *Vector, row int) T {
 	var value T
 	return *(*T)(unsafe.Add(v.data, uintptr(row)*unsafe.Sizeof(value)))
+}
+
+// Int128 is the layout of a HUGEINT, and of a DECIMAL of over 18 digits.
+type Int128 struct {
+	Lower uint64
+	Upper int64
+}
+
+// Int128Of returns the layout of a number that fits it.
+func Int128Of(number *big.Int) Int128 {
+	upper, lower := new(big.Int).DivMod(number, new(big.Int).Lsh(big.NewInt(1), 64), new(big.Int))
+	return Int128{lower.Uint64(), upper.Int64()}
 }
 
 // Bytes returns a row's text, which is valid only as long as the vector.

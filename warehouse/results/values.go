@@ -62,8 +62,6 @@ func (vs values) appendText(out []byte, v *engine.Vector, row int) []byte {
 	return vs.appendJSON(out, v, row)
 }
 
-type int128 struct{ lower, upper uint64 }
-
 func appendNumber(out []byte, v *engine.Vector, row int) []byte {
 	switch v.Type.Name {
 	case "TINYINT":
@@ -83,7 +81,7 @@ func appendNumber(out []byte, v *engine.Vector, row int) []byte {
 	case "UBIGINT":
 		return strconv.AppendUint(out, engine.At[uint64](v, row), 10)
 	case "HUGEINT", "UHUGEINT":
-		return appendInt128(out, engine.At[int128](v, row), v.Type.Name == "HUGEINT")
+		return appendInt128(out, engine.At[engine.Int128](v, row), v.Type.Name == "HUGEINT")
 	case "FLOAT":
 		return appendFloat(out, float64(engine.At[float32](v, row)), 32)
 	case "DOUBLE":
@@ -92,15 +90,15 @@ func appendNumber(out []byte, v *engine.Vector, row int) []byte {
 	return appendDecimal(out, v, row)
 }
 
-func appendInt128(out []byte, value int128, signed bool) []byte {
-	if signed && int64(value.upper) == int64(value.lower)>>63 {
-		return strconv.AppendInt(out, int64(value.lower), 10)
+func appendInt128(out []byte, value engine.Int128, signed bool) []byte {
+	if signed && value.Upper == int64(value.Lower)>>63 {
+		return strconv.AppendInt(out, int64(value.Lower), 10)
 	}
-	wide := new(big.Int).SetUint64(value.upper)
+	wide := new(big.Int).SetUint64(uint64(value.Upper))
 	if signed {
-		wide.SetInt64(int64(value.upper))
+		wide.SetInt64(value.Upper)
 	}
-	return wide.Lsh(wide, 64).Add(wide, new(big.Int).SetUint64(value.lower)).Append(out, 10)
+	return wide.Lsh(wide, 64).Add(wide, new(big.Int).SetUint64(value.Lower)).Append(out, 10)
 }
 
 // appendFloat gives the fewest digits that read back as the same value.
@@ -126,7 +124,7 @@ func appendDecimal(out []byte, v *engine.Vector, row int) []byte {
 	case precision <= 18:
 		out = strconv.AppendInt(out, engine.At[int64](v, row), 10)
 	default:
-		out = appendInt128(out, engine.At[int128](v, row), true)
+		out = appendInt128(out, engine.At[engine.Int128](v, row), true)
 	}
 	if v.Type.Scale == 0 {
 		return out

@@ -138,7 +138,7 @@ func newlyDeleted(
 // Text is the quickest way to hand DuckDB many numbers. The bounds let it pass over row groups.
 const deleteRows = `
 	delete from {table} where __tarn_file = {file} and __tarn_row between {first} and {last}
-		and __tarn_row in (select unnest(string_split($1, ','))::bigint)`
+		and __tarn_row in (select unnest(string_split({rows}, ','))::bigint)`
 
 func (p *patch) apply(ctx context.Context, s *engine.Session, table string, f *file) error {
 	number := func(n uint64) string { return fmt.Sprint(n) }
@@ -158,8 +158,9 @@ func (p *patch) apply(ctx context.Context, s *engine.Session, table string, f *f
 		}
 		holes := engine.Holes{
 			"table": table, "file": number(id), "first": number(rows.Minimum()), "last": number(rows.Maximum()),
+			"rows": engine.Literal(engine.Join(rows.ToArray(), ",", number)),
 		}
-		if err := s.Exec(ctx, engine.SQL(deleteRows, holes), engine.Join(rows.ToArray(), ",", number)); err != nil {
+		if err := s.Exec(ctx, engine.SQL(deleteRows, holes)); err != nil {
 			return err
 		}
 	}

@@ -4,34 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"tarn/pipeline/spelling"
-	"tarn/warehouse/engine"
 )
-
-// The slow path of a cast is in Go. Both functions take a value's text and a style, as style.String writes it.
-const (
-	respellFunction = "__tarn_respell" // the spelling that DuckDB casts exactly, or NULL
-	faultFunction   = "__tarn_fault"   // why there is none, or NULL
-)
-
-func defineFunctions(s *engine.Session) error {
-	return errors.Join(
-		s.Define(respellFunction, func(text, style string) (string, bool) {
-			plain, err := parseStyle(style).respell(text)
-			return plain, err == nil
-		}),
-		s.Define(faultFunction, func(text, style string) (string, bool) {
-			_, err := parseStyle(style).respell(text)
-			return fmt.Sprint(err), err != nil
-		}),
-	)
-}
 
 // style is all that decides what a text means for a column.
 type style struct {
@@ -74,60 +54,40 @@ func unscaledUnit(hints spelling.Hints) string {
 	return maybeUnscaled
 }
 
-func (s style) String() string {
-	return fmt.Sprintf("%s %d %d %d %d %s %t %s %s",
-		s.kind, s.scale, s.sent, s.separator, s.order, s.unit, s.debezium, s.from, s.to)
-}
-
-var styles sync.Map // text → *style
-
-func parseStyle(text string) *style {
-	if known, ok := styles.Load(text); ok {
-		return known.(*style)
-	}
-	var s style
-	var from, to string
-	// What String did not write gives the zero style, which reads nothing.
-	_, _ = fmt.Sscan(text, &s.kind, &s.scale, &s.sent, &s.separator, &s.order, &s.unit, &s.debezium, &from, &to)
-	s.from, _ = spelling.LoadZone(from)
-	s.to, _ = spelling.LoadZone(to)
-	if s.from == nil || s.to == nil {
-		s = style{}
-	}
-	styles.Store(strings.Clone(text), &s)
-	return &s
-}
-
-func (s *style) respell(text string) (string, error) {
+// fault says why text has no value in the style, if it has none.
+func (s *style) fault(text string) (err error) {
 	switch s.kind {
 	case asExact:
-		return s.exact(text)
+		_, err = s.exact(text)
 	case asFloat:
-		return s.float(text)
-	case asBoolean:
-		value, err := spelling.Boolean(text)
-		return strconv.FormatBool(value), err
-	case asOp:
-		return isDelete(text)
-	case asDate, asTimestamp, asInstant:
-		return s.moment(text)
+		_, err = s.float(text)
+	case asBoolean, asOp:
+		_, err = s.truth(text)
 	case asOrdinal:
-		return s.ordinal(text)
+		_, err = s.ordinal(text)
+	default:
+		_, err = s.moment(text)
 	}
-	return "", spelling.Fault("is not valid for its type")
+	return err
 }
 
-func isDelete(op string) (string, error) {
-	switch strings.ToLower(strings.TrimSpace(op)) {
+// truth reads a boolean, or whether an operation is a delete.
+func (s *style) truth(text string) (bool, error) {
+	if s.kind == asBoolean {
+		return spelling.Boolean(text)
+	} else if text == "I" || text == "U" { // spares most events a copy in lower case
+		return false, nil
+	}
+	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "i", "u", "c", "r", "insert", "update", "upsert", "create", "read":
-		return "false", nil
+		return false, nil
 	case "d", "delete":
-		return "true", nil
+		return true, nil
 	}
-	return "", spelling.Fault("is not one of I, U, D, c, r, insert, update and delete")
+	return false, spelling.Fault("is not one of I, U, D, c, r, insert, update and delete")
 }
 
-func (s *style) exact(text string) (string, error) {
+func (s *style) exact(text string) (spelling.Number, error) {
 	n, err := spelling.ParseNumber(text, s.separator)
 	if s.unit == allUnscaled || s.unit == someUnscaled && strings.HasSuffix(text, "=") ||
 		s.unit == maybeUnscaled && spelling.OnlyBase64([]byte(text)) {
@@ -140,62 +100,81 @@ func (s *style) exact(text string) (string, error) {
 		n = n.WithoutNoise()
 	}
 	switch {
-	case err != nil:
-		return "", err
-	case n.Scale() > s.scale && s.scale == 0:
-		return "", spelling.Fault("is not a whole number")
-	case n.Scale() > s.scale:
-		return "", spelling.Fault(fmt.Sprintf("has more than %d decimal places", s.scale))
+	case err != nil || n.Scale() <= s.scale:
+		return n, err
+	case s.scale == 0:
+		return n, spelling.Fault("is not a whole number")
 	}
-	return n.String(), nil
+	return n, spelling.Fault(fmt.Sprintf("has more than %d decimal places", s.scale))
 }
 
-func (s *style) float(text string) (string, error) {
-	switch word := strings.ToLower(strings.TrimSpace(text)); strings.TrimLeft(word, "+-") {
-	case "nan", "inf", "infinity":
-		return word, nil
+func (s *style) float(text string) (float64, error) {
+	switch word := strings.ToLower(strings.TrimSpace(text)); word {
+	case "nan", "+nan", "-nan":
+		return math.NaN(), nil
+	case "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity":
+		return strconv.ParseFloat(word, s.scale)
 	}
 	n, err := spelling.ParseNumber(text, s.separator)
 	if err != nil {
-		return "", err
+		return 0, err
 	}
 	plain := n.String()
 	held, err := strconv.ParseFloat(plain, s.scale)
 	if err != nil {
-		return "", spelling.Fault("is too large for a float")
+		return 0, spelling.Fault("is too large for a float")
+	} else if s.scale == 64 && n.Scale() > 0 {
+		return held, nil
 	}
 	// A fraction's digits past the fifteenth are noise, but those of a long whole number tell one id from another.
 	wide, _ := strconv.ParseFloat(plain, 64)
 	shortest := strconv.FormatFloat(held, 'f', -1, s.scale)
 	if shortest != plain && strconv.FormatFloat(held, 'f', 0, 64) != plain && (held != wide || n.Scale() == 0) {
-		return "", spelling.Fault("has more digits than a float keeps")
+		return 0, spelling.Fault("has more digits than a float keeps")
 	}
-	return plain, nil
+	return held, nil
 }
 
-func (s *style) moment(text string) (string, error) {
+// moment returns the microseconds since 1970 that the style's type stores: of an instant, or else by the wall clock.
+func (s *style) moment(text string) (int64, error) {
 	t, err := s.parseTime(text)
-	if err != nil {
-		return "", err
-	}
-	const layout = "2006-01-02 15:04:05.999999"
-	moment := t.Time
-	if !t.Zoned && t.HasClock && s.from != s.to && s.kind != asDate || !t.Zoned && s.kind == asInstant {
-		moment, t.Zoned = spelling.InZone(moment, s.from), true
-	}
 	switch {
-	case moment.Nanosecond()%1000 != 0:
-		return "", spelling.Fault("is finer than the microseconds that a timestamp keeps; cut it short with expr")
-	case s.kind == asDate && (moment.Hour()+moment.Minute()+moment.Second()+moment.Nanosecond() != 0):
-		return "", spelling.Fault("has a time of day, which a date would lose")
+	case err != nil:
+		return 0, err
+	case t.Nanosecond()%1000 != 0:
+		return 0, spelling.Fault("is finer than the microseconds that a timestamp keeps; cut it short with expr")
+	case s.kind == asDate && t.Hour()+t.Minute()+t.Second()+t.Nanosecond() != 0:
+		return 0, spelling.Fault("has a time of day, which a date would lose")
 	case s.kind == asDate:
-		return moment.Format(time.DateOnly), nil
-	case s.kind == asInstant:
-		return moment.UTC().Format(layout), nil
+		return wallMicros(t.Time), nil
 	case t.Zoned:
-		return moment.In(s.to).Format(layout), nil
+		return s.ofInstant(t.UnixMicro()), nil
+	case t.HasClock || s.kind == asInstant:
+		return s.ofWall(t.UnixMicro()), nil
 	}
-	return moment.Format(layout), nil
+	return t.UnixMicro(), nil
+}
+
+// ofWall turns a time in the source's zone into the column's kind of time.
+func (s *style) ofWall(micros int64) int64 {
+	if s.kind == asTimestamp && s.from == s.to {
+		return micros
+	} else if s.from != time.UTC {
+		micros = spelling.InZone(time.UnixMicro(micros).UTC(), s.from).UnixMicro()
+	}
+	return s.ofInstant(micros)
+}
+
+func (s *style) ofInstant(micros int64) int64 {
+	if s.kind == asInstant || s.to == time.UTC {
+		return micros
+	}
+	return wallMicros(time.UnixMicro(micros).In(s.to))
+}
+
+func wallMicros(t time.Time) int64 {
+	_, offset := t.Zone()
+	return t.UnixMicro() + int64(offset)*microsPerSecond
 }
 
 func (s *style) parseTime(text string) (spelling.Time, error) {
@@ -231,23 +210,24 @@ var (
 )
 
 // ordinal reads a number or a log position as itself, and a time as its seconds since 1970.
-func (s *style) ordinal(text string) (string, error) {
+func (s *style) ordinal(text string) (spelling.Number, error) {
 	if n, err := spelling.ParseNumber(text, s.separator); err == nil && n.Scale() <= ordinalScale {
-		return n.String(), nil
+		return n, nil
 	}
 	if parts := logPosition.FindStringSubmatch(text); parts != nil && !monthAndYear.MatchString(text) {
 		position, err := strconv.ParseUint(fmt.Sprintf("%s%08s", parts[1], parts[2]), 16, 64)
-		return strconv.FormatUint(position, 10), err
+		return spelling.Number{Whole: strconv.FormatUint(position, 10)}, err
 	}
 	t, err := spelling.ParseTime(text, s.order)
 	if errors.Is(err, spelling.ErrAmbiguousDate) {
-		return "", err
+		return spelling.Number{}, err
 	} else if err != nil {
-		return "", spelling.Fault("is neither a number nor a time; to order it as text, declare it under columns")
+		return spelling.Number{}, spelling.Fault("is neither a number nor a time; to order it as text, declare it under columns")
 	}
 	if !t.Zoned {
 		t.Time = spelling.InZone(t.Time, s.from)
 	}
 	const before1970 = 100_000_000_000 // keeps every year's count positive
-	return fmt.Sprintf("%d.%09d", t.Unix()+before1970, t.Nanosecond()), nil
+	seconds := strconv.FormatInt(t.Unix()+before1970, 10)
+	return spelling.Number{Whole: seconds, Fraction: fmt.Sprintf("%09d", t.Nanosecond())}, nil
 }
