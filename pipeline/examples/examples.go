@@ -70,5 +70,5 @@ func copyFile(example fs.FS, path, target string) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
 		return err
 	}
-	return os.WriteFile(target, content, 0o666)
+	return os.WriteFile(target, append([]byte(project.SchemaLine(path)), content...), 0o666)
 }

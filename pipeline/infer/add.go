@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -70,7 +69,10 @@ func Add(
 		}
 		taken[proposal.Name] = true
 		file := path.Join("sources", proposal.Name+".yml")
-		if err := writeNew(p.Path(file), proposal.YAML(proposal.Path(p.Dir, request.Patterns))); err != nil {
+		text := project.SchemaLine(file) + proposal.YAML(proposal.Path(p.Dir, request.Patterns))
+		if err := project.WriteNew(p.Path(file), text); errors.Is(err, fs.ErrExist) {
+			return added, left, Mistake{fmt.Errorf("%s exists already: choose another name with --name", file)}
+		} else if err != nil {
 			return added, left, err
 		}
 		added = append(added, Added{proposal, file})
@@ -127,18 +129,4 @@ func gather(p *project.Project, request *Request) (files []bronze.Arrival, left 
 		return reason != ""
 	})
 	return files, left, nil
-}
-
-func writeNew(name, text string) error {
-	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if errors.Is(err, fs.ErrExist) {
-		return Mistake{fmt.Errorf("%s exists already: choose another name with --name", name)}
-	} else if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	return errors.Join(err, file.Close())
 }

@@ -40,6 +40,7 @@ type Column struct {
 	Format, Expr string
 	NullValues   []string
 	Optional     bool
+	personal     bool // by its looks
 	comments     []string
 }
 

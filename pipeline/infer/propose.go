@@ -121,7 +121,8 @@ func (p *proposer) column(c *profile, name string) Column {
 		}
 	}
 	if looksPersonal(name) || c.emails > 0 && 2*c.emails > c.texts {
-		column.comments = append(column.comments, "likely personal: add pii: true to keep it out of gold")
+		column.personal = true
+		column.comments = append(column.comments, "likely personal: true keeps it out of gold")
 	}
 	return column
 }

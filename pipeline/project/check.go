@@ -10,18 +10,29 @@ import (
 // A Check is a test of a whole table. Exactly one of its kinds is set. Once it is loaded, Kind names that one, and
 // Columns and CheckOptions hold what was written inside it or beside it.
 type Check struct {
-	NotNull        *ColumnCheck    `yaml:"not_null"`
-	Unique         *ColumnCheck    `yaml:"unique"`
-	Range          *RangeCheck     `yaml:"range"`
-	AcceptedValues *ValuesCheck    `yaml:"accepted_values"`
-	References     *ReferenceCheck `yaml:"references"`
-	Expect         *SQLCheck       `yaml:"expect"`
-	Freshness      *FreshnessCheck `yaml:"freshness"`
-	RowCount       *RowCountCheck  `yaml:"row_count"`
-	Drift          *DriftCheck     `yaml:"drift"`
-	Reconcile      *ReconcileCheck `yaml:"reconcile"`
-	SQL            *SQLCheck       `yaml:"sql"`
-	CheckOptions   `yaml:",inline"`
+	// Fails a row with a NULL in any of the columns.
+	NotNull *ColumnCheck `yaml:"not_null"`
+	// Fails a row that repeats another in the columns together.
+	Unique *ColumnCheck `yaml:"unique"`
+	// Fails a value outside inclusive bounds.
+	Range *RangeCheck `yaml:"range"`
+	// Fails any value that is not listed.
+	AcceptedValues *ValuesCheck `yaml:"accepted_values"`
+	// Fails a value that another table lacks.
+	References *ReferenceCheck `yaml:"references"`
+	// Fails a row for which a SQL condition is false.
+	Expect *SQLCheck `yaml:"expect"`
+	// Fails if a column's newest value is too old.
+	Freshness *FreshnessCheck `yaml:"freshness"`
+	// Fails if the table's size is out of bounds, or changed unusually.
+	RowCount *RowCountCheck `yaml:"row_count"`
+	// Fails if new values are distributed unlike the earlier ones.
+	Drift *DriftCheck `yaml:"drift"`
+	// Fails a row in which two queries' results differ.
+	Reconcile *ReconcileCheck `yaml:"reconcile"`
+	// Fails each row that a query returns.
+	SQL          *SQLCheck `yaml:"sql"`
+	CheckOptions `yaml:",inline"`
 
 	Kind    string // empty if the check has a mistake
 	Columns []string
@@ -32,79 +43,79 @@ type Check struct {
 
 // CheckOptions are what every kind of check takes.
 type CheckOptions struct {
-	Name        string     `yaml:"name"`
-	Description string     `yaml:"description"`
-	OnFail      string     `yaml:"on_fail" oneof:"fail warn"`
-	Tolerate    *Tolerance `yaml:"tolerate"`
-	Tolerance   *Tolerance `yaml:"tolerance"` // another word for it
+	Name        string     `yaml:"name"`                      // the check is TABLE.NAME
+	Description string     `yaml:"description"`               // shown when it fails: what to do, or whom to ask
+	OnFail      string     `yaml:"on_fail" oneof:"fail warn"` // fail closes the gate; warn only reports
+	Tolerate    *Tolerance `yaml:"tolerate"`                  // how many rows may fail: 25, or 0.5%
+	Tolerance   *Tolerance `yaml:"tolerance"`                 // another word for tolerate
 }
 
 // A ColumnCheck is about some columns, which may be written in its place.
 type ColumnCheck struct {
-	Columns      []string `yaml:"columns,shorthand"`
-	Column       []string `yaml:"column"`
+	Columns      []string `yaml:"columns,shorthand"` // the columns to test
+	Column       []string `yaml:"column"`            // the column to test
 	CheckOptions `yaml:",inline"`
 }
 
 // A RangeCheck bounds values, inclusively. The bounds are written as values of the column's type.
 type RangeCheck struct {
 	ColumnCheck `yaml:",inline"`
-	Min         *string `yaml:"min"`
-	Max         *string `yaml:"max"`
+	Min         *string `yaml:"min"` // the lowest value that passes
+	Max         *string `yaml:"max"` // the highest value that passes
 }
 
 // A ValuesCheck lists what a column may hold.
 type ValuesCheck struct {
 	ColumnCheck `yaml:",inline"`
-	Values      []string `yaml:"values"`
+	Values      []string `yaml:"values"` // those that pass; letter case counts
 }
 
 // A ReferenceCheck requires each value to be in another table.
 type ReferenceCheck struct {
 	ColumnCheck `yaml:",inline"`
-	Table       string   `yaml:"table"`
-	Key         []string `yaml:"key"` // of Table
-	To          string   `yaml:"to"`  // TABLE or TABLE.COLUMN, in place of those two
+	Table       string   `yaml:"table"` // the table that must have each value
+	Key         []string `yaml:"key"`   // its columns; by default those of the same names, or its key
+	To          string   `yaml:"to"`    // TABLE or TABLE.COLUMN, in place of table and key
 }
 
 // A SQLCheck is a predicate or a query.
 type SQLCheck struct {
-	SQL          string `yaml:"sql,shorthand"`
-	Query        string `yaml:"query"` // another word for it
+	SQL          string `yaml:"sql,shorthand"` // the condition or the query
+	Query        string `yaml:"query"`         // another word for sql
 	CheckOptions `yaml:",inline"`
 }
 
 // A FreshnessCheck bounds the age of a column's newest value.
 type FreshnessCheck struct {
 	ColumnCheck `yaml:",inline"`
-	Within      Duration `yaml:"within"`
+	Within      Duration `yaml:"within"` // how old the newest value may be, such as 2d
 }
 
 // A RowCountCheck bounds a table's size or, without bounds, compares its changes with earlier ones.
 type RowCountCheck struct {
 	Word         string     `yaml:",shorthand" oneof:"anomaly"`
-	Min          *int64     `yaml:"min"`
-	Max          *int64     `yaml:"max"`
-	Anomaly      bool       `yaml:"anomaly"`
-	Deviations   float64    `yaml:"deviations"`
-	MaxChange    *Tolerance `yaml:"max_change"`
+	Min          *int64     `yaml:"min"`        // the fewest rows that pass
+	Max          *int64     `yaml:"max"`        // the most rows that pass
+	Anomaly      bool       `yaml:"anomaly"`    // compares each change in size with the last 30
+	Deviations   float64    `yaml:"deviations"` // how far from their median is unusual; 4 by default
+	MaxChange    *Tolerance `yaml:"max_change"` // the largest change in size that passes: 500, or 20%
 	CheckOptions `yaml:",inline"`
 }
 
 // A DriftCheck compares the distribution of a column's new values with that of the earlier ones.
 type DriftCheck struct {
 	ColumnCheck `yaml:",inline"`
-	Max         float64 `yaml:"max"` // population stability index
-	MinRows     int64   `yaml:"min_rows"`
+	Max         float64 `yaml:"max"`      // the highest population stability index that passes; 0.25 by default
+	MinRows     int64   `yaml:"min_rows"` // how many new rows to wait for; 100 by default
 }
 
 // A ReconcileCheck requires two queries to give the same rows.
 type ReconcileCheck struct {
-	Queries      []string `yaml:"queries,shorthand"`
-	Left         string   `yaml:"left"`
-	Right        string   `yaml:"right"`
-	Key          []string `yaml:"key"`
-	Within       *Margin  `yaml:"within"`
+	Queries      []string `yaml:"queries,shorthand"` // two queries, in place of left and right
+	Left         string   `yaml:"left"`              // a query
+	Right        string   `yaml:"right"`             // the query that it must agree with
+	Key          []string `yaml:"key"`               // the columns that pair the rows
+	Within       *Margin  `yaml:"within"`            // how far numbers may differ: 0.01, or 0.1%
 	CheckOptions `yaml:",inline"`
 }
 

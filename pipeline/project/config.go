@@ -11,21 +11,29 @@ import (
 type Config struct {
 	File *File
 
-	Name            string `yaml:"name"`
-	Description     string `yaml:"description"`
-	Lake            string `yaml:"lake"`
-	Timezone        string `yaml:"timezone"`
-	WeekStart       string `yaml:"week_start" oneof:"monday tuesday wednesday thursday friday saturday sunday"`
-	DeletionVectors bool   `yaml:"deletion_vectors"`
-	Limits          Limits `yaml:"limits"`
-	Grants          Grants `yaml:"grants"`
-	Operations      `yaml:",inline"`
+	// What the workbench and notices call the project.
+	Name string `yaml:"name"`
+	// What the project is for.
+	Description string `yaml:"description"`
+	// Where the tables are kept; lake by default.
+	Lake string `yaml:"lake"`
+	// The IANA zone of wall times, days and the schedule; UTC by default.
+	Timezone string `yaml:"timezone"`
+	// The first day of a week in metrics; monday by default.
+	WeekStart string `yaml:"week_start" oneof:"monday tuesday wednesday thursday friday saturday sunday"`
+	// False rewrites files instead, for readers that lack them.
+	DeletionVectors bool `yaml:"deletion_vectors"`
+	// What runs and queries may use.
+	Limits Limits `yaml:"limits"`
+	// The layers beyond gold that a role may query, without pii columns.
+	Grants     Grants `yaml:"grants"`
+	Operations `yaml:",inline"`
 }
 
 // Limits bound what Tarn may use.
 type Limits struct {
 	Memory  string `yaml:"memory"`  // for a run, such as 4GB; beyond it, work spills to disk
-	Threads int    `yaml:"threads"` // for a run
+	Threads int    `yaml:"threads"` // for a run; one for each core by default
 
 	ServingLimits `yaml:",inline"`
 }

@@ -37,7 +37,7 @@ func Create(dir string) error {
 	if Exists(dir) {
 		return Diagnostics{{File: ConfigFile, Message: "there is already a project in " + dir}}
 	}
-	for _, folder := range []string{"sources", "models/silver", "models/gold", "landing"} {
+	for _, folder := range []string{"sources", "models/silver", "models/gold", "metrics", "dashboards", LandingFolder} {
 		if err := os.MkdirAll(filepath.Join(dir, folder), 0o777); err != nil {
 			return err
 		}
@@ -45,11 +45,27 @@ func Create(dir string) error {
 	if err := extendGitignore(filepath.Join(dir, ".gitignore")); err != nil {
 		return err
 	}
+	if err := errors.Join(WriteSchemas(dir), writeEditorSettings(dir)); err != nil {
+		return err
+	}
 	name := filepath.Base(dir)
 	if !namePattern.MatchString(name) || name == "null" {
 		name = strconv.Quote(strings.ReplaceAll(name, "${", "{"))
 	}
-	return os.WriteFile(config, fmt.Appendf(nil, configTemplate, name), 0o666)
+	return WriteNew(config, SchemaLine(ConfigFile)+fmt.Sprintf(configTemplate, name))
+}
+
+// WriteNew writes a file, and makes its folder. If the file is there already, the error matches fs.ErrExist.
+func WriteNew(name, text string) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
 }
 
 func extendGitignore(path string) error {

@@ -16,31 +16,46 @@ type Dashboard struct {
 	File *File  `json:"-"`
 	Name string `json:"name"`
 
-	Title       string   `yaml:"title" json:"title"`
-	Description string   `yaml:"description" json:"description,omitempty"`
-	Range       string   `yaml:"range" json:"range" doc:"all, or days, weeks, months or years: 30d, 8w, 12m, 2y."`
-	Grain       string   `yaml:"grain" oneof:"day week month quarter year" json:"grain,omitempty"`
-	Compare     string   `yaml:"compare" oneof:"previous_period previous_year none" json:"compare"`
-	Filters     []string `yaml:"filters" json:"filters" doc:"The dimensions to offer."`
-	Panels      []Panel  `yaml:"panels" json:"panels"`
+	// By default made from the file's name.
+	Title string `yaml:"title" json:"title"`
+	// Shown below the title.
+	Description string `yaml:"description" json:"description,omitempty"`
+	Range       string `yaml:"range" json:"range" doc:"all, or days, weeks, months or years: 30d, 8w, 12m, 2y."`
+	// By default it follows the length of the range.
+	Grain string `yaml:"grain" oneof:"day week month quarter year" json:"grain,omitempty"`
+	// What figures are compared with; previous_period by default.
+	Compare string   `yaml:"compare" oneof:"previous_period previous_year none" json:"compare"`
+	Filters []string `yaml:"filters" json:"filters" doc:"The dimensions to offer."`
+	// In order, on a grid 12 wide.
+	Panels []Panel `yaml:"panels" json:"panels"`
 }
 
 // A Panel shows metrics, the result of a query, or what is in quarantine.
 type Panel struct {
-	Type        string `yaml:"type" json:"type" doc:"figure, line, area, bar, table, heatmap, funnel or quarantine."`
-	Title       string `yaml:"title" json:"title,omitempty"`
+	Type string `yaml:"type" json:"type" doc:"figure, line, area, bar, table, heatmap, funnel or quarantine."`
+	// By default what the panel shows.
+	Title string `yaml:"title" json:"title,omitempty"`
+	// Explains the panel to its viewers.
 	Description string `yaml:"description" json:"description,omitempty"`
 	Width       int    `yaml:"width" json:"width" doc:"In twelfths."`
-	Format      string `yaml:"format" json:"format,omitempty"`
-	Better      string `yaml:"better" oneof:"higher lower" json:"better,omitempty" doc:"Which change is good."`
-	AllTime     bool   `yaml:"all_time" json:"allTime,omitempty"`
+	// Number, integer, percent or a currency's code.
+	Format string `yaml:"format" json:"format,omitempty"`
+	Better string `yaml:"better" oneof:"higher lower" json:"better,omitempty" doc:"Which change is good."`
+	// Ignores the dashboard's range.
+	AllTime bool `yaml:"all_time" json:"allTime,omitempty"`
 
-	Metric  string              `yaml:"metric" json:"-"` // loading adds it to Metrics
-	Metrics []string            `yaml:"metrics" json:"metrics"`
-	By      []string            `yaml:"by" json:"by"`
-	Grain   string              `yaml:"grain" oneof:"day week month quarter year" json:"grain,omitempty"`
-	Where   map[string][]string `yaml:"where" json:"where"`
-	Limit   int64               `yaml:"limit" json:"limit,omitempty"`
+	// The metric to show, which counts as the first of metrics.
+	Metric string `yaml:"metric" json:"-"`
+	// Several metrics to show.
+	Metrics []string `yaml:"metrics" json:"metrics"`
+	// The dimensions to split by.
+	By []string `yaml:"by" json:"by"`
+	// In place of the dashboard's.
+	Grain string `yaml:"grain" oneof:"day week month quarter year" json:"grain,omitempty"`
+	// A fixed filter, as in {channel: [web, mobile]}.
+	Where map[string][]string `yaml:"where" json:"where"`
+	// How many rows, bars or series.
+	Limit int64 `yaml:"limit" json:"limit,omitempty"`
 
 	SQL string `yaml:"sql" json:"sql,omitempty" doc:"In place of metrics. It may use $from and $to."`
 }

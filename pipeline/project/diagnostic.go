@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -134,5 +135,13 @@ func (p Place) SQLError(sql string, err error) Diagnostic {
 	}
 	message, hint, _ := strings.Cut(strings.TrimSpace(failure.Message), "\n")
 	hint, _, _ = strings.Cut(strings.TrimSpace(hint), "\n")
-	return p.Errorf("%s", strings.TrimRight(message, "!")).WithHint("%s", hint)
+	message = aliasJargon.ReplaceAllString(strings.TrimRight(message, "!"), "$1 has no column ")
+	if names, ok := strings.CutPrefix(hint, "Candidate bindings: "); ok {
+		nearest, _, _ := strings.Cut(strings.TrimPrefix(names, ": "), `, "`)
+		hint = "did you mean " + nearest + "?"
+	}
+	return p.Errorf("%s", message).WithHint("%s", hint)
 }
+
+// aliasJargon is how DuckDB speaks of a table that Tarn has bound as a view.
+var aliasJargon = regexp.MustCompile(`^(?:Values list|Table) ("[^"]*") does not have a column named `)

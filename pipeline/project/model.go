@@ -14,18 +14,18 @@ type Model struct {
 	Name  string
 	Layer lake.Layer // silver or gold
 
-	Description string        `yaml:"description"`
-	Key         []string      `yaml:"key"`
-	Time        string        `yaml:"time"`
-	Columns     []ModelColumn `yaml:"columns"`
-	Checks      []Check       `yaml:"checks"`
-	Declassify  []string      `yaml:"declassify"`
+	Description string        `yaml:"description"` // for the catalog
+	Key         []string      `yaml:"key"`         // the columns that tell rows apart, which is checked
+	Time        string        `yaml:"time"`        // the date or timestamp column by which a backfill cuts
+	Columns     []ModelColumn `yaml:"columns"`     // descriptions, by column
+	Checks      []Check       `yaml:"checks"`      // tests of the whole table
+	Declassify  []string      `yaml:"declassify"`  // columns that may hold personal data all the same
 }
 
 // A ModelColumn documents a column of a model's result.
 type ModelColumn struct {
 	Name        string `yaml:",key"`
-	Description string `yaml:"description,shorthand"`
+	Description string `yaml:"description,shorthand"` // for the catalog
 }
 
 // headerStart matches up to the header's first key. Below anything but line comments, such as a licence, the word must

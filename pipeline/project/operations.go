@@ -11,10 +11,10 @@ import (
 
 // Operations are the settings in tarn.yml for a project that is left running.
 type Operations struct {
-	Schedule  Schedule  `yaml:"schedule"`
-	Retries   Retries   `yaml:"retries"`
-	Notify    []Webhook `yaml:"notify"`
-	Retention Retention `yaml:"retention"`
+	Schedule  Schedule  `yaml:"schedule"`  // when to run, under serve or --watch: five cron fields, or @daily
+	Retries   Retries   `yaml:"retries"`   // how a task meets a passing fault
+	Notify    []Webhook `yaml:"notify"`    // webhooks to tell when runs go wrong, and when they recover
+	Retention Retention `yaml:"retention"` // what vacuum leaves readable
 }
 
 // A Schedule is a cron expression, read in the project's time zone.
@@ -22,23 +22,26 @@ type Schedule struct{ times cron.Schedule }
 
 // Retries says how a task meets a passing fault.
 type Retries struct {
-	Count   int      `yaml:"count,shorthand"` // attempts after the first
-	Backoff Duration `yaml:"backoff"`         // the first wait; each one is twice the last
+	Count   int      `yaml:"count,shorthand"` // attempts after the first; 2 by default
+	Backoff Duration `yaml:"backoff"`         // the first wait, 1s by default; each one is twice the last
 }
 
 // A Webhook is told when runs start to go wrong, and when they recover.
 type Webhook struct {
-	URL     string            `yaml:"url,shorthand"`
-	Webhook string            `yaml:"webhook"` // another word for it
-	On      []string          `yaml:"on" oneof:"blocked failed recovered"`
-	Headers map[string]string `yaml:"headers"`
+	URL     string            `yaml:"url,shorthand"`                       // where to POST; keep a secret one in ${VAR}
+	Webhook string            `yaml:"webhook"`                             // another word for url
+	On      []string          `yaml:"on" oneof:"blocked failed recovered"` // the events to send; all by default
+	Headers map[string]string `yaml:"headers"`                             // sent with each notice
 }
 
 // Retention says what vacuum leaves readable.
 type Retention struct {
-	Releases int      `yaml:"releases"` // so many of the newest, whatever their age
-	Period   Duration `yaml:"period"`   // every release and table version, for so long after it was replaced
-	Vacuum   bool     `yaml:"vacuum"`   // a run vacuums the lake once a day
+	// So many of the newest releases, whatever their age; 10 by default.
+	Releases int `yaml:"releases"`
+	// Every release and table version, for so long after it was replaced; 7d by default.
+	Period Duration `yaml:"period"`
+	// Whether a run vacuums the lake once a day; true by default.
+	Vacuum bool `yaml:"vacuum"`
 }
 
 const maxRetries = 20

@@ -21,6 +21,9 @@ import (
 // ConfigFile marks a folder as a project.
 const ConfigFile = "tarn.yml"
 
+// LandingFolder is where files arrive, by convention.
+const LandingFolder = "landing"
+
 const maxFileSize = 1 << 20
 
 // A Project is the content of a project's folder.
@@ -76,16 +79,34 @@ func Load(dir string) (*Project, error) {
 	return p, l.mistakes.Err()
 }
 
+// LoadSources reads only the sources, as far as they can be read.
+func LoadSources(dir string) []*Source {
+	l, _, err := start(dir)
+	if err != nil {
+		return nil
+	}
+	return l.loadSources()
+}
+
+// notFound names a project further up, but does not use it: its files can run programs, and may be a stranger's.
+func notFound(dir string) Diagnostics {
+	hint := "start a project with `tarn init`, or name one with `tarn -C DIR`"
+	for above := dir; above != filepath.Dir(above); {
+		if above = filepath.Dir(above); Exists(above) {
+			hint = "there is a project further up: work from there, or with `tarn -C " + above + "`"
+			break
+		}
+	}
+	return Diagnostics{{File: ConfigFile, Message: "not found in " + dir, Hint: hint}}
+}
+
 func start(dir string) (*loader, *Project, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, nil, err
 	}
 	if _, err := os.Stat(filepath.Join(dir, ConfigFile)); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, Diagnostics{{
-			File: ConfigFile, Message: "not found in " + dir,
-			Hint: "start a project with `tarn init`, or name one with `tarn -C DIR`",
-		}}
+		return nil, nil, notFound(dir)
 	}
 	l := &loader{dir: dir, digest: sha256.New()}
 	l.environment = &environment{lookup: l.lookupEnv, secrets: map[string]string{}}

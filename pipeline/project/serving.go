@@ -11,24 +11,24 @@ import (
 
 // Grants open further layers to a role of the API, without their pii columns.
 type Grants struct {
-	Reader   []string `yaml:"reader" oneof:"bronze quarantine silver"`
-	Operator []string `yaml:"operator" oneof:"bronze quarantine silver"`
+	Reader   []string `yaml:"reader" oneof:"bronze quarantine silver"`   // the layers that readers may query
+	Operator []string `yaml:"operator" oneof:"bronze quarantine silver"` // further layers for operators
 }
 
 // ServingLimits bound what `tarn serve` lets its clients use.
 type ServingLimits struct {
-	QueryMemory     Size     `yaml:"query_memory"`
-	QueryThreads    int      `yaml:"query_threads"`
-	QueryTimeout    Duration `yaml:"query_timeout"`
-	Concurrency     int      `yaml:"concurrent_queries"`
-	Queue           int      `yaml:"queued_queries"`
-	MaxRows         int64    `yaml:"max_rows"`
-	ResultSize      Size     `yaml:"result_size"`
-	DownloadSize    Size     `yaml:"download_size"`
-	DownloadTimeout Duration `yaml:"download_timeout"`
-	RequestSize     Size     `yaml:"request_size"`
-	RequestRate     int      `yaml:"requests_per_second"` // for each token
-	CacheSize       Size     `yaml:"cache_size"`
+	QueryMemory     Size     `yaml:"query_memory"`        // for each query process; 4GiB by default
+	QueryThreads    int      `yaml:"query_threads"`       // for each query process; one for each core by default
+	QueryTimeout    Duration `yaml:"query_timeout"`       // for a query; 30s by default
+	Concurrency     int      `yaml:"concurrent_queries"`  // the queries that run at once; 8 by default
+	Queue           int      `yaml:"queued_queries"`      // the queries that may wait; 128 by default
+	MaxRows         int64    `yaml:"max_rows"`            // the most rows that a request may ask for; 100000 by default
+	ResultSize      Size     `yaml:"result_size"`         // where a result that is no download is cut; 64MiB by default
+	DownloadSize    Size     `yaml:"download_size"`       // the largest download; 4GiB by default
+	DownloadTimeout Duration `yaml:"download_timeout"`    // for a download; 10m by default
+	RequestSize     Size     `yaml:"request_size"`        // the largest request body; 1MiB by default
+	RequestRate     int      `yaml:"requests_per_second"` // for each token; 1000 by default
+	CacheSize       Size     `yaml:"cache_size"`          // disk for tables that are not in use; 2GiB by default
 }
 
 var defaultServingLimits = ServingLimits{

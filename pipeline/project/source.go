@@ -18,26 +18,43 @@ type Source struct {
 	File *File
 	Name string
 
+	// For the catalog.
 	Description string `yaml:"description"`
-	Path        string `yaml:"path"`
-	Delivery    string `yaml:"delivery"`
-	OnRewrite   string `yaml:"on_rewrite" oneof:"replace append"`
-	Reading     `yaml:",inline"`
-	Pulling     `yaml:",inline"`
+	// A file, folder or glob, relative to the project.
+	Path string `yaml:"path"`
+	// A regex whose capture from a file's name orders files.
+	Delivery string `yaml:"delivery"`
+	// What a rewritten file does to its earlier rows.
+	OnRewrite string `yaml:"on_rewrite" oneof:"replace append"`
+	Reading   `yaml:",inline"`
+	Pulling   `yaml:",inline"`
 
-	DecimalSeparator string   `yaml:"decimal_separator"`
-	NullValues       []string `yaml:"null_values"`
-	Timezone         string   `yaml:"timezone"` // of times without an offset; the project's if empty
+	// "." or ",", where files do not show it.
+	DecimalSeparator string `yaml:"decimal_separator"`
+	// Texts that mean NULL; an empty field always does.
+	NullValues []string `yaml:"null_values"`
+	// The zone of times without an offset; the project's by default.
+	Timezone string `yaml:"timezone"`
 
-	Mode          string    `yaml:"mode" oneof:"append upsert snapshot cdc"`
-	Key           []string  `yaml:"key"`
-	Sequence      []string  `yaml:"sequence"`
-	Op            string    `yaml:"op"`
-	History       *History  `yaml:"history"`
-	Dedupe        bool      `yaml:"dedupe"`
-	Columns       []Column  `yaml:"columns"`
-	Rules         []Rule    `yaml:"rules"`
-	Checks        []Check   `yaml:"checks"`
+	// Which rows silver holds; append by default.
+	Mode string `yaml:"mode" oneof:"append upsert snapshot cdc"`
+	// The columns that tell one row from another.
+	Key []string `yaml:"key"`
+	// The columns whose highest value wins for a key.
+	Sequence []string `yaml:"sequence"`
+	// In cdc mode, the field with I, U or D.
+	Op string `yaml:"op"`
+	// Keeps a row for each version of a key (SCD2).
+	History *History `yaml:"history"`
+	// Drops rows that are equal in all columns.
+	Dedupe bool `yaml:"dedupe"`
+	// What silver holds; by default every field, as it came.
+	Columns []Column `yaml:"columns"`
+	// Tests of each row.
+	Rules []Rule `yaml:"rules"`
+	// Tests of the whole table.
+	Checks []Check `yaml:"checks"`
+	// The share or rows of a file that may be bad; 10% by default.
 	MaxQuarantine Tolerance `yaml:"max_quarantine"`
 
 	// DeliveryPattern is Delivery compiled, or nil.
@@ -46,44 +63,68 @@ type Source struct {
 
 // Reading holds the options that decide how a file is cut into rows and fields.
 type Reading struct {
-	Format    string `yaml:"format" oneof:"csv json jsonl parquet xlsx debezium"`
+	// What files hold; by default from their extension.
+	Format string `yaml:"format" oneof:"csv json jsonl parquet xlsx debezium"`
+	// The text between fields, such as "^" or tab.
 	Delimiter string `yaml:"delimiter"`
-	Encoding  string `yaml:"encoding"`
-	SkipRows  int    `yaml:"skip_rows"`
-	Header    bool   `yaml:"header"`
-	Sheet     string `yaml:"sheet"`
-	Records   string `yaml:"records"`
+	// That of files without a byte-order mark.
+	Encoding string `yaml:"encoding"`
+	// The number of lines above the header.
+	SkipRows int `yaml:"skip_rows"`
+	// False names the fields column_1, column_2, ….
+	Header bool `yaml:"header"`
+	// A sheet's name, or a pattern such as "*".
+	Sheet string `yaml:"sheet"`
+	// The dotted path of the array in a JSON document.
+	Records string `yaml:"records"`
 }
 
 // History makes silver keep every version of each key.
 type History struct {
-	Enabled        bool     `yaml:",shorthand"` // as in `history: true`
-	Time           string   `yaml:"time"`
-	Track          []string `yaml:"track"`
-	FirstValidFrom string   `yaml:"first_valid_from" oneof:"beginning event"`
+	Enabled bool `yaml:",shorthand"` // as in `history: true`
+	// The column that dates a change; by default the delivery's time.
+	Time string `yaml:"time"`
+	// The columns whose changes open a version.
+	Track []string `yaml:"track"`
+	// Beginning makes a key's first version cover all earlier time.
+	FirstValidFrom string `yaml:"first_valid_from" oneof:"beginning event"`
 }
 
 // A Column is a column of silver.
 type Column struct {
-	Name        string   `yaml:",key"`
-	Type        string   `yaml:"type,shorthand"`
-	Description string   `yaml:"description"`
-	From        []string `yaml:"from"`
-	Format      string   `yaml:"format"`
-	Expr        string   `yaml:"expr"`
-	NullValues  []string `yaml:"null_values"`
-	Optional    bool     `yaml:"optional"`
-	Verbatim    bool     `yaml:"verbatim"`
-	PII         bool     `yaml:"pii"`
+	Name string `yaml:",key"`
+	// A DuckDB type; varchar by default.
+	Type string `yaml:"type,shorthand"`
+	// For the catalog.
+	Description string `yaml:"description"`
+	// The field's names in the files, the first preferred; dotted for JSON.
+	From []string `yaml:"from"`
+	// A strptime format, excel, or epoch_days, epoch_s, epoch_ms, epoch_us or epoch_ns.
+	Format string `yaml:"format"`
+	// SQL over the raw text, which is cast in place of the field.
+	Expr string `yaml:"expr"`
+	// Further texts that mean NULL in this column.
+	NullValues []string `yaml:"null_values"`
+	// Lets a file lack the column.
+	Optional bool `yaml:"optional"`
+	// Keeps text exactly as it came.
+	Verbatim bool `yaml:"verbatim"`
+	// Keeps the column out of gold and out of messages.
+	PII bool `yaml:"pii"`
 }
 
 // A Rule is a test of each row. Exactly one of NotNull and Expect is set.
 type Rule struct {
-	NotNull     []string `yaml:"not_null"`
-	Expect      string   `yaml:"expect"`
-	Name        string   `yaml:"name"`
-	Description string   `yaml:"description"`
-	OnFail      string   `yaml:"on_fail" oneof:"quarantine warn fail"`
+	// Columns that must have a value.
+	NotNull []string `yaml:"not_null"`
+	// A SQL condition; NULL passes.
+	Expect string `yaml:"expect"`
+	// Names the check of a rule that warns or fails.
+	Name string `yaml:"name"`
+	// What the rule is for.
+	Description string `yaml:"description"`
+	// What a row that breaks it does; quarantine by default.
+	OnFail string `yaml:"on_fail" oneof:"quarantine warn fail"`
 }
 
 // BronzeTable names the table of the source's raw rows.

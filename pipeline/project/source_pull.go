@@ -14,27 +14,27 @@ import (
 
 // Pulling holds the places that a source can fetch rows from, in place of a path. At most one is set.
 type Pulling struct {
-	HTTP     *HTTP     `yaml:"http"`
-	Postgres *Postgres `yaml:"postgres"`
-	Delta    string    `yaml:"delta"` // the table's folder
-	Command  *Command  `yaml:"command"`
+	HTTP     *HTTP     `yaml:"http"`     // pulls from an API that answers in JSON
+	Postgres *Postgres `yaml:"postgres"` // pulls from a PostgreSQL table, view or query
+	Delta    string    `yaml:"delta"`    // pulls from the Delta table in this folder
+	Command  *Command  `yaml:"command"`  // pulls what a program writes to standard output
 }
 
 // HTTP is an API that answers in JSON.
 type HTTP struct {
-	URL     string              `yaml:"url,shorthand"`
-	Query   map[string][]string `yaml:"query"`
-	Headers map[string]string   `yaml:"headers"`
-	Body    string              `yaml:"body"` // makes the request a POST
+	URL     string              `yaml:"url,shorthand"` // of the first page
+	Query   map[string][]string `yaml:"query"`         // the request's parameters
+	Headers map[string]string   `yaml:"headers"`       // the request's headers; keep secrets in ${VAR}
+	Body    string              `yaml:"body"`          // JSON text, which makes the request a POST
 
-	Paging      Paging         `yaml:"paging"`
-	Total       string         `yaml:"total"` // the path, in a reply, of the number of rows over all pages
-	TotalHeader string         `yaml:"total_header"`
-	Watermark   *HTTPWatermark `yaml:"watermark"`
+	Paging      Paging         `yaml:"paging"`       // how to ask for the next page
+	Total       string         `yaml:"total"`        // the path, in a reply, of the number of rows over all pages
+	TotalHeader string         `yaml:"total_header"` // the header with the number of rows over all pages
+	Watermark   *HTTPWatermark `yaml:"watermark"`    // lets a pull start where the last one ended
 
-	Retries        int      `yaml:"retries"` // of each request
-	RequestTimeout Duration `yaml:"request_timeout"`
-	MaxPages       int      `yaml:"max_pages"`
+	Retries        int      `yaml:"retries"`         // of each request; 5 by default
+	RequestTimeout Duration `yaml:"request_timeout"` // for each request; 2m by default
+	MaxPages       int      `yaml:"max_pages"`       // in one pull; 100000 by default
 	PullLimits     `yaml:",inline"`
 }
 
@@ -48,30 +48,42 @@ const (
 
 // Paging says how to ask for the next page.
 type Paging struct {
-	Type      string `yaml:"type,shorthand" oneof:"link offset page cursor"`
-	Param     string `yaml:"param"` // takes the offset, the page's number or the cursor
-	First     *int64 `yaml:"first"` // offset or number
+	// How pages follow; link by default.
+	Type string `yaml:"type,shorthand" oneof:"link offset page cursor"`
+	// The parameter for the offset, the page's number or the cursor.
+	Param string `yaml:"param"`
+	// The first offset or page number.
+	First *int64 `yaml:"first"`
+	// The parameter for size; limit by default.
 	SizeParam string `yaml:"size_param"`
-	Size      int    `yaml:"size"`
-	Next      string `yaml:"next"`    // the path, in a reply, of the cursor or the link
-	More      string `yaml:"more"`    // the path of a boolean that is false on the last page
-	Overlap   bool   `yaml:"overlap"` // pages by offset share a record, which shows whether rows have moved
+	// The rows to ask for in a page.
+	Size int `yaml:"size"`
+	// The path, in a reply, of the cursor or the link.
+	Next string `yaml:"next"`
+	// The path of a boolean that is false on the last page.
+	More string `yaml:"more"`
+	// Pages by offset share a record, which shows whether rows have moved.
+	Overlap bool `yaml:"overlap"`
 }
 
 // A Watermark is a field whose values rise as rows are added or changed, so that a pull can start where the last ended.
 type Watermark struct {
-	Field    string    `yaml:"field,shorthand"`
-	Start    string    `yaml:"start"` // for the first pull
+	// The path of a value that rises as rows change.
+	Field string `yaml:"field,shorthand"`
+	// The value for the first pull.
+	Start string `yaml:"start"`
+	// How far below the highest value seen a pull starts.
 	Lookback *Lookback `yaml:"lookback"`
-	Format   string    `yaml:"format" oneof:"year month day hour timestamp epoch_s epoch_ms"`
+	// How to write the value in a request.
+	Format string `yaml:"format" oneof:"year month day hour timestamp epoch_s epoch_ms"`
 }
 
 // An HTTPWatermark also names the query's parameters that bound the field.
 type HTTPWatermark struct {
 	Watermark `yaml:",inline"`
-	From      string `yaml:"from_param"`
-	To        string `yaml:"to_param"`     // inclusive
-	Before    string `yaml:"before_param"` // exclusive
+	From      string `yaml:"from_param"`   // the parameter for the lowest value wanted
+	To        string `yaml:"to_param"`     // the parameter for a backfill's upper bound, inclusive
+	Before    string `yaml:"before_param"` // the parameter for a backfill's upper bound, exclusive
 }
 
 // A Lookback is how far below the watermark a pull starts: a length of time or, for a number, a count.
@@ -92,26 +104,26 @@ func (l *Lookback) UnmarshalText(text []byte) error {
 
 // Postgres is a table, a view or a query of a PostgreSQL database.
 type Postgres struct {
-	URL        string    `yaml:"url"`
-	Table      string    `yaml:"table"`
-	Query      string    `yaml:"query"`
-	Watermark  string    `yaml:"watermark"` // a column
-	Lookback   *Lookback `yaml:"lookback"`
+	URL        string    `yaml:"url"`       // a connection string, usually ${DATABASE_URL}
+	Table      string    `yaml:"table"`     // a table or view, such as sales.orders
+	Query      string    `yaml:"query"`     // a SELECT, in place of table
+	Watermark  string    `yaml:"watermark"` // a column that rises as rows change
+	Lookback   *Lookback `yaml:"lookback"`  // how far below the highest value seen a pull starts
 	PullLimits `yaml:",inline"`
 }
 
 // A Command is a program that writes rows to standard output.
 type Command struct {
-	Args       []string          `yaml:"run,shorthand"`
-	Env        map[string]string `yaml:"env"`
-	Watermark  *Watermark        `yaml:"watermark"`
+	Args       []string          `yaml:"run,shorthand"` // the program and its arguments, which no shell reads
+	Env        map[string]string `yaml:"env"`           // further environment variables
+	Watermark  *Watermark        `yaml:"watermark"`     // lets a pull start where the last one ended, at TARN_FROM
 	PullLimits `yaml:",inline"`
 }
 
 // PullLimits bound one pull.
 type PullLimits struct {
-	Timeout Duration `yaml:"timeout"`
-	MaxSize Size     `yaml:"max_size"`
+	Timeout Duration `yaml:"timeout"`  // for the whole pull; 6h by default, or 1h for a command
+	MaxSize Size     `yaml:"max_size"` // of the whole pull; 100GB by default
 }
 
 // The columns that a delta source adds to its table's.

@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// Suggestion names the valid name nearest to a mistyped one or, if none is near, lists them.
+// Suggestion names the valid name nearest to a mistyped one or, if none is near, lists them: all, or of many
+// those that hold what was typed.
 func Suggestion(typed string, valid []string) string {
 	const mostListed = 24
 	nearest, least := "", len(typed)/3+2
@@ -14,6 +15,14 @@ func Suggestion(typed string, valid []string) string {
 		if distance := editDistance(strings.ToLower(typed), strings.ToLower(name), least); distance < least {
 			nearest, least = name, distance
 		}
+	}
+	holding := slices.DeleteFunc(slices.Clone(valid), func(name string) bool {
+		return typed == "" || !strings.Contains(strings.ToLower(name), strings.ToLower(typed))
+	})
+	if nearest == "" && len(holding) == 1 {
+		nearest = holding[0]
+	} else if len(holding) > 0 && len(valid) > mostListed {
+		valid = holding
 	}
 	parts := strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || r == ' ' })
 	switch {
