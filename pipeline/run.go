@@ -75,9 +75,15 @@ func (r *run) execute(ctx context.Context) error {
 		}
 	}()
 	r.log.Info("run started", "trigger", r.report.Trigger)
+	strays := make(chan string, 1)
+	go func() { strays <- strayNote(r.Project.Dir) }()
 	unrecorded, err := r.begin(ctx)
 	if err == nil && r.report.Status == ops.Running {
 		err = r.passes(ctx)
+	}
+	if note := <-strays; note != "" {
+		r.report.Notes = append(r.report.Notes, note)
+		r.log.Warn(note)
 	}
 	return r.finish(ctx, unrecorded, err)
 }
@@ -139,6 +145,9 @@ func (r *run) ingestAndCompile(ctx context.Context) error {
 		}
 	}
 	if err := r.prepareSteps(ctx, graph); err != nil {
+		return err
+	}
+	if err := r.refuseLossyRenames(ctx); err != nil {
 		return err
 	}
 	ingesting, stop := context.WithCancel(ctx)

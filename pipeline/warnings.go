@@ -2,32 +2,20 @@ package pipeline
 
 import (
 	"context"
-	"slices"
 
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/project"
-	"tarn/warehouse/lake"
 )
 
 // Warnings are what is allowed in a compiled graph, but is likely not meant.
 func (w *Workspace) Warnings(ctx context.Context, g *Graph) (project.Diagnostics, error) {
-	stored, err := w.Lake.Tables(ctx, lake.Bronze)
-	if err != nil {
-		return nil, err
-	}
 	warnings := g.modelWarnings()
-	for _, source := range g.Project.Sources {
-		for _, orphan := range stored {
-			if !slices.Contains(stored, source.BronzeTable()) && g.Table(orphan) == nil {
-				warnings = append(warnings, source.File.Whole().
-					Errorf("this source is new, and the lake has %s, which no source owns", orphan).
-					WithHint("if you renamed the source, keep its history: rename the folder bronze/%s in the lake to bronze/%s",
-						orphan, source.BronzeTable()))
-			}
-		}
+	renames, err := w.possibleRenames(ctx, g)
+	for _, r := range renames {
+		warnings = append(warnings, r.diagnostic())
 	}
-	return warnings, nil
+	return warnings, err
 }
 
 func (g *Graph) modelWarnings() project.Diagnostics {

@@ -62,7 +62,11 @@ func handle[In, Out any](s *Server, op operation, handler func(*call, In) (Out, 
 	s.operations = append(s.operations, op)
 	method, path, _ := strings.Cut(op.route, " ")
 	input := inputOf(op.in)
-	s.router.Add(method, path, func(c echo.Context) error {
+	methods := []string{method}
+	if method == http.MethodGet {
+		methods = append(methods, http.MethodHead)
+	}
+	s.router.Match(methods, path, func(c echo.Context) error {
 		s.answer(c, op, func(c *call) error {
 			var in In
 			if err := s.bind(c, input, &in); err != nil {
@@ -174,7 +178,7 @@ func (s *Server) bind(c *call, in input, target any) error {
 	if len(in.path) > 0 && binder.BindPathParams(c, target) != nil {
 		return problemf(http.StatusNotFound, "not_found", "there is nothing at %s", c.Request().URL.Path)
 	}
-	if c.Request().Method == http.MethodGet {
+	if method := c.Request().Method; method == http.MethodGet || method == http.MethodHead {
 		return nil
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, c.Request().Body, int64(s.limits.RequestSize)))

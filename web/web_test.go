@@ -217,6 +217,12 @@ func TestTokens(t *testing.T) {
 			}
 		}
 	}
+	for path, want := range map[string]int{"/healthz": 200, "/api/catalog": 401, "/api/sql": 405} {
+		reply, err := http.Head(f.base + path)
+		if f.check(err); reply.Body.Close() != nil || reply.StatusCode != want {
+			t.Errorf("HEAD %s: got %d", path, reply.StatusCode)
+		}
+	}
 	origins := map[string]string{"http://localhost:5173": "http://localhost:5173", "http://localhost:1": ""}
 	for origin, want := range origins {
 		got := f.do("", "OPTIONS /api/sql", "", "Origin", origin, "Access-Control-Request-Method", "POST")

@@ -208,7 +208,8 @@ func (in *intake) takeChanged(a Arrival, d *Delivery, content *io.SectionReader,
 		d.ReplacesFrom = 1
 	case in.source.OnRewrite == "" && in.source.Mode == project.Append:
 		return fmt.Errorf("it was rewritten, and does not start with the rows that it had: in %s, set "+
-			"on_rewrite: replace if its rows take the place of those, or on_rewrite: append if they are further ones",
+			"on_rewrite: replace if its rows take the place of those, or on_rewrite: append if they are further ones; "+
+			"if each export is the whole table, set mode: snapshot instead",
 			in.source.File.Path)
 	default:
 		d.ReplacesFrom = 0

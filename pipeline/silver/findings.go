@@ -137,8 +137,14 @@ func (j *judge) quarantineShare() Finding {
 func (j *judge) missingColumns() Finding {
 	v := j.start("missing_column")
 	for _, a := range j.troubled {
-		if len(a.Lacking) > 0 {
-			v.add(a.ID, a.File, a.Rows, " has no column "+strings.Join(a.Lacking, ", no column "))
+		switch lacks := " has no column " + strings.Join(a.Lacking, ", no column "); {
+		case len(a.Lacking) == 0:
+		case a.Rows == 0:
+			v.add(a.ID, a.File, 1, " has only a header, with none of the source's columns")
+		case len(a.Unread) > 0:
+			v.add(a.ID, a.File, a.Rows, lacks+" (new in it: "+strings.Join(a.Unread, ", ")+")")
+		default:
+			v.add(a.ID, a.File, a.Rows, lacks)
 		}
 	}
 	return v.finish("in {source}, add a column's new name to its `from` or mark it `optional: true`; " +

@@ -57,6 +57,7 @@ func (d *definition) readings(ledger *bronze.Ledger, accounts []*account) ([]*re
 	for _, a := range accounts {
 		delivery := ledger.Delivery(a.ID)
 		if a.Rows == 0 {
+			a.Lacking = d.lackingWithoutRows(ledger.Layouts[delivery.Layout])
 			continue
 		}
 		hints := cmp.Or(a.Hints, delivery.Hints)
@@ -76,8 +77,10 @@ func (d *definition) readings(ledger *bronze.Ledger, accounts []*account) ([]*re
 			byShape[shape{delivery.Layout, hints}] = o
 		}
 		o.reading.deliveries, o.reading.rows = append(o.reading.deliveries, a.ID), o.reading.rows+a.Rows
-		a.Lacking, a.lackingVital = o.lacking, o.vital
 		a.Currencies = d.currencies(r.matchers[delivery.Layout], delivery)
+		if a.Lacking, a.lackingVital = o.lacking, o.vital; len(a.Lacking) > 0 {
+			a.Unread = d.newlyUnread(ledger.Layouts, delivery.Layout)
+		}
 	}
 	return readings, nil
 }

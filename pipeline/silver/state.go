@@ -79,6 +79,7 @@ type account struct {
 	Lacking     []string         `json:"lacking,omitzero"`
 	// Currencies has the signs that its numbers lost in their casts, by column.
 	Currencies map[string]spelling.Currencies `json:"currencies,omitempty"`
+	Unread     []string                       `json:"unread,omitzero"` // new fields, which may be the lacking ones renamed
 	// Mended counts the quarantined rows whose keys have newer good rows in later deliveries, and MendedFatal those of
 	// them that broke a rule which fails.
 	Mended      int64 `json:"mended,omitzero"`

@@ -46,7 +46,7 @@ func Stale(p *project.Project, source *project.Source, tables Tables) (reason st
 	state := readSummary(tables.Events)
 	stamp, _ := tables.Quarantine.Domain(stampDomain)
 	switch {
-	case !tables.Events.Exists():
+	case !tables.Events.Exists() && stamp == "": // a change of mode moves the events to another table
 		return "it is new", true, err
 	case state.Definition != definitionDigest(p, source):
 		return source.File.Path + " changed", true, err

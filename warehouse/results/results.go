@@ -140,8 +140,13 @@ type Table struct {
 
 // Text runs one query and returns up to maxRows of its rows, or all of them for 0.
 func Text(ctx context.Context, s *engine.Session, query string, maxRows int64) (*Table, error) {
+	return TextWith(ctx, s, query, Options{MaxRows: maxRows})
+}
+
+// TextWith is Text for a query that needs further options, such as its parameters.
+func TextWith(ctx context.Context, s *engine.Session, query string, options Options) (*Table, error) {
 	format := &tableEncoder{values: values{zone: s.Location()}}
-	summary, err := encode(ctx, s, io.Discard, query, Options{MaxRows: maxRows}, format)
+	summary, err := encode(ctx, s, io.Discard, query, options, format)
 	format.table.Truncated = summary.Truncated
 	return &format.table, err
 }

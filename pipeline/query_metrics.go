@@ -1,0 +1,89 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/format"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/metrics"
+	"tarn/warehouse/release"
+)
+
+// ErrNoGold means that metrics were asked for before any table that they read was published.
+var ErrNoGold = errors.New("no gold has been published")
+
+// Metrics describes the project's metrics, as a release (the newest for 0) can answer them.
+func (w *Workspace) Metrics(ctx context.Context, number int64) (described []metrics.Description, err error) {
+	err = w.withMetrics(ctx, number, func(_ *engine.Session, _ release.Release, layer *metrics.Layer, mistakes error) error {
+		described = layer.Describe()
+		return mistakes
+	})
+	return described, err
+}
+
+// QueryMetrics gives the lake's owner the plan for a request, and a session in which that reads a release.
+func (w *Workspace) QueryMetrics(
+	ctx context.Context, request metrics.Request, number int64,
+	use func(s *engine.Session, plan metrics.Plan, number int64) error,
+) error {
+	return w.withMetrics(ctx, number, func(s *engine.Session, gold release.Release, layer *metrics.Layer, mistakes error) error {
+		plan, err := layer.Plan(request)
+		if err != nil {
+			return cmp.Or(mistakes, err) // a mistake in its definition may be why a name is unknown
+		}
+		if err := w.bindTables(ctx, s, gold, func(name string) bool { return slices.Contains(plan.Tables, name) }); err != nil {
+			return err
+		}
+		// The gate proved only the joins that were defined when it passed the release.
+		for _, key := range plan.Keys {
+			var one int32
+			err := s.Each(ctx, key.RepeatsSQL(), func() error {
+				return fmt.Errorf("%s has several rows with one %s in release %d, so a join to it would count rows twice",
+					key.Table, strings.Join(key.Columns, ", "), gold.Number)
+			}, &one)
+			if err != nil {
+				return err
+			}
+		}
+		return use(s, plan, gold.Number)
+	})
+}
+
+// withMetrics compiles the metrics against a release. The layer lacks those that have mistakes.
+func (w *Workspace) withMetrics(
+	ctx context.Context, number int64,
+	use func(s *engine.Session, gold release.Release, layer *metrics.Layer, mistakes error) error,
+) error {
+	p, err := project.Load(w.Project.Dir)
+	if p == nil {
+		return err
+	}
+	mistakes, _ := errors.AsType[project.Diagnostics](err)
+	mistakes = slices.DeleteFunc(mistakes, func(d project.Diagnostic) bool { return !strings.HasPrefix(d.File, "metrics/") })
+	gold, err := release.Get(ctx, w.Lake, number)
+	if err != nil {
+		return err
+	}
+	return w.withSession(ctx, func(s *engine.Session) (err error) {
+		tables := MetricTables(gold.Names(), func(name string) format.Schema {
+			snapshot, failure := gold.Snapshot(ctx, w.Lake, name)
+			if err = cmp.Or(err, failure); failure != nil {
+				return nil
+			}
+			return snapshot.Schema()
+		})
+		layer, problems := metrics.Compile(ctx, s, p.MetricModels(), tables, p.WeekStart)
+		if err != nil {
+			return err
+		} else if gold.Number == 0 && len(problems) > 0 {
+			return use(s, gold, layer, ErrNoGold)
+		}
+		return use(s, gold, layer, append(mistakes, p.MetricMistakes(problems)...).Err())
+	})
+}

@@ -1,0 +1,86 @@
+package pipeline
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/project"
+	"tarn/warehouse/lake"
+)
+
+// A rename is a source without a bronze table, beside a bronze table without a source.
+type rename struct {
+	source *project.Source
+	orphan string
+}
+
+func (w *Workspace) possibleRenames(ctx context.Context, g *Graph) (renames []rename, err error) {
+	stored, err := w.Lake.Tables(ctx, lake.Bronze)
+	for _, source := range g.Project.Sources {
+		for _, orphan := range stored {
+			if !slices.Contains(stored, source.BronzeTable()) && g.Table(orphan) == nil {
+				renames = append(renames, rename{source, orphan})
+			}
+		}
+	}
+	return renames, err
+}
+
+func (r rename) diagnostic() project.Diagnostic {
+	return r.source.File.Whole().Errorf("this source is new, and the lake has %s, which no source owns", r.orphan).
+		WithHint("if you renamed the source, keep its history: rename the folder bronze/%s in the lake to bronze/%s",
+			r.orphan, r.source.BronzeTable())
+}
+
+// refuseLossyRenames stops a run before a renamed source starts afresh from what is still in the landing folder, if
+// that would drop deliveries whose files have gone, or bring back withdrawn ones.
+func (r *run) refuseLossyRenames(ctx context.Context) error {
+	isNew := func(source *project.Source) bool { return !r.steps[source.BronzeTable()].before.Exists() }
+	if !slices.ContainsFunc(r.graph.Project.Sources, isNew) {
+		return nil
+	}
+	renames, err := r.possibleRenames(ctx, r.graph)
+	if err != nil {
+		return err
+	}
+	var mistakes project.Diagnostics
+	for _, renamed := range renames {
+		if lossy, err := r.isLossy(ctx, renamed); err != nil {
+			return err
+		} else if lossy {
+			mistake := renamed.diagnostic()
+			mistakes = append(mistakes, mistake.WithHint("%s; to start afresh, move it out of the lake", mistake.Hint))
+		}
+	}
+	return mistakes.Err()
+}
+
+func (w *Workspace) isLossy(ctx context.Context, r rename) (bool, error) {
+	if r.source.Path == "" {
+		return false, nil
+	}
+	snapshot, err := w.Lake.Table(lake.Bronze, r.orphan).Latest(ctx)
+	if err != nil {
+		return false, err
+	}
+	ledger, err := bronze.ReadLedger(snapshot)
+	if err != nil {
+		return false, err
+	}
+	landed, err := bronze.Landed(w.Project.Dir, r.source.Path)
+	present := map[string]bool{}
+	for _, file := range landed {
+		present[file.Name] = true
+	}
+	pattern := strings.ToLower(path.Clean(r.source.Path))
+	return slices.ContainsFunc(ledger.Deliveries, func(d bronze.Delivery) bool {
+		name := strings.ToLower(d.Name)
+		matches := doublestar.MatchUnvalidated(pattern, name) || strings.HasPrefix(name, pattern+"/")
+		return matches && d.Withdrawn == present[d.Name]
+	}), err
+}
