@@ -67,6 +67,7 @@ func (a *app) add(cmd *cobra.Command, request infer.Request) error {
 	if err != nil {
 		return err
 	}
+	refreshSchemas(workspace.Project)
 	added, left, err := workspace.AddSources(cmd.Context(), request)
 	for _, skipped := range left {
 		notef("Left out %s: %s.", printable(skipped.File), skipped.Reason)
@@ -84,8 +85,10 @@ func (a *app) add(cmd *cobra.Command, request infer.Request) error {
 	if choice, ok := errors.AsType[*decode.OptionError](err); ok {
 		return fmt.Errorf("%w (to `tarn add`, give it as --%s)", err, choice.Option)
 	}
-	if err == nil && len(added) > 0 {
+	if err == nil && len(added) == 1 {
 		notef("Look over %s, then `tarn run`.", added[0].File)
+	} else if err == nil && len(added) > 1 {
+		notef("Look over these files, then `tarn run`.")
 	}
 	return err
 }

@@ -52,5 +52,6 @@ func (a *app) check(cmd *cobra.Command) (*pipeline.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
+	refreshSchemas(workspace.Project)
 	return workspace.Check(cmd.Context())
 }

@@ -54,7 +54,7 @@ It runs the project, serves it, and prints a link that signs you in. A second ti
 }
 
 func isDemo(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, landingFolder, generate.StateFile))
+	_, err := os.Stat(filepath.Join(dir, project.LandingFolder, generate.StateFile))
 	return err == nil
 }
 
@@ -75,7 +75,7 @@ func (a *app) buildDemo(ctx context.Context) error {
 		}
 		feed := defaultFeed
 		feed.Events = demoEvents
-		batch, err := generate.History(ctx, workspace.Project.Path(landingFolder), workspace.Lake.Now(), feed)
+		batch, err := generate.History(ctx, workspace.Project.Path(project.LandingFolder), workspace.Lake.Now(), feed)
 		if err != nil {
 			return err
 		}

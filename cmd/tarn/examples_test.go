@@ -23,6 +23,7 @@ import (
 
 	"tarn/format/testenv"
 	"tarn/pipeline/generate"
+	"tarn/pipeline/project"
 )
 
 func init() {
@@ -163,7 +164,7 @@ func TestDemoPrintsALinkThatWorks(t *testing.T) {
 			t.Fatal("the demo printed no link")
 		}
 		var generated struct{ Revenue int64 }
-		state, _ := os.ReadFile(filepath.Join(dir, demoFolder, landingFolder, generate.StateFile))
+		state, _ := os.ReadFile(filepath.Join(dir, demoFolder, project.LandingFolder, generate.StateFile))
 		_ = json.Unmarshal(state, &generated)
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, link[1]+"/api/metrics/query",
 			strings.NewReader(`{"metric": "revenue_usd"}`))

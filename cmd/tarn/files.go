@@ -22,7 +22,10 @@ func (a *app) filesCommand() *cobra.Command {
 
 func (a *app) filesListCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "list [SOURCE]", Short: "Account for every row of every delivery", Args: cobra.MaximumNArgs(1),
+		Use:     "list [SOURCE]",
+		Short:   "Account for every row of every delivery",
+		Example: "  tarn files list\n  tarn files list orders --json",
+		Args:    cobra.MaximumNArgs(1),
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -97,7 +100,8 @@ A delivery is SOURCE:NUMBER, as "tarn files list" shows it, or a file, which sta
 			fmt.Printf("%s:%d %s: %s, %s\n", r.Source, r.Delivery, done, printable(r.File), counted(r.Rows, "row"))
 		}
 		if len(reports) == 0 {
-			notef("There is nothing to %s.", verb)
+			why := map[bool]string{false: "it is withdrawn already", true: "it is not withdrawn"}[restore]
+			notef("There is nothing to %s: %s.", verb, why)
 		} else {
 			notef("`tarn run` brings silver and gold in line.")
 		}

@@ -10,9 +10,8 @@ import (
 
 	"tarn/pipeline/examples"
 	"tarn/pipeline/generate"
+	"tarn/pipeline/project"
 )
-
-const landingFolder = "landing"
 
 var defaultFeed = generate.Options{Events: 100_000, Seed: 1, DefectRate: 0.01}
 
@@ -33,7 +32,9 @@ The same flags give the same files on the same day.`,
 	flags.Float64Var(&options.DefectRate, "defect-rate", options.DefectRate, "the `SHARE` of rows that break a rule")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		isFurther := flags.Changed("changes")
-		if isFurther {
+		if isFurther && flags.Changed("rows") {
+			return mistakef("--rows sizes the history and --changes a further batch: give one, then the other")
+		} else if isFurther {
 			options.Events = *changes
 		}
 		if options.Events < 1 || options.Events > generate.MaxEvents {
@@ -51,7 +52,7 @@ The same flags give the same files on the same day.`,
 				"start one with `tarn init DIR --example retail`")
 		}
 		var batch generate.Batch
-		if dir := workspace.Project.Path(landingFolder); isFurther {
+		if dir := workspace.Project.Path(project.LandingFolder); isFurther {
 			batch, err = generate.Changes(cmd.Context(), dir, options)
 		} else {
 			batch, err = generate.History(cmd.Context(), dir, workspace.Lake.Now(), options)
@@ -59,7 +60,7 @@ The same flags give the same files on the same day.`,
 		switch {
 		case errors.Is(err, generate.ErrHistoryExists):
 			return mistakef("%w: add to it with --changes N or, to start again, delete the folders %s and %s",
-				err, landingFolder, workspace.Project.Lake)
+				err, project.LandingFolder, workspace.Project.Lake)
 		case errors.Is(err, generate.ErrNoHistory):
 			return mistakef("%w: run `tarn generate` without --changes first", err)
 		case err != nil:

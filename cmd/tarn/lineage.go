@@ -36,7 +36,7 @@ func (a *app) lineageCommand() *cobra.Command {
 		}
 		column, ok := graph.Find(id)
 		if !ok {
-			return mistakef("the project has no column %s: %s", id, project.Suggestion(id, graph.IDs()))
+			return mistakef("the project has no column %s: %s", args[0], project.Suggestion(args[0], graph.IDs()))
 		}
 		view := graph.Upstream(column)
 		if *impact {

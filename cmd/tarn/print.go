@@ -27,11 +27,15 @@ func printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
-// choiceFlag is a flag that takes one of some words, in any letter case. The first is its default.
+// choiceFlag is a flag that takes one of some words, in any letter case. The first is its default, which
+// is empty if there is none.
 func choiceFlag(cmd *cobra.Command, name, usage string, choices ...string) *string {
 	flag := &choice{value: choices[0], choices: choices}
+	if choices[0] == "" {
+		flag.choices = choices[1:]
+	}
 	cmd.Flags().Var(flag, name, usage)
-	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(flag.choices, cobra.ShellCompDirectiveNoFileComp))
 	return &flag.value
 }
 

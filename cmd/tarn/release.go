@@ -36,16 +36,26 @@ func (a *app) releaseAction(
 		if err != nil {
 			return err
 		}
-		if err = do(w, numbers, *asJSON); errors.Is(err, release.ErrNotFound) {
-			return mistakef("%w", err)
-		}
-		return err
+		return releaseError(do(w, numbers, *asJSON))
 	}
 	return cmd
 }
 
+// releaseError takes a release that is not there for a mistake in the call.
+func releaseError(err error) error {
+	if errors.Is(err, release.ErrNotFound) {
+		return mistakef("%w", err)
+	}
+	return err
+}
+
 func (a *app) releaseList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the releases that are retained, oldest first", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the releases that are retained, oldest first",
+		Example: "  tarn release list",
+		Args:    cobra.NoArgs,
+	}
 	all := cmd.Flags().Bool("all", false, "also list those that have expired")
 	return a.releaseAction(cmd, func(w *pipeline.Workspace, _ []int64, asJSON bool) error {
 		releases, err := release.List(cmd.Context(), w.Lake)
@@ -81,13 +91,22 @@ func (a *app) releaseList() *cobra.Command {
 
 func (a *app) releaseDiff() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "diff A [B]",
-		Short:   "Show the rows that differ between two releases; B is the newest if left out",
-		Example: "  tarn release diff 3 4 --rows 100",
-		Args:    cobra.RangeArgs(1, 2),
+		Use:     "diff [A [B]]",
+		Short:   "Show the rows that differ between two releases, by default the last two",
+		Example: "  tarn release diff\n  tarn release diff 3 4 --rows 100",
+		Args:    cobra.MaximumNArgs(2),
 	}
 	rows := cmd.Flags().Uint32("rows", 10, "show up to `N` rows of each table")
 	return a.releaseAction(cmd, func(w *pipeline.Workspace, numbers []int64, asJSON bool) error {
+		if len(numbers) == 0 {
+			newest, err := release.Latest(cmd.Context(), w.Lake)
+			if err != nil {
+				return err
+			} else if newest.Number < 2 {
+				return mistakef("there are not yet two releases to compare")
+			}
+			numbers = []int64{newest.Number - 1, newest.Number}
+		}
 		diffs, err := w.DiffReleases(cmd.Context(), numbers[0], append(numbers, 0)[1], int64(*rows))
 		switch {
 		case err != nil:
@@ -155,7 +174,12 @@ func (a *app) releaseRollback() *cobra.Command {
 }
 
 func (a *app) releaseResume() *cobra.Command {
-	cmd := &cobra.Command{Use: "resume", Short: "Let runs publish again after a rollback", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "resume",
+		Short:   "Let runs publish again after a rollback",
+		Example: "  tarn release resume",
+		Args:    cobra.NoArgs,
+	}
 	return a.releaseAction(cmd, func(w *pipeline.Workspace, _ []int64, asJSON bool) error {
 		wasHeld, err := release.Resume(cmd.Context(), w.Lake)
 		switch {

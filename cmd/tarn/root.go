@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -16,6 +17,8 @@ import (
 // clockVariable stops the clock at an RFC 3339 time, to replay a run or to test one that depends on the date.
 const clockVariable = "TARN_NOW"
 
+func init() { cobra.EnableCommandSorting = false } // help lists them in the order of their use
+
 // app is what all commands share.
 type app struct {
 	dir       string // -C
@@ -30,51 +33,30 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `Tarn turns files and change events into checked, versioned Delta Lake tables, and serves them.
 
 Exit status: 0 done, 1 failed, 2 a mistake in the call or the project, 3 blocked by the gate.`,
+		Example:       "  tarn demo\n  tarn -C shop run",
+		Version:       thisBuild().Version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			if err := cmd.ValidateRequiredFlags(); err != nil {
-				return err
-			}
-			if err := cmd.ValidateFlagGroups(); err != nil {
-				return err
+			if err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+				return withUsage(cmd, err)
 			}
 			a.started = true
 			return nil
 		},
 	}
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "work in the project at `DIR`")
-	root.AddCommand(
-		a.demoCommand(),
-		a.initCommand(),
-		a.generateCommand(),
-		a.checkCommand(),
-		a.runCommand(),
-		a.backfillCommand(),
-		a.runsCommand(),
-		a.statusCommand(),
-		a.releaseCommand(),
-		a.planCommand(),
-		a.verifyCommand(),
-		a.lineageCommand(),
-		a.sqlCommand(),
-		a.serveCommand(),
-		a.tokenCommand(),
-		a.addCommand(),
-		a.filesCommand(),
-		a.tableCommand(),
-	)
+	root.SetFlagErrorFunc(withUsage)
+	addSection(root, "Start", a.demoCommand(), a.initCommand(), a.addCommand(), a.generateCommand())
+	addSection(root, "Build", a.checkCommand(), a.planCommand(), a.runCommand(), a.backfillCommand())
+	addSection(root, "Query", a.sqlCommand(), a.metricsCommand(), a.lineageCommand(), a.serveCommand(), a.tokenCommand())
+	addSection(root, "Operate",
+		a.statusCommand(), a.runsCommand(), a.filesCommand(), a.releaseCommand(), a.verifyCommand(), a.tableCommand())
+	root.AddCommand(schemaCommand(), versionCommand())
+	describeBuiltIns(root)
+	explainArguments(root)
+	a.addCompletions(root)
 	return root
-}
-
-// commandGroup is a command that only holds others. Left to itself, cobra answers a mistyped one with help and exit 0.
-func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
-	group := &cobra.Command{
-		Use: use, Short: short, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	group.AddCommand(commands...)
-	return group
 }
 
 // open returns the workspace that -C names.

@@ -12,6 +12,8 @@ import (
 	"tarn/pipeline/ops"
 )
 
+const listedRuns = 20
+
 func (a *app) runsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "runs [ID]",
@@ -20,7 +22,7 @@ func (a *app) runsCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 	}
 	asJSON := jsonFlag(cmd)
-	limit := cmd.Flags().Int("limit", 20, "list up to `N` runs")
+	limit := cmd.Flags().Int("limit", listedRuns, "list up to `N` runs")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		w, err := a.open()
 		if err != nil {
@@ -80,9 +82,10 @@ func printRuns(w *pipeline.Workspace, runs []ops.Run) error {
 
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "status",
-		Short: "Show how fresh each table is, and what holds gold back",
-		Args:  cobra.NoArgs,
+		Use:     "status",
+		Short:   "Show how fresh each table is, and what holds gold back",
+		Example: "  tarn status",
+		Args:    cobra.NoArgs,
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

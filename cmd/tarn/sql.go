@@ -11,7 +11,6 @@ import (
 
 	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
-	"tarn/warehouse/release"
 	"tarn/warehouse/results"
 )
 
@@ -26,17 +25,8 @@ func (a *app) sqlCommand() *cobra.Command {
   tarn sql --release 3 --format csv 'from daily_revenue' > revenue.csv`,
 		Args: cobra.ExactArgs(1),
 	}
-	number := cmd.Flags().Int64("release", 0, "read gold as of release `N` (default: the newest)")
-	as := choiceFlag(cmd, "format", "how to print the rows", "table", "csv", "json", "parquet", "xlsx")
-	verbatim := cmd.Flags().Bool("verbatim", false, "in CSV, put no ' before text that a spreadsheet would run")
-	asJSON := jsonFlag(cmd)
+	output := addRowFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *asJSON {
-			*as = "json"
-		}
-		if (*as == "parquet" || *as == "xlsx") && isTerminal(os.Stdout) {
-			return mistakef("%[1]s is not text: send it to a file, as with > rows.%[1]s", *as)
-		}
 		query := args[0]
 		if query == "-" {
 			text, err := io.ReadAll(os.Stdin)
@@ -48,25 +38,54 @@ func (a *app) sqlCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		ctx := cmd.Context()
-		err = workspace.Query(ctx, query, *number, func(s *engine.Session, number int64) error {
-			if *as == "table" {
-				return printRows(ctx, s, query)
-			}
-			out := bufio.NewWriter(os.Stdout)
-			options := results.Options{Format: results.Format(*as), Release: number, Verbatim: *verbatim}
-			if _, err := results.Write(ctx, s, out, query, options); err != nil {
-				return err
-			}
-			return out.Flush()
-		})
-		return queryError(query, err)
+		return queryError(query, workspace.Query(cmd.Context(), query, output.release,
+			func(s *engine.Session, number int64) error { return output.print(cmd.Context(), s, query, nil, number) }))
 	}
 	return cmd
 }
 
-func printRows(ctx context.Context, s *engine.Session, query string) error {
-	table, err := results.Text(ctx, s, query, tableRows)
+// rowOutput is what the commands that query share: which release to read, and how to print the rows.
+type rowOutput struct {
+	release  int64
+	as       *string
+	asJSON   *bool
+	verbatim bool
+}
+
+func addRowFlags(cmd *cobra.Command) *rowOutput {
+	o := &rowOutput{asJSON: jsonFlag(cmd)}
+	o.as = choiceFlag(cmd, "format", "how to print the rows", "table", "csv", "json", "parquet", "xlsx")
+	cmd.Flags().Int64Var(&o.release, "release", 0, "read gold as of release `N` (default: the newest)")
+	cmd.Flags().BoolVar(&o.verbatim, "verbatim", false, "in CSV, put no ' before text that a spreadsheet would run")
+	return o
+}
+
+func (o *rowOutput) format() string {
+	if *o.asJSON {
+		return "json"
+	}
+	return *o.as
+}
+
+func (o *rowOutput) print(
+	ctx context.Context, s *engine.Session, query string, params engine.Params, release int64,
+) error {
+	as := o.format()
+	if as == "table" {
+		return printRows(ctx, s, query, params)
+	} else if (as == "parquet" || as == "xlsx") && isTerminal(os.Stdout) {
+		return mistakef("%[1]s is not text: send it to a file, as with > rows.%[1]s", as)
+	}
+	out := bufio.NewWriter(os.Stdout)
+	options := results.Options{Format: results.Format(as), Params: params, Release: release, Verbatim: o.verbatim}
+	if _, err := results.Write(ctx, s, out, query, options); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func printRows(ctx context.Context, s *engine.Session, query string, params engine.Params) error {
+	table, err := results.TextWith(ctx, s, query, results.Options{Params: params, MaxRows: tableRows})
 	if err != nil {
 		return err
 	}
@@ -102,12 +121,9 @@ func textGrid(table *results.Table) *grid {
 
 // queryError tells a mistake in the query, which it points at, from a failure while running it.
 func queryError(query string, err error) error {
-	if errors.Is(err, release.ErrNotFound) {
-		return mistakef("%w", err)
-	}
 	failure, ok := errors.AsType[*engine.Error](err)
 	if !ok || failure.Kind != "Parser" && failure.Kind != "Binder" && failure.Kind != "Catalog" {
-		return err
+		return releaseError(err)
 	}
 	file := &project.File{Path: "query", Text: query}
 	return project.Diagnostics{file.Whole().SQLError(query, err)}

@@ -13,6 +13,7 @@ import (
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/ops"
 	"tarn/pipeline/quality"
+	"tarn/warehouse/lake"
 	"tarn/warehouse/results"
 )
 
@@ -85,6 +86,7 @@ func printReport(report ops.Run, detailed bool) error {
 	}
 	out.start(verdict(report, idle))
 	out.detail(waysOut(report))
+	out.detail(nextStep(report))
 	return out.err
 }
 
@@ -236,6 +238,18 @@ func verdict(report ops.Run, idle int) string {
 	return fmt.Sprintf("%s (%s). %s", status, strings.Join(facts, ", "), gold)
 }
 
+// nextStep says what a project still lacks for gold, if a run went well and there is none.
+func nextStep(report ops.Run) string {
+	isGold := func(task ops.Task) bool { return task.Layer == lake.Gold }
+	switch {
+	case report.Status != ops.Succeeded || report.Release > 0 || slices.ContainsFunc(report.Tasks, isGold):
+		return ""
+	case len(report.Tasks) == 0:
+		return "The project has no sources yet: `tarn add FILE` describes one."
+	}
+	return "To publish a table, write its SELECT in models/gold/NAME.sql."
+}
+
 // plainWord is what a shell takes without quotes.
 var plainWord = regexp.MustCompile(`^[\w.-]+$`)
 
@@ -255,7 +269,9 @@ func waysOut(report ops.Run) string {
 			accepts = append(accepts, "--accept "+name)
 		}
 	}
-	if len(accepts) > 0 {
+	if len(accepts) > 0 && report.DryRun {
+		lines = append(lines, "A real run would stop here too. New files were not taken: mend or remove them where they lie.")
+	} else if len(accepts) > 0 {
 		lines = append(lines, "To open the gate, do one of these:",
 			"  mend the data or the check, and run again",
 			"  take out the delivery at fault:  tarn files list, then tarn files withdraw FILE",

@@ -124,7 +124,7 @@ func (a *app) exportRows(
 			return err
 		}
 		if out == "" && !asJSON && isTerminal(os.Stdout) {
-			return printRows(ctx, s, query)
+			return printRows(ctx, s, query, nil)
 		} else if out == "" {
 			_, err := results.Write(ctx, s, os.Stdout, query, results.Options{Format: kind})
 			return err

@@ -18,9 +18,10 @@ import (
 
 func (a *app) tableOptimizeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "optimize TABLE",
-		Short: "Merge a table's small files, and rewrite those with deletion vectors",
-		Args:  cobra.ExactArgs(1),
+		Use:     "optimize TABLE",
+		Short:   "Merge a table's small files, and rewrite those with deletion vectors",
+		Example: "  tarn table optimize data/orders",
+		Args:    cobra.ExactArgs(1),
 	}
 	asJSON := jsonFlag(cmd)
 	megabytes := cmd.Flags().Uint32("target-mb", format.TargetFileSize>>20, "fill files up to `N` megabytes")

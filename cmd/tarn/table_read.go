@@ -28,7 +28,10 @@ type tableDescription struct {
 
 func (a *app) tableDescribeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "describe TABLE", Short: "Show a table's size, columns and features", Args: cobra.ExactArgs(1),
+		Use:     "describe TABLE",
+		Short:   "Show a table's size, columns and features",
+		Example: "  tarn table describe silver_orders\n  tarn table describe data/orders --version 12",
+		Args:    cobra.ExactArgs(1),
 	}
 	asJSON, version := jsonFlag(cmd), newVersionFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -102,7 +105,12 @@ func byteSize(n int64) string {
 }
 
 func (a *app) tableHistoryCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "history TABLE", Short: "List a table's versions, newest first", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{
+		Use:     "history TABLE",
+		Short:   "List a table's versions, newest first",
+		Example: "  tarn table history data/orders --limit 10",
+		Args:    cobra.ExactArgs(1),
+	}
 	asJSON, limit := jsonFlag(cmd), cmd.Flags().Uint("limit", 0, "list only the newest `N` versions")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		t, err := a.existingTarget(cmd.Context(), args[0], format.Options{})

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tarn/pipeline"
+	"tarn/pipeline/ops"
+	"tarn/pipeline/project"
+	"tarn/warehouse/lake"
+	"tarn/warehouse/release"
+)
+
+// A lister finds what a shell can offer: names, each perhaps followed by a tab and a description. It gives as many as
+// it can, as completing has no way to report an error.
+type lister func(context.Context, *pipeline.Workspace) []string
+
+// addCompletions has the shell offer the project's own names.
+func (a *app) addCompletions(root *cobra.Command) {
+	// By the command and its argument's position, or * for any, or its flag.
+	listers := map[string]lister{
+		"run --select": selectable, "backfill --select": selectable, "run --accept": failingChecks,
+		"runs 0": runIDs, "lineage 0": lineageColumns, "metrics *": metricNames, "metrics --by": dimensionNames,
+		"files list 0": sourceNames, "files withdraw *": deliveries(false), "files restore *": deliveries(true),
+		"release rollback 0": releaseNumbers, "release diff 0": releaseNumbers, "release diff 1": releaseNumbers,
+		"sql --release": releaseNumbers, "metrics --release": releaseNumbers,
+		"table describe 0": storedTables, "table history 0": storedTables, "table export 0": storedTables,
+		"table changes 0": storedTables, "table optimize 0": storedTables, "table vacuum 0": storedTables,
+	}
+	for place, list := range listers {
+		words := strings.Fields(place)
+		cmd, _, _ := root.Find(words[:len(words)-1])
+		position := words[len(words)-1]
+		if flag, ok := strings.CutPrefix(position, "--"); ok {
+			_ = cmd.RegisterFlagCompletionFunc(flag, a.offer(list))
+			continue
+		}
+		others := cmd.ValidArgsFunction
+		cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			if position == "*" || position == fmt.Sprint(len(args)) {
+				return a.offer(list)(cmd, args, typed)
+			} else if others != nil {
+				return others(cmd, args, typed)
+			}
+			return nil, cobra.ShellCompDirectiveDefault
+		}
+	}
+	_ = root.MarkPersistentFlagDirname("directory")
+}
+
+// offer leaves the shell to complete files only where no name fits, as a table or a delivery may be given by its path.
+func (a *app) offer(list lister) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) (offers []string, _ cobra.ShellCompDirective) {
+		w, err := a.open()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
+		start := strings.LastIndexAny(typed, ",+") + 1 // as in --select orders,+daily_
+		for _, offer := range list(cmd.Context(), w) {
+			if name, about, _ := strings.Cut(offer, "\t"); strings.HasPrefix(name, typed[start:]) {
+				offers = append(offers, strings.TrimSuffix(typed[:start]+printable(name)+"\t"+printable(about), "\t"))
+			}
+		}
+		return offers, cobra.ShellCompDirectiveKeepOrder
+	}
+}
+
+// definitions is the project as far as it can be read.
+func definitions(w *pipeline.Workspace) *project.Project {
+	if p, _ := project.Load(w.Project.Dir); p != nil {
+		return p
+	}
+	return w.Project
+}
+
+func sourceNames(_ context.Context, w *pipeline.Workspace) (names []string) {
+	for _, source := range definitions(w).Sources {
+		names = append(names, source.Name)
+	}
+	return names
+}
+
+func selectable(_ context.Context, w *pipeline.Workspace) (names []string) {
+	p := definitions(w)
+	for _, source := range p.Sources {
+		names = append(names, source.Name, source.BronzeTable(), source.SilverTable())
+	}
+	for _, model := range p.Models {
+		names = append(names, model.Name)
+	}
+	return names
+}
+
+func metricNames(_ context.Context, w *pipeline.Workspace) (names []string) {
+	for _, model := range definitions(w).Metrics {
+		for _, metric := range model.Metrics {
+			names = append(names, metric.Name+"\t"+metric.Description)
+		}
+	}
+	return names
+}
+
+func dimensionNames(_ context.Context, w *pipeline.Workspace) (names []string) {
+	for _, model := range definitions(w).Metrics {
+		for _, dimension := range model.Dimensions {
+			names = append(names, dimension.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func storedTables(ctx context.Context, w *pipeline.Workspace) (names []string) {
+	for _, layer := range lake.Layers {
+		tables, _ := w.Lake.Tables(ctx, layer)
+		names = append(names, tables...)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, "_") })
+}
+
+func lineageColumns(ctx context.Context, w *pipeline.Workspace) []string {
+	graph, err := w.Check(ctx)
+	if err != nil {
+		return nil
+	}
+	return slices.DeleteFunc(graph.Lineage().IDs(), func(id string) bool { return strings.HasSuffix(id, ".*") })
+}
+
+func failingChecks(ctx context.Context, w *pipeline.Workspace) (names []string) {
+	overview, _ := ops.ReadOverview(ctx, w.Lake)
+	for _, obstacle := range overview.HeldBack {
+		if obstacle.Kind == "check" {
+			names = append(names, obstacle.Name+"\t"+obstacle.Message)
+		}
+	}
+	return names
+}
+
+func runIDs(ctx context.Context, w *pipeline.Workspace) []string {
+	runs, _ := w.Runs(ctx, listedRuns)
+	ids := []string{"last"}
+	for _, run := range runs {
+		ids = append(ids, run.ID+"\t"+run.Summary)
+	}
+	return ids
+}
+
+func releaseNumbers(ctx context.Context, w *pipeline.Workspace) (numbers []string) {
+	releases, _ := release.List(ctx, w.Lake)
+	for _, r := range slices.Backward(releases) {
+		if !r.Expired {
+			numbers = append(numbers, fmt.Sprintf("%d\t%s", r.Number, localTime(w, r.Time)))
+		}
+	}
+	return numbers
+}
+
+// deliveries lists those that are withdrawn, or those that are not, the newest of a source first.
+func deliveries(withdrawn bool) lister {
+	return func(ctx context.Context, w *pipeline.Workspace) (names []string) {
+		reports, _ := w.Files(ctx, "")
+		for _, r := range slices.Backward(reports) {
+			if r.Delivery > 0 && (r.Status == "withdrawn") == withdrawn {
+				names = append(names, fmt.Sprintf("%s:%d\t%s", r.Source, r.Delivery, r.File))
+			}
+		}
+		return names
+	}
+}
