@@ -32,15 +32,11 @@ func (l *Ledger) move(moves []move) {
 
 // followMoves records the pending files that were delivered under a name which they no longer have, since taking them
 // again would put old rows after newer ones. It returns those that may still have rows to give.
-func (in *intake) followMoves(pending, arrivals []Arrival) ([]Arrival, error) {
-	present := make(map[string]stamp, len(arrivals))
-	for _, a := range arrivals {
-		present[a.Name] = a.stamp()
-	}
-	gone := in.goneFiles(present)
+func (in *intake) followMoves(pending []Arrival) ([]Arrival, error) {
+	gone := in.goneFiles()
 	var rest []Arrival
 	for _, a := range pending {
-		from, err := in.formerName(a, gone, present)
+		from, err := in.formerName(a, gone)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", a.Name, err)
 		}
@@ -60,7 +56,7 @@ func (in *intake) followMoves(pending, arrivals []Arrival) ([]Arrival, error) {
 
 // formerName returns the name under which a new file was delivered, or "". Only its time of change tells a file that
 // was moved from a new export with the same bytes.
-func (in *intake) formerName(a Arrival, gone map[stamp][]*Delivery, present map[string]stamp) (string, error) {
+func (in *intake) formerName(a Arrival, gone map[stamp][]*Delivery) (string, error) {
 	if in.latest[a.Name] > 0 || a.Pulled {
 		return "", nil
 	}
@@ -68,7 +64,7 @@ func (in *intake) formerName(a Arrival, gone map[stamp][]*Delivery, present map[
 	if !zipped {
 		other += ".gz"
 	}
-	if _, stays := present[other]; !stays && in.latest[other] > 0 {
+	if _, stays := in.present[other]; !stays && in.latest[other] > 0 {
 		return other, nil // it was compressed where it lay, or unpacked
 	}
 	if len(gone[a.stamp()]) == 0 {
@@ -94,11 +90,11 @@ func (a Arrival) stamp() stamp  { return stamp{a.Size, a.Modified.UnixNano()} }
 func (s sighting) stamp() stamp { return stamp{s.Size, s.Modified} }
 
 // goneFiles returns the latest delivery of each file that is no longer there as it was last seen.
-func (in *intake) goneFiles(present map[string]stamp) map[stamp][]*Delivery {
+func (in *intake) goneFiles() map[stamp][]*Delivery {
 	gone := map[stamp][]*Delivery{}
 	for i := range in.ledger.Deliveries {
 		d := &in.ledger.Deliveries[i]
-		if was := in.ledger.seen[d.Name].stamp(); in.latest[d.Name] == d.ID && present[d.Name] != was {
+		if was := in.ledger.seen[d.Name].stamp(); in.latest[d.Name] == d.ID && in.present[d.Name].stamp() != was {
 			gone[was] = append(gone[was], d)
 		}
 	}
@@ -126,7 +122,7 @@ func (in *intake) orphanedCopies(arrivals []Arrival) []Arrival {
 	for _, s := range in.entry.Seen {
 		copyOf[s.File] = s.CopyOf
 	}
-	live := in.ledger.Live()
+	live := in.ledger.standing()
 	var orphans []Arrival
 	for _, a := range arrivals {
 		if id := copyOf[a.Name]; id > 0 && !live[id-1] && !in.ledger.Delivery(id).Withdrawn && in.latest[a.Name] == 0 {

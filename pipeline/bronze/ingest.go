@@ -153,10 +153,14 @@ func optionsFor(options decode.Options, file string) (decode.Options, error) {
 
 // stage takes the pending files, and reports whether there is anything to commit.
 func (in *intake) stage(pending, arrivals []Arrival) (bool, error) {
+	in.present = make(map[string]Arrival, len(arrivals))
+	for _, a := range arrivals {
+		in.present[a.Name] = a
+	}
 	// Files are named by partition, so the table needs a schema before the first is written.
 	err := in.tx.SetSchema(in.columns.schema(), []string{DateColumn})
 	if err == nil {
-		pending, err = in.followMoves(pending, arrivals)
+		pending, err = in.followMoves(pending)
 	}
 	if err == nil {
 		err = in.takeAll(pending)

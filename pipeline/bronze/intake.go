@@ -34,10 +34,13 @@ type intake struct {
 	fresh   []string // the files whose content is new
 	waiting bool     // a file was left for a later run
 
-	latest    map[string]int64 // delivery, by file
-	originals map[string]int64 // delivery, by hash
-	sizes     map[int64]bool   // of the originals
-	layouts   map[string]int   // by key
+	present   map[string]Arrival // by name
+	alike     map[uint32][]int64 // deliveries, by how their files start
+	covered   map[int64]bool     // they stand, but a longer file has their rows
+	latest    map[string]int64   // delivery, by file
+	originals map[string]int64   // delivery, by hash
+	sizes     map[int64]bool     // of the originals
+	layouts   map[string]int     // by key
 
 	columns *columns
 	text    *textSink
@@ -67,15 +70,20 @@ func newIntake(
 
 func (in *intake) indexAll() {
 	clear(in.originals)
-	for i, live := range in.ledger.Live() {
-		in.index(&in.ledger.Deliveries[i], live)
+	in.alike, in.covered = map[uint32][]int64{}, map[int64]bool{}
+	live := in.ledger.Live()
+	for i, stands := range in.ledger.standing() {
+		if in.index(&in.ledger.Deliveries[i], stands); stands && !live[i] {
+			in.covered[int64(i+1)] = true
+		}
 	}
 }
 
-func (in *intake) index(d *Delivery, live bool) {
+func (in *intake) index(d *Delivery, stands bool) {
 	in.latest[d.Name] = d.ID
-	if live && d.Rows > 0 {
+	if stands && d.Rows > 0 {
 		in.originals[d.Hash], in.sizes[d.Size] = d.ID, true
+		in.alike[d.Start[0]] = append(in.alike[d.Start[0]], d.ID)
 	}
 }
 
@@ -118,7 +126,11 @@ func (in *intake) take(a Arrival, growing bool) error {
 		}
 		content = io.NewSectionReader(file, 0, a.Size)
 	}
-	return in.takeContent(a, content, options)
+	taken := len(in.ledger.Deliveries)
+	if err := in.takeContent(a, content, options); err != nil || len(in.ledger.Deliveries) == taken {
+		return err
+	}
+	return in.noteRepeats(a, &in.ledger.Deliveries[taken], options)
 }
 
 // wholeLines returns the size of content up to its last line end, if that is near its end.
@@ -141,6 +153,13 @@ func (in *intake) takeContent(a Arrival, content *io.SectionReader, options deco
 		content = io.NewSectionReader(bytes.NewReader(in.small), 0, a.Size)
 	}
 	d := Delivery{ID: int64(len(in.ledger.Deliveries) + 1), File: a.Name, Size: a.Size, Modified: a.Modified.UnixNano()}
+	if a.Backfill && in.source.Mode == project.Append {
+		for _, earlier := range in.ledger.Deliveries {
+			if earlier.Withdrawn {
+				d.Refills = append(d.Refills, earlier.ID)
+			}
+		}
+	}
 	// A file is hashed as it is decoded, unless the hash may show that it need not be, or it is not read in order.
 	if in.sizes[a.Size] || in.latest[a.Name] > 0 || options.Format == decode.Parquet || options.Format == decode.XLSX {
 		var err error
@@ -280,6 +299,9 @@ func (in *intake) read(
 		}
 	}
 	d.Rows, d.Mark, d.Completes = result.Rows, result.Mark, result.Completed
+	if in.source.Mode == project.Append && in.source.OnRewrite != "append" && !a.Pulled {
+		d.Start = result.Start
+	}
 	d.Layout = in.layoutOf(layout)
 	return nil
 }

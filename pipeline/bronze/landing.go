@@ -25,6 +25,7 @@ type Arrival struct {
 	Size     int64
 	Modified time.Time
 	Pulled   bool // it is complete, and its rows are new even if its bytes are those of another
+	Backfill bool // it was pulled for a range of days, so it may have rows that were withdrawn
 }
 
 // Landed returns the files that a path or glob matches, in natural order. It ignores letter case, so that a project
@@ -109,7 +110,9 @@ func (w *walker) take(file, name string, literal bool) error {
 		w.dataOnly = true
 		return w.walk(file, name, []string{"**"}, false)
 	case info.Mode().IsRegular() && (!w.dataOnly || decode.FormatOf(name) != ""):
-		w.found = append(w.found, Arrival{strings.ToValidUTF8(name, "\uFFFD"), file, info.Size(), info.ModTime(), false})
+		w.found = append(w.found, Arrival{
+			Name: strings.ToValidUTF8(name, "\uFFFD"), Path: file, Size: info.Size(), Modified: info.ModTime(),
+		})
 	}
 	return nil
 }

@@ -40,6 +40,7 @@ type entry struct {
 	Layouts    []Layout   `json:"layouts,omitzero"`
 	Moved      []move     `json:"moved,omitzero"` // before the deliveries
 	Deliveries []Delivery `json:"deliveries,omitzero"`
+	Covers     []cover    `json:"covers,omitzero"`
 	Seen       []sighting `json:"seen,omitzero"`
 	Withdrawn  []int64    `json:"withdrawn,omitzero"`
 	Restored   []int64    `json:"restored,omitzero"`
@@ -56,6 +57,8 @@ type Delivery struct {
 	Layout   int         `json:"layout,omitzero"` // in Ledger.Layouts
 	Hints    Hints       `json:"hints,omitzero"`
 	Mark     decode.Mark `json:"mark,omitzero"`
+	// Start is set if the file is not to repeat the rows of another.
+	Start decode.Start `json:"start,omitzero"`
 	// Currencies has the signs beside the numbers of the layout's fields, by position.
 	Currencies map[int]spelling.Currencies `json:"currencies,omitempty"`
 
@@ -67,6 +70,8 @@ type Delivery struct {
 	Rewrites int64 `json:"rewrites,omitzero"`
 	// ReplacesFrom is set if this delivery takes the place of the file's earlier ones, from that ID on.
 	ReplacesFrom int64 `json:"replacesFrom,omitzero"`
+	// Refills are the deliveries whose rows a backfill may have appended again, as they were withdrawn at the time.
+	Refills []int64 `json:"refills,omitzero"`
 
 	Name      string    `json:"-"` // of its file now: File, unless that has been moved
 	Run       string    `json:"-"`
@@ -116,8 +121,9 @@ type Ledger struct {
 	Deliveries []Delivery // the one with ID n is at n-1
 	Layouts    []Layout
 
-	head head
-	seen map[string]sighting // each file as it was last
+	head   head
+	covers []cover
+	seen   map[string]sighting // each file as it was last
 }
 
 // Revision identifies the set of deliveries that a bronze table holds. It does not change with upkeep of the table.
@@ -178,11 +184,19 @@ func (l *Ledger) apply(e entry) error {
 	for _, s := range e.Seen {
 		l.seen[s.File] = s
 	}
-	for i, id := range slices.Concat(e.Withdrawn, e.Restored) {
+	named := slices.Concat(e.Withdrawn, e.Restored)
+	for _, c := range e.Covers {
+		named, l.covers = append(named, c.Short, c.Long), append(l.covers, c)
+	}
+	for _, d := range e.Deliveries {
+		named = append(named, d.Refills...)
+	}
+	for i, id := range named {
 		if id < 1 || id > int64(len(l.Deliveries)) {
 			return fmt.Errorf("there is no delivery %d", id)
+		} else if i < len(e.Withdrawn)+len(e.Restored) {
+			l.Delivery(id).Withdrawn = i < len(e.Withdrawn)
 		}
-		l.Delivery(id).Withdrawn = i < len(e.Withdrawn)
 	}
 	return nil
 }
@@ -207,8 +221,8 @@ func (l *Ledger) stage(tx *format.Transaction, e entry, listing string) error {
 // Delivery returns the delivery with an ID, which must be in the ledger.
 func (l *Ledger) Delivery(id int64) *Delivery { return &l.Deliveries[id-1] }
 
-// Live reports, for each of Deliveries, whether its rows count: it is not withdrawn, nor replaced by one that is not.
-func (l *Ledger) Live() []bool {
+// standing reports, for each of Deliveries, whether it is neither withdrawn, nor replaced by one that is not.
+func (l *Ledger) standing() []bool {
 	live := make([]bool, len(l.Deliveries))
 	replacedFrom := map[string]int64{}
 	for i, d := range slices.Backward(l.Deliveries) {
@@ -262,6 +276,9 @@ func Withdraw(table *format.Snapshot, ids []int64, restore bool, now time.Time) 
 		e, operation = entry{Time: now.UTC(), Restored: ids}, "RESTORE DELIVERY"
 	}
 	if err := ledger.apply(e); err != nil {
+		return nil, err
+	}
+	if err := ledger.checkRestored(e.Restored); err != nil {
 		return nil, err
 	}
 	tx := table.Begin(operation)

@@ -143,11 +143,22 @@ type Mark struct {
 	Open int `json:"open,omitzero"`
 }
 
+// Start has digests of a file's first 2 and first 32 records, or 0 where it has fewer. It is stored in logs.
+type Start [2]uint32
+
+var startRecords = [len(Start{})]int64{2, 32}
+
+// Agrees reports whether one of two files may start with all the records of the other.
+func (s Start) Agrees(other Start) bool {
+	return s[0] == other[0] && (s[1] == other[1] || s[1] == 0 || other[1] == 0)
+}
+
 // Result describes a file that was read.
 type Result struct {
 	Fields []Field
 	Rows   int64 // given to the sink
 	Mark   Mark
+	Start  Start
 	// Completed is the place of the last row of the earlier reading, if that was cut short and is given again.
 	Completed int64
 	// Found is the options, with what was worked out from the file.

@@ -59,6 +59,11 @@ func (f *file) begin(place int64, text []byte, open bool) (wanted bool, err erro
 	if open {
 		f.Mark.Open = len(text)
 	}
+	for i, records := range startRecords {
+		if f.Mark.Records == records {
+			f.Start[i] = uint32(f.Mark.Digest)
+		}
+	}
 	if f.Mark.Records <= f.after.Records {
 		if f.Mark.Records < f.after.Records || f.Mark.Digest == f.after.Digest {
 			return false, nil

@@ -41,6 +41,7 @@ func (p *puller) fetchCommand(ctx context.Context, out *spool) (haul, error) {
 	output, input := io.Pipe()
 	var complaints tail
 	cmd.Stdout, cmd.Stderr = input, &complaints
+	killAsGroup(cmd)
 	cmd.WaitDelay = 2 * time.Second // for a child of the program's that keeps its output open
 	if err := cmd.Start(); err != nil {
 		return haul{}, fmt.Errorf("start %s: %w", options.Args[0], err)
@@ -60,6 +61,7 @@ func (p *puller) fetchCommand(ctx context.Context, out *spool) (haul, error) {
 		<-exit
 	}
 	if errors.Is(exitErr, exec.ErrWaitDelay) {
+		_ = cmd.Cancel() // it fails if that process has ended meanwhile
 		return haul{}, fmt.Errorf("%s ended, but a process that it started still has its output open, so rows may be "+
 			"missing: have it wait for that process, or redirect the process's output", options.Args[0])
 	} else if exitErr != nil {

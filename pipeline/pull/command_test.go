@@ -3,7 +3,10 @@
 package pull_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
+	"time"
 )
 
 func TestCommandOutputIsLikeAFileThatIsSavedAgain(t *testing.T) {
@@ -61,6 +64,16 @@ func TestNoOutputIsAnEmptySnapshot(t *testing.T) {
 func TestCommandThatLeavesAProcessBehind(t *testing.T) {
 	t.Parallel()
 	newTrial(t, "command: [sh, -c, 'echo id; sleep 5 &']").fails("still has its output open")
+}
+
+func TestATimeoutEndsTheCommandsChildren(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, "command: {run: [sh, -c, '(sleep 2; touch survived) >/dev/null 2>&1 & wait'], timeout: 1s}")
+	tr.fails("did not end within 1s")
+	time.Sleep(2 * time.Second)
+	if _, err := os.Stat(filepath.Join(tr.dir, "survived")); err == nil {
+		t.Error("a child of the command outlived it")
+	}
 }
 
 func TestCommandFailures(t *testing.T) {

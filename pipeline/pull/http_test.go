@@ -258,6 +258,30 @@ func TestWatermarkAppendsEachRowOnce(t *testing.T) {
 	tr.want("select v from bronze_s order by id", "old a b b c d mistyped")
 }
 
+func TestRowsThatWereBackfilledAreNotAlsoRestored(t *testing.T) {
+	t.Parallel()
+	f, tr := newFeed(t, "start: 2020-03-01", "")
+	withdraw := func(delivery string, restore bool) error {
+		_, err := tr.workspace().WithdrawFiles(t.Context(), "", []string{delivery}, restore)
+		return err
+	}
+	f.set("1 2020-03-01T08:00:00Z a", "2 2020-03-02T08:00:00Z b")
+	tr.run()
+	tr.check(withdraw("s:1", false))
+	tr.backfill("2020-03-01", "2020-03-01")
+	tr.want("select v from silver_s", "a")
+	if err := withdraw("s:1", true); err == nil || !strings.Contains(err.Error(), "withdraw 2 first") {
+		t.Fatalf("restoring beside the backfill: %v", err)
+	}
+	tr.check(withdraw("s:2", false))
+	tr.check(withdraw("s:1", true))
+	tr.backfill("2020-03-01", "2020-03-01")
+	tr.want("select v from silver_s order by id", "a b")
+	if err := withdraw("s:2", true); err == nil || !strings.Contains(err.Error(), "withdraw 1 first") {
+		t.Fatalf("restoring the backfill: %v", err)
+	}
+}
+
 func TestWatermarkFollowsAValueThatChangesBack(t *testing.T) {
 	t.Parallel()
 	f, tr := newFeed(t, "lookback: 3d", "mode: upsert\nkey: id")

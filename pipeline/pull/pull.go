@@ -219,6 +219,7 @@ func (p *puller) fetch(ctx context.Context) (haul, error) {
 	}
 	if h.content = out.digest(); out.size > 0 {
 		h.files = []bronze.Arrival{arrival(name, out.file.Name(), out.size)}
+		h.files[0].Backfill = p.Window != nil && h.watermark != ""
 	}
 	return h, nil
 }
@@ -251,6 +252,7 @@ func (p *puller) load(ctx context.Context, h haul) (*format.Transaction, bronze.
 	if err != nil {
 		return nil, bronze.Report{}, err
 	}
+	rest.Backfill = h.files[0].Backfill
 	return bronze.Load(ctx, p.session, &source, p.Table, p.Run, []bronze.Arrival{rest})
 }
 
