@@ -83,6 +83,7 @@ func (r *run) vacuumIfDue(ctx context.Context) {
 		return
 	}
 	*last = now
+	r.note(ctx, "old records were not deleted", r.expireRecords(ctx))
 	vacuumed, err := vacuum(ctx, r.Lake, r.Project.Retention, r.book.Judge, nil, format.VacuumOptions{})
 	r.note(ctx, "the lake was not vacuumed", err)
 	r.log.Info("vacuumed", "files", len(vacuumed.Files)+len(vacuumed.LogFiles), "bytes", vacuumed.Bytes)

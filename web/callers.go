@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,7 +66,11 @@ func (s *Server) admit(c *call, role auth.Role) error {
 	if err != nil {
 		return err
 	}
-	if c.caller = found.Identity; !found.allowance.Allow() {
+	if c.caller = found.Identity; slices.Contains(s.definitions.get().project.RevokedTokens, found.TokenID) {
+		return problemf(http.StatusUnauthorized, "token_revoked", "the token has been revoked").
+			withHint("make another with `tarn token`")
+	}
+	if !found.allowance.Allow() {
 		return problemf(http.StatusTooManyRequests, rateLimited, "a token may make %d requests a second",
 			s.limits.RequestRate).
 			withHint("the project sets limits.requests_per_second")

@@ -77,9 +77,9 @@ func (dc *definitionsCache) get() *definitions {
 	}
 	d := &definitions{stamp: stamp, project: p}
 	d.mistakes, _ = errors.AsType[project.Diagnostics](err)
-	// A tarn.yml that cannot be read gives the defaults, by which weekly figures would silently change.
+	// A tarn.yml that cannot be read gives the defaults, which would change weekly figures and readmit tokens.
 	if slices.ContainsFunc(d.mistakes, func(m project.Diagnostic) bool { return m.File == project.ConfigFile }) {
-		p.WeekStart = last.WeekStart
+		p.WeekStart, p.RevokedTokens = last.WeekStart, slices.Concat(last.RevokedTokens, p.RevokedTokens)
 	}
 	d.layers, _ = lru.New[string, *metricLayer](keptLayers) // fails only for a size below 1
 	dc.current = d

@@ -232,6 +232,20 @@ func TestTokens(t *testing.T) {
 	}
 }
 
+func TestOneTokenIsRevoked(t *testing.T) {
+	f := start(t, "")
+	authority, err := auth.Open(f.workspace.Project.CacheDir(), time.Now)
+	f.check(err)
+	token, identity, err := authority.Issue(auth.Reader, "", time.Hour)
+	f.check(err)
+	f.expect(scenario{token, whoami, "", 200, ""})
+	for _, config := range []string{"name: test\nrevoked_tokens: [" + identity.TokenID + "]", "name: [broken"} {
+		f.check(os.WriteFile(f.workspace.Project.Path("tarn.yml"), []byte(config), 0o666))
+		time.Sleep(150 * time.Millisecond) // an edit may go unnoticed for 100 ms
+		f.expect(scenario{token, whoami, "", 401, "token_revoked"}, scenario{f.reader, whoami, "", 200, ""})
+	}
+}
+
 func TestTheRateIsLimitedForEachToken(t *testing.T) {
 	f := start(t, "limits: {requests_per_second: 1}")
 	for range 1000 {

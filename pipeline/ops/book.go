@@ -49,6 +49,15 @@ func (b *Book) Tables() []*format.Snapshot {
 	return []*format.Snapshot{b.runs, b.tasks, b.checks, b.files}
 }
 
+// Advance gives the book a newer snapshot, which may be of one of its tables.
+func (b *Book) Advance(next *format.Snapshot) {
+	for _, table := range []**format.Snapshot{&b.runs, &b.tasks, &b.checks, &b.files} {
+		if (*table).Table() == next.Table() {
+			*table = next
+		}
+	}
+}
+
 // An Intake is what a run did to one source's bronze table.
 type Intake struct {
 	Source        string

@@ -26,8 +26,9 @@ type Config struct {
 	// What runs and queries may use.
 	Limits Limits `yaml:"limits"`
 	// The layers beyond gold that a role may query, without pii columns.
-	Grants     Grants `yaml:"grants"`
-	Operations `yaml:",inline"`
+	Grants        Grants   `yaml:"grants"`
+	RevokedTokens []string `yaml:"revoked_tokens"` // the IDs of tokens that the API refuses
+	Operations    `yaml:",inline"`
 }
 
 // Limits bound what Tarn may use.

@@ -41,13 +41,16 @@ type Retention struct {
 	// Every release and table version, for so long after it was replaced; 7d by default.
 	Period Duration `yaml:"period"`
 	// Whether a run vacuums the lake once a day; true by default.
-	Vacuum bool `yaml:"vacuum"`
+	Records Duration `yaml:"records"` // how long runs, their tasks and checks, and the audit are kept
+	Vacuum  bool     `yaml:"vacuum"`
 }
 
 const maxRetries = 20
 
 // DefaultRetention is that of a project that says nothing of it.
-var DefaultRetention = Retention{Releases: 10, Period: Duration(7 * 24 * time.Hour), Vacuum: true}
+var DefaultRetention = Retention{
+	Releases: 10, Period: Duration(7 * 24 * time.Hour), Records: Duration(400 * 24 * time.Hour), Vacuum: true,
+}
 
 func defaultOperations() Operations {
 	return Operations{Retries: Retries{Count: 2, Backoff: Duration(time.Second)}, Retention: DefaultRetention}
@@ -85,6 +88,9 @@ func (l *loader) finishOperations(file *File, o *Operations) {
 	}
 	if o.Retention.Releases < 1 {
 		l.report(file.At("retention", "releases").Errorf("at least the newest release is retained"))
+	}
+	if time.Duration(o.Retention.Records) < 24*time.Hour {
+		l.report(file.At("retention", "records").Errorf("records are kept for at least a day"))
 	}
 	for i := range o.Notify {
 		hook, key := &o.Notify[i], "url"

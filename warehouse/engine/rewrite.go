@@ -24,3 +24,18 @@ func (s *Session) Compact(ctx context.Context, tx *format.Transaction, files []f
 	tx.Rearrange(files, merged...)
 	return nil
 }
+
+// Sift stages the rewriting of an unpartitioned table to the rows that meet a condition, in their order.
+func (s *Session) Sift(ctx context.Context, tx *format.Transaction, condition string) error {
+	query, err := s.scanLive(ctx, tx.Base(), tx.Base().Files(), false)
+	if err != nil {
+		return err
+	}
+	for _, file := range tx.Base().Files() {
+		tx.RemoveFile(file)
+	}
+	w := dataWrite(tx, "from ("+query+") where "+condition)
+	w.layout = oneFile
+	_, err = s.writeAnywhere(ctx, w)
+	return err
+}
