@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tarn/pipeline/dag"
 	"tarn/pipeline/project"
 	"tarn/pipeline/quality"
 	"tarn/pipeline/silver"
@@ -36,28 +37,22 @@ func (t *Table) mayRead(name string) bool {
 		len(checks) > 0 && strings.Contains(sqltree.Fold(file.Text), name)
 }
 
-// compileChecks comes after every table has its columns, as a check may read any. declared is as for compileModel.
-func (g *Graph) compileChecks(ctx context.Context, s *engine.Session, declared map[string]bool) (all project.Diagnostics) {
-	compiler := quality.Compiler{
-		Session: s, Tables: map[string]quality.Table{},
-		Declare: func(name string) error {
-			if g.Table(name).Schema == nil {
-				return nil
-			}
-			return g.declare(ctx, s, name, declared)
-		},
-	}
+// compileChecks comes after every table has its columns, as a check may read any.
+func (g *Graph) compileChecks(ctx context.Context, s *engine.Session) (project.Diagnostics, error) {
+	tables, checked := map[string]quality.Table{}, dag.Graph{}
 	for _, t := range g.Tables {
-		compiler.Tables[t.Name] = t.forChecks()
-	}
-	for _, t := range g.Tables {
-		if file, checks := t.declaredChecks(); file != nil && t.Schema != nil {
-			var mistakes project.Diagnostics
-			t.checks, mistakes = compiler.Compile(ctx, t.Name, file, checks)
-			all = append(all, mistakes...)
+		if file, _ := t.declaredChecks(); file != nil && t.Schema != nil {
+			checked[t.Name] = nil
 		}
+		tables[t.Name] = t.forChecks()
 	}
-	return all
+	return inSessions(ctx, s, checked, func(s *engine.Session, name string) error {
+		t := g.Table(name)
+		file, checks := t.declaredChecks()
+		var mistakes project.Diagnostics
+		t.checks, mistakes = quality.Compiler{Session: s, Tables: tables}.Compile(ctx, name, file, checks)
+		return mistakes.Err()
+	})
 }
 
 // requireUnique adds a check, named TABLE.name, that no two rows of a compiled table share a value of some of its

@@ -9,7 +9,9 @@ import (
 
 	"tarn/format"
 	"tarn/pipeline/bronze"
+	"tarn/pipeline/dag"
 	"tarn/pipeline/incremental"
+	"tarn/pipeline/lineage"
 	"tarn/pipeline/project"
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
@@ -19,20 +21,21 @@ import (
 
 // Check compiles the project against the lake and the files that are waiting, and changes nothing.
 // Its mistakes, all of them, come back as project.Diagnostics.
-func (w *Workspace) Check(ctx context.Context) (*Graph, error) {
-	var graph *Graph
-	err := w.withSession(ctx, func(s *engine.Session) (err error) {
-		graph, err = w.check(ctx, s)
+func (w *Workspace) Check(ctx context.Context) (graph *Graph, err error) {
+	read := w.startReading()
+	err = w.withSession(ctx, func(s *engine.Session) (err error) {
+		graph, err = w.check(ctx, s, read)
 		return err
 	})
 	return graph, err
 }
 
-func (w *Workspace) check(ctx context.Context, s *engine.Session) (*Graph, error) {
-	g, mistakes, err := w.loadGraph(ctx, s)
+func (w *Workspace) check(ctx context.Context, s *engine.Session, read reading) (*Graph, error) {
+	g, mistakes, err := loadGraph(ctx, s, read)
 	if err != nil {
 		return nil, err
 	}
+	defer w.saveMemo(read.memo())
 	err = g.compile(ctx, s, mistakes, func(source *project.Source) (bronze.Outlook, error) {
 		stored, err := w.Lake.Table(lake.Bronze, source.BronzeTable()).Latest(ctx)
 		if err != nil {
@@ -53,26 +56,29 @@ func (g *Graph) compile(
 	ctx context.Context, s *engine.Session, mistakes project.Diagnostics,
 	outlookOf func(*project.Source) (bronze.Outlook, error),
 ) error {
-	unreadable := map[string]bool{}
-	for _, mistake := range mistakes {
-		unreadable[mistake.File] = true
-	}
-	declared := map[string]bool{}
+	g.taint = lineage.Taint{}
 	for _, t := range g.Tables {
-		var err error
-		switch {
-		case t.Layer == lake.Bronze && !unreadable[t.Source.File.Path]:
-			err = g.compileSource(ctx, s, t.Source, outlookOf)
-		case t.tree != nil:
-			err = g.compileModel(ctx, s, t, declared)
+		t.compiled = compiled{}
+	}
+	for _, source := range g.Project.Sources {
+		if slices.ContainsFunc(mistakes, func(d project.Diagnostic) bool { return d.File == source.File.Path }) {
+			continue
 		}
+		err := g.compileSource(ctx, s, source, outlookOf)
 		if found, ok := errors.AsType[project.Diagnostics](err); ok && ctx.Err() == nil {
 			mistakes = append(mistakes, found...)
 		} else if err != nil {
 			return err
 		}
 	}
-	mistakes = append(mistakes, g.compileChecks(ctx, s, declared)...)
+	for _, stage := range []func(context.Context, *engine.Session) (project.Diagnostics, error){
+		g.compileModels, g.compileChecks,
+	} {
+		found, err := stage(ctx, s)
+		if mistakes = append(mistakes, found...); err != nil {
+			return err
+		}
+	}
 	mistakes = append(mistakes, g.checkMetrics(ctx, s)...)
 	return cmp.Or(context.Cause(ctx), mistakes.Err())
 }
@@ -107,50 +113,46 @@ func (g *Graph) compileSource(
 	return nil
 }
 
-// compileModel binds a model against empty stand-ins for its inputs. declared holds those that the session has.
-func (g *Graph) compileModel(ctx context.Context, s *engine.Session, t *Table, declared map[string]bool) error {
-	for _, name := range t.Inputs {
-		if g.Table(name).Schema == nil {
-			return nil
+func (g *Graph) compileModels(ctx context.Context, s *engine.Session) (project.Diagnostics, error) {
+	models := dag.Graph{}
+	for _, t := range g.Tables {
+		if t.tree != nil {
+			models[t.Name] = t.Inputs
 		}
-		if err := g.declare(ctx, s, name, declared); err != nil {
-			return err
+	}
+	mistakes, err := inSessions(ctx, s, models, func(s *engine.Session, name string) error {
+		return g.compileModel(ctx, s, g.Table(name))
+	})
+	for _, t := range g.Tables {
+		if t.tree != nil && t.Schema != nil && err == nil {
+			mistakes = append(mistakes, g.guardPII(t)...)
+		}
+	}
+	return mistakes, err
+}
+
+// compileModel binds a model against its inputs' columns, if those are known.
+func (g *Graph) compileModel(ctx context.Context, s *engine.Session, t *Table) error {
+	schemas := map[string]format.Schema{}
+	for _, name := range t.Inputs {
+		if schemas[name] = g.Table(name).Schema; schemas[name] == nil {
+			return nil
 		}
 	}
 	file := t.Model.File
-	columns, err := s.Describe(ctx, file.Text)
+	columns, err := s.DescribeOver(ctx, file.Text, schemas)
 	if err != nil {
 		return project.Diagnostics{file.Whole().SQLError(file.Text, err)}
 	}
 	if t.Schema, err = storedSchema(file, columns); err != nil {
 		return err
 	}
-	if err := g.resolve(ctx, s, t); err != nil {
-		return err
-	}
-	g.settleKey(t)
-	return slices.Concat(checkHeader(t), g.guardPII(t)).Err()
-}
-
-// declare gives the session an empty stand-in for a table, unless declared says that it has one.
-func (g *Graph) declare(ctx context.Context, s *engine.Session, name string, declared map[string]bool) error {
-	if declared[name] {
-		return nil
-	}
-	declared[name] = true
-	return s.Exec(ctx, "create temp view "+engine.Ident(name)+" as "+engine.NoRows(g.Table(name).Schema))
-}
-
-func (g *Graph) resolve(ctx context.Context, s *engine.Session, t *Table) error {
-	schemas := map[string]format.Schema{}
-	for _, name := range t.Inputs {
-		schemas[name] = g.Table(name).Schema
-	}
 	t.query, t.unresolved = s.Resolve(ctx, t.tree, schemas)
 	if t.query != nil && len(t.query.Names) != len(t.Schema) {
 		t.query, t.unresolved = nil, &sqltree.UnresolvedError{What: "how many columns the query has"}
 	}
-	return context.Cause(ctx)
+	g.settleKey(t)
+	return checkHeader(t).Err()
 }
 
 // settleKey gives a model the key in its header or, without one, the key that its query implies.

@@ -131,10 +131,9 @@ func (g *Graph) checkQueryPanel(
 		if schemas[table.Name] = tables.Schema(table.Name); schemas[table.Name] == nil {
 			return nil
 		}
-		view := "create or replace temp view " + engine.Ident(table.Name) + " as " + engine.NoRows(schemas[table.Name])
-		if err := s.Exec(ctx, view); err != nil {
-			return failed(err)
-		}
+	}
+	if err := s.StandIn(ctx, schemas); err != nil {
+		return failed(err)
 	}
 	tree, err := s.Parse(ctx, statement.Query)
 	if err != nil {

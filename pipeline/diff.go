@@ -28,8 +28,9 @@ func (w *Workspace) DiffReleases(ctx context.Context, from, to, sampleRows int64
 			return nil, err
 		}
 	}
+	read := w.startReading()
 	err = w.withSession(ctx, func(s *engine.Session) (err error) {
-		graph, _ := w.check(ctx, s) // a mistake in the project only leaves some keys unknown
+		graph, _ := w.check(ctx, s, read) // a mistake in the project only leaves some keys unknown
 		diffs, err = diffGold(ctx, s, graph, sides[0], sides[1], sampleRows)
 		return err
 	})

@@ -47,34 +47,44 @@ type Table struct {
 	Model  *project.Model
 	Inputs []string
 
-	// The rest is known once the graph is compiled. Schema stays nil while it depends on data that has yet to land.
-	Schema format.Schema
+	compiled
+	tree   sqltree.Node // of a model; nil if it has a mistake
+	traits traits       // of the tree
+}
+
+// compiled is what is known of a table once the graph is compiled.
+type compiled struct {
+	Schema format.Schema // nil while it depends on data that has yet to land
 	Key    []string
 	// KeyProven: the key is unique by the form of the query or the mode, whatever the data.
 	KeyProven bool
 	PII       []string // the columns that hold personal data, or derive from it
 	checks    []*quality.Check
 
-	// Of a model:
-	tree       sqltree.Node   // nil if it has a mistake
-	query      *sqltree.Query // the tree resolved; nil if unresolved says why not
+	query      *sqltree.Query // a model's tree resolved; nil if unresolved says why not
 	unresolved error
 }
+
+// traits are what a model's rows depend on besides its inputs.
+type traits struct{ clock, chance, maskKey bool }
 
 // Table returns the table of that name, or nil.
 func (g *Graph) Table(name string) *Table { return g.byName[sqltree.Fold(name)] }
 
 // loadGraph reads the project and its models' parse trees. Mistakes come back beside the graph, which leaves out only
 // what they make unknowable, so that compiling can find more.
-func (w *Workspace) loadGraph(ctx context.Context, s *engine.Session) (*Graph, project.Diagnostics, error) {
-	p, err := project.Load(w.Project.Dir)
+func loadGraph(ctx context.Context, s *engine.Session, read reading) (*Graph, project.Diagnostics, error) {
+	p, err := read.project()
 	mistakes, located := errors.AsType[project.Diagnostics](err)
 	if p == nil || err != nil && !located {
 		return nil, nil, err
 	}
-	g := &Graph{
-		Project: p, byName: map[string]*Table{}, sources: map[*project.Source]compiledSource{}, taint: lineage.Taint{},
+	memo := read.memo()
+	if len(p.Redactions()) > 0 {
+		memo.Private = func(text string) bool { return p.Redact(text) != text }
 	}
+	s.Remember(memo)
+	g := &Graph{Project: p, byName: map[string]*Table{}, sources: map[*project.Source]compiledSource{}}
 	var names []string
 	add := func(t *Table) {
 		g.byName[t.Name], names = t, append(names, t.Name)
@@ -88,13 +98,20 @@ func (w *Workspace) loadGraph(ctx context.Context, s *engine.Session) (*Graph, p
 	for _, model := range p.Models {
 		add(&Table{Name: model.Name, Layer: model.Layer, Model: model})
 	}
+	var texts []string
+	models := dag.Graph{}
 	for _, name := range names {
-		if t := g.byName[name]; t.Model != nil {
-			mistakes = append(mistakes, g.parseModel(ctx, s, t)...)
+		t := g.byName[name]
+		_, checks := t.declaredChecks()
+		if texts = append(texts, quality.Texts(checks)...); t.Model != nil {
+			models[name], texts = nil, append(texts, t.Model.File.Text)
 		}
 	}
-	mistakes = append(mistakes, g.order(names)...)
-	return g, mistakes, ctx.Err()
+	parseAhead(ctx, s, texts)
+	found, err := inSessions(ctx, s, models, func(s *engine.Session, name string) error {
+		return g.parseModel(ctx, s, g.byName[name]).Err()
+	})
+	return g, slices.Concat(mistakes, found, g.order(names)), err
 }
 
 func (g *Graph) parseModel(ctx context.Context, s *engine.Session, t *Table) (mistakes project.Diagnostics) {
@@ -107,19 +124,26 @@ func (g *Graph) parseModel(ctx context.Context, s *engine.Session, t *Table) (mi
 		}
 		return project.Diagnostics{mistake}
 	}
-	for _, parameter := range sqltree.Find(func(n sqltree.Node) bool { return n.Class() == "PARAMETER" }, tree) {
-		mistakes = append(mistakes, placeOf(file, parameter).Errorf("a model takes no parameters").
-			WithHint("write the value"))
-	}
-	if len(sqltree.Find(sqltree.IsWrite, tree)) > 0 {
+	writes := false
+	sqltree.Walk(tree, func(n sqltree.Node) bool {
+		if n.Class() == "PARAMETER" {
+			mistakes = append(mistakes, placeOf(file, n).Errorf("a model takes no parameters").WithHint("write the value"))
+		} else if sqltree.ReadsOutside(n) {
+			mistakes = append(mistakes, placeOf(file, n).Errorf("a model reads only the project's tables").
+				WithHint("make a file a source with `tarn add`; "+
+					"range, generate_series, unnest, json_each and json_tree are fine"))
+		}
+		writes = writes || sqltree.IsWrite(n)
+		t.traits = traits{
+			clock: t.traits.clock || sqltree.ReadsClock(n), chance: t.traits.chance || sqltree.IsRandom(n),
+			maskKey: t.traits.maskKey || sqltree.FunctionName(n) == "mask",
+		}
+		return true
+	})
+	if writes {
 		return project.Diagnostics{
 			file.Whole().Errorf("a model is a SELECT, and this one holds a statement that writes"),
 		}
-	}
-	for _, outside := range sqltree.Find(sqltree.ReadsOutside, tree) {
-		mistakes = append(mistakes, placeOf(file, outside).Errorf("a model reads only the project's tables").
-			WithHint("make a file a source with `tarn add`; "+
-				"range, generate_series, unnest, json_each and json_tree are fine"))
 	}
 	for _, reference := range sqltree.Tables(tree) {
 		name, place := sqltree.TableName(reference), placeOf(file, reference)

@@ -20,10 +20,10 @@ func (w *Workspace) modelJob(
 	job = incremental.Job{SQL: sqltree.TrimEnd(t.Model.File.Text), Query: t.query, Key: t.Key, Inputs: inputs}
 	// The tree has no comments, header or layout, so editing those rebuilds nothing.
 	job.Definition = map[string]string{"the query": sqltree.Fingerprint(t.tree), "the time zone": w.Project.Timezone}
-	if len(sqltree.Find(func(n sqltree.Node) bool { return sqltree.FunctionName(n) == "mask" }, t.tree)) > 0 {
+	if t.traits.maskKey {
 		job.Definition[engine.MaskKeyVariable] = engine.MaskKeyID()
 	}
-	if len(sqltree.Find(sqltree.ReadsClock, t.tree)) > 0 {
+	if t.traits.clock {
 		job.Clock = &now
 	}
 	job.Target, err = w.Lake.Table(t.Layer, t.Name).Latest(ctx)

@@ -25,8 +25,9 @@ type PlannedTask struct {
 
 // Plan says what a run would do, and why. It changes nothing.
 func (w *Workspace) Plan(ctx context.Context) (plan []PlannedTask, err error) {
+	read := w.startReading()
 	err = w.withSession(ctx, func(s *engine.Session) error {
-		graph, err := w.check(ctx, s)
+		graph, err := w.check(ctx, s, read)
 		if err != nil {
 			return err
 		}

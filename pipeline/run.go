@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -29,6 +30,7 @@ type run struct {
 
 	book    *ops.Book
 	engine  func() (*engine.Engine, error) // opens it on first use
+	read    reading
 	graph   *Graph
 	intakes map[string]*ops.Intake // by source
 	current []ops.Freshness        // the tables that the run leaves up to date
@@ -64,6 +66,7 @@ type step struct {
 // execute returns an error if no task began.
 func (r *run) execute(ctx context.Context) error {
 	r.intakes = map[string]*ops.Intake{}
+	r.read = r.newReading()
 	var opened *engine.Engine
 	r.engine = sync.OnceValues(func() (_ *engine.Engine, err error) {
 		opened, err = r.OpenEngine(context.WithoutCancel(ctx), r.report.StartedAt)
@@ -137,10 +140,10 @@ func (r *run) ingestAndCompile(ctx context.Context) error {
 	graph, compiled := r.graph, r.graph != nil && !slices.ContainsFunc(r.graph.Project.Sources, r.graph.needsRawColumns)
 	if !compiled {
 		var mistakes project.Diagnostics
-		if graph, mistakes, err = r.loadGraph(ctx, s); err != nil {
+		if graph, mistakes, err = loadGraph(ctx, s, r.read); err != nil {
 			return err
 		} else if len(mistakes) > 0 {
-			_, err := r.check(ctx, s) // finds the rest of them
+			_, err := r.check(ctx, s, r.read) // finds the rest of them
 			return err
 		}
 	}
@@ -160,14 +163,7 @@ func (r *run) ingestAndCompile(ctx context.Context) error {
 		return nil
 	}
 	graph.hints = r.Workspace
-	err = graph.compile(ctx, s, nil, func(source *project.Source) (bronze.Outlook, error) {
-		raw := r.steps[source.BronzeTable()]
-		if !graph.needsRawColumns(source) {
-			return bronze.Current(raw.before)
-		}
-		ingestion.Wait()
-		return bronze.Current(cmp.Or(raw.Snapshot, raw.before))
-	})
+	err = r.compileBeside(ctx, s, &ingestion)
 	if err == nil {
 		err = r.resolveAccepts()
 	}
@@ -177,6 +173,38 @@ func (r *run) ingestAndCompile(ctx context.Context) error {
 	}
 	ingestion.Wait()
 	return r.choose()
+}
+
+// compileBeside compiles the project against bronze as it was, and again if ingestion changes what that rested on.
+func (r *run) compileBeside(ctx context.Context, s *engine.Session, ingestion *sync.WaitGroup) error {
+	defer r.saveMemo(r.read.memo())
+	outlooks := map[*project.Source]bronze.Outlook{}
+	compile := func() error {
+		return r.graph.compile(ctx, s, nil, func(source *project.Source) (bronze.Outlook, error) {
+			return outlooks[source], nil
+		})
+	}
+	var err error
+	for _, source := range r.graph.Project.Sources {
+		if outlooks[source], err = bronze.Current(r.steps[source.BronzeTable()].before); err != nil {
+			return err
+		}
+	}
+	mistakes, changed := compile(), false
+	for _, source := range r.graph.Project.Sources {
+		if r.graph.needsRawColumns(source) {
+			ingestion.Wait()
+			raw, assumed := r.steps[source.BronzeTable()], outlooks[source]
+			if outlooks[source], err = bronze.Current(cmp.Or(raw.Snapshot, raw.before)); err != nil {
+				return err
+			}
+			changed = changed || !reflect.DeepEqual(outlooks[source], assumed)
+		}
+	}
+	if changed {
+		return compile()
+	}
+	return mistakes
 }
 
 // needsRawColumns reports whether compiling depends on what a source's files hold.

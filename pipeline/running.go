@@ -161,7 +161,13 @@ func (w *Workspace) readCache(name string, into any) bool {
 }
 
 func (w *Workspace) writeCache(name string, value any) {
-	if content, err := json.Marshal(value); err == nil && os.MkdirAll(w.Project.CacheDir(), 0o700) == nil {
+	if content, err := json.Marshal(value); err == nil {
+		w.writeCacheFile(name, content)
+	}
+}
+
+func (w *Workspace) writeCacheFile(name string, content []byte) {
+	if os.MkdirAll(w.Project.CacheDir(), 0o700) == nil {
 		// A file system flushes a file that is truncated and written again, and spares a new one.
 		w.removeCache(name)
 		_ = os.WriteFile(w.cachePath(name), content, 0o600)

@@ -20,7 +20,6 @@ import (
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
-	"tarn/warehouse/sqltree"
 )
 
 // settledFile, in the cache, spares a run with nothing to do from starting DuckDB and compiling the project.
@@ -95,6 +94,7 @@ func (r *run) replay(ctx context.Context) (ok bool) {
 		if ok && !holds {
 			ok = false
 			starting.Go(func() { _, _ = r.engine() })
+			go r.read.memo()
 		}
 		return ok
 	}
@@ -102,7 +102,7 @@ func (r *run) replay(ctx context.Context) (ok bool) {
 	now := r.report.StartedAt
 	require(r.options.plain() && r.readCache(settledFile, &s) && s.Program == program() &&
 		!now.Before(s.From) && (s.Until.IsZero() || now.Before(s.Until)))
-	p, err := project.Load(r.Project.Dir)
+	p, err := r.read.project()
 	if p == nil {
 		return require(false)
 	}
@@ -126,9 +126,7 @@ func (r *run) replay(ctx context.Context) (ok bool) {
 // settle leaves the outcome of the next run in the cache, if it is sure to have nothing to do.
 func (r *run) settle(ctx context.Context) {
 	r.removeCache(settledFile)
-	changeable := func(t *Table) bool {
-		return len(sqltree.Find(sqltree.ReadsClock, t.tree))+len(sqltree.Find(sqltree.IsRandom, t.tree)) > 0
-	}
+	changeable := func(t *Table) bool { return t.traits.clock || t.traits.chance }
 	// What blocks a run that recomputes more than is due might not block the next.
 	ended := r.report.Status == ops.Succeeded || r.report.Status == ops.Blocked && !r.options.Full && r.days == nil
 	if !ended || r.options.Select != nil || slices.ContainsFunc(r.graph.Tables, changeable) {

@@ -159,21 +159,26 @@ func (r *run) persevere(ctx context.Context, task string, do func(*lazySession) 
 	}
 }
 
-func (r *run) attempt(ctx context.Context, alone bool, do func(*lazySession) error) (err error) {
+func (r *run) attempt(ctx context.Context, alone bool, do func(*lazySession) error) error {
 	turn := r.alone.RLocker()
 	if alone {
 		turn = &r.alone
 	}
 	turn.Lock()
 	defer turn.Unlock()
+	session := r.newSession(ctx)
+	defer session.close()
+	return survive(func() error { return do(session) })
+}
+
+// survive turns a panic into an error: the work on one table must not end a server.
+func survive(do func() error) (err error) {
 	defer func() {
-		if bug := recover(); bug != nil { // one table's task must not end a server
+		if bug := recover(); bug != nil {
 			err = fmt.Errorf("internal error: %v\n%s", bug, debug.Stack())
 		}
 	}()
-	session := r.newSession(ctx)
-	defer session.close()
-	return do(session)
+	return do()
 }
 
 func isOutOfMemory(err error) bool {

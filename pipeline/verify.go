@@ -11,7 +11,6 @@ import (
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
 	"tarn/warehouse/results"
-	"tarn/warehouse/sqltree"
 )
 
 // A Verdict is how a stored table compares with its rebuild.
@@ -47,8 +46,9 @@ func (w *Workspace) Verify(ctx context.Context) (verdicts []Verdict, err error) 
 		return nil, err
 	}
 	defer unlock()
+	read := w.startReading()
 	err = w.withSession(ctx, func(s *engine.Session) error {
-		graph, err := w.check(ctx, s)
+		graph, err := w.check(ctx, s, read)
 		if err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ func (v *verifier) table(ctx context.Context, t *Table) {
 		v.skip(t, "it was rolled back, and the next run that publishes will rebuild it")
 	case t.Source != nil:
 		err = v.source(ctx, t)
-	case len(sqltree.Find(sqltree.IsRandom, t.tree)) > 0:
+	case t.traits.chance:
 		v.skip(t, "its query gives other rows each time")
 	default:
 		err = v.model(ctx, t, stored)

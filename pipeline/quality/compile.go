@@ -19,8 +19,7 @@ import (
 // A Compiler turns a project's declared checks into Checks, and finds the mistakes in them without reading a row.
 type Compiler struct {
 	Session *engine.Session
-	Tables  map[string]Table        // all of the project's
-	Declare func(name string) error // makes a table with a schema known to Session
+	Tables  map[string]Table // all of the project's
 }
 
 // compilation is the work on one check.

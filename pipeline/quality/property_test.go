@@ -43,10 +43,7 @@ func newFixture(t *testing.T, header, rows, parentRows string) *fixture {
 		T: t, session: enginetest.Session(t, engine.Options{}), lake: lake.Open(storage.Local(dir), format.Options{}),
 		tables: map[string]*format.Snapshot{},
 	}
-	compiler := quality.Compiler{
-		Session: f.session, Tables: map[string]quality.Table{},
-		Declare: func(name string) error { return f.session.Bind(t.Context(), name, f.tables[name]) },
-	}
+	compiler := quality.Compiler{Session: f.session, Tables: map[string]quality.Table{}}
 	_ = os.MkdirAll(filepath.Join(dir, "models/gold"), 0o777)
 	_ = os.WriteFile(filepath.Join(dir, "tarn.yml"), []byte("name: test"), 0o666)
 	_ = os.WriteFile(filepath.Join(dir, "models/gold/t.sql"), []byte("/* tarn"+header+"\n*/ select 1"), 0o666)

@@ -2,7 +2,6 @@ package quality
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -63,20 +62,41 @@ func (c *compilation) parse(ctx context.Context, prefix, text string, place proj
 func (c *compilation) describe(
 	ctx context.Context, query string, offset int, text string, place project.Place,
 ) []engine.Column {
-	var err error
-	for _, name := range c.Reads {
-		err = errors.Join(err, c.Declare(name))
-	}
-	var columns []engine.Column
-	if err == nil {
-		columns, err = c.Session.Describe(ctx, query)
-	}
+	columns, err := c.Session.DescribeOver(ctx, query, c.schemas())
 	if err != nil {
 		c.report(place.SQLError(text, engine.Rebase(err, offset, len(text))))
 		return nil
 	}
 	return columns
 }
+
+// schemas returns those of the tables that the check reads, as far as they are known.
+func (c *compilation) schemas() map[string]format.Schema {
+	schemas := map[string]format.Schema{}
+	for _, name := range c.Reads {
+		if schema := c.Tables[name].Schema; schema != nil {
+			schemas[name] = schema
+		}
+	}
+	return schemas
+}
+
+// Texts returns the SQL that compiling some checks will parse.
+func Texts(checks []project.Check) (texts []string) {
+	for _, d := range checks {
+		switch d.Kind {
+		case "expect":
+			texts = append(texts, beforeCondition+sqltree.TrimEnd(d.Expect.SQL))
+		case "sql":
+			texts = append(texts, d.SQL.SQL)
+		case "reconcile":
+			texts = append(texts, d.Reconcile.Queries...)
+		}
+	}
+	return texts
+}
+
+const beforeCondition = "select "
 
 // enclose lets more SQL follow text that may end in a comment.
 func enclose(text string) string {
@@ -87,7 +107,7 @@ func enclose(text string) string {
 }
 
 func (c *compilation) compileExpect(ctx context.Context) {
-	const prefix = "select "
+	const prefix = beforeCondition
 	text, place := sqltree.TrimEnd(c.declared.Expect.SQL), c.declared.SQLAt()
 	tree := c.parse(ctx, prefix, text, place)
 	if tree == nil {
@@ -165,11 +185,7 @@ func (c *compilation) personalColumns(ctx context.Context, tree sqltree.Node, co
 	if !c.readsPersonalTable() {
 		return personal
 	}
-	schemas := map[string]format.Schema{}
-	for _, name := range c.Reads {
-		schemas[name] = c.Tables[name].Schema
-	}
-	query, err := c.Session.Resolve(ctx, tree, schemas)
+	query, err := c.Session.Resolve(ctx, tree, c.schemas())
 	if err != nil || len(query.Names) != count {
 		c.personal = true
 		return slices.Repeat([]bool{true}, count)

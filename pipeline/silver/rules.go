@@ -167,7 +167,7 @@ func (d *definition) bind(
 	// Like the pass, it is within try(), which refuses volatile functions; and the filter refuses aggregates.
 	const prefix = "select try(("
 	query := prefix + expression + "\n)) from (" + engine.NoRows(scope) + ") where (" + expression + "\n) is null"
-	columns, err := s.Describe(ctx, query)
+	columns, err := s.DescribeOver(ctx, query, nil)
 	if err != nil {
 		mistake := place.SQLError(expression, engine.Rebase(err, len(prefix), len(expression)))
 		switch {

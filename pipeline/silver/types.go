@@ -60,7 +60,7 @@ func resolveType(ctx context.Context, s *engine.Session, written string) (string
 	if list := parsed.Children("select_list"); len(list) != 1 || list[0].Class() != "CAST" {
 		return "", &engine.Error{}
 	}
-	columns, err := s.Describe(ctx, query)
+	columns, err := s.DescribeOver(ctx, query, nil)
 	if err != nil {
 		return "", err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tarn/warehouse/sqltree"
@@ -14,8 +15,11 @@ func (s *Session) Parse(ctx context.Context, text string) (sqltree.Node, error) 
 	if at := strings.IndexByte(text, 0); at >= 0 {
 		return nil, &Error{Kind: "Parser", Message: "SQL cannot hold a NUL character", Span: &sqltree.Span{Offset: at}}
 	}
-	var serialized []byte
-	if err := s.Row(ctx, "select json_serialize_sql("+Literal(text)+")::varchar", &serialized); err != nil {
+	serialized, err := s.memo.answer(parsing+text, func() (serialized []byte, err error) {
+		err = s.Row(ctx, "select json_serialize_sql("+Literal(text)+")::varchar", &serialized)
+		return serialized, err
+	})
+	if err != nil {
 		return nil, Rebase(err, 0, -1)
 	}
 	root, err := sqltree.Decode(serialized)
@@ -36,13 +40,39 @@ func (s *Session) Parse(ctx context.Context, text string) (sqltree.Node, error) 
 	return statements[0].Child("node"), nil
 }
 
+const parsing = "parse\x00"
+
+// ParseAhead adds texts to the session's memo in one statement, on a fork. What it cannot do is left to Parse.
+func (s *Session) ParseAhead(ctx context.Context, texts []string) {
+	texts = slices.DeleteFunc(slices.Clone(texts), func(text string) bool {
+		_, known := s.memo.find(parsing + text)
+		return known || strings.Contains(text, "\x00")
+	})
+	if len(texts) < 2 || s.memo == nil {
+		return
+	}
+	fork, err := s.Fork(ctx)
+	if err != nil {
+		return
+	}
+	defer fork.Close()
+	var text, serialized string
+	query := "select unnest([" + Join(texts, ", ", Literal) + "]) as text"
+	_ = fork.Each(ctx, "select text, json_serialize_sql(text)::varchar from ("+query+")", func() error {
+		s.memo.keep(parsing+text, []byte(serialized))
+		return nil
+	}, &text, &serialized)
+}
+
 // Render turns a query node back into SQL.
 func (s *Session) Render(ctx context.Context, query sqltree.Node) (string, error) {
 	serialized, err := json.Marshal(sqltree.Node{"error": false, "statements": []any{sqltree.Node{"node": query}}})
 	if err != nil {
 		return "", fmt.Errorf("encode parse tree: %w", err)
 	}
-	var text string
-	err = s.Row(ctx, "select json_deserialize_sql("+Literal(string(serialized))+")", &text)
-	return text, Rebase(err, 0, -1)
+	text, err := s.memo.answer("render\x00"+string(serialized), func() (text []byte, err error) {
+		err = s.Row(ctx, "select json_deserialize_sql("+Literal(string(serialized))+")", &text)
+		return text, err
+	})
+	return string(text), Rebase(err, 0, -1)
 }

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"tarn/format"
@@ -32,10 +34,10 @@ func (s *Session) columnNames(ctx context.Context, tree sqltree.Node, tables map
 	}
 	// Stand-ins as CTEs leave nothing behind in the session.
 	standIns := []string{"with __tarn_none as (select 1)"}
-	for name, schema := range tables {
-		standIns = append(standIns, Ident(name)+" as ("+NoRows(schema)+")")
+	for _, name := range slices.Sorted(maps.Keys(tables)) {
+		standIns = append(standIns, Ident(name)+" as ("+NoRows(tables[name])+")")
 	}
-	columns, err := s.Describe(ctx, strings.Join(standIns, ", ")+" from ("+query+")")
+	columns, err := s.DescribeOver(ctx, strings.Join(standIns, ", ")+" from ("+query+")", nil)
 	names := make([]string, len(columns))
 	for i, column := range columns {
 		names[i] = column.Name

@@ -34,6 +34,7 @@ func (s *Session) Bind(ctx context.Context, name string, snapshot *format.Snapsh
 	if err != nil {
 		return err
 	}
+	delete(s.standIns, name)
 	return s.Exec(ctx, "create or replace temp view "+Ident(name)+" as "+query)
 }
 

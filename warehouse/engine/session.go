@@ -21,6 +21,9 @@ type Session struct {
 	engine *Engine
 	mu     sync.Mutex // keeps conn open while it is in use
 	conn   capi.Connection
+
+	memo     *Memo             // may be nil
+	standIns map[string]string // their queries, by name
 }
 
 var errClosed = errors.New("DuckDB has been closed")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -247,12 +248,12 @@ func (c *compiler) compileTime(m *model) bool {
 // describe binds a query against empty stand-ins for the tables.
 func (c *compiler) describe(query string) ([]engine.Column, error) {
 	var standIns []string
-	for name, schema := range c.schemas {
+	for _, name := range slices.Sorted(maps.Keys(c.schemas)) {
 		if strings.Contains(query, name) {
-			standIns = append(standIns, engine.Ident(name)+" as ("+engine.NoRows(schema)+")")
+			standIns = append(standIns, engine.Ident(name)+" as ("+engine.NoRows(c.schemas[name])+")")
 		}
 	}
-	return c.session.Describe(c.ctx, "with "+strings.Join(standIns, ", ")+" from ("+query+")")
+	return c.session.DescribeOver(c.ctx, "with "+strings.Join(standIns, ", ")+" from ("+query+")", nil)
 }
 
 // typeAll finds the type of each item, which is a column of the query that is made for some of them, and returns

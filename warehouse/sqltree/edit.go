@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -47,8 +48,8 @@ func rewriteChildren(n Node, replace func(Node) (Node, bool)) Node {
 		}
 		return value
 	}
-	copied := make(Node, len(n))
-	for _, field := range slices.Sorted(maps.Keys(n)) {
+	copied := maps.Clone(n)
+	for _, field := range n.branches(make([]string, 0, usualBranches)) {
 		copied[field] = rewriteValue(n[field])
 	}
 	return copied
@@ -88,6 +89,8 @@ func Fingerprint(tree Node) string {
 				write(item)
 			}
 			text.WriteByte(']')
+		case string:
+			text.WriteString(strconv.Quote(value) + ",")
 		default:
 			fmt.Fprintf(&text, "%#v,", value)
 		}

@@ -5,9 +5,7 @@
 package sqltree
 
 import (
-	"bytes"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 )
@@ -15,35 +13,6 @@ import (
 // A Node is one object of the tree. Its values are Node, []any, string, bool, json.Number or nil.
 // Reading a field of a nil Node gives the zero value.
 type Node map[string]any
-
-// Decode reads the output of json_serialize_sql.
-func Decode(serialized []byte) (Node, error) {
-	decoder := json.NewDecoder(bytes.NewReader(serialized))
-	decoder.UseNumber()
-	var root map[string]any
-	if err := decoder.Decode(&root); err != nil {
-		return nil, fmt.Errorf("decode parse tree: %w", err)
-	}
-	return asNodes(root).(Node), nil
-}
-
-func asNodes(value any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		for key, child := range value {
-			switch child.(type) {
-			case map[string]any, []any:
-				value[key] = asNodes(child)
-			}
-		}
-		return Node(value)
-	case []any:
-		for i, child := range value {
-			value[i] = asNodes(child)
-		}
-	}
-	return value
-}
 
 // Class is the family of an expression, such as "FUNCTION", and is empty for any other node.
 func (n Node) Class() string { return n.Text("class") }
@@ -116,21 +85,40 @@ func Walk(n Node, visit func(Node) bool) {
 
 // eachChild visits the nodes directly below n, through lists, in the order of their fields' names.
 func (n Node) eachChild(visit func(Node)) {
-	var descend func(value any)
-	descend = func(value any) {
+	for _, field := range n.branches(make([]string, 0, usualBranches)) {
+		eachNode(n[field], visit)
+	}
+}
+
+// usualBranches is room on the stack for the branches of nearly any node.
+const usualBranches = 12
+
+// branches appends the names of the fields that may hold nodes, in order.
+func (n Node) branches(fields []string) []string {
+	for field, value := range n {
 		switch value := value.(type) {
 		case Node:
-			if value != nil {
-				visit(value)
-			}
+			fields = append(fields, field)
 		case []any:
-			for _, item := range value {
-				descend(item)
+			if len(value) > 0 {
+				fields = append(fields, field)
 			}
 		}
 	}
-	for _, field := range slices.Sorted(maps.Keys(n)) {
-		descend(n[field])
+	slices.Sort(fields)
+	return fields
+}
+
+func eachNode(value any, visit func(Node)) {
+	switch value := value.(type) {
+	case Node:
+		if value != nil {
+			visit(value)
+		}
+	case []any:
+		for _, item := range value {
+			eachNode(item, visit)
+		}
 	}
 }
 
