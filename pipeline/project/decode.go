@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // decoder fills structs from YAML and reports every mistake on the way. It reads these struct tags:
@@ -88,7 +89,13 @@ type structField struct {
 	reflect.StructField
 }
 
+var knownFields sync.Map // by type
+
+// fieldsOf lists the fields that YAML can set. The caller must not change the list.
 func fieldsOf(t reflect.Type) []structField {
+	if known, ok := knownFields.Load(t); ok {
+		return known.([]structField)
+	}
 	var fields []structField
 	for field := range t.Fields() {
 		tag, tagged := field.Tag.Lookup("yaml")
@@ -102,6 +109,7 @@ func fieldsOf(t reflect.Type) []structField {
 			fields = append(fields, structField{key, option, field})
 		}
 	}
+	knownFields.Store(t, fields)
 	return fields
 }
 
@@ -124,7 +132,9 @@ func (d *decoder) decodeStruct(n *node, target reflect.Value, path []any) {
 	if !d.expect(n, mappingNode) {
 		return
 	}
-	fields := slices.DeleteFunc(fieldsOf(target.Type()), func(f structField) bool { return f.key == "" })
+	fields := slices.DeleteFunc(slices.Clone(fieldsOf(target.Type())), func(f structField) bool {
+		return f.key == ""
+	})
 	keys := make([]string, len(fields))
 	for i, field := range fields {
 		keys[i] = field.key

@@ -119,7 +119,7 @@ func (c *compilation) compileExpect(ctx context.Context) {
 		return
 	}
 	var concerned []string
-	spansRows := false
+	spansRows, hasSubquery := false, false
 	sqltree.Walk(expressions[0], func(n sqltree.Node) bool {
 		for _, name := range n.Strings("column_names") {
 			if c.table.Schema.Index(name) >= 0 {
@@ -127,6 +127,7 @@ func (c *compilation) compileExpect(ctx context.Context) {
 			}
 		}
 		spansRows = spansRows || sqltree.IsAggregate(n) || sqltree.IsWindow(n) || sqltree.IsUnnest(n)
+		hasSubquery = hasSubquery || n.Class() == "SUBQUERY"
 		return n.Class() != "SUBQUERY"
 	})
 	if spansRows {
@@ -147,7 +148,7 @@ func (c *compilation) compileExpect(ctx context.Context) {
 		c.personalColumns(ctx, bound, 1)
 	}
 	c.judgeRows(rowRule{fails: "not " + enclose(text)}, concerned, "break `"+strings.Join(strings.Fields(text), " ")+"`")
-	if c.volatile || len(sqltree.Subqueries(expressions[0])) > 0 {
+	if c.volatile || hasSubquery {
 		c.rule = queryRule{}
 	}
 }
