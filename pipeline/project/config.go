@@ -26,8 +26,9 @@ type Config struct {
 	// What runs and queries may use.
 	Limits Limits `yaml:"limits"`
 	// The layers beyond gold that a role may query, without pii columns.
-	Grants        Grants   `yaml:"grants"`
-	RevokedTokens []string `yaml:"revoked_tokens"` // the IDs of tokens that the API refuses
+	Grants Grants `yaml:"grants"`
+	// The IDs of tokens that the API refuses.
+	RevokedTokens []string `yaml:"revoked_tokens"`
 	Operations    `yaml:",inline"`
 }
 

@@ -40,9 +40,10 @@ type Retention struct {
 	Releases int `yaml:"releases"`
 	// Every release and table version, for so long after it was replaced; 7d by default.
 	Period Duration `yaml:"period"`
+	// How long the records of runs, their tasks and checks, and API requests are kept; 400d by default.
+	Records Duration `yaml:"records"`
 	// Whether a run vacuums the lake once a day; true by default.
-	Records Duration `yaml:"records"` // how long runs, their tasks and checks, and the audit are kept
-	Vacuum  bool     `yaml:"vacuum"`
+	Vacuum bool `yaml:"vacuum"`
 }
 
 const maxRetries = 20
