@@ -21,6 +21,8 @@ const (
 // file than by DeleteRows: the file is small or would be mostly dead, or the table is to have no deletion vectors.
 func (tx *Transaction) ShouldRewrite(f File, deleting int64) bool {
 	records := f.NumRecords()
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
 	return !tx.allowsVectors() || records < minVectorRows && f.Size < minVectorBytes ||
 		records >= 0 && 2*(f.NumDeleted()+deleting) > records
 }

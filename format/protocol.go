@@ -87,7 +87,13 @@ func (p Protocol) features() []string {
 	if p.MinWriterVersion >= listingWriterVersion {
 		return p.WriterFeatures
 	}
-	return slices.Concat(legacyFeatures[:max(p.MinWriterVersion, 0)+1]...)
+	implied := slices.Concat(legacyFeatures[:max(p.MinWriterVersion, 0)+1]...)
+	return slices.DeleteFunc(implied, func(name string) bool { return name == featureColumnMapping && !p.mapsColumns() })
+}
+
+// mapsColumns reports whether readers are to honour the table's mode of column mapping.
+func (p Protocol) mapsColumns() bool {
+	return p.MinReaderVersion == 2 || slices.Contains(p.ReaderFeatures, featureColumnMapping)
 }
 
 func (p Protocol) has(feature string) bool { return slices.Contains(p.features(), feature) }

@@ -61,6 +61,28 @@ func TestFeaturesAreRefusedByName(t *testing.T) {
 	}
 }
 
+// Writer version 6 implies column mapping only beside reader version 2.
+func TestAnUpgradeDoesNotWakeColumnMapping(t *testing.T) {
+	const mode, names = `"delta.columnMapping.mode":"name"`, `"delta.columnMapping.physicalName":"col-1"`
+	s := appendIDs(t, open(foreignTable(t, versions(1, 6), mode, names)), 1, 2, 3)
+	s = commit(t, deleteAt(t, s.Begin("DELETE"), 0, 0))
+	if p := s.Protocol(); slices.Contains(p.WriterFeatures, "columnMapping") || s.ColumnMapping() != format.MapNone {
+		t.Errorf("the protocol became %+v, and the mapping %q", p, s.ColumnMapping())
+	}
+	unlisted := versions(3, 7) + `,"readerFeatures":[],"writerFeatures":[]`
+	if s := latest(t, open(foreignTable(t, unlisted, mode, names))); s.Schema()[0].PhysicalName() != "id" {
+		t.Error("column mapping is honoured although the protocol does not list it")
+	}
+}
+
+func TestActionsBesideExplicitNulls(t *testing.T) {
+	dir := foreignTable(t, versions(1, 2), "", "")
+	writeCommit(t, dir, 1, `{"commitInfo":null,"add":null,"remove":null,"txn":{"appId":"a","version":7}}`)
+	if version, _ := latest(t, open(dir)).AppVersion("a"); version != 7 {
+		t.Errorf("the application's version is %d, want 7", version)
+	}
+}
+
 func TestAppendOnlyTableCanStillBeCompacted(t *testing.T) {
 	table := open(foreignTable(t, versions(1, 2), `"delta.appendOnly":"true"`, ""))
 	appendIDs(t, table, 1, 2)

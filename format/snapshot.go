@@ -52,7 +52,7 @@ func (s *Snapshot) Properties() map[string]string { return s.metadata.Configurat
 // ColumnMapping says how columns are found in the data files.
 func (s *Snapshot) ColumnMapping() ColumnMapping {
 	mode := ColumnMapping(strings.ToLower(s.metadata.Configuration[propertyColumnMapping]))
-	if (mode == MapByName || mode == MapByID) && s.protocol.MinReaderVersion > 1 {
+	if (mode == MapByName || mode == MapByID) && s.protocol.mapsColumns() {
 		return mode
 	}
 	return MapNone
