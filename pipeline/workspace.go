@@ -41,8 +41,9 @@ func Open(dir string, now func() time.Time) (*Workspace, error) {
 func (w *Workspace) OpenEngine(ctx context.Context, now time.Time) (*engine.Engine, error) {
 	// DuckDB makes the spill folder when it needs it, and removes it, but does not make its parent.
 	cache := w.Project.CacheDir()
+	indexes := filepath.Join(cache, "indexes")
 	if err := os.MkdirAll(cache, 0o700); err != nil {
-		cache = os.TempDir() // the project is read-only
+		cache, indexes = os.TempDir(), "" // the project is read-only
 	}
 	return engine.Open(ctx, engine.Options{
 		TimeZone:    w.Project.Timezone,
@@ -50,6 +51,7 @@ func (w *Workspace) OpenEngine(ctx context.Context, now time.Time) (*engine.Engi
 		MemoryLimit: w.Project.Limits.Memory,
 		Threads:     w.Project.Limits.Threads,
 		SpillDir:    filepath.Join(cache, "spill-"+uuid.NewString()),
+		IndexDir:    indexes,
 		MaskKey:     os.Getenv(engine.MaskKeyVariable),
 	})
 }

@@ -19,6 +19,8 @@ type planner struct {
 	inputs map[string]string // for each changed table, its changed rows and their weights
 	deltas map[string]string // by node and columns
 
+	onlyGained map[string]bool // the tables that have lost no row
+
 	largeRelation int64
 }
 
@@ -123,13 +125,13 @@ func (p *planner) touched(n *node, columns []int) string {
 func (p *planner) touchedBy(b *block, expressions []sqltree.Node) string {
 	driver, refs := b.driver(), sqltree.Refs(expressions...)
 	if columns, plain := plainColumns(driver.relation, expressions); plain && !hasRepeats(columns) {
-		return unionAll(p.touched(driver.node, columns), p.probes(b, columns))
+		return unionAll(p.touchedInDriver(b, columns), p.probes(b, columns))
 	}
 	// An expression may fail on a row that WHERE or a join would drop, so only a safe one can ignore them.
 	safe := len(b.steps) == 1 && len(b.where)+len(driver.filters) == 0 || !slices.ContainsFunc(expressions, isComputed)
 	if safe && readsOnly(refs, driver.relation) {
 		columns := columnsIn(driver.relation, refs)
-		rows := unionAll(p.touched(driver.node, columns), p.probes(b, columns))
+		rows := unionAll(p.touchedInDriver(b, columns), p.probes(b, columns))
 		if rows == "" {
 			return ""
 		}
@@ -143,6 +145,34 @@ func (p *planner) touchedBy(b *block, expressions []sqltree.Node) string {
 		}
 	}
 	return unionAll(parts...)
+}
+
+// touchedInDriver is touched for a block's driver. Few rows usually get past an anti join, and each that does may have a
+// large group to recompute, so there the others are left out.
+func (p *planner) touchedInDriver(b *block, columns []int) string {
+	driver := b.driver()
+	if b.partition == nil || !driver.node.plain ||
+		!slices.ContainsFunc(b.steps, func(s *step) bool { return s.join == sqltree.Anti }) {
+		return p.touched(driver.node, columns)
+	}
+	var parts []string
+	used := columnsIn(driver.relation, b.refs(nil))
+	for in, rows := range p.changedRows(driver, used) {
+		if rows != "" {
+			from := p.joined(b, world(in), joining{driver: as(driver.relation, used, rows)})
+			parts = append(parts, "select "+columnList(driver.relation, columns)+" "+from)
+		}
+	}
+	return unionAll(parts...)
+}
+
+// changedRows returns queries for some columns of the rows that a relation has lost, and of those that it has gained.
+func (p *planner) changedRows(s *step, columns []int) (rows [2]string) {
+	if delta := p.delta(s.node, columns); delta != "" {
+		weighted, list := as(s.relation, columns, delta), columnList(s.relation, columns)
+		rows[before], rows[after] = copies(weighted, list, -1), copies(weighted, list, +1)
+	}
+	return rows
 }
 
 func isComputed(expression sqltree.Node) bool {
@@ -159,14 +189,9 @@ func hasRepeats(columns []int) bool {
 func (p *planner) drivers(b *block) (tables [2]string) {
 	driver := b.driver()
 	used := columnsIn(driver.relation, b.refs(nil))
-	list := columnList(driver.relation, used)
-	var rows [2]string
-	if delta := p.delta(driver.node, used); delta != "" {
-		weighted := as(driver.relation, used, delta)
-		rows[before], rows[after] = copies(weighted, list, -1), copies(weighted, list, +1)
-	}
+	rows := p.changedRows(driver, used)
 	if met := p.met(b); met != "" {
-		stayed := "select " + list + " from " + met
+		stayed := "select " + columnList(driver.relation, used) + " from " + met
 		if rows[after] != "" {
 			stayed += " except all (" + rows[after] + ")"
 		}

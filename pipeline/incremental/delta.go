@@ -51,8 +51,7 @@ func copies(table, columns string, sign int) string {
 type difference struct {
 	Delta
 	added, removed int64
-	// located: each removed row occurs once, and its engine.PositionColumn says where it is stored.
-	located bool
+	located        []int64 // the positions of those removed rows that have one, and occur once
 }
 
 // A term is one part of a difference: a query that has the table's columns, in order, and maybe more after them.
@@ -65,14 +64,6 @@ const netRows = `
 	select {columns}, sum({weight})::bigint as {weight}, max({position}) as {position}
 	from ({terms}) terms({columns}, {weight}, {position})
 	group by all having sum({weight}) <> 0`
-
-const countNetRows = `
-	select
-		coalesce(sum({weight}) filter ({weight} > 0), 0)::bigint,
-		coalesce(-sum({weight}) filter ({weight} < 0), 0)::bigint,
-		count(*) filter ({weight} < -1 or {weight} < 0 and {position} is null) = 0,
-		max(abs({weight})) > 1
-	from {table}`
 
 // net adds up the terms, which have the columns of target. Rows are compared in their stored types.
 func net(ctx context.Context, s *engine.Session, target *format.Snapshot, terms ...term) (difference, error) {
@@ -94,48 +85,73 @@ func net(ctx context.Context, s *engine.Session, target *format.Snapshot, terms 
 	if d.Table, d.Rows, err = s.Share(ctx, engine.SQL(netRows, holes)); err != nil || d.Rows == 0 {
 		return d, err
 	}
-	holes["table"] = d.Table
-	return d, s.Row(ctx, engine.SQL(countNetRows, holes), &d.added, &d.removed, &d.located, &d.repeats)
+	return d, s.Chunks(ctx, fmt.Sprintf("select %s, %s from %s", weight, engine.PositionColumn, d.Table), d.tally)
+}
+
+// tally takes in some rows' weights and positions.
+func (d *difference) tally(columns []engine.Vector, rows int) error {
+	for row := range rows {
+		copies := engine.At[int64](&columns[0], row)
+		d.added, d.removed = d.added+max(copies, 0), d.removed+max(-copies, 0)
+		if d.repeats = d.repeats || copies > 1 || copies < -1; copies == -1 && !columns[1].IsNull(row) {
+			d.located = append(d.located, engine.At[int64](&columns[1], row))
+		}
+	}
+	return nil
 }
 
 // errOutOfStep means that the stored table is not what the query gave for its old inputs.
 var errOutOfStep = errors.New("a row that should be removed is not in the table")
 
-const locateCopies = `
-	select stored.{position}
-	from ({stored}) stored join (from {table} where {weight} < 0) doomed on {same}
-	qualify row_number() over (partition by doomed.{row}) <= -doomed.{weight}`
-
-// apply stages the difference.
-func (d difference) apply(ctx context.Context, s *engine.Session, tx *format.Transaction) (err error) {
-	var positions, added string
-	if d.removed > 0 {
-		if positions, err = d.positions(ctx, s, tx.Base()); err != nil {
-			return err
-		}
+// apply stages the difference. key is the table's, if it has one.
+func (d difference) apply(ctx context.Context, s *engine.Session, tx *format.Transaction, key []string) (err error) {
+	positions := d.located
+	if int64(len(positions)) != d.removed && len(key) > 0 {
+		positions, err = d.locate(ctx, s, tx.Base(), locateKeys, key)
 	}
+	if int64(len(positions)) != d.removed && err == nil {
+		positions, err = d.locate(ctx, s, tx.Base(), locateCopies, tx.Base().Schema().Names())
+	}
+	if err != nil {
+		return err
+	} else if int64(len(positions)) != d.removed {
+		return errOutOfStep
+	}
+	var added string
 	if d.added > 0 {
 		added = d.Added(tx.Base().Schema())
 	}
-	removed, err := s.Replace(ctx, tx, positions, added, d.added)
-	if err == nil && removed != d.removed {
-		return errOutOfStep
-	}
-	return err
+	return s.ReplaceRows(ctx, tx, positions, added, d.added)
 }
 
-// positions is a query for where the removed rows are stored.
-func (d difference) positions(ctx context.Context, s *engine.Session, target *format.Snapshot) (string, error) {
-	if d.located {
-		return fmt.Sprintf("select %s from %s where %s < 0", engine.PositionColumn, d.Table, weight), nil
+// Every removed row is stored. So if as many stored rows have their keys, and none of those is NULL, they are the ones.
+const (
+	locateKeys = `
+		select stored.{position} from ({stored}) stored semi join (from {table} where {weight} < 0) doomed on {equal}
+		where not exists (from {table} doomed where {weight} < 0 and not coalesce({present}, false))`
+	locateCopies = `
+		select stored.{position}
+		from ({stored}) stored join (from {table} where {weight} < 0) doomed on {same}
+		qualify row_number() over (partition by doomed.{row}) <= -doomed.{weight}`
+)
+
+// locate returns where the removed rows are stored, going by some of their columns.
+func (d difference) locate(
+	ctx context.Context, s *engine.Session, target *format.Snapshot, template string, columns []string,
+) (positions []int64, err error) {
+	lookup := engine.Lookup{Column: columns[0]}
+	lookup.Values = fmt.Sprintf("select %s from %s where %s < 0", engine.Ident(lookup.Column), d.Table, weight)
+	stored, err := s.Scan(ctx, target, engine.ScanOptions{Positions: true, Lookup: &lookup})
+	if err != nil {
+		return nil, err
 	}
-	stored, err := s.Scan(ctx, target, engine.ScanOptions{Positions: true})
-	columns := target.Schema().Names()
-	return engine.SQL(locateCopies, engine.Holes{
+	each := func(condition string) string {
+		return engine.Join(columns, " and ", func(name string) string { return fmt.Sprintf(condition, engine.Ident(name)) })
+	}
+	return s.Positions(ctx, engine.SQL(template, engine.Holes{
 		"stored": stored, "table": d.Table, "weight": weight, "position": engine.PositionColumn,
-		"same": engine.Join(columns, " and ", func(name string) string {
-			return fmt.Sprintf("(stored.%[1]s is not distinct from doomed.%[1]s)", engine.Ident(name))
-		}),
-		"row": engine.Join(columns, ", doomed.", engine.Ident),
-	}), err
+		"equal": each("stored.%[1]s = doomed.%[1]s"), "present": each("doomed.%[1]s = doomed.%[1]s"),
+		"same": each("(stored.%[1]s is not distinct from doomed.%[1]s)"),
+		"row":  engine.Join(columns, ", doomed.", engine.Ident),
+	}))
 }

@@ -21,7 +21,7 @@ func (p *planner) readInputs(inputs map[string]Input) (changed int64) {
 		total += input.Snapshot.NumRows()
 		if old := p.snapshots[before][name]; old != input.Snapshot {
 			var rows int64
-			p.inputs[name], rows = p.readInput(old, input)
+			p.inputs[name], rows = p.readInput(name, old, input)
 			changed += rows
 		}
 	}
@@ -31,13 +31,14 @@ func (p *planner) readInputs(inputs map[string]Input) (changed int64) {
 	return changed
 }
 
-func (p *planner) readInput(old *format.Snapshot, input Input) (delta string, rows int64) {
+func (p *planner) readInput(name string, old *format.Snapshot, input Input) (delta string, rows int64) {
 	now := input.Snapshot
 	if input.Delta != nil && input.Delta.From == old.Version() {
 		return "from " + input.Delta.Table, input.Delta.Rows
 	}
 	removedRows, addedRows, err := format.Diff(p.ctx, old, now)
 	p.fail(err)
+	p.onlyGained[name] = len(removedRows) == 0
 	removed, err := p.session.ScanRows(p.ctx, old, removedRows)
 	p.fail(err)
 	added, err := p.session.ScanRows(p.ctx, now, addedRows)

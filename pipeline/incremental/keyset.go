@@ -2,8 +2,9 @@ package incremental
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+
+	"tarn/warehouse/engine"
 )
 
 // A keySet is a table of distinct keys, in the columns k0, k1 and so on, by which rows are picked.
@@ -25,12 +26,8 @@ func keyNames(width int) []string {
 	return names
 }
 
-const nullsAndTypes = `select bool_or(columns(*) is null), min(typeof(columns(*))) from `
-
-func isNested(sqlType string) bool {
-	kind, _, _ := strings.Cut(sqlType, "(")
-	return strings.HasSuffix(sqlType, "]") || slices.Contains([]string{"STRUCT", "TUPLE", "MAP", "UNION"}, kind)
-}
+// column is a query for the i-th part of the keys.
+func (k *keySet) column(i int) string { return fmt.Sprintf("select k%d from %s", i, k.table) }
 
 // keys collects the rows of a query, which has so many columns and may be empty text. It is nil if there is none.
 func (w *writer) keys(query string, width int) *keySet {
@@ -43,14 +40,15 @@ func (w *writer) keys(query string, width int) *keySet {
 		return nil
 	}
 	set := &keySet{table: table, needsCare: make([]bool, width), types: make([]string, width)}
-	found := make([]any, 2*width)
-	for i := range width {
-		found[i], found[width+i] = &set.needsCare[i], &set.types[i]
-	}
-	w.row(nullsAndTypes+table, found...)
-	for i, sqlType := range set.types {
-		set.needsCare[i] = set.needsCare[i] || isNested(sqlType)
-	}
+	w.fail(w.session.Chunks(w.ctx, "from "+table, func(columns []engine.Vector, rows int) error {
+		for i, column := range columns {
+			set.types[i], set.needsCare[i] = column.Type.SQL(), set.needsCare[i] || len(column.Type.Members) > 0
+			for range column.Nulls(rows) {
+				set.needsCare[i] = true
+			}
+		}
+		return nil
+	}))
 	return set
 }
 

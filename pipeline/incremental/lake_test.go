@@ -25,7 +25,7 @@ type testLake struct {
 
 func newLake(t *testing.T) *testLake {
 	return &testLake{
-		t: t, session: enginetest.Session(t, engine.Options{Threads: 1}),
+		t: t, session: enginetest.Session(t, engine.Options{Threads: 1, IndexDir: t.TempDir(), IndexedFrom: 3}),
 		lake: lake.Open(storage.Local(t.TempDir()), format.Options{}), tables: map[string]incremental.Input{},
 	}
 }

@@ -42,10 +42,9 @@ func (p *planner) narrow(pr *probe, columns []int) bool {
 	}
 	small := map[*sqltree.Relation]string{pr.relation: pr.changes}
 	// cut stands a query's rows in for a step's relation, unless it has more than a limit.
-	cut := func(s *step, clauses func(list string) string, limit int64) (rows int64) {
+	cut := func(s *step, query func(list, from string) string, limit int64) (rows int64) {
 		used := columnsIn(s.relation, refs)
-		list := columnList(s.relation, used)
-		table, rows := p.materializeAnyway("select " + list + " from " + p.whole(s, after) + clauses(list))
+		table, rows := p.materializeAnyway(query(columnList(s.relation, used), p.reached(s, after, conditions, small)))
 		if limit == 0 || rows < limit {
 			s.standIn = as(s.relation, used, "from "+table)
 			small[s.relation], large = s.standIn, slices.DeleteFunc(large, func(other *step) bool { return other == s })
@@ -61,7 +60,9 @@ func (p *planner) narrow(pr *probe, columns []int) bool {
 		last.filters = append(last.filters, filter)
 		at := slices.IndexFunc(large, func(s *step) bool { return readsOnly(sqltree.Refs(point), s.relation) })
 		const limit = largeRelation / 2
-		recent := func(string) string { return fmt.Sprintf(" where %s limit %d", p.sql(filter, after), limit) }
+		recent := func(list, from string) string {
+			return fmt.Sprintf("select %s from %s where %s limit %d", list, from, p.sql(filter, after), limit)
+		}
 		if len(large) > 1 && at >= 0 && cut(large[at], recent, limit) == 0 {
 			return false
 		}
@@ -71,16 +72,19 @@ func (p *planner) narrow(pr *probe, columns []int) bool {
 		if s == nil {
 			break
 		}
-		reached := func(list string) string {
+		matching := func(list, from string) string {
 			isLeftOut := func(condition sqltree.Node) bool { return !slices.ContainsFunc(on, sameAs(condition)) }
 			if other == pr.relation && pr.cancels && !slices.ContainsFunc(pr.on, isLeftOut) {
-				return " join " + pr.changes + " on " + p.conjunction(on, after) + pr.uncancelled(list)
+				return pr.uncancelled(list, from+" join "+pr.changes+" on "+p.conjunction(on, after))
 			}
-			return " semi join " + small[other] + " on " + p.conjunction(on, after)
+			return "select " + list + " from " + from + " semi join " + small[other] + " on " + p.conjunction(on, after)
 		}
-		if cut(s, reached, 0) == 0 {
+		if cut(s, matching, 0) == 0 {
 			return false
 		}
+	}
+	for _, s := range large {
+		s.standIn = p.reached(s, after, conditions, small)
 	}
 	return true
 }

@@ -3,6 +3,7 @@ package incremental
 import (
 	"slices"
 
+	"tarn/format"
 	"tarn/warehouse/sqltree"
 )
 
@@ -19,6 +20,8 @@ type node struct {
 	size    int64 // the rows of the largest table that it reads
 	// plain: each of its rows comes from one row of each input, with no grouping, window or DISTINCT on the way.
 	plain bool
+	// stored is the columns of a stored table.
+	stored format.Schema
 }
 
 // An analysis turns resolved queries into nodes. It needs no engine.
@@ -43,7 +46,7 @@ func (a *analysis) node(q *sqltree.Query) *node {
 	})
 	switch {
 	case q.Kind == sqltree.Stored:
-		n.plain = true
+		n.plain, n.stored = true, a.inputs[q.Table].Snapshot.Schema()
 	case q.Irregular != "":
 		n.obstacle, n.plain = q.Irregular, !n.changed
 	case q.Kind == sqltree.SetOperation:
@@ -91,6 +94,43 @@ func (n *node) traces(column int) bool {
 
 func (n *node) tracesAll(columns []int) bool {
 	return !slices.ContainsFunc(columns, func(column int) bool { return !n.traces(column) })
+}
+
+// typeOf returns the type of a column that passes unchanged from stored ones, and the zero type for any other.
+func (n *node) typeOf(column int) format.Type {
+	switch {
+	case n.stored != nil:
+		return n.stored[column].Type
+	case n.branches != nil:
+		first := n.branches[0].typeOf(column)
+		if !slices.ContainsFunc(n.branches, func(branch *node) bool { return !branch.typeOf(column).Equal(first) }) {
+			return first
+		}
+	case n.block != nil:
+		ref, _ := sqltree.RefOf(n.query.Outputs[column])
+		for _, s := range n.block.steps {
+			if s.relation == ref.Relation {
+				return s.node.typeOf(ref.Index)
+			}
+		}
+	}
+	return format.Type{}
+}
+
+// isConstant reports whether a column is a constant, or is one in some branch.
+func (n *node) isConstant(column int) bool {
+	return slices.ContainsFunc(n.branches, func(branch *node) bool { return branch.isConstant(column) }) ||
+		n.block != nil && n.query.Outputs[column].Class() == "CONSTANT"
+}
+
+// mirrors reports whether n's changes follow from its inputs' changes alone, with no table to read.
+func (n *node) mirrors() bool {
+	if b := n.block; b != nil {
+		return n.plain && len(b.steps) == 1 && len(sqltree.Subqueries(n.query.Expressions()...)) == 0 &&
+			b.driver().node.mirrors()
+	}
+	return n.stored != nil ||
+		n.plain && n.branches != nil && !slices.ContainsFunc(n.branches, func(b *node) bool { return !b.mirrors() })
 }
 
 // An opaque node is computed twice over, before and after, to find what changed in it. That is worth it only if it

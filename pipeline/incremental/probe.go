@@ -1,10 +1,10 @@
 package incremental
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
+	"tarn/warehouse/engine"
 	"tarn/warehouse/sqltree"
 )
 
@@ -49,19 +49,38 @@ func (p *planner) probe(earlier []*step, s *step, seen, columns []int) string {
 	if pr == nil {
 		return ""
 	}
+	if equal, ok := pr.equalTo(earlier[0], s, columns); ok {
+		return "select " + columnList(s.relation, equal) + " from " + pr.changes
+	}
 	pr.steps = needed(earlier, sqltree.Refs(pr.on...))
 	driver := earlier[0].relation
 	if !s.relation.AsOf && !p.narrow(pr, columns) {
 		return ""
 	}
-	from, conditions := p.chain(pr.steps, after, "")
+	from, conditions := p.chain(pr.steps, after)
 	if s.relation.AsOf {
 		from += " asof join " + pr.changes + " on " + p.conjunction(pr.on, after)
 	} else {
 		from, conditions = from+" cross join "+pr.changes, append(conditions, pr.on...)
 	}
-	return "select " + columnList(driver, columns) + " from " + from + p.where(conditions, after) +
-		pr.uncancelled(columnList(driver, columns))
+	return pr.uncancelled(columnList(driver, columns), from+p.where(conditions, after))
+}
+
+// equalTo returns the columns of the changes that any match has equal to some of the driver's, if it has that for all.
+// Their values are then those of the matches and a few more, and the driver need not be read for them.
+func (pr *probe) equalTo(driver, s *step, columns []int) (equal []int, ok bool) {
+	for _, column := range columns {
+		wanted := driver.node.typeOf(column)
+		for _, condition := range pr.on {
+			own, other, ok := equated(condition, s.relation)
+			if ok && other == (sqltree.Ref{Relation: driver.relation, Index: column}) && ordersExactly(wanted) &&
+				s.node.typeOf(own).Equal(wanted) {
+				equal = append(equal, own)
+				break
+			}
+		}
+	}
+	return equal, len(columns) > 0 && len(equal) == len(columns)
 }
 
 // changesOf starts a probe, or returns nil if the step's relation has not changed in any way that matters.
@@ -86,18 +105,26 @@ func (p *planner) changesOf(s *step, seen []int) *probe {
 	}
 }
 
-// uncancelled is the clauses that keep, of a probe's matches, those that do not cancel. kept is its select list.
-func (pr *probe) uncancelled(kept string) string {
+// Left to itself, DuckDB may group a large relation before it joins it to the few changes.
+const uncancelledMatches = `
+	with matches as materialized (select {groups}, {weight} from {matches})
+	select {kept} from matches group by {groups} having sum({weight}) <> 0`
+
+// uncancelled selects from a probe's matches, which are a FROM and its WHERE, those that do not cancel.
+func (pr *probe) uncancelled(kept, matches string) string {
 	if !pr.cancels {
-		return ""
+		return "select " + kept + " from " + matches
 	}
-	groups := append([]string{kept}, columnNames(pr.relation, pr.seen)...)
+	groups := append(strings.Split(kept, ", "), columnNames(pr.relation, pr.seen)...)
 	for _, ref := range sqltree.Refs(pr.on...) {
 		if ref.Relation != pr.relation {
 			groups = append(groups, columnName(ref))
 		}
 	}
-	return fmt.Sprintf(" group by %s having sum(%s) <> 0", strings.Join(groups, ", "), weight)
+	slices.Sort(groups)
+	return engine.SQL(uncancelledMatches, engine.Holes{
+		"kept": kept, "groups": strings.Join(slices.Compact(groups), ", "), "matches": matches, "weight": weight,
+	})
 }
 
 // tracedCondition returns the part of a step's condition by which a grouped or windowed relation can be probed

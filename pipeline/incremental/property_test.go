@@ -16,9 +16,14 @@ var (
 )
 
 // Every generated query has the integer columns a, b and c, as the tables t1, t2 and t3 do, so any can nest in any.
-// $1 and $2 stand for inputs. A key that follows "key:" is unique in the result.
+// $1 and $2 stand for inputs. A key that follows "key:" is unique in the result, unless it is c alone.
 var shapes = []string{
 	`select a, b + c as b, c from $1 where b > 0 or c is null`,
+	`select b as a, a as b, c from $1 key:c`,
+	`select a, b, c from $1 where a = 1 union all select b, c, a from $2 key:c`,
+	`select * from (from $1 where c = 1 qualify row_number() over (partition by a order by b desc) = 1) where b = 2 key:a`,
+	`select x.a, count(*) as b, min(x.b) as c from $1 x anti join $2 y on x.a = y.a and x.b = y.b group by x.a key:a`,
+	`select x.a, x.b, y.c from $1 x left join (select a, max(c) as c from $2 group by a) y on x.a = y.a`,
 	`select * replace (a % 2 as a) from $1`,
 	`select a + 1 as a, b * 2 as z, z - c as c from $1`,
 	`select 7 as a, b, unnest([a, c]) as c from $1`,
@@ -98,8 +103,8 @@ func generate(random *rand.Rand, depth int) (query string, key []string) {
 	return query, key
 }
 
-func randomRows(random *rand.Rand, n int) string {
-	value := func() string { return []string{"null", "0", "1", "2", "3", "1", "2"}[random.IntN(7)] + "::int" }
+func randomRows(random *rand.Rand, n int, sqlType string) string {
+	value := func() string { return []string{"null", "0", "1", "2", "3", "1", "2"}[random.IntN(7)] + "::" + sqlType }
 	rows := make([]string, n)
 	for i := range rows {
 		if rows[i] = fmt.Sprintf("(%s, %s, %s)", value(), value(), value()); i > 0 && random.IntN(5) == 0 {
@@ -117,12 +122,16 @@ func TestIncrementalEqualsRebuilt(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(first), 0))
 			l := newLake(t)
 			l.asIfLarge = random.IntN(2) == 0
+			sqlType := []string{"int", "int", "varchar"}[random.IntN(3)] // text is looked up in indexes
 			for _, name := range []string{"t1", "t2", "t3"} {
-				l.overwrite(name, randomRows(random, 8))
+				l.overwrite(name, randomRows(random, 8, sqlType))
 			}
 			models := make([]*model, perLake)
 			for i := range models {
 				query, key := generate(random, random.IntN(3))
+				for sqlType == "varchar" && l.session.Exec(t.Context(), "describe "+query) != nil {
+					query, key = generate(random, random.IntN(2))
+				}
 				models[i] = l.model(fmt.Sprint("m", i), query, key...)
 			}
 			for range batches {
@@ -134,7 +143,7 @@ func TestIncrementalEqualsRebuilt(t *testing.T) {
 							'a'+random.IntN(3), []string{"null", "0", "1", "2"}[random.IntN(4)], random.IntN(3)))
 					}
 					if kind != 1 {
-						l.insert(name, randomRows(random, 1+random.IntN(3)))
+						l.insert(name, randomRows(random, 1+random.IntN(3), sqlType))
 					}
 				}
 				for _, m := range models {

@@ -48,7 +48,7 @@ func (j Job) rebuild(ctx context.Context, s *engine.Session, reason string) (Res
 	result.Added, result.Removed, result.Delta = d.added, d.removed, &d.Delta
 	if d.removed == j.Target.NumRows() && d.added > 0 {
 		tx = whole
-	} else if err := d.apply(ctx, s, tx); err != nil {
+	} else if err := d.apply(ctx, s, tx, nil); err != nil {
 		tx.Discard(ctx)
 		return Result{}, err
 	}

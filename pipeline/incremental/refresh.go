@@ -134,8 +134,10 @@ func (j Job) update(ctx context.Context, s *engine.Session, decision Decision) (
 	if len(root.query.Names) != len(j.Target.Schema()) {
 		return Result{}, &sqltree.UnresolvedError{What: "how many columns the query has"}
 	}
-	p := &planner{writer: newWriter(ctx, s, snapshots), inputs: map[string]string{}, deltas: map[string]string{}}
-	p.largeRelation = cmp.Or(j.largeRelation, largeRelation)
+	p := &planner{
+		writer: newWriter(ctx, s, snapshots), inputs: map[string]string{}, deltas: map[string]string{},
+		onlyGained: map[string]bool{}, largeRelation: cmp.Or(j.largeRelation, largeRelation),
+	}
 	result := Result{Strategy: Incremental, Reason: decision.Reason, RowsIn: p.readInputs(j.Inputs)}
 	terms := p.terms(root, j)
 	if j.Window != nil {
@@ -151,7 +153,7 @@ func (j Job) update(ctx context.Context, s *engine.Session, decision Decision) (
 	if len(terms) > 0 {
 		d, err := net(ctx, s, j.Target, terms...)
 		if err == nil {
-			err = d.apply(ctx, s, tx)
+			err = d.apply(ctx, s, tx, j.Key)
 		}
 		if err != nil {
 			tx.Discard(ctx)

@@ -63,6 +63,9 @@ func TestStrategies(t *testing.T) {
 		 from sales s where s.shop = h.shop order by day desc, id limit 1) as latest from shops h`, "", ""},
 		{`select shop, (select sum(id) from sales s where s.shop = h.shop limit 1 offset 0) as total from shops h`,
 			"", ""},
+		{`select date_trunc('week', day)::date as week, sum(id) as total from sales where id < 50 group by all`,
+			"week", ""},
+		{`select date_trunc('month', day) as month, sum(id) as total from sales group by all`, "month", ""},
 		{`select id from sales where shop = any([id, 2])`, "id", ""},
 		{`select code, count(*) as n from (select note as code from sales union all select id from sales
 		  union all select null from sales union all select 'none' from sales) group by code`, "code", ""},

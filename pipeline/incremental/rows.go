@@ -15,6 +15,8 @@ import (
 func (p *planner) rows(n *node, in world, only *slice) string {
 	var query string
 	switch {
+	case n.query.Kind == sqltree.Stored && only != nil:
+		query = p.scanAmong(p.snapshots[in][n.query.Table], false, only.values())
 	case n.query.Kind == sqltree.Stored:
 		query = p.scan(n.query.Table, in)
 	case n.branches != nil:
@@ -73,7 +75,9 @@ func (p *planner) restricted(b *block, in world, expressions []sqltree.Node, key
 // driverWhere is a table reference for the driver's rows in which expressions over it give one of the keys.
 func (p *planner) driverWhere(b *block, in world, expressions []sqltree.Node, keys *keySet) string {
 	driver := b.driver()
-	if columns, ok := plainColumns(driver.relation, expressions); ok && driver.node.query.Kind != sqltree.Stored {
+	if driver.node.query.Kind == sqltree.Stored {
+		return p.storedWhere(driver, in, expressions, keys) + p.semiJoin(keys, expressions, in)
+	} else if columns, ok := plainColumns(driver.relation, expressions); ok {
 		return as(driver.relation, driver.node.allColumns(), p.rows(driver.node, in, &slice{columns, keys}))
 	}
 	return p.whole(driver, in) + p.semiJoin(keys, expressions, in)
@@ -167,17 +171,24 @@ var orderWords = map[string]string{
 
 // joined is a block's FROM and WHERE.
 func (p *planner) joined(b *block, in world, how joining) string {
-	from, conditions := p.chain(b.steps, in, how.driver)
+	steps := b.steps
+	if how.driver != "" {
+		steps = []*step{new(*b.driver())}
+		for _, s := range b.steps[1:] {
+			s = new(*s)
+			s.standIn = p.reached(s, in, s.on, map[*sqltree.Relation]string{b.driver().relation: how.driver})
+			steps = append(steps, s)
+		}
+		steps[0].standIn = how.driver
+	}
+	from, conditions := p.chain(steps, in)
 	return "from " + from + how.last + p.where(append(conditions, b.where...), in)
 }
 
 // chain joins steps. It returns apart the conditions that belong in WHERE.
-func (p *planner) chain(steps []*step, in world, driver string) (from string, conditions []sqltree.Node) {
+func (p *planner) chain(steps []*step, in world) (from string, conditions []sqltree.Node) {
 	for i, s := range steps {
-		relation := driver
-		if i > 0 || driver == "" {
-			relation = p.whole(s, in)
-		}
+		relation := p.whole(s, in)
 		switch {
 		case i == 0:
 			from = relation

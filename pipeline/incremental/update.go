@@ -18,17 +18,21 @@ func (p *planner) terms(root *node, j Job) []term {
 	for i, name := range j.Key {
 		key[i] = j.Target.Schema().Index(name)
 	}
-	columns := key
-	if len(key) == 0 || !root.tracesAll(key) {
-		// Without a key, only a grouping makes it likely that the columns that trace also pick few rows.
-		columns = slices.DeleteFunc(root.allColumns(), func(column int) bool {
-			return root.plain || !root.traces(column)
-		})
+	if root.mirrors() && len(key) > 0 && j.Window == nil {
+		return termOf(p.deltaTerms(root, root.allColumns()))
 	}
+	columns := root.sliceColumns(key)
 	if len(columns) == 0 {
 		return p.termsByRow(root, j.Target, key)
 	}
-	keys := p.keys(p.touched(root, columns), len(columns))
+	var keys *keySet
+	var found bool
+	if j.Window == nil {
+		keys, found = p.newestKeys(root, columns)
+	}
+	if !found {
+		keys = p.keys(p.touched(root, columns), len(columns))
+	}
 	if keys == nil {
 		return nil
 	}
@@ -39,6 +43,27 @@ func (p *planner) terms(root *node, j Job) []term {
 	}
 }
 
+// sliceColumns returns the columns by which to pick a slice of a result that has a key, which may be empty.
+func (n *node) sliceColumns(key []int) []int {
+	if len(key) > 0 && n.tracesAll(key) {
+		return key
+	}
+	// Without a key, only a grouping makes it likely that the columns that trace also pick few rows.
+	columns := slices.DeleteFunc(n.allColumns(), func(column int) bool { return n.plain || !n.traces(column) })
+	// A constant picks no fewer, and is often a NULL, which is slow to match.
+	if varying := slices.DeleteFunc(slices.Clone(columns), n.isConstant); len(varying) > 0 {
+		return varying
+	}
+	return columns
+}
+
+func termOf(delta string) []term {
+	if delta == "" {
+		return nil
+	}
+	return []term{{query: delta, weight: weight}}
+}
+
 // termsByRow goes by the result's exact delta. With a key, the rows to remove are found by that alone.
 func (p *planner) termsByRow(root *node, target *format.Snapshot, key []int) []term {
 	all := root.allColumns()
@@ -46,7 +71,7 @@ func (p *planner) termsByRow(root *node, target *format.Snapshot, key []int) []t
 	if delta == "" {
 		return nil
 	}
-	terms := []term{{query: delta, weight: weight}}
+	terms := termOf(delta)
 	columns := key
 	if len(key) == 0 {
 		columns = all
@@ -70,10 +95,10 @@ func (p *planner) termsByRow(root *node, target *format.Snapshot, key []int) []t
 
 // stored is a query for a slice of the target, or for all of it, with its own column names and each row's position.
 func (p *planner) stored(target *format.Snapshot, only *slice) string {
-	rows, err := p.session.Scan(p.ctx, target, engine.ScanOptions{Positions: true})
-	if p.fail(err); only == nil {
-		return rows
+	if only == nil {
+		return p.scanAmong(target, true, nil)
 	}
+	rows := p.scanAmong(target, true, only.values())
 	var values, types []string
 	for _, column := range only.columns {
 		field := target.Schema()[column]

@@ -14,9 +14,9 @@ type fate = int8
 
 const (
 	sound    fate = iota
-	warned           // it goes on, and is counted
-	rejected         // it goes to quarantine
-	fatal            // and it broke a rule whose on_fail is fail
+	warned        // it goes on, and is counted
+	rejected      // it goes to quarantine
+	fatal         // and it broke a rule whose on_fail is fail
 )
 
 // A trial judges typed rows. SQL shows it their evidence, as the arguments of a function.

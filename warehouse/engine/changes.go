@@ -25,6 +25,12 @@ func (s *Session) Changes(ctx context.Context, old, next *format.Snapshot) (remo
 
 // ScanRows returns a query for some rows of a snapshot's files, or empty text if there are none.
 func (s *Session) ScanRows(ctx context.Context, snapshot *format.Snapshot, parts []format.FileRows) (string, error) {
+	return s.scanParts(ctx, snapshot, parts, false)
+}
+
+func (s *Session) scanParts(
+	ctx context.Context, snapshot *format.Snapshot, parts []format.FileRows, positions bool,
+) (string, error) {
 	var whole []format.File
 	var queries []string
 	for _, part := range parts {
@@ -32,16 +38,16 @@ func (s *Session) ScanRows(ctx context.Context, snapshot *format.Snapshot, parts
 			whole = append(whole, part.File)
 			continue
 		}
-		query, err := s.readFiles(ctx, snapshot, []format.File{part.File}, false)
+		query, err := s.readFiles(ctx, snapshot, []format.File{part.File}, positions)
 		if err != nil {
 			return "", err
 		}
 		// The bounds let DuckDB pass over row groups.
 		queries = append(queries, fmt.Sprintf("%s where file_row_number between %d and %d and %s",
-			query, part.Rows.Minimum(), part.Rows.Maximum(), s.engine.mark(part.Rows)))
+			query, part.Rows.Minimum(), part.Rows.Maximum(), s.engine.mark(onlyFile, part.Rows)))
 	}
 	if len(whole) > 0 {
-		query, err := s.scanLive(ctx, snapshot, whole, false)
+		query, err := s.scanLive(ctx, snapshot, whole, positions)
 		if err != nil {
 			return "", err
 		}

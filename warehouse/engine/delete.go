@@ -24,22 +24,44 @@ func (s *Session) Delete(ctx context.Context, tx *format.Transaction, positions 
 func (s *Session) Replace(
 	ctx context.Context, tx *format.Transaction, positions, query string, count int64,
 ) (deleted int64, err error) {
-	doomed, err := s.rowsByFile(ctx, positions)
-	if err != nil {
-		return 0, err
+	var doomed []int64
+	if positions != "" {
+		if doomed, err = s.Positions(ctx, positions); err != nil {
+			return 0, err
+		}
 	}
+	slices.Sort(doomed)
+	doomed = slices.Compact(doomed)
+	return int64(len(doomed)), s.ReplaceRows(ctx, tx, doomed, query, count)
+}
+
+// Positions returns what a query gives in its only column, which is a PositionColumn.
+func (s *Session) Positions(ctx context.Context, query string) (positions []int64, err error) {
+	var position int64
+	err = s.Each(ctx, query, func() error {
+		positions = append(positions, position)
+		return nil
+	}, &position)
+	return positions, err
+}
+
+// ReplaceRows is Replace for positions that are at hand.
+func (s *Session) ReplaceRows(
+	ctx context.Context, tx *format.Transaction, positions []int64, query string, count int64,
+) error {
+	doomed := rowsByFile(positions)
 	base := tx.Base()
 	var rewritten []format.File
 	var dead []*roaring64.Bitmap
 	for _, index := range slices.Sorted(maps.Keys(doomed)) {
 		file, rows := base.Files()[index], doomed[index]
 		deleting := int64(rows.GetCardinality())
-		if deleted += deleting; tx.Changes(file) {
-			return 0, fmt.Errorf("delete from %s: the transaction has already changed %s", base.Table(), file.Name())
+		if tx.Changes(file) {
+			return fmt.Errorf("delete from %s: the transaction has already changed %s", base.Table(), file.Name())
 		}
 		if !tx.ShouldRewrite(file, deleting) {
 			if err := tx.DeleteRows(ctx, file, rows); err != nil {
-				return 0, err
+				return err
 			}
 			continue
 		}
@@ -50,7 +72,7 @@ func (s *Session) Replace(
 		}
 		earlier, err := base.DeletedRows(ctx, file)
 		if err != nil {
-			return 0, err
+			return err
 		} else if earlier != nil {
 			rows.Or(earlier)
 		}
@@ -60,7 +82,7 @@ func (s *Session) Replace(
 	if len(rewritten) > 0 {
 		survivors, err := s.survivors(ctx, tx, rewritten, dead)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		parts = append(parts, survivors)
 	}
@@ -68,30 +90,26 @@ func (s *Session) Replace(
 		parts = append(parts, query)
 	}
 	if len(parts) == 0 {
-		return deleted, nil
+		return nil
 	}
 	w := dataWrite(tx, "("+strings.Join(parts, ") union all by name (")+")")
 	if 0 < count && count <= rowsPerFile && len(tx.PartitionColumns()) == 0 {
 		w.layout = oneFile
 	}
-	_, err = s.writeAnywhere(ctx, w)
-	return deleted, err
+	_, err := s.writeAnywhere(ctx, w)
+	return err
 }
 
-func (s *Session) rowsByFile(ctx context.Context, positions string) (map[int]*roaring64.Bitmap, error) {
+func rowsByFile(positions []int64) map[int]*roaring64.Bitmap {
 	rows := map[int]*roaring64.Bitmap{}
-	if positions == "" {
-		return rows, nil
-	}
-	var position int64
-	return rows, s.Each(ctx, positions, func() error {
+	for _, position := range positions {
 		index := int(position >> rowBits)
 		if rows[index] == nil {
 			rows[index] = roaring64.New()
 		}
 		rows[index].Add(uint64(position & (1<<rowBits - 1)))
-		return nil
-	}, &position)
+	}
+	return rows
 }
 
 func (s *Session) survivors(
@@ -104,5 +122,5 @@ func (s *Session) survivors(
 		}
 	}
 	query, err = s.readFiles(ctx, layout, files, false)
-	return query + " where not " + s.engine.mark(dead...), err
+	return query + " where not " + s.engine.mark(anyFile, dead...), err
 }

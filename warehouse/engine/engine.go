@@ -22,6 +22,8 @@ type Options struct {
 	Threads     int       // one for each core if zero
 	SpillDir    string    // where work that exceeds the memory limit goes; nothing spills if empty
 	MaskKey     string    // the key of mask()
+	IndexDir    string    // where the indexes that serve a Lookup are kept; there are none if empty
+	IndexedFrom int64     // how many rows a file needs to get one; a sensible number if zero
 }
 
 // An Engine is one in-memory DuckDB instance. It is safe for concurrent use; its sessions share its memory and threads.
@@ -36,6 +38,7 @@ type Engine struct {
 	macros    []*macroSet
 	functions sync.Map // see Define
 	fetched   fetched
+	indexes   indexes
 }
 
 // Open starts DuckDB, with Tarn's SQL functions defined.
@@ -59,7 +62,7 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 			return nil, fmt.Errorf("open DuckDB: %s cannot be %q", name, value)
 		}
 	}
-	e := &Engine{}
+	e := &Engine{indexes: indexes{dir: options.IndexDir, minRows: options.IndexedFrom}}
 	var complaint string
 	if capi.OpenExt("", &e.database, config, &complaint) == capi.StateError {
 		return nil, fmt.Errorf("open DuckDB: %s", complaint)
@@ -99,6 +102,7 @@ func (e *Engine) configure(ctx context.Context, options Options) error {
 // Close stops DuckDB, and frees its memory and spill files, as soon as its sessions are closed too.
 func (e *Engine) Close() error {
 	defer e.fetched.release()
+	e.indexes.close()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	capi.Close(&e.database)

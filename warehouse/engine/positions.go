@@ -39,9 +39,16 @@ func (m marking) has(file, row uint64) bool {
 	return file < uint64(len(m)) && row/64 < uint64(len(m[file])) && m[file][row/64]>>(row%64)&1 != 0
 }
 
+// How a predicate knows the file. One that needs only the row's number is applied before any column is read, which is
+// best if few rows pass.
+const (
+	anyFile  = "file_index"
+	onlyFile = "0"
+)
+
 // mark returns a predicate that is true of the given rows of the i-th file of a scan, for each i. It is valid until
 // the engine is closed.
-func (e *Engine) mark(rowsByFile ...*roaring64.Bitmap) string {
+func (e *Engine) mark(file string, rowsByFile ...*roaring64.Bitmap) string {
 	m, batch := make(marking, len(rowsByFile)), make([]uint64, 1024)
 	for i, rows := range rowsByFile {
 		if rows == nil || rows.IsEmpty() {
@@ -57,7 +64,7 @@ func (e *Engine) mark(rowsByFile ...*roaring64.Bitmap) string {
 	}
 	id := e.scratchID.Add(1)
 	e.markings.Store(id, m)
-	return fmt.Sprintf("__tarn_marked(%d, file_index, file_row_number)", id)
+	return fmt.Sprintf("__tarn_marked(%d, %s, file_row_number)", id, file)
 }
 
 // isMarked is __tarn_marked(marking, file_index, file_row_number).
@@ -92,6 +99,6 @@ func (e *Engine) markDeleted(ctx context.Context, snapshot *format.Snapshot, fil
 			return "", err
 		}
 	}
-	predicate, _ := e.deletions.LoadOrStore(key.String(), e.mark(rows...))
+	predicate, _ := e.deletions.LoadOrStore(key.String(), e.mark(anyFile, rows...))
 	return predicate.(string), nil
 }

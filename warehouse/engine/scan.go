@@ -15,6 +15,7 @@ import (
 type ScanOptions struct {
 	Positions bool                   // adds PositionColumn
 	Keep      func(format.File) bool // the files to read; all of them if nil
+	Lookup    *Lookup
 }
 
 // Scan returns a query for a snapshot's rows. It is the one way in which a table is read, and is valid in any session
@@ -25,7 +26,16 @@ func (s *Session) Scan(ctx context.Context, snapshot *format.Snapshot, options S
 	if options.Keep != nil {
 		files = slices.DeleteFunc(slices.Clone(files), func(f format.File) bool { return !options.Keep(f) })
 	}
-	return s.scanLive(ctx, snapshot, files, options.Positions)
+	if options.Lookup == nil || !s.CanLookUp(snapshot, options.Lookup.Column) {
+		return s.scanLive(ctx, snapshot, files, options.Positions)
+	}
+	parts, err := s.lookUp(ctx, snapshot, files, *options.Lookup)
+	if err != nil {
+		return "", err
+	} else if len(parts) == 0 {
+		return s.scanLive(ctx, snapshot, nil, options.Positions)
+	}
+	return s.scanParts(ctx, snapshot, parts, options.Positions)
 }
 
 // Bind makes name a temporary view of a snapshot's rows.

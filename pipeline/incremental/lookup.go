@@ -1,0 +1,132 @@
+package incremental
+
+import (
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/format"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/sqltree"
+)
+
+// DuckDB filters a scan by the keys that it is joined to, but passes over a row group only if their bounds rule it
+// out. What is here lets it read less where they do not. None of it changes a result.
+
+// scanAmong is a query for a snapshot's rows that may leave out those in which no column holds a value of its query.
+// Those are by the columns' positions.
+func (p *planner) scanAmong(snapshot *format.Snapshot, positions bool, among map[int]string) string {
+	options := engine.ScanOptions{Positions: positions}
+	for column, field := range snapshot.Schema() {
+		if values := among[column]; values != "" && p.session.CanLookUp(snapshot, field.Name) {
+			options.Lookup = &engine.Lookup{Column: field.Name, Values: p.finish(values)}
+			break
+		}
+	}
+	if p.err != nil {
+		return ""
+	}
+	rows, err := p.session.Scan(p.ctx, snapshot, options)
+	p.fail(err)
+	return rows
+}
+
+// values returns the slice's keys, by column, for scanAmong.
+func (s *slice) values() map[int]string {
+	among := map[int]string{}
+	for i, column := range s.columns {
+		among[column] = s.keys.column(i)
+	}
+	return among
+}
+
+// reached is a table reference for the rows of a step's relation that conditions can match with those of some small
+// relations, and maybe for more.
+func (p *planner) reached(s *step, in world, conditions []sqltree.Node, small map[*sqltree.Relation]string) string {
+	if s.standIn != "" || s.lateral() || s.node.size <= p.largeRelation {
+		return p.whole(s, in)
+	}
+	among := map[int]string{}
+	for _, condition := range conditions {
+		own, other, ok := equated(condition, s.relation)
+		if !ok || small[other.Relation] == "" {
+			continue
+		}
+		among[own] = "select " + columnName(other) + " from " + small[other.Relation]
+		if s.node.plain || !s.node.traces(own) {
+			continue
+		}
+		// Its groups or windows are computed only for the keys that are asked for.
+		if keys := p.keys(among[own]+" where "+columnName(other)+" is not null", 1); keys != nil {
+			return as(s.relation, s.node.allColumns(), p.rows(s.node, in, &slice{[]int{own}, keys}))
+		}
+		return as(s.relation, s.node.allColumns(), "from "+p.whole(s, in)+" where false")
+	}
+	if s.node.query.Kind != sqltree.Stored {
+		return p.whole(s, in)
+	}
+	return as(s.relation, s.node.allColumns(), p.scanAmong(p.snapshots[in][s.node.query.Table], false, among))
+}
+
+// equated returns the column of a relation, and that of another, that a condition says are equal.
+func equated(condition sqltree.Node, relation *sqltree.Relation) (own int, other sqltree.Ref, ok bool) {
+	left, leftIsColumn := sqltree.RefOf(condition.Child("left"))
+	right, rightIsColumn := sqltree.RefOf(condition.Child("right"))
+	if right.Relation == relation {
+		left, right = right, left
+	}
+	return left.Index, right, condition.Type() == "COMPARE_EQUAL" && leftIsColumn && rightIsColumn &&
+		left.Relation == relation && right.Relation != relation
+}
+
+// storedWhere is a table reference for the rows of a stored driver in which expressions may give one of the keys.
+func (p *planner) storedWhere(driver *step, in world, expressions []sqltree.Node, keys *keySet) string {
+	among := map[int]string{}
+	var floors []string
+	for i, expression := range expressions {
+		if ref, ok := sqltree.RefOf(expression); ok {
+			among[ref.Index] = keys.column(i)
+		} else if ref, ok := roundedDown(expression); ok && !keys.needsCare[i] && isTime(driver.node.typeOf(ref.Index)) {
+			// A day's margin covers a midnight that a zone has twice.
+			floors = append(floors, columnName(ref)+" >= "+p.least(keys.column(i))+" - interval 1 day")
+		}
+	}
+	columns := driver.node.allColumns()
+	rows := as(driver.relation, columns, p.scanAmong(p.snapshots[in][driver.node.query.Table], false, among))
+	if len(floors) == 0 {
+		return rows
+	}
+	return as(driver.relation, columns, "from "+rows+" where "+strings.Join(floors, " and "))
+}
+
+var calendarUnits = []string{"year", "quarter", "month", "week", "day", "hour", "minute"}
+
+// roundedDown returns the column of which an expression is the date, or the start of a month or the like.
+func roundedDown(expression sqltree.Node) (sqltree.Ref, bool) {
+	arguments := sqltree.Arguments(expression)
+	switch {
+	case expression.Class() == "CAST" && sqltree.Fold(expression.Child("type_expr").Text("type_name")) == "date":
+		return roundedDown(expression.Child("child"))
+	case sqltree.FunctionName(expression) == "date_trunc" && len(arguments) == 2 &&
+		slices.Contains(calendarUnits, sqltree.Fold(arguments[0].Child("literal").Text("text"))):
+		return roundedDown(arguments[1])
+	}
+	return sqltree.RefOf(expression)
+}
+
+func isTime(t format.Type) bool {
+	return t.Kind == format.Date || t.Kind == format.Timestamp || t.Kind == format.TimestampNTZ
+}
+
+const leastValue = `
+	select if(count(v) = count(*), min(v)::varchar, null), any_value(typeof(v)) from ({values}) given(v)`
+
+// least is a constant for the least of a query's values, or empty text if it has none, or a NULL.
+func (p *planner) least(values string) string {
+	var value, sqlType sql.NullString
+	if p.row(engine.SQL(leastValue, engine.Holes{"values": values}), &value, &sqlType); !value.Valid {
+		return ""
+	}
+	return fmt.Sprintf("%s::%s", engine.Literal(value.String), sqlType.String)
+}

@@ -1,0 +1,143 @@
+// Package hashindex owns a file that says which rows of a data file may have a value with a given hash.
+//
+// Row groups' bounds say nothing of where a random key is, so without one, finding a few keys means reading them all.
+// The file is only a cache: it is not synced, and a lookup checks each part that it reads.
+//
+// Its entries are 64 bits: a row's number, below the top bits of its hash. They are grouped into buckets by their first
+// bits, after a directory that gives each bucket's start, length and checksum.
+package hashindex
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"math/bits"
+	"os"
+	"path/filepath"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"golang.org/x/exp/mmap"
+)
+
+const (
+	entrySize     = 8
+	slotSize      = 12 // of a bucket in the directory
+	bucketRowBits = 6  // a bucket has about 64 entries, or fewer
+)
+
+// MaxRows is the most that a data file may have.
+const MaxRows = 1 << 26
+
+// layout follows from the number of rows in the data file.
+type layout struct{ rowBits, bucketBits int }
+
+func layoutOf(rows int64) layout {
+	rowBits := bits.Len64(uint64(rows))
+	return layout{rowBits, max(rowBits-bucketRowBits, 1)}
+}
+
+func (l layout) bucket(hash uint64) int { return int(hash >> (64 - l.bucketBits)) }
+
+func (l layout) directorySize() int { return slotSize << l.bucketBits }
+
+// checksum is not zero for an empty bucket, as a page that never reached the disk is.
+func checksum(entries []byte) uint32 { return ^crc32.Checksum(entries, castagnoli) }
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Write makes the index of a data file, given the hash of each of its rows.
+func Write(path string, hashes []uint64) error {
+	l := layoutOf(int64(len(hashes)))
+	ends := make([]uint32, 1<<l.bucketBits+1)
+	for _, hash := range hashes {
+		ends[l.bucket(hash)+1]++
+	}
+	for i := 1; i < len(ends); i++ {
+		ends[i] += ends[i-1]
+	}
+	content := make([]byte, l.directorySize()+entrySize*len(hashes))
+	entries := content[l.directorySize():]
+	for row, hash := range hashes {
+		next := &ends[l.bucket(hash)]
+		binary.LittleEndian.PutUint64(entries[entrySize*int(*next):], hash>>l.rowBits<<l.rowBits|uint64(row))
+		*next++
+	}
+	var start uint32
+	for bucket, end := range ends[:len(ends)-1] {
+		slot := content[slotSize*bucket:]
+		binary.LittleEndian.PutUint32(slot, start)
+		binary.LittleEndian.PutUint32(slot[4:], end-start)
+		binary.LittleEndian.PutUint32(slot[8:], checksum(entries[entrySize*start:entrySize*end]))
+		start = end
+	}
+	return replace(path, content)
+}
+
+// replace never changes a file that another process may have mapped.
+func replace(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+"-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
+// ErrDamaged means that an index must be made again.
+var ErrDamaged = errors.New("the index is damaged")
+
+// An Index is open for lookups, from any number of goroutines.
+type Index struct {
+	layout
+	file *mmap.ReaderAt
+}
+
+// Open opens the index of a data file that has so many rows.
+func Open(path string, rows int64) (*Index, error) {
+	file, err := mmap.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	x := &Index{layoutOf(rows), file}
+	if int64(file.Len()) != int64(x.directorySize())+entrySize*rows {
+		return nil, errors.Join(ErrDamaged, file.Close())
+	}
+	return x, nil
+}
+
+// Close ends the index's use.
+func (x *Index) Close() error { return x.file.Close() }
+
+// Find returns the rows that have any of the hashes and, seldom, others.
+func (x *Index) Find(hashes []uint64) (*roaring64.Bitmap, error) {
+	rows := roaring64.New()
+	var slot [slotSize]byte
+	var bucket []byte
+	for _, hash := range hashes {
+		if _, err := x.file.ReadAt(slot[:], int64(slotSize*x.bucket(hash))); err != nil {
+			return nil, ErrDamaged
+		}
+		start := int64(x.directorySize()) + entrySize*int64(binary.LittleEndian.Uint32(slot[:]))
+		size := entrySize * int64(binary.LittleEndian.Uint32(slot[4:]))
+		if start+size > int64(x.file.Len()) {
+			return nil, ErrDamaged
+		}
+		bucket = append(bucket[:0], make([]byte, size)...)
+		if _, err := x.file.ReadAt(bucket, start); err != nil || checksum(bucket) != binary.LittleEndian.Uint32(slot[8:]) {
+			return nil, ErrDamaged
+		}
+		for at := 0; at < len(bucket); at += entrySize {
+			if difference := binary.LittleEndian.Uint64(bucket[at:]) ^ hash>>x.rowBits<<x.rowBits; difference>>x.rowBits == 0 {
+				rows.Add(difference)
+			}
+		}
+	}
+	return rows, nil
+}
