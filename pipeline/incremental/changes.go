@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tarn/format"
 	"tarn/warehouse/sqltree"
 )
 
@@ -20,6 +21,8 @@ type planner struct {
 	deltas map[string]string // by node and columns
 
 	onlyGained map[string]bool // the tables that have lost no row
+	// onlyFiles says, of a snapshot that newestKeys has narrowed, which files matter.
+	onlyFiles map[*format.Snapshot]func(format.File) bool
 
 	largeRelation int64
 }

@@ -85,7 +85,8 @@ func net(ctx context.Context, s *engine.Session, target *format.Snapshot, terms 
 	if d.Table, d.Rows, err = s.Share(ctx, engine.SQL(netRows, holes)); err != nil || d.Rows == 0 {
 		return d, err
 	}
-	return d, s.Chunks(ctx, fmt.Sprintf("select %s, %s from %s", weight, engine.PositionColumn, d.Table), d.tally)
+	err = s.Chunks(ctx, fmt.Sprintf("select %s, %s from %s", weight, engine.PositionColumn, d.Table), d.tally)
+	return d, err
 }
 
 // tally takes in some rows' weights and positions.
@@ -139,9 +140,12 @@ const (
 func (d difference) locate(
 	ctx context.Context, s *engine.Session, target *format.Snapshot, template string, columns []string,
 ) (positions []int64, err error) {
-	lookup := engine.Lookup{Column: columns[0]}
-	lookup.Values = fmt.Sprintf("select %s from %s where %s < 0", engine.Ident(lookup.Column), d.Table, weight)
-	stored, err := s.Scan(ctx, target, engine.ScanOptions{Positions: true, Lookup: &lookup})
+	options := engine.ScanOptions{Positions: true}
+	for _, name := range columns {
+		values := fmt.Sprintf("select %s from %s where %s < 0", engine.Ident(name), d.Table, weight)
+		options.Lookups = append(options.Lookups, engine.Lookup{Column: name, Values: values})
+	}
+	stored, err := s.Scan(ctx, target, options)
 	if err != nil {
 		return nil, err
 	}

@@ -17,11 +17,10 @@ import (
 // scanAmong is a query for a snapshot's rows that may leave out those in which no column holds a value of its query.
 // Those are by the columns' positions.
 func (p *planner) scanAmong(snapshot *format.Snapshot, positions bool, among map[int]string) string {
-	options := engine.ScanOptions{Positions: positions}
+	options := engine.ScanOptions{Positions: positions, Keep: p.onlyFiles[snapshot]}
 	for column, field := range snapshot.Schema() {
-		if values := among[column]; values != "" && p.session.CanLookUp(snapshot, field.Name) {
-			options.Lookup = &engine.Lookup{Column: field.Name, Values: p.finish(values)}
-			break
+		if values := among[column]; values != "" {
+			options.Lookups = append(options.Lookups, engine.Lookup{Column: field.Name, Values: p.finish(values)})
 		}
 	}
 	if p.err != nil {
@@ -89,7 +88,8 @@ func (p *planner) storedWhere(driver *step, in world, expressions []sqltree.Node
 			among[ref.Index] = keys.column(i)
 		} else if ref, ok := roundedDown(expression); ok && !keys.needsCare[i] && isTime(driver.node.typeOf(ref.Index)) {
 			// A day's margin covers a midnight that a zone has twice.
-			floors = append(floors, columnName(ref)+" >= "+p.least(keys.column(i))+" - interval 1 day")
+			day, _ := p.least(fmt.Sprintf("select k%d::date - 1 from %s", i, keys.table), format.Type{Kind: format.Date})
+			floors = append(floors, columnName(ref)+" >= date "+engine.Literal(day))
 		}
 	}
 	columns := driver.node.allColumns()
@@ -119,14 +119,12 @@ func isTime(t format.Type) bool {
 	return t.Kind == format.Date || t.Kind == format.Timestamp || t.Kind == format.TimestampNTZ
 }
 
-const leastValue = `
-	select if(count(v) = count(*), min(v)::varchar, null), any_value(typeof(v)) from ({values}) given(v)`
+const leastValue = `select {text} from (select min(v) as v from ({values}) given(v) having count(v) = count(*))`
 
-// least is a constant for the least of a query's values, or empty text if it has none, or a NULL.
-func (p *planner) least(values string) string {
-	var value, sqlType sql.NullString
-	if p.row(engine.SQL(leastValue, engine.Holes{"values": values}), &value, &sqlType); !value.Valid {
-		return ""
-	}
-	return fmt.Sprintf("%s::%s", engine.Literal(value.String), sqlType.String)
+// least returns the least of a query's values as the log spells one of a type, unless it has none, or a NULL.
+func (p *planner) least(values string, t format.Type) (text string, ok bool) {
+	var value sql.NullString
+	query := engine.SQL(leastValue, engine.Holes{"values": values, "text": engine.LogText("v", t)})
+	p.row("select ("+query+")", &value)
+	return value.String, value.Valid
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tarn/format"
+	"tarn/warehouse/engine"
 	"tarn/warehouse/sqltree"
 )
 
@@ -33,9 +34,11 @@ func (p *planner) newestKeys(n *node, columns []int) (keys *keySet, ok bool) {
 	if keys = p.keys("select "+columnList(driver.relation, columns)+added, len(columns)); keys == nil {
 		return nil, true
 	}
-	if least := p.least("select " + columnName(sequence) + added); least != "" {
-		recent := sqltree.Compare("COMPARE_GREATERTHANOREQUALTO", sequence.Node(), p.constant(least))
-		driver.filters = append(driver.filters, recent)
+	field, table := driver.node.stored[sequence.Index], p.snapshots[after][driver.node.query.Table]
+	if least, ok := p.least("select "+columnName(sequence)+added, field.Type); ok {
+		bound := p.constant(engine.Literal(least) + "::" + engine.SQLType(field.Type))
+		driver.filters = append(driver.filters, sqltree.Compare("COMPARE_GREATERTHANOREQUALTO", sequence.Node(), bound))
+		p.onlyFiles[table] = table.Matcher(format.Condition{Column: field.Name, Op: format.AtLeast, Values: []string{least}})
 	}
 	return keys, true
 }

@@ -136,7 +136,8 @@ func (j Job) update(ctx context.Context, s *engine.Session, decision Decision) (
 	}
 	p := &planner{
 		writer: newWriter(ctx, s, snapshots), inputs: map[string]string{}, deltas: map[string]string{},
-		onlyGained: map[string]bool{}, largeRelation: cmp.Or(j.largeRelation, largeRelation),
+		onlyGained: map[string]bool{}, onlyFiles: map[*format.Snapshot]func(format.File) bool{},
+		largeRelation: cmp.Or(j.largeRelation, largeRelation),
 	}
 	result := Result{Strategy: Incremental, Reason: decision.Reason, RowsIn: p.readInputs(j.Inputs)}
 	terms := p.terms(root, j)

@@ -95,6 +95,24 @@ func (e *evaluation) rows(ctx context.Context, c *change, p part) (string, error
 	return s.ScanRows(ctx, snapshot, files)
 }
 
+// rowsLike is rows, for a whole table that is about to be matched with the rows of a query on some pairs of columns.
+// It may leave out those that do not match.
+func (e *evaluation) rowsLike(
+	ctx context.Context, snapshot *format.Snapshot, columns []string, query string, queryColumns []string,
+) (string, error) {
+	s, err := e.session()
+	if err != nil {
+		return "", err
+	}
+	var options engine.ScanOptions
+	for i, name := range columns {
+		values := "select " + engine.Ident(queryColumns[i]) + " from " + query
+		options.Lookups = append(options.Lookups, engine.Lookup{Column: name, Values: values})
+	}
+	rows, err := s.Scan(ctx, snapshot, options)
+	return "(" + rows + ")", err
+}
+
 var partNames = []string{allRows: "now", addedRows: "added", removedRows: "removed", formerRows: "before"}
 
 // fill fills a template's holes: the given ones, and those named like {child.added} with that part of a table.

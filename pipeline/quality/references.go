@@ -74,47 +74,14 @@ func (c *compilation) compileReference(ctx context.Context) {
 	c.offendBy(query, r.columns)
 }
 
-// The orphans now are those that there were, plus the former rows whose parent has gone, less those whose parent has
-// come; plus the added rows that have no parent now, less the removed ones that have none.
-const (
-	orphansAmong = `
-		with suspects as materialized (select * from {rows} child where {present})
-		select child.* from suspects child
-		anti join (select {key} from {parent.now} parent semi join suspects child on {same}) parent on {same}`
-	// Nearly always no key has gone, and then neither table is scanned.
-	childrenOfMoved = `
-		with moved as materialized (select {key} from {these} except select {key} from {those})
-		select child.* from {child.before} child semi join (
-			from moved anti join (select {key} from {other} parent semi join moved using ({key})) using ({key})
-		) parent on {same}`
-)
-
-func (r referenceRule) measure(ctx context.Context, t *trial) (err error) {
-	child, parent := t.own(), t.tables[r.parent]
-	tables := map[string]*change{"child": child, "parent": parent}
-	var query string
-	count := func(needed bool, template string, roles engine.Holes) (rows int64) {
-		if needed && err == nil {
-			query, err = t.fill(ctx, engine.SQL(template, roles), r.holes(), tables)
-		}
-		if needed && err == nil {
-			err = t.row(ctx, "select count(*) from ("+query+")", &rows)
-		}
-		return rows
+func (r referenceRule) measure(ctx context.Context, t *trial) error {
+	if t.incremental {
+		return r.update(ctx, t)
 	}
-	if !t.incremental {
-		t.Failing = count(true, orphanRows, engine.Holes{"child": "{child.now}", "parent": "{parent.now}"})
+	query, err := t.fill(ctx, engine.SQL(orphanRows, engine.Holes{"child": "{child.now}", "parent": "{parent.now}"}),
+		r.holes(), map[string]*change{"child": t.own(), "parent": t.tables[r.parent]})
+	if err != nil {
 		return err
 	}
-	abandoned := count(len(parent.removed) > 0, childrenOfMoved,
-		engine.Holes{"these": "{parent.removed}", "those": "{parent.added}", "other": "{parent.now}"})
-	adopted := count(len(parent.added) > 0 && t.Failing > 0, childrenOfMoved,
-		engine.Holes{"these": "{parent.added}", "those": "{parent.removed}", "other": "{parent.before}"})
-	t.Failing += abandoned - adopted
-	removed := count(len(child.removed) > 0 && t.Failing > 0, orphansAmong, engine.Holes{"rows": "{child.removed}"})
-	added := count(len(child.added) > 0, orphansAmong, engine.Holes{"rows": "{child.added}"})
-	if t.Failing, t.sameOffenders = t.Failing+added-removed, abandoned+adopted+removed+added == 0; added > 0 {
-		t.newOffenders = query
-	}
-	return err
+	return t.row(ctx, "select count(*) from ("+query+")", &t.Failing)
 }

@@ -78,9 +78,8 @@ const (
 	countRepeats = `
 		select coalesce(sum(copies - 1), 0)::bigint
 		from (select count(*) as copies from ({rows}) where {compared} group by {columns})`
-	rowsLikeAdded   = `select * from {t.now} stored semi join {t.added} changed on {same}`
-	rowsLikeChanged = `select * from {stored} stored
-		semi join (select {columns} from {t.added} union all select {columns} from {t.removed}) changed on {same}`
+	changedValues   = `(select {columns} from {t.added} union all select {columns} from {t.removed})`
+	rowsLikeChanged = `select * from {stored} stored semi join {changed} changed on {same}`
 )
 
 func (r uniqueRule) measure(ctx context.Context, t *trial) error {
@@ -98,9 +97,7 @@ func (r uniqueRule) measure(ctx context.Context, t *trial) error {
 		"same": matching("stored", r.names(), operator, "changed", r.names()),
 	}
 	count := func(rows string) (repeats int64, err error) {
-		if holes["rows"], err = t.fill(ctx, rows, holes, map[string]*change{"t": own}); err != nil {
-			return 0, err
-		}
+		holes["rows"] = rows
 		err = t.row(ctx, engine.SQL(countRepeats, holes), &repeats)
 		return repeats, err
 	}
@@ -109,21 +106,36 @@ func (r uniqueRule) measure(ctx context.Context, t *trial) error {
 		if operator == "=" {
 			counted, err = r.countInBitmap(ctx, t)
 		}
-		if !counted && err == nil {
-			t.Failing, err = count("from {t.now}")
+		if counted || err != nil {
+			return err
+		}
+		rows, err := t.rows(ctx, own, allRows)
+		if err == nil {
+			t.Failing, err = count(rows)
 		}
 		return err
 	}
-	var before int64
-	var err error
-	rows := rowsLikeAdded
+	changed := "{t.added}"
 	if t.Failing > 0 {
-		rows = engine.SQL(rowsLikeChanged, engine.Holes{"stored": "{t.now}"})
-		if before, err = count(engine.SQL(rowsLikeChanged, engine.Holes{"stored": "{t.before}"})); err != nil {
+		changed = changedValues
+	}
+	var err error
+	if holes["changed"], err = t.fill(ctx, changed, holes, map[string]*change{"t": own}); err != nil {
+		return err
+	}
+	countLikeChanged := func(table *format.Snapshot) (repeats int64, err error) {
+		if holes["stored"], err = t.rowsLike(ctx, table, r.names(), holes["changed"], r.names()); err != nil {
+			return 0, err
+		}
+		return count(engine.SQL(rowsLikeChanged, holes))
+	}
+	var before int64
+	if t.Failing > 0 {
+		if before, err = countLikeChanged(own.Before); err != nil {
 			return err
 		}
 	}
-	now, err := count(rows)
+	now, err := countLikeChanged(own.Snapshot)
 	if t.Failing, t.sameOffenders = t.Failing+now-before, now+before == 0; now > 0 {
 		t.newOffenders = t.check.offendersAmong(holes["rows"])
 	}

@@ -24,7 +24,8 @@ func TestLookupReadsOnlyTheRowsSought(t *testing.T) {
 	table = enginetest.Delete(t, s, table, "n = 14")
 	read := func(values string) string {
 		s := open()
-		rows, err := s.Scan(t.Context(), table, engine.ScanOptions{Lookup: &engine.Lookup{Column: "k", Values: values}})
+		lookups := []engine.Lookup{{Column: "n", Values: "select 1"}, {Column: "k", Values: values}}
+		rows, err := s.Scan(t.Context(), table, engine.ScanOptions{Lookups: lookups})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -54,6 +55,9 @@ func TestLookupReadsOnlyTheRowsSought(t *testing.T) {
 		{name: "zeroed", values: sought, want: all, first: overwrite(func(b []byte) []byte { return make([]byte, len(b)) })},
 		{name: "after that", values: sought, want: found},
 		{name: "cut short", values: sought, want: found, first: overwrite(func(b []byte) []byte { return b[:100] })},
+		{name: "few values", values: sought, want: "60000 1799970000", first: func() {
+			table = enginetest.Overwrite(t, s, table, `select 'k' || range % 9 as k, range as n from range(60000)`)
+		}},
 		{name: "another file", values: sought, want: "1 7", first: func() {
 			table = enginetest.Overwrite(t, s, table, `select 'k' || range as k, range as n from range(60000)`)
 		}},

@@ -15,7 +15,7 @@ import (
 type ScanOptions struct {
 	Positions bool                   // adds PositionColumn
 	Keep      func(format.File) bool // the files to read; all of them if nil
-	Lookup    *Lookup
+	Lookups   []Lookup               // any of which it may use
 }
 
 // Scan returns a query for a snapshot's rows. It is the one way in which a table is read, and is valid in any session
@@ -26,10 +26,7 @@ func (s *Session) Scan(ctx context.Context, snapshot *format.Snapshot, options S
 	if options.Keep != nil {
 		files = slices.DeleteFunc(slices.Clone(files), func(f format.File) bool { return !options.Keep(f) })
 	}
-	if options.Lookup == nil || !s.CanLookUp(snapshot, options.Lookup.Column) {
-		return s.scanLive(ctx, snapshot, files, options.Positions)
-	}
-	parts, err := s.lookUp(ctx, snapshot, files, *options.Lookup)
+	parts, err := s.lookUp(ctx, snapshot, files, options.Lookups)
 	if err != nil {
 		return "", err
 	} else if len(parts) == 0 {

@@ -14,6 +14,7 @@ import (
 	"math/bits"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"golang.org/x/exp/mmap"
@@ -45,8 +46,12 @@ func checksum(entries []byte) uint32 { return ^crc32.Checksum(entries, castagnol
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Write makes the index of a data file, given the hash of each of its rows.
+// Write makes the index of a data file, given the hash of each of its rows. Given none, it leaves a note that the
+// file is to have no index.
 func Write(path string, hashes []uint64) error {
+	if len(hashes) == 0 {
+		return replace(path, nil)
+	}
 	l := layoutOf(int64(len(hashes)))
 	ends := make([]uint32, 1<<l.bucketBits+1)
 	for _, hash := range hashes {
@@ -90,24 +95,24 @@ func replace(path string, content []byte) error {
 	return os.Rename(file.Name(), path)
 }
 
-// ErrDamaged means that an index must be made again.
-var ErrDamaged = errors.New("the index is damaged")
-
 // An Index is open for lookups, from any number of goroutines.
 type Index struct {
 	layout
+	path string
 	file *mmap.ReaderAt
 }
 
-// Open opens the index of a data file that has so many rows.
+// Open opens the index of a data file that has so many rows. It is nil if the file is to have none.
 func Open(path string, rows int64) (*Index, error) {
 	file, err := mmap.Open(path)
 	if err != nil {
 		return nil, err
+	} else if file.Len() == 0 {
+		return nil, file.Close()
 	}
-	x := &Index{layoutOf(rows), file}
+	x := &Index{layoutOf(rows), path, file}
 	if int64(file.Len()) != int64(x.directorySize())+entrySize*rows {
-		return nil, errors.Join(ErrDamaged, file.Close())
+		return nil, errors.Join(errors.New("the index is cut short"), file.Close())
 	}
 	return x, nil
 }
@@ -115,29 +120,41 @@ func Open(path string, rows int64) (*Index, error) {
 // Close ends the index's use.
 func (x *Index) Close() error { return x.file.Close() }
 
-// Find returns the rows that have any of the hashes and, seldom, others.
-func (x *Index) Find(hashes []uint64) (*roaring64.Bitmap, error) {
+// Find returns the rows that have any of the hashes and, seldom, others. It returns nil if the index is nil, or is
+// damaged, and then removes it.
+func (x *Index) Find(hashes []uint64) *roaring64.Bitmap {
+	if x == nil {
+		return nil
+	}
 	rows := roaring64.New()
-	var slot [slotSize]byte
-	var bucket []byte
+	var entries []byte
 	for _, hash := range hashes {
-		if _, err := x.file.ReadAt(slot[:], int64(slotSize*x.bucket(hash))); err != nil {
-			return nil, ErrDamaged
+		var sound bool
+		if entries, sound = x.read(x.bucket(hash), entries); !sound {
+			_ = os.Remove(x.path)
+			return nil
 		}
-		start := int64(x.directorySize()) + entrySize*int64(binary.LittleEndian.Uint32(slot[:]))
-		size := entrySize * int64(binary.LittleEndian.Uint32(slot[4:]))
-		if start+size > int64(x.file.Len()) {
-			return nil, ErrDamaged
-		}
-		bucket = append(bucket[:0], make([]byte, size)...)
-		if _, err := x.file.ReadAt(bucket, start); err != nil || checksum(bucket) != binary.LittleEndian.Uint32(slot[8:]) {
-			return nil, ErrDamaged
-		}
-		for at := 0; at < len(bucket); at += entrySize {
-			if difference := binary.LittleEndian.Uint64(bucket[at:]) ^ hash>>x.rowBits<<x.rowBits; difference>>x.rowBits == 0 {
-				rows.Add(difference)
+		for at := 0; at < len(entries); at += entrySize {
+			if row := binary.LittleEndian.Uint64(entries[at:]) ^ hash>>x.rowBits<<x.rowBits; row>>x.rowBits == 0 {
+				rows.Add(row)
 			}
 		}
 	}
-	return rows, nil
+	return rows
+}
+
+// read returns a bucket's entries, in the memory of buffer.
+func (x *Index) read(bucket int, buffer []byte) (entries []byte, sound bool) {
+	var slot [slotSize]byte
+	if _, err := x.file.ReadAt(slot[:], int64(slotSize*bucket)); err != nil {
+		return nil, false
+	}
+	start := int64(x.directorySize()) + entrySize*int64(binary.LittleEndian.Uint32(slot[:]))
+	size := entrySize * int64(binary.LittleEndian.Uint32(slot[4:]))
+	if start+size > int64(x.file.Len()) {
+		return nil, false
+	}
+	entries = slices.Grow(buffer[:0], int(size))[:size]
+	_, err := x.file.ReadAt(entries, start)
+	return entries, err == nil && checksum(entries) == binary.LittleEndian.Uint32(slot[8:])
 }
