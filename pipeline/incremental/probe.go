@@ -57,13 +57,8 @@ func (p *planner) probe(earlier []*step, s *step, seen, columns []int) string {
 	if !s.relation.AsOf && !p.narrow(pr, columns) {
 		return ""
 	}
-	from, conditions := p.chain(pr.steps, after)
-	if s.relation.AsOf {
-		from += " asof join " + pr.changes + " on " + p.conjunction(pr.on, after)
-	} else {
-		from, conditions = from+" cross join "+pr.changes, append(conditions, pr.on...)
-	}
-	return pr.uncancelled(columnList(driver, columns), from+p.where(conditions, after))
+	c := p.join(p.chain(pr.steps, after), &step{relation: s.relation, join: sqltree.Inner, on: pr.on}, pr.changes, after)
+	return pr.uncancelled(columnList(driver, columns), c.from+p.where(c.conditions, after))
 }
 
 // equalTo returns the columns of the changes that any match has equal to some of the driver's, if it has that for all.

@@ -171,37 +171,65 @@ var orderWords = map[string]string{
 
 // joined is a block's FROM and WHERE.
 func (p *planner) joined(b *block, in world, how joining) string {
-	steps := b.steps
-	if how.driver != "" {
-		steps = []*step{new(*b.driver())}
-		for _, s := range b.steps[1:] {
-			s = new(*s)
-			s.standIn = p.reached(s, in, s.on, map[*sqltree.Relation]string{b.driver().relation: how.driver})
-			steps = append(steps, s)
-		}
-		steps[0].standIn = how.driver
+	var c chain
+	if how.driver == "" {
+		c = p.chain(b.steps, in)
+	} else {
+		c = p.chainFromFew(b, in, how.driver)
 	}
-	from, conditions := p.chain(steps, in)
-	return "from " + from + how.last + p.where(append(conditions, b.where...), in)
+	return "from " + c.from + how.last + p.where(append(c.conditions, b.where...), in)
 }
 
-// chain joins steps. It returns apart the conditions that belong in WHERE.
-func (p *planner) chain(steps []*step, in world) (from string, conditions []sqltree.Node) {
-	for i, s := range steps {
-		relation := p.whole(s, in)
-		switch {
-		case i == 0:
-			from = relation
-		case s.join == sqltree.Inner && !s.relation.AsOf:
-			from, conditions = from+" cross join "+relation, append(conditions, s.on...)
-		case s.relation.AsOf:
-			from += fmt.Sprintf(" asof %s join %s on %s", s.join, relation, p.conjunction(s.on, in))
-		default:
-			from += fmt.Sprintf(" %s join %s on %s", s.join, relation, p.conjunction(s.on, in))
-		}
-		conditions = append(conditions, s.filters...)
+// A chain is some steps, joined.
+type chain struct {
+	from       string
+	conditions []sqltree.Node // that belong in WHERE
+}
+
+func (p *planner) chain(steps []*step, in world) (c chain) {
+	for _, s := range steps {
+		c = p.join(c, s, p.whole(s, in), in)
 	}
-	return from, conditions
+	return c
+}
+
+// chainFromFew joins a block's steps to a few rows of its driver. DuckDB can only guess how many rows a join gives, and
+// guesses so high that it would build its next hash table from a large relation. So before one, the rows are stored.
+func (p *planner) chainFromFew(b *block, in world, driver string) chain {
+	c, refs := p.join(chain{}, b.driver(), driver, in), b.refs(nil)
+	small := map[*sqltree.Relation]string{b.driver().relation: driver}
+	for i, s := range b.steps[1:] {
+		if i > 0 && s.node.size > p.largeRelation {
+			visible := slices.DeleteFunc(slices.Clone(b.steps[:i+1]), (*step).onlyFilters)
+			list := engine.Join(visible, ", ", func(s *step) string { return columnList(s.relation, columnsIn(s.relation, refs)) })
+			table, _ := p.materializeAnyway("select " + list + " from " + c.from + p.where(c.conditions, in))
+			c = chain{from: table}
+			for _, s := range visible {
+				small[s.relation] = table
+			}
+		}
+		c = p.join(c, s, p.reached(s, in, s.on, small), in)
+	}
+	return c
+}
+
+// onlyFilters reports whether a step's join adds no columns.
+func (s *step) onlyFilters() bool { return s.join == sqltree.Semi || s.join == sqltree.Anti }
+
+// join adds a step to a chain, given a table reference for its rows.
+func (p *planner) join(c chain, s *step, rows string, in world) chain {
+	switch {
+	case c.from == "":
+		c.from = rows
+	case s.join == sqltree.Inner && !s.relation.AsOf:
+		c.from, c.conditions = c.from+" cross join "+rows, append(c.conditions, s.on...)
+	case s.relation.AsOf:
+		c.from += fmt.Sprintf(" asof %s join %s on %s", s.join, rows, p.conjunction(s.on, in))
+	default:
+		c.from += fmt.Sprintf(" %s join %s on %s", s.join, rows, p.conjunction(s.on, in))
+	}
+	c.conditions = append(c.conditions, s.filters...)
+	return c
 }
 
 func (p *planner) conjunction(conditions []sqltree.Node, in world) string {
