@@ -20,9 +20,13 @@ var ErrNoGold = errors.New("no gold has been published")
 
 // Metrics describes the project's metrics, as a release (the newest for 0) can answer them.
 func (w *Workspace) Metrics(ctx context.Context, number int64) (described []metrics.Description, err error) {
-	err = w.withMetrics(ctx, number, func(_ *engine.Session, _ release.Release, layer *metrics.Layer, mistakes error) error {
-		described = layer.Describe()
-		return mistakes
+	err = w.withSession(ctx, func(s *engine.Session) error {
+		m, err := w.releasedMetrics(ctx, s, number)
+		if err != nil {
+			return err
+		}
+		described = m.Describe()
+		return m.mistakes
 	})
 	return described, err
 }
@@ -32,58 +36,63 @@ func (w *Workspace) QueryMetrics(
 	ctx context.Context, request metrics.Request, number int64,
 	use func(s *engine.Session, plan metrics.Plan, number int64) error,
 ) error {
-	return w.withMetrics(ctx, number, func(s *engine.Session, gold release.Release, layer *metrics.Layer, mistakes error) error {
-		plan, err := layer.Plan(request)
+	return w.withSession(ctx, func(s *engine.Session) error {
+		m, err := w.releasedMetrics(ctx, s, number)
 		if err != nil {
-			return cmp.Or(mistakes, err) // a mistake in its definition may be why a name is unknown
+			return err
 		}
-		if err := w.bindTables(ctx, s, gold, func(name string) bool { return slices.Contains(plan.Tables, name) }); err != nil {
+		plan, err := m.Plan(request)
+		if err != nil {
+			return cmp.Or(m.mistakes, err) // a mistake in its definition may be why a name is unknown
+		}
+		isRead := func(name string) bool { return slices.Contains(plan.Tables, name) }
+		if err := w.bindTables(ctx, s, m.gold, isRead); err != nil {
 			return err
 		}
 		// The gate proved only the joins that were defined when it passed the release.
 		for _, key := range plan.Keys {
-			var one int32
 			err := s.Each(ctx, key.RepeatsSQL(), func() error {
 				return fmt.Errorf("%s has several rows with one %s in release %d, so a join to it would count rows twice",
-					key.Table, strings.Join(key.Columns, ", "), gold.Number)
-			}, &one)
+					key.Table, strings.Join(key.Columns, ", "), m.gold.Number)
+			}, new(int64))
 			if err != nil {
 				return err
 			}
 		}
-		return use(s, plan, gold.Number)
+		return use(s, plan, m.gold.Number)
 	})
 }
 
-// withMetrics compiles the metrics against a release. The layer lacks those that have mistakes.
-func (w *Workspace) withMetrics(
-	ctx context.Context, number int64,
-	use func(s *engine.Session, gold release.Release, layer *metrics.Layer, mistakes error) error,
-) error {
+// releasedMetrics are the project's metrics as far as a release can answer them, and why any others are missing.
+type releasedMetrics struct {
+	*metrics.Layer
+	gold     release.Release
+	mistakes error
+}
+
+func (w *Workspace) releasedMetrics(ctx context.Context, s *engine.Session, number int64) (releasedMetrics, error) {
 	p, err := project.Load(w.Project.Dir)
 	if p == nil {
-		return err
+		return releasedMetrics{}, err
 	}
 	mistakes, _ := errors.AsType[project.Diagnostics](err)
-	mistakes = slices.DeleteFunc(mistakes, func(d project.Diagnostic) bool { return !strings.HasPrefix(d.File, "metrics/") })
+	mistakes = slices.DeleteFunc(mistakes, func(d project.Diagnostic) bool {
+		return !strings.HasPrefix(d.File, "metrics/")
+	})
 	gold, err := release.Get(ctx, w.Lake, number)
 	if err != nil {
-		return err
+		return releasedMetrics{}, err
 	}
-	return w.withSession(ctx, func(s *engine.Session) (err error) {
-		tables := MetricTables(gold.Names(), func(name string) format.Schema {
-			snapshot, failure := gold.Snapshot(ctx, w.Lake, name)
-			if err = cmp.Or(err, failure); failure != nil {
-				return nil
-			}
-			return snapshot.Schema()
-		})
-		layer, problems := metrics.Compile(ctx, s, p.MetricModels(), tables, p.WeekStart)
-		if err != nil {
-			return err
-		} else if gold.Number == 0 && len(problems) > 0 {
-			return use(s, gold, layer, ErrNoGold)
+	tables := MetricTables(gold.Names(), func(name string) format.Schema {
+		snapshot, failure := gold.Snapshot(ctx, w.Lake, name)
+		if err = cmp.Or(err, failure); failure != nil {
+			return nil
 		}
-		return use(s, gold, layer, append(mistakes, p.MetricMistakes(problems)...).Err())
+		return snapshot.Schema()
 	})
+	layer, problems := metrics.Compile(ctx, s, p.MetricModels(), tables, p.WeekStart)
+	if gold.Number == 0 && len(problems) > 0 {
+		return releasedMetrics{layer, gold, ErrNoGold}, err
+	}
+	return releasedMetrics{layer, gold, append(mistakes, p.MetricMistakes(problems)...).Err()}, err
 }

@@ -79,7 +79,7 @@ func (r *run) execute(ctx context.Context) error {
 	}()
 	r.log.Info("run started", "trigger", r.report.Trigger)
 	strays := make(chan string, 1)
-	go func() { strays <- strayNote(r.Project.Dir) }()
+	go func() { strays <- r.strayNote() }()
 	unrecorded, err := r.begin(ctx)
 	if err == nil && r.report.Status == ops.Running {
 		err = r.passes(ctx)

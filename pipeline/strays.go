@@ -19,9 +19,14 @@ const mostStraysNamed = 3
 
 // strayNote tells of the data files that no source takes, though they lie under landing/ in a folder that one reads,
 // as when an export comes under a new name. Folders that no source reads, such as an archive, are the person's own.
-func strayNote(dir string) string {
+func (r *run) strayNote() string {
+	p, err := r.read.project()
+	if err != nil {
+		return "" // the run reports that, and a source with a mistake may be the one that takes them
+	}
+	dir := p.Dir
 	var patterns, folders []string
-	for _, source := range project.LoadSources(dir) {
+	for _, source := range p.Sources {
 		pattern := path.Clean(source.Path)
 		patterns = append(patterns, pattern)
 		if folder, _ := doublestar.SplitPattern(pattern); strings.HasPrefix(folder+"/", project.LandingFolder+"/") {

@@ -40,7 +40,8 @@ var pageStarts = map[string]string{
 	"docs/runbooks.md": startTutorial + " && export SLACK_WEBHOOK=http://localhost/hook ALERT_TOKEN=secret",
 	// Checking a source pulls nothing.
 	"docs/pulled-sources.md": "tarn init . && export SHOP_TOKEN=secret DATABASE_URL=postgres://localhost/shop",
-	"docs/table-format.md": `printf 'order_id,country,placed\n1,KE,2019-05-01\n2,KE,2026-01-05\n3,UG,2026-01-09\n' > january.csv
+	"docs/table-format.md": `
+printf 'order_id,country,placed\n1,KE,2019-05-01\n2,KE,2026-01-05\n3,UG,2026-01-09\n' > january.csv
 printf 'order_id,country,op\n2,TZ,U\n3,UG,D\n4,KE,I\n' > changes.csv`,
 }
 
@@ -111,7 +112,8 @@ func typeSteps(t *testing.T, steps []pageStep) {
 		script.WriteString(strings.Replace(step.command, "tarn serve &\n", serveInBackground, 1))
 		script.WriteString("echo " + separator + "$?\n")
 	}
-	shell := exec.CommandContext(t.Context(), "sh", "-c", strings.ReplaceAll(script.String(), "localhost:5025", freeAddress(t)))
+	typed := strings.ReplaceAll(script.String(), "localhost:5025", freeAddress(t))
+	shell := exec.CommandContext(t.Context(), "sh", "-c", typed)
 	shell.Dir = t.TempDir()
 	shell.Env = append(os.Environ(), "HOME="+shell.Dir, "no_proxy=127.0.0.1")
 	output, err := shell.CombinedOutput()

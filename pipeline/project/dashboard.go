@@ -205,7 +205,8 @@ func (l *loader) settlePanel(file *File, index int, p *Panel) {
 	case p.SQL != "":
 		for _, key := range []string{"by", "grain", "where", "limit"} {
 			if file.Has("panels", index, key) {
-				l.report(file.KeyAt("panels", index, key).Errorf("%s is for a panel of metrics", key).WithHint("say it in the query"))
+				l.report(file.KeyAt("panels", index, key).Errorf("%s is for a panel of metrics", key).
+					WithHint("say it in the query"))
 			}
 		}
 	case len(p.By) > shape.mostBy:
@@ -218,7 +219,8 @@ func (l *loader) settlePanel(file *File, index int, p *Panel) {
 		l.report(at("by").Errorf("a chart shows several metrics or one by a dimension, not both").
 			WithHint("make a panel for each metric, or use a table"))
 	case p.Type == "funnel" && len(p.Metrics) == 1 && len(p.By) == 0:
-		l.report(at("type").Errorf("a funnel needs steps").WithHint("give a metric for each, or one metric and by: DIMENSION"))
+		l.report(at("type").Errorf("a funnel needs steps").
+			WithHint("give a metric for each, or one metric and by: DIMENSION"))
 	case p.Grain != "" && !p.OverTime() && p.Type != "table":
 		l.report(at("grain").Errorf("this panel has no periods, so it takes no grain"))
 	}

@@ -79,15 +79,6 @@ func Load(dir string) (*Project, error) {
 	return p, l.mistakes.Err()
 }
 
-// LoadSources reads only the sources, as far as they can be read.
-func LoadSources(dir string) []*Source {
-	l, _, err := start(dir)
-	if err != nil {
-		return nil
-	}
-	return l.loadSources()
-}
-
 // notFound names a project further up, but does not use it: its files can run programs, and may be a stranger's.
 func notFound(dir string) Diagnostics {
 	hint := "start a project with `tarn init`, or name one with `tarn -C DIR`"

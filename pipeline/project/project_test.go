@@ -121,3 +121,14 @@ func TestDurations(t *testing.T) {
 		}
 	}
 }
+
+func TestInvisibleMistakesAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"path: a\ncolumns:\n\tid: bigint\n": "indented with a tab",
+		"path:\u00A0a\nmode: append\n":      "no-break space",
+	} {
+		if _, err := load(t, map[string]string{"sources/a.yml": text}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}

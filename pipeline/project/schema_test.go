@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -84,6 +85,29 @@ func TestSchemasPassTheExamples(t *testing.T) {
 	}
 	if err := validate(t, "dashboard", dataHealthText); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestSchemasPassTheDocs(t *testing.T) {
+	block, blocks := regexp.MustCompile("(?ms)^```yaml\n# (\\S+\\.yml)\n(.*?)^```"), 0
+	pages, _ := filepath.Glob("../../docs/*.md")
+	for _, page := range pages {
+		content, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, found := range block.FindAllStringSubmatch(string(content), -1) {
+			kind, text := schemaKindOf(found[1]), found[2]
+			if blocks++; kind == "project" && !strings.HasPrefix(text, "name:") {
+				text += "name: shop\n"
+			}
+			if err := validate(t, kind, text); err != nil {
+				t.Errorf("%s, %s: %v", page, found[1], err)
+			}
+		}
+	}
+	if blocks == 0 {
+		t.Error("the docs have no examples")
 	}
 }
 

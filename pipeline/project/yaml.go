@@ -53,8 +53,7 @@ func parseYAML(file *File, text string) (*node, error) {
 	}
 	parsed, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		return nil, converter.place(syntax.GetToken()).Errorf("%s", syntax.GetMessage()).
-			WithHint(`check the indentation, and quote a value that holds ": " or starts with * & ! %% @ or a quote`)
+		return nil, withSyntaxHint(converter.place(syntax.GetToken()).Errorf("%s", syntax.GetMessage()))
 	} else if err != nil {
 		return nil, file.Whole().Errorf("%v", err)
 	}
@@ -71,6 +70,17 @@ func parseYAML(file *File, text string) (*node, error) {
 		}
 	}
 	return root, nil
+}
+
+// withSyntaxHint names a cause that cannot be seen on the screen, if the line has one.
+func withSyntaxHint(d Diagnostic) Diagnostic {
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(d.Excerpt, " "), "\t"):
+		return d.WithHint("this line is indented with a tab; YAML takes only spaces")
+	case strings.ContainsRune(d.Excerpt, '\u00A0'):
+		return d.WithHint("this line has a no-break space, as text from a web page may; type a plain one")
+	}
+	return d.WithHint(`check the indentation, and quote a value that holds ": " or starts with * & ! %% @ or a quote`)
 }
 
 // checkSize refuses what would cost the YAML parser far more than linear time.

@@ -135,7 +135,7 @@ func (j *judge) quarantineShare() Finding {
 }
 
 func (j *judge) missingColumns() Finding {
-	v := j.start("missing_column")
+	v, mend := j.start("missing_column"), "if the export failed, land it again under the same name"
 	for _, a := range j.troubled {
 		switch lacks := " has no column " + strings.Join(a.Lacking, ", no column "); {
 		case len(a.Lacking) == 0:
@@ -146,9 +146,11 @@ func (j *judge) missingColumns() Finding {
 		default:
 			v.add(a.ID, a.File, a.Rows, lacks)
 		}
+		if len(a.Lacking) > 0 && a.Rows > 0 {
+			mend = "in {source}, add a column's new name to its `from` or mark it `optional: true`"
+		}
 	}
-	return v.finish("in {source}, add a column's new name to its `from` or mark it `optional: true`; " +
-		"or take the delivery out with {withdraw}")
+	return v.finish(mend + "; or take the delivery out with {withdraw}")
 }
 
 // unusableEvents fails for a single event, since a lost delete leaves a row in silver for good.
