@@ -61,7 +61,11 @@ func suggestTable(err error, known []string) error {
 	if match == nil {
 		return err
 	}
-	return &engine.Error{Kind: failure.Kind, Span: failure.Span, Message: match[0] + "\n" + project.Suggestion(match[1], known)}
+	hint := project.Suggestion(match[1], known)
+	if slices.Contains(known, sqltree.Fold(match[1])) { // it has a folder, and no commit
+		hint = "no run has finished building it; `tarn runs` says why"
+	}
+	return &engine.Error{Kind: failure.Kind, Span: failure.Span, Message: match[0] + "\n" + hint}
 }
 
 func (w *Workspace) bindTables(

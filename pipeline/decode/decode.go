@@ -59,6 +59,7 @@ const (
 	maxFields       = 4096
 	maxNestedFields = 512 // values past it stay inside their parent's JSON
 	maxDepth        = 200
+	maxKeys         = 1_000_000 // in the objects of one record
 )
 
 // Options say how to read a file. Those left empty are worked out from it, where it can mean only one thing.

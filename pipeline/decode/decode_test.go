@@ -319,6 +319,7 @@ func TestLargeFilesKeepEveryValue(t *testing.T) {
 
 func FuzzNoFilePanics(f *testing.F) {
 	f.Add("Title\n\na;\"b\"\"\"\r\n1,5;x\n")
+	f.Add(`{"\0"`)
 	f.Add(`{"d":[{"a":{"b":[1,"\u00e9"]}}]}`)
 	f.Add(`{"id":1} {"schema":{"fields":[{"field":"after","fields":[{"field":"a","name":"x.Decimal"}]}]},` +
 		`"payload":{"op":"c","after":{"a":"BNI="},"source":{"file":"b.1","ts_ms":1}}}`)

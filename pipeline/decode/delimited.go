@@ -85,16 +85,19 @@ func (d *delimited) next(r *record) (bool, error) {
 	return true, nil
 }
 
-// split takes apart a line that has no quotes.
+// maxCells bounds the memory of a record that is nearly all delimiters. Spreadsheets pad rows to a quarter of it.
+const maxCells = 1 << 16
+
+// split takes apart a line that has no quotes. Its last cell holds all that is past maxCells.
 func (d *delimited) split(cells [][]byte, line []byte) [][]byte {
 	if len(d.delimiter) > 1 {
-		for cell := range bytes.SplitSeq(line, d.delimiter) {
+		for _, cell := range bytes.SplitN(line, d.delimiter, min(maxCells, bytes.Count(line, d.delimiter)+1)) {
 			cells = append(cells, nilIfEmpty(cell))
 		}
 		return cells
 	}
 	start := 0
-	for word := 0; word < len(line); word += 8 {
+	for word := 0; word < len(line) && len(cells) < maxCells; word += 8 {
 		for found := matches(line[word:], d.delimiter[0]); found != 0; found &= found - 1 {
 			end := word + firstMatch(found)
 			cells, start = append(cells, nilIfEmpty(line[start:end])), end+1
@@ -151,6 +154,8 @@ func (d *delimited) splitQuoted(r *record) (int, error) {
 		switch {
 		case at < len(data) && data[at] == d.newline:
 			return at + 1, nil
+		case len(r.cells) == maxCells:
+			return 0, errQuote
 		case d.delimiterAt(at):
 			at += len(d.delimiter)
 		case !d.eof && at+len(d.delimiter) > len(data):

@@ -128,7 +128,9 @@ func (s *scanner) container(kind byte, depth int) error {
 	for s.at++; s.peek() != closing; {
 		var key []byte
 		var err error
-		if kind == '{' {
+		if kind == '{' && len(s.members) > maxKeys {
+			return fmt.Errorf("it has more than %d keys", maxKeys)
+		} else if kind == '{' {
 			if key, err = s.key(); err != nil {
 				return err
 			}
@@ -155,11 +157,13 @@ func (s *scanner) key() ([]byte, error) {
 		return nil, s.expected("a key in double quotes")
 	}
 	key, err := s.string()
-	if err == nil && s.peek() != ':' {
+	if err != nil {
+		return nil, err
+	} else if s.peek() != ':' {
 		return nil, s.expected("a colon")
 	}
 	s.at++
-	return key, err
+	return key, nil
 }
 
 func (s *scanner) string() ([]byte, error) {

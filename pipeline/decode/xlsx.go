@@ -121,6 +121,9 @@ func openWorkbook(content *io.SectionReader) (*workbook, error) {
 		case "styles":
 			err = errors.Join(err, book.readStyles(target))
 		case "sharedStrings":
+			if part := book.parts[strings.ToLower(target)]; part != nil { // growing by steps would take thrice the memory
+				book.strings = make([]byte, 0, min(part.UncompressedSize64, maxPartBytes+maxRecordBytes))
+			}
 			err = errors.Join(err, book.withPart(target, book.readStrings))
 		}
 	}

@@ -21,6 +21,8 @@ type sheet struct {
 	spans [][2]int // of each cell, in the text
 }
 
+var errLongRow = fmt.Errorf("it holds more than %d MB", maxRecordBytes>>20)
+
 func (s *sheet) next(r *record) (bool, error) {
 	for {
 		if more, err := s.nextTag(); !more {
@@ -67,7 +69,7 @@ func (s *sheet) readRow(r *record) (err error) {
 			return err
 		}
 		if len(r.text) > maxRecordBytes {
-			return fmt.Errorf("it holds more than %d MB", maxRecordBytes>>20)
+			return errLongRow
 		}
 		if len(r.text) == start {
 			r.text = r.text[:kept]
@@ -95,6 +97,8 @@ func (s *sheet) appendCell(dst []byte) ([]byte, error) {
 		err := s.needTag()
 		switch {
 		case err != nil:
+		case len(dst) > maxRecordBytes:
+			err = errLongRow
 		case string(s.name) == "c":
 			if formula && len(dst) == start && string(kind) != "str" {
 				dst = append(dst, "#UNCALCULATED!"...) // saved by a program that does not work formulas out

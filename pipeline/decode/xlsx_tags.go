@@ -99,9 +99,11 @@ func (t *tagReader) attribute(name byte) []byte {
 
 // appendRichText reads to the end of the current <si> or <is>, and appends its runs of text without their phonetics.
 func (t *tagReader) appendRichText(dst []byte) ([]byte, error) {
-	for done, phonetic := t.empty, false; !done; {
+	for start, done, phonetic := len(dst), t.empty, false; !done; {
 		if err := t.needTag(); err != nil {
 			return nil, err
+		} else if len(dst)-start > maxRecordBytes {
+			return nil, errLongRow
 		}
 		switch string(t.name) {
 		case "t":

@@ -99,7 +99,7 @@ type Column struct {
 	Description string `yaml:"description"`
 	// The field's names in the files, the first preferred; dotted for JSON.
 	From []string `yaml:"from"`
-	// A strptime format, excel, or epoch_days, epoch_s, epoch_ms, epoch_us or epoch_ns.
+	// A strptime format, excel, or epoch_days, epoch_s, epoch_ms, epoch_us or epoch_ns; for Debezium's decimals, scale_N.
 	Format string `yaml:"format"`
 	// SQL over the raw text, which is cast in place of the field.
 	Expr string `yaml:"expr"`

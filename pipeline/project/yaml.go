@@ -158,18 +158,23 @@ type yamlConverter struct {
 	lineStarts []int
 	anchors    map[string]ast.Node
 	nodes      int
+	// cursor is the last place found, so that a long line is not walked from its start for each value.
+	cursor struct{ line, column, offset int }
 }
 
 func (c *yamlConverter) place(t *token.Token) Place {
 	if t == nil || t.Position.Line < 1 || t.Position.Line >= len(c.lineStarts) {
 		return c.file.Whole()
 	}
-	offset := c.lineStarts[t.Position.Line-1]
-	for range t.Position.Column - 1 {
-		_, size := utf8.DecodeRuneInString(c.file.Text[offset:])
-		offset += size
+	at := &c.cursor
+	if at.line != t.Position.Line || at.column > t.Position.Column {
+		at.line, at.column, at.offset = t.Position.Line, 1, c.lineStarts[t.Position.Line-1]
 	}
-	return Place{file: c.file, offset: offset, length: len(unshield(strings.TrimSpace(t.Origin)))}
+	for ; at.column < t.Position.Column; at.column++ {
+		_, size := utf8.DecodeRuneInString(c.file.Text[at.offset:])
+		at.offset += size
+	}
+	return Place{file: c.file, offset: at.offset, length: len(unshield(strings.TrimSpace(t.Origin)))}
 }
 
 func unshield(text string) string { return strings.ReplaceAll(text, shieldedComma, ",") }

@@ -3,6 +3,7 @@ package metrics_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,15 +72,15 @@ metrics:
 }
 
 type fixture struct {
-	*testing.T
+	testing.TB
 	session  *engine.Session
 	layer    *metrics.Layer
 	mistakes project.Diagnostics
 }
 
-func compile(t *testing.T, setUp string, files map[string]string) *fixture {
+func compile(t testing.TB, setUp string, files map[string]string) *fixture {
 	t.Helper()
-	f := &fixture{T: t, session: enginetest.Session(t, engine.Options{TimeZone: "America/New_York", Threads: 1})}
+	f := &fixture{TB: t, session: enginetest.Session(t, engine.Options{TimeZone: "America/New_York", Threads: 1})}
 	dir := t.TempDir()
 	f.check(f.session.Exec(t.Context(), setUp))
 	f.check(os.Mkdir(filepath.Join(dir, "metrics"), 0o700))
@@ -422,4 +423,26 @@ metrics:
 	if described := f.layer.Describe(); t.Failed() || len(got) != len(want) || len(described) != 1 {
 		t.Errorf("got %d metrics, and:\n%s", len(described), strings.Join(got, "\n"))
 	}
+}
+
+// FuzzRequest holds that a request is refused, or gives SQL that runs.
+func FuzzRequest(f *testing.F) {
+	f.Add(`{"metrics": ["revenue", "running"], "dimensions": ["category"], "grain": "week", "from": "2024-01-05",` +
+		`"to": "2024-02-29", "compare": "previous_year", "limit": 3}`)
+	f.Add(`{"metric": "closing", "filters": [{"dimension": "channel", "op": "in", "values": ["w'eb", null]}]}`)
+	f.Add(`{"metric": "tea", "filters": [{"dimension": "quantity", "op": "gte", "value": 1.5}]}`)
+	fixture := compile(f, tables, definitions)
+	f.Fuzz(func(t *testing.T, text string) {
+		var request metrics.Request
+		decoder := json.NewDecoder(strings.NewReader(text))
+		if decoder.UseNumber(); decoder.Decode(&request) != nil {
+			return
+		}
+		if plan, err := fixture.layer.Plan(request); err == nil {
+			options := results.Options{Format: "csv", Params: plan.Params}
+			if _, err := results.Write(t.Context(), fixture.session, io.Discard, plan.SQL, options); err != nil {
+				t.Errorf("%s: %v", text, err)
+			}
+		}
+	})
 }
