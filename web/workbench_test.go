@@ -53,6 +53,27 @@ func TestQuarantineIsCountedByCauseWithoutValues(t *testing.T) {
 	)
 }
 
+func TestLimitsOfRequestsFromBothSides(t *testing.T) {
+	f := start(t, "limits: {request_size: 1MB}")
+	f.run()
+	padded := func(start, end string, size int) string {
+		return start + strings.Repeat(" ", size-len(start)-len(end)) + end
+	}
+	saved := func(size int) string { return "{`name`: `q`, `sql`: `" + padded("select", "1", size) + "`}" }
+	values := func(n int) string {
+		return "{`metric`: `revenue`, `filters`: [{`metric`: `revenue`, `op`: `in`, `values`: [1" +
+			strings.Repeat(",1", n-1) + "]}]}"
+	}
+	f.expect([]scenario{
+		{f.reader, sql, padded("{`sql`: `select 1", "`}", 1_000_000), 200, ""},
+		{f.reader, sql, padded("{`sql`: `select 1", "`}", 1_000_001), 413, "request_size"},
+		{f.reader, "POST /api/queries", saved(64<<10 + 1), 400, "65536"},
+		{f.reader, "POST /api/queries", saved(64 << 10), 200, ""},
+		{f.reader, "POST /api/metrics/query", values(10_000), 200, ""},
+		{f.reader, "POST /api/metrics/query", values(10_001), 400, "10000"},
+	}...)
+}
+
 func TestSavedQueries(t *testing.T) {
 	f := start(t, "")
 	other, _, err := f.authority.Issue(auth.Reader, "another", time.Hour)

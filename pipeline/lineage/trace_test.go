@@ -163,3 +163,31 @@ func TestEveryColumnOfTPCDSIsTraced(t *testing.T) {
 		t.Errorf("of %d columns in %d queries, these come from no table: %v", columns, len(queries), constant)
 	}
 }
+
+// FuzzModel holds that whatever DuckDB can bind is traced with the columns that DuckDB gives it, or is unresolved.
+func FuzzModel(f *testing.F) {
+	f.Add(`select * exclude (b), sum(d) over w from t left join u using (a) window w as (partition by c) qualify a > 1`)
+	f.Add(`with w(p, q) as (select a, c from t) select p, (select max(d) from u where a = p) from w union by name from t`)
+	f.Add(`select s.x, s.*, unnest(l), [i + d for i in l], min(columns('a|d')) from u, lateral (select d e) group by all`)
+	f.Add(`from t unpivot (v for k in (a, b)) x join (values (1)) y(v) using (v) select distinct on (k) #1, y order by 1`)
+	s := enginetest.Session(f, engine.Options{Threads: 1})
+	if err := s.Exec(f.Context(), `set enable_external_access = false;
+		create table t (a int, b int, c varchar);
+		create table u (a int, d int, s struct(x int, y varchar), l int[])`); err != nil {
+		f.Fatal(err)
+	}
+	f.Fuzz(func(t *testing.T, query string) {
+		tree, err := s.Parse(t.Context(), query)
+		if err != nil || len(sqltree.Find(sqltree.IsWrite, tree)) > 0 ||
+			slices.ContainsFunc(sqltree.Tables(tree), func(n sqltree.Node) bool {
+				return sqltree.TableName(n) != "t" && sqltree.TableName(n) != "u"
+			}) {
+			return
+		}
+		if _, err := s.Describe(t.Context(), query); err == nil {
+			if resolved, err := resolve(t, s, query); err == nil {
+				lineage.Follow(resolved)
+			}
+		}
+	})
+}
