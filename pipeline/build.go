@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -136,6 +137,9 @@ func (r *run) buildModel(ctx context.Context, session *lazySession, st *step) er
 	if err != nil {
 		return err
 	}
+	if !slices.ContainsFunc(st.table.Inputs, func(name string) bool { return !r.steps[name].asCompiled() }) {
+		job.Schema = st.table.Schema
+	}
 	if r.gate.current.RolledBack(job.Target) {
 		job.Force = "it was rolled back"
 	}
@@ -144,6 +148,9 @@ func (r *run) buildModel(ctx context.Context, session *lazySession, st *step) er
 	}
 	return r.refresh(ctx, session, st, job)
 }
+
+// asCompiled reports whether a table has the columns that the models which read it were compiled for.
+func (st *step) asCompiled() bool { return st.Snapshot.Schema().Equal(st.table.Schema) }
 
 func (r *run) refresh(ctx context.Context, session *lazySession, st *step, job incremental.Job) error {
 	if r.options.Full {
@@ -208,12 +215,11 @@ func (r *run) buildSilver(ctx context.Context, session *lazySession, st *step) e
 
 // typeRows leaves the source's events table as the step's snapshot.
 func (r *run) typeRows(ctx context.Context, session *lazySession, st *step, tables silver.Tables) (silver.Typed, error) {
-	s, err := session.open()
-	if err != nil {
-		return silver.Typed{}, err
-	}
-	typed, err := silver.Type(ctx, s, r.graph.Project, st.table.Source, tables, r.options.Full)
-	if err != nil {
+	var typed silver.Typed
+	var err error
+	if early := st.early.take(ctx, tables); early != nil {
+		typed, st.task.DurationMs = *early, st.task.DurationMs+st.early.duration.Milliseconds()
+	} else if typed, err = r.typeNow(ctx, session, st.table.Source, tables); err != nil {
 		return typed, err
 	}
 	if st.quarantined == nil {
@@ -232,6 +238,16 @@ func (r *run) typeRows(ctx context.Context, session *lazySession, st *step, tabl
 		return typed, err
 	}
 	return typed, r.commit(ctx, quarantine, st)
+}
+
+func (r *run) typeNow(
+	ctx context.Context, session *lazySession, source *project.Source, tables silver.Tables,
+) (silver.Typed, error) {
+	s, err := session.open()
+	if err != nil {
+		return silver.Typed{}, err
+	}
+	return silver.Type(ctx, s, r.graph.Project, source, tables, r.options.Full)
 }
 
 // judgeDeliveries applies the checks that every source has.

@@ -56,6 +56,7 @@ type step struct {
 	withheld          []*format.Transaction // what a dry run did not commit
 	events            *format.Snapshot      // of a source whose silver table is made from another
 
+	early       *earlyTyping      // of a silver table
 	ingested    bool              // a bronze table has its new deliveries staged
 	deliveries  []bronze.Delivery // that a bronze table took
 	quarantined map[int64]int64   // how many rows of each delivery that a silver table typed
@@ -69,7 +70,9 @@ func (r *run) execute(ctx context.Context) error {
 	r.read = r.newReading()
 	var opened *engine.Engine
 	r.engine = sync.OnceValues(func() (_ *engine.Engine, err error) {
-		opened, err = r.OpenEngine(context.WithoutCancel(ctx), r.report.StartedAt)
+		options := r.engineOptions(r.report.StartedAt)
+		options.StartSmall = true
+		opened, err = engine.Open(context.WithoutCancel(ctx), options)
 		return opened, err
 	})
 	defer func() {
@@ -114,7 +117,9 @@ func (r *run) passes(ctx context.Context) error {
 func (r *run) pass(ctx context.Context) error {
 	r.steps = map[string]*step{}
 	defer r.discardStaged(ctx)
-	if err := r.ingestAndCompile(ctx); err != nil {
+	early, stop := context.WithCancel(ctx)
+	defer stop()
+	if err := r.ingestAndCompile(early, stop); err != nil {
 		return err
 	}
 	if err := r.buildAndCheck(ctx); err != nil {
@@ -128,8 +133,9 @@ func (r *run) pass(ctx context.Context) error {
 	return nil
 }
 
-// ingestAndCompile stages bronze while the project compiles. Nothing is committed until it is known to be sound.
-func (r *run) ingestAndCompile(ctx context.Context) error {
+// ingestAndCompile stages bronze while the project compiles. Nothing is committed until it is known to be sound:
+// if it is not, stop ends that work.
+func (r *run) ingestAndCompile(ctx context.Context, stop func()) error {
 	session := r.newSession(ctx)
 	defer session.close()
 	s, err := session.open()
@@ -153,17 +159,14 @@ func (r *run) ingestAndCompile(ctx context.Context) error {
 	if err := r.refuseLossyRenames(ctx); err != nil {
 		return err
 	}
-	ingesting, stop := context.WithCancel(ctx)
-	defer stop()
-	var ingestion sync.WaitGroup
-	ingestion.Go(func() { r.ingestAll(ingesting) })
+	ingestion := r.startIngesting(ctx)
 	defer ingestion.Wait()
 	if compiled {
 		ingestion.Wait()
 		return nil
 	}
 	graph.hints = r.Workspace
-	err = r.compileBeside(ctx, s, &ingestion)
+	err = r.compileBeside(ctx, s, ingestion)
 	if err == nil {
 		err = r.resolveAccepts()
 	}
@@ -254,6 +257,9 @@ func (r *run) tasks() []ops.Task {
 }
 
 func (r *run) discardStaged(ctx context.Context) {
+	for _, st := range r.steps {
+		st.early.discard(ctx) // first, as it reads what bronze has staged
+	}
 	for _, st := range r.steps {
 		st.discard(ctx)
 	}

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -23,17 +24,30 @@ import (
 // engine, and so one memory limit.
 func width() int { return 2 * runtime.GOMAXPROCS(0) }
 
-func (r *run) ingestAll(ctx context.Context) {
-	sources := dag.Graph{}
-	for name, st := range r.steps {
-		if st.table.Layer == lake.Bronze && st.selected {
-			sources[name] = nil
+// startIngesting stages each source's new deliveries, and then their typing. It returns what waits for the former.
+func (r *run) startIngesting(ctx context.Context) *sync.WaitGroup {
+	var ingestion sync.WaitGroup
+	needs, work := dag.Graph{}, map[string]func(){}
+	for name, raw := range r.steps {
+		if raw.table.Layer != lake.Bronze || !raw.selected {
+			continue
+		}
+		ingestion.Add(1)
+		early, typed := &earlyTyping{done: make(chan struct{})}, r.steps[raw.table.Source.SilverTable()]
+		needs[name], work[name] = nil, func() {
+			defer ingestion.Done()
+			r.perform(ctx, raw, r.ingest)
+			if r.show(raw.task); raw.ingested && len(raw.deliveries) > 0 {
+				early.tables.Bronze = raw.Snapshot
+			}
+		}
+		if typed.selected {
+			typed.early = early
+			needs[typed.table.Name], work[typed.table.Name] = []string{name}, func() { r.typeEarly(ctx, raw, early) }
 		}
 	}
-	sources.Run(width(), func(name string) {
-		r.perform(ctx, r.steps[name], r.ingest)
-		r.show(r.steps[name].task)
-	})
+	go needs.Run(width(), func(name string) { work[name]() })
+	return &ingestion
 }
 
 // buildAndCheck does each table's task once its inputs are ready, and its checks beside the tasks that read it.
@@ -75,6 +89,7 @@ func (r *run) runTask(ctx context.Context, st *step) {
 	if isGold {
 		ctx = r.gate.open
 	}
+	st.early.wait()
 	unready := slices.IndexFunc(st.table.Inputs, func(name string) bool { return !r.steps[name].ready })
 	switch {
 	case task.Status == ops.Failed || task.Status == ops.Skipped:

@@ -39,13 +39,17 @@ func Open(dir string, now func() time.Time) (*Workspace, error) {
 
 // OpenEngine starts DuckDB with the project's settings, and its clock stopped at now.
 func (w *Workspace) OpenEngine(ctx context.Context, now time.Time) (*engine.Engine, error) {
+	return engine.Open(ctx, w.engineOptions(now))
+}
+
+func (w *Workspace) engineOptions(now time.Time) engine.Options {
 	// DuckDB makes the spill folder when it needs it, and removes it, but does not make its parent.
 	cache := w.Project.CacheDir()
 	indexes := filepath.Join(cache, "indexes")
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		cache, indexes = os.TempDir(), "" // the project is read-only
 	}
-	return engine.Open(ctx, engine.Options{
+	return engine.Options{
 		TimeZone:    w.Project.Timezone,
 		Now:         now,
 		MemoryLimit: w.Project.Limits.Memory,
@@ -53,7 +57,7 @@ func (w *Workspace) OpenEngine(ctx context.Context, now time.Time) (*engine.Engi
 		SpillDir:    filepath.Join(cache, "spill-"+uuid.NewString()),
 		IndexDir:    indexes,
 		MaskKey:     os.Getenv(engine.MaskKeyVariable),
-	})
+	}
 }
 
 // withSession calls use with a session of an engine of its own, whose clock stands at the lake's.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"tarn/pipeline/project"
@@ -22,6 +23,8 @@ const (
 
 func main() {
 	sandbox.Main()
+	// Memory that is never touched costs nothing, and spares a short command its first few garbage collections.
+	defer runtime.KeepAlive(make([]byte, 12<<20))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
 	a := &app{}

@@ -32,9 +32,10 @@ const (
 type Job struct {
 	SQL     string // one SELECT over the inputs, by their names
 	FullSQL string // an equivalent that is faster over whole inputs, if there is one
-	// Query is SQL resolved, if the caller already has that.
-	Query *sqltree.Query
-	Key   []string // columns that tell the result's rows apart, if any are known
+	// Query is SQL resolved, and Schema its result's, if the caller already has those.
+	Query  *sqltree.Query
+	Schema format.Schema
+	Key    []string // columns that tell the result's rows apart, if any are known
 
 	// Definition is all that the result depends on but the inputs' rows, each part under the words for it, such as
 	// "the query". A change to any part rebuilds the table.

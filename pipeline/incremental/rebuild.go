@@ -59,12 +59,17 @@ func (j Job) rebuild(ctx context.Context, s *engine.Session, reason string) (Res
 // stageWhole writes the whole result as tx's only files. Going through Parquet bounds memory, and leaves each value
 // exactly as a stored one would be.
 func (j Job) stageWhole(ctx context.Context, s *engine.Session, tx *format.Transaction) (*format.Snapshot, error) {
+	tables := map[string]*format.Snapshot{}
 	for name, input := range j.Inputs {
-		if err := s.Bind(ctx, name, input.Snapshot); err != nil {
-			return nil, err
-		}
+		tables[name] = input.Snapshot
 	}
-	if _, err := s.Overwrite(ctx, tx, cmp.Or(j.FullSQL, j.SQL)); err != nil {
+	query, err := s.Over(ctx, tables, cmp.Or(j.FullSQL, j.SQL))
+	if err == nil && j.Schema != nil {
+		_, err = s.OverwriteAs(ctx, tx, query, j.Schema)
+	} else if err == nil {
+		_, err = s.Overwrite(ctx, tx, query)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return tx.Staged(ctx)

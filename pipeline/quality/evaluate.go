@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"tarn/format"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/results"
 )
@@ -19,7 +20,6 @@ type evaluation struct {
 	judge   *Judge
 	session func() (*engine.Session, error)
 	tables  map[string]*change
-	bound   map[string]bool
 	trials  []*trial
 }
 
@@ -41,7 +41,7 @@ type trial struct {
 func (j *Judge) Evaluate(
 	ctx context.Context, session func() (*engine.Session, error), checks []*Check, inputs map[string]Input,
 ) ([]Result, error) {
-	e := &evaluation{judge: j, session: session, tables: map[string]*change{}, bound: map[string]bool{}}
+	e := &evaluation{judge: j, session: session, tables: map[string]*change{}}
 	for name, input := range inputs {
 		var err error
 		if e.tables[name], err = compare(ctx, input); err != nil {
@@ -162,13 +162,14 @@ func (t *trial) subjects(ctx context.Context) (subjects []string, err error) {
 	if t.check.offenders == nil {
 		return []string{t.Subject}, nil
 	}
-	if err := t.bindTables(ctx); err != nil {
+	s, query, err := t.over(ctx, "select __tarn_subject from ("+t.check.offenders.withSubjects()+")")
+	if err != nil {
 		return nil, err
 	}
-	s, _ := t.session()
 	var subject string
 	collect := func() error { subjects = append(subjects, subject); return nil }
-	return subjects, s.Each(ctx, "select __tarn_subject from ("+t.check.offenders.withSubjects()+")", collect, &subject)
+	err = s.Each(ctx, query, collect, &subject)
+	return subjects, err
 }
 
 const (
@@ -179,10 +180,6 @@ const (
 )
 
 func (t *trial) sample(ctx context.Context, a acceptance) error {
-	if err := t.bindTables(ctx); err != nil {
-		return err
-	}
-	s, _ := t.session()
 	o := t.check.offenders
 	rows := "(" + cmp.Or(t.newOffenders, o.query) + ")"
 	if len(a.Subjects) > 0 {
@@ -195,8 +192,11 @@ func (t *trial) sample(ctx context.Context, a acceptance) error {
 		}
 		return engine.Ident(name)
 	})
-	query := fmt.Sprintf("from (select %s from %s limit %d) order by all limit %d",
-		columns, rows, sampledAmong, sampledRows)
+	s, query, err := t.over(ctx, fmt.Sprintf("from (select %s from %s limit %d) order by all limit %d",
+		columns, rows, sampledAmong, sampledRows))
+	if err != nil {
+		return err
+	}
 	table, err := results.Text(ctx, s, query, sampledRows)
 	if err != nil {
 		return err
@@ -277,16 +277,27 @@ func (e *evaluation) row(ctx context.Context, query string, dest ...any) error {
 	return s.Row(ctx, query, dest...)
 }
 
-// bindTables opens the session, and makes the tables that the check reads known to it by their names.
-func (t *trial) bindTables(ctx context.Context) error {
+// over opens the session, and completes a query that names the tables which the check reads.
+func (t *trial) over(ctx context.Context, query string) (*engine.Session, string, error) {
 	s, err := t.session()
-	for _, name := range t.check.Reads {
-		if err == nil && !t.bound[name] {
-			err = s.Bind(ctx, name, t.tables[name].Snapshot)
-			t.bound[name] = err == nil
-		}
+	if err != nil {
+		return nil, "", err
 	}
-	return err
+	tables := map[string]*format.Snapshot{}
+	for _, name := range t.check.Reads {
+		tables[name] = t.tables[name].Snapshot
+	}
+	query, err = s.Over(ctx, tables, query)
+	return s, query, err
+}
+
+// count counts the rows of a table reference that names those tables.
+func (t *trial) count(ctx context.Context, rows string, dest *int64) error {
+	s, query, err := t.over(ctx, "select count(*) from "+rows)
+	if err != nil {
+		return err
+	}
+	return s.Row(ctx, query, dest)
 }
 
 // lookAgainAt notes a time from which a result may differ although no table does. The zero time means never.

@@ -16,10 +16,7 @@ import (
 type queryRule struct{}
 
 func (queryRule) measure(ctx context.Context, t *trial) error {
-	if err := t.bindTables(ctx); err != nil {
-		return err
-	}
-	return t.row(ctx, "select count(*) from ("+t.check.offenders.query+")", &t.Failing)
+	return t.count(ctx, "("+t.check.offenders.query+")", &t.Failing)
 }
 
 // parse checks that prefix and text make a SELECT that only reads the project's tables, and notes which.

@@ -114,5 +114,5 @@ func (r reconcileRule) measure(ctx context.Context, t *trial) error {
 	if err := (queryRule{}).measure(ctx, t); err != nil || t.Failing == 0 {
 		return err
 	}
-	return t.row(ctx, "select count(*) from "+r.left, &t.Of)
+	return t.count(ctx, r.left, &t.Of)
 }

@@ -33,6 +33,15 @@ type Typed struct {
 	Accounts           []Account // of the deliveries that were typed
 }
 
+// Discard deletes what was staged.
+func (t Typed) Discard(ctx context.Context) {
+	for _, tx := range []*format.Transaction{t.Events, t.Quarantine} {
+		if tx != nil {
+			tx.Discard(ctx)
+		}
+	}
+}
+
 // An Account says what became of a delivery's rows.
 type Account struct {
 	Delivery          int64
@@ -88,8 +97,7 @@ func Type(
 		},
 	}
 	if err := t.run(ctx, p); err != nil {
-		t.result.Events.Discard(ctx)
-		t.result.Quarantine.Discard(ctx)
+		t.result.Discard(ctx)
 		return Typed{}, err
 	}
 	if t.result.Quarantine.Empty() {

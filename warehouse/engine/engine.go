@@ -22,8 +22,11 @@ type Options struct {
 	Threads     int       // one for each core if zero
 	SpillDir    string    // where work that exceeds the memory limit goes; nothing spills if empty
 	MaskKey     string    // the key of mask()
-	IndexDir    string    // where the indexes that serve a Lookup are kept; there are none if empty
-	IndexedFrom int64     // how many rows a file needs to get one; a sensible number if zero
+	// StartSmall keeps to one thread until a large scan is asked for. A statement over few rows gains nothing from more,
+	// and its caller spins while another thread runs it.
+	StartSmall  bool
+	IndexDir    string // where the indexes that serve a Lookup are kept; there are none if empty
+	IndexedFrom int64  // how many rows a file needs to get one; a sensible number if zero
 }
 
 // An Engine is one in-memory DuckDB instance. It is safe for concurrent use; its sessions share its memory and threads.
@@ -39,6 +42,7 @@ type Engine struct {
 	functions sync.Map // see Define
 	fetched   fetched
 	indexes   indexes
+	widening  atomic.Pointer[string] // the statement that ends StartSmall, until it has run
 }
 
 // Open starts DuckDB, with Tarn's SQL functions defined.
@@ -46,13 +50,21 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	settings := map[string]string{
 		"autoinstall_known_extensions": "false",
 		"autoload_known_extensions":    "false",
+		"async_threads":                "0", // files are local, and handing their reads over costs more than it hides
 		"temp_directory":               options.SpillDir,
 	}
 	if options.MemoryLimit != "" {
 		settings["memory_limit"] = options.MemoryLimit
 	}
+	var widening string
 	if options.Threads > 0 {
 		settings["threads"] = strconv.Itoa(options.Threads)
+	}
+	if options.StartSmall {
+		if widening = "reset threads"; options.Threads > 0 {
+			widening = "set threads = " + settings["threads"]
+		}
+		settings["threads"] = "1"
 	}
 	var config capi.Config
 	capi.CreateConfig(&config)
@@ -63,6 +75,7 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 		}
 	}
 	e := &Engine{indexes: indexes{dir: options.IndexDir, minRows: options.IndexedFrom}}
+	e.widening.Store(&widening)
 	var complaint string
 	if capi.OpenExt("", &e.database, config, &complaint) == capi.StateError {
 		return nil, fmt.Errorf("open DuckDB: %s", complaint)
@@ -97,6 +110,18 @@ func (e *Engine) configure(ctx context.Context, options Options) error {
 		return err
 	}
 	return session.defineFunctions(options)
+}
+
+// largeScan is the size of files from which DuckDB can share their reading among threads: two row groups.
+const largeScan = 2 * rowsPerGroup
+
+// widenFor ends StartSmall if a scan has many rows.
+func (s *Session) widenFor(ctx context.Context, rows int64) error {
+	if statement := s.engine.widening.Load(); *statement != "" && rows >= largeScan &&
+		s.engine.widening.CompareAndSwap(statement, new("")) {
+		return s.Exec(context.WithoutCancel(ctx), *statement)
+	}
+	return nil
 }
 
 // Close stops DuckDB, and frees its memory and spill files, as soon as its sessions are closed too.

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -43,6 +44,23 @@ func (s *Session) Bind(ctx context.Context, name string, snapshot *format.Snapsh
 	}
 	delete(s.standIns, name)
 	return s.Exec(ctx, "create or replace temp view "+Ident(name)+" as "+query)
+}
+
+// Over returns a query in which a name of one of some tables stands for its snapshot's rows. That is quicker than to
+// Bind each, for a query that runs once.
+func (s *Session) Over(ctx context.Context, tables map[string]*format.Snapshot, query string) (string, error) {
+	var definitions []string
+	for _, name := range slices.Sorted(maps.Keys(tables)) {
+		rows, err := s.Scan(ctx, tables[name], ScanOptions{})
+		if err != nil {
+			return "", err
+		}
+		definitions = append(definitions, Ident(name)+" as not materialized ("+rows+")")
+	}
+	if len(definitions) == 0 {
+		return query, nil
+	}
+	return "with " + strings.Join(definitions, ", ") + " from (" + query + "\n)", nil
 }
 
 // NoRows returns a query with a schema's columns and no row.
@@ -117,8 +135,12 @@ func (s *Session) readFiles(
 	if err != nil {
 		return "", err
 	}
+	var rows int64
 	for i, path := range paths {
-		paths[i] = PathLiteral(path)
+		paths[i], rows = PathLiteral(path), rows+files[i].NumRecords()
+	}
+	if err := s.widenFor(ctx, rows); err != nil {
+		return "", err
 	}
 	if asWritten(snapshot, files) {
 		columns := "*"

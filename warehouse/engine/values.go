@@ -26,6 +26,8 @@ func (v *Vector) scan(row int, dest any) error {
 		return convert(dest, value)
 	case *int:
 		return convert(dest, value)
+	case *int32:
+		return convert(dest, value)
 	case *int64:
 		return convert(dest, value)
 	case *float64:

@@ -26,6 +26,13 @@ func (s *Session) Overwrite(ctx context.Context, tx *format.Transaction, query s
 	if err != nil {
 		return 0, err
 	}
+	return s.OverwriteAs(ctx, tx, query, schema)
+}
+
+// OverwriteAs is Overwrite for a query whose schema is known.
+func (s *Session) OverwriteAs(
+	ctx context.Context, tx *format.Transaction, query string, schema format.Schema,
+) (rows int64, err error) {
 	tx.RemoveAll()
 	if err := tx.SetSchema(schema, nil); err != nil {
 		return 0, err
@@ -70,9 +77,10 @@ type write struct {
 // Files end at about four million rows, which bounds the cost of rewriting one. Row groups keep the query's order
 // within them, and nearly so between them.
 const (
-	rotation    = "row_groups_per_file 32"
-	rowsPerFile = 32 * 122_880
-	oneFile     = "preserve_order true"
+	rotation     = "row_groups_per_file 32"
+	rowsPerGroup = 122_880
+	rowsPerFile  = 32 * rowsPerGroup
+	oneFile      = "preserve_order true"
 )
 
 // columnsTag marks a file with a digest of the schema that it was written for. A table whose files all have its present
