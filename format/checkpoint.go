@@ -67,18 +67,25 @@ func (p checkpointParts) add(version int64, suffix, name string) (c checkpoint, 
 func (t *Table) guessCheckpoint(ctx context.Context, version int64) *checkpoint {
 	guess := version - version%defaultCheckpointInterval
 	if version == newest {
-		var hint lastCheckpoint
-		data, err := storage.ReadAll(ctx, t.store, lastCheckpointName)
-		if err != nil || json.Unmarshal(data, &hint) != nil {
+		if guess = t.hintedCheckpoint(ctx); guess < 0 {
 			return nil
 		}
-		guess = hint.Version
 	}
 	name := classicCheckpointName(guess)
 	if _, err := t.store.Stat(ctx, name); err != nil {
 		return nil
 	}
 	return &checkpoint{guess, []string{name}}
+}
+
+// hintedCheckpoint returns the version that _last_checkpoint names, or -1.
+func (t *Table) hintedCheckpoint(ctx context.Context) int64 {
+	var hint lastCheckpoint
+	data, err := storage.ReadAll(ctx, t.store, lastCheckpointName)
+	if err != nil || json.Unmarshal(data, &hint) != nil {
+		return -1
+	}
+	return hint.Version
 }
 
 // readCheckpoint returns a checkpoint's actions, followed by those of its sidecars.

@@ -127,8 +127,7 @@ func (tx *Transaction) Commit(ctx context.Context) (*Snapshot, error) {
 		if tx.published = true; err != nil {
 			return nil, err
 		}
-		table.keep(ctx, next)
-		table.checkpointIfDue(ctx, next)
+		table.follow(ctx, next)
 		return next, nil
 	}
 }
@@ -147,7 +146,9 @@ func (tx *Transaction) checkBase(ctx context.Context) error {
 		return err
 	}
 	if !tx.base.Exists() {
-		if _, err := table.store.Stat(ctx, commitName(0)); !latest.Exists() || !errors.Is(err, fs.ErrNotExist) {
+		if !latest.Exists() {
+			return nil
+		} else if _, err := table.store.Stat(ctx, commitName(0)); !errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 	} else if latest.ID() == tx.base.ID() && latest.version == tx.base.version {
@@ -162,7 +163,7 @@ func (t *Table) put(ctx context.Context, version int64, data []byte) error {
 	if err == nil {
 		return nil
 	}
-	if !errors.Is(err, fs.ErrExist) {
+	if t.doubt(); !errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("commit version %d of %s, which may or may not have been made: %w", version, t, err)
 	}
 	// A store that retries can lose the race to its own first attempt.
@@ -216,9 +217,15 @@ func (t *Table) CommitPrepared(ctx context.Context, p Prepared) error {
 	} else if err != nil {
 		return err
 	}
-	t.keep(ctx, next)
-	t.checkpointIfDue(ctx, next)
+	t.follow(ctx, next)
 	return nil
+}
+
+// follow does what comes after a commit, given the version that it made.
+func (t *Table) follow(ctx context.Context, made *Snapshot) {
+	t.keep(ctx, made)
+	t.believe(t.tenure(), made)
+	t.checkpointIfDue(ctx, made)
 }
 
 // catchUp reads the commits that follow onto, checks each against the transaction, and returns where they lead.

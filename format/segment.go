@@ -32,6 +32,7 @@ type segment struct {
 	base       *Snapshot   // the start, unless there is a checkpoint
 	checkpoint *checkpoint // nil if none
 	commits    []commit
+	last       storage.Info // of the version's own commit, if a listing has said
 }
 
 // findSegment finds the way to a version from base, which may be empty, or from a checkpoint.
@@ -39,6 +40,9 @@ type segment struct {
 // A table fed every minute has tens of thousands of files in its log, and a local folder cannot be listed from the
 // middle. So the commits after a known start are first read by name, and the log is listed only if that leaves doubt.
 func (t *Table) findSegment(ctx context.Context, base *Snapshot, version int64) (segment, error) {
+	if t.store.Remote() {
+		return t.findRemoteSegment(ctx, base, version)
+	}
 	found := segment{base: base}
 	start := base.version
 	if !base.Exists() || version != newest && version-start > defaultCheckpointInterval {
@@ -84,6 +88,10 @@ func (t *Table) listSegment(ctx context.Context, base *Snapshot, version int64) 
 	if err != nil {
 		return segment{}, err
 	}
+	return t.segmentIn(ctx, log, base, version)
+}
+
+func (t *Table) segmentIn(ctx context.Context, log listing, base *Snapshot, version int64) (_ segment, err error) {
 	last := log.lastVersion()
 	if version == newest {
 		version = last
@@ -102,6 +110,7 @@ func (t *Table) listSegment(ctx context.Context, base *Snapshot, version int64) 
 		}
 		return segment{}, t.corrupt(commitName(missing), errors.New("it is missing from the log"))
 	}
+	found.last = log.info(version)
 	found.commits, err = t.readCommits(ctx, start+1, version)
 	return found, err
 }
@@ -152,7 +161,10 @@ func (t *Table) readJSON(ctx context.Context, name string) ([]Action, error) {
 
 // readCommits reads the versions from first to last, inclusive.
 func (t *Table) readCommits(ctx context.Context, first, last int64) ([]commit, error) {
-	const batch = 64 // enough work to be worth a goroutine
+	batch, width := 64, runtime.GOMAXPROCS(0) // a batch is enough work to be worth a goroutine
+	if t.store.Remote() {
+		batch, width = 1, concurrentRequests
+	}
 	commits := make([]commit, max(last-first+1, 0))
 	read := func(from int) (err error) {
 		for i := from; i < min(from+batch, len(commits)) && err == nil; i++ {
@@ -164,7 +176,7 @@ func (t *Table) readCommits(ctx context.Context, first, last int64) ([]commit, e
 		return commits, read(0)
 	}
 	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group.SetLimit(width)
 	for from := 0; from < len(commits); from += batch {
 		group.Go(func() error { return read(from) })
 	}
@@ -180,9 +192,10 @@ type listing struct {
 
 func (t *Table) listLog(ctx context.Context) (listing, error) {
 	entries, err := t.store.List(ctx, logDir, "")
-	if err != nil {
-		return listing{}, err
-	}
+	return newListing(entries), err
+}
+
+func newListing(entries []storage.Entry) listing {
 	log := listing{entries: entries}
 	parts := checkpointParts{}
 	for _, entry := range entries {
@@ -196,7 +209,7 @@ func (t *Table) listLog(ctx context.Context) (listing, error) {
 			log.checkpoints = append(log.checkpoints, c)
 		}
 	}
-	return log, nil
+	return log
 }
 
 func splitLogName(name string) (version int64, suffix string, ok bool) {

@@ -32,6 +32,9 @@ type Options struct {
 	Now func() time.Time
 	// NoDeletionVectors makes every delete rewrite its files, for the sake of readers that lack deletion vectors.
 	NoDeletionVectors bool
+	// Tenure, if set, returns 0 unless this process is the table's only writer, and a higher number each time that it
+	// becomes so. Within one tenure, the table asks the store for its newest version only once.
+	Tenure func() int64
 }
 
 // keptSnapshots is how many recent snapshots a Table keeps for reuse.
@@ -45,6 +48,7 @@ type Table struct {
 
 	mu     sync.Mutex
 	recent []*Snapshot // committed ones, in the order in which they were kept
+	belief belief
 }
 
 // NewTable returns the table at the root of store, which need not exist yet. It does no I/O.
@@ -62,7 +66,17 @@ func (t *Table) Store() storage.Store { return t.store }
 func (t *Table) String() string { return t.store.Location("") }
 
 // Latest returns the newest version. A table with no log gives an empty snapshot that does not exist.
-func (t *Table) Latest(ctx context.Context) (*Snapshot, error) { return t.snapshot(ctx, newest) }
+func (t *Table) Latest(ctx context.Context) (*Snapshot, error) {
+	if s := t.believed(); s != nil {
+		return s, nil
+	}
+	tenure := t.tenure()
+	s, err := t.snapshot(ctx, newest)
+	if err == nil {
+		t.believe(tenure, s)
+	}
+	return s, err
+}
 
 // At returns the table as it was at a version, or ErrNoVersion. Version -1 is the table before it existed.
 func (t *Table) At(ctx context.Context, version int64) (*Snapshot, error) {
@@ -93,6 +107,7 @@ func (t *Table) snapshot(ctx context.Context, version int64) (*Snapshot, error) 
 	if err != nil {
 		return nil, err
 	}
+	snapshot.commit = segment.last
 	t.keep(ctx, snapshot)
 	return snapshot, nil
 }
@@ -122,6 +137,9 @@ func (t *Table) nearestKept(ctx context.Context, version int64) (*Snapshot, erro
 // stillHas reports whether s's commit is in the log: since s was read, the log may have been cleaned up past it, or
 // the table deleted and made anew.
 func (t *Table) stillHas(ctx context.Context, s *Snapshot) (bool, error) {
+	if s == t.believed() {
+		return true, nil
+	}
 	info, err := t.store.Stat(ctx, commitName(s.version))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -131,9 +149,11 @@ func (t *Table) stillHas(ctx context.Context, s *Snapshot) (bool, error) {
 
 // keep remembers a committed snapshot that has not been shared yet.
 func (t *Table) keep(ctx context.Context, s *Snapshot) {
-	var err error
-	if s.commit, err = t.store.Stat(ctx, commitName(s.version)); err != nil {
-		return
+	if !s.committed() {
+		var err error
+		if s.commit, err = t.store.Stat(ctx, commitName(s.version)); err != nil {
+			return
+		}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"tarn/format/storage"
 )
 
@@ -42,7 +44,8 @@ type Vacuumed struct {
 func (t *Table) Vacuum(ctx context.Context, options VacuumOptions) (Vacuumed, error) {
 	v := vacuum{
 		table: t, now: t.options.Now(), keep: slices.Compact(slices.Sorted(slices.Values(options.Keep))),
-		needed: map[string]bool{}, dead: map[string]bool{}, result: Vacuumed{Files: []string{}, LogFiles: []string{}},
+		needed: map[string]bool{}, dead: map[string]bool{}, listed: map[string]storage.Info{},
+		result: Vacuumed{Files: []string{}, LogFiles: []string{}},
 	}
 	if err := v.plan(ctx, options.Retain); err != nil {
 		return Vacuumed{}, fmt.Errorf("vacuum %s: %w", t, err)
@@ -51,8 +54,17 @@ func (t *Table) Vacuum(ctx context.Context, options VacuumOptions) (Vacuumed, er
 		return v.result, nil
 	}
 	// The log goes oldest first, so that what a crash leaves of it has no gap.
-	for _, name := range slices.Concat(v.result.Files, v.result.LogFiles) {
-		if err := t.store.Delete(ctx, name); err != nil {
+	// An object store deletes some at once, and may leave one among versions that are no longer retained.
+	width := 1
+	if t.store.Remote() {
+		width = concurrentRequests
+	}
+	for names := range slices.Chunk(slices.Concat(v.result.Files, v.result.LogFiles), width) {
+		var group errgroup.Group
+		for _, name := range names {
+			group.Go(func() error { return t.store.Delete(ctx, name) })
+		}
+		if err := group.Wait(); err != nil {
 			return Vacuumed{}, fmt.Errorf("vacuum %s: %w", t, err)
 		}
 	}
@@ -75,8 +87,9 @@ type vacuum struct {
 	now    time.Time
 	retain time.Duration
 	keep   []int64
-	needed map[string]bool // by a version that stays readable
-	dead   map[string]bool // removed from the table before the retention period
+	needed map[string]bool         // by a version that stays readable
+	dead   map[string]bool         // removed from the table before the retention period
+	listed map[string]storage.Info // what listings have said of files
 	result Vacuumed
 }
 
@@ -88,6 +101,12 @@ func (v *vacuum) plan(ctx context.Context, retain *time.Duration) error {
 	if log.lastVersion() < 0 {
 		return errors.New("there is no Delta table there")
 	}
+	release, err := v.table.prefetch(ctx, log.commits)
+	if err != nil {
+		return err
+	}
+	defer release()
+	v.note(logDir, log.entries)
 	latest, tombstones, err := v.table.withTombstones(ctx, log.lastVersion())
 	if err != nil {
 		return err
@@ -185,6 +204,7 @@ func (v *vacuum) findFiles(ctx context.Context, dir string) error {
 	if dir != "" && slices.ContainsFunc(entries, func(e storage.Entry) bool { return e.Name == logDir }) {
 		return nil // another table
 	}
+	v.note(dir, entries)
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name)
 		hidden := strings.ContainsAny(entry.Name[:1], "_.")
@@ -206,9 +226,20 @@ func (v *vacuum) findFiles(ctx context.Context, dir string) error {
 	return nil
 }
 
+func (v *vacuum) note(dir string, entries []storage.Entry) {
+	for _, entry := range entries {
+		if !entry.ModTime.IsZero() {
+			v.listed[path.Join(dir, entry.Name)] = entry.Info
+		}
+	}
+}
+
 // take lists a file for deletion, unless it is younger than minAge.
-func (v *vacuum) take(ctx context.Context, list *[]string, name string, minAge *time.Duration) error {
-	info, err := v.table.store.Stat(ctx, name)
+func (v *vacuum) take(ctx context.Context, list *[]string, name string, minAge *time.Duration) (err error) {
+	info, listed := v.listed[name]
+	if !listed {
+		info, err = v.table.store.Stat(ctx, name)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"tarn/format/storage/bucket"
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
@@ -25,6 +26,7 @@ type Automation struct {
 const (
 	idleLook     = 500 * time.Millisecond
 	settlingLook = 200 * time.Millisecond
+	remoteLook   = 5 * time.Second // a look at a bucket is paid for
 	slowestLook  = 30 * time.Second
 	lookingShare = 20 // among very many files, a twentieth of the time is spent looking
 
@@ -53,6 +55,8 @@ func (w *Workspace) Automate(ctx context.Context, a Automation) error {
 				trigger = "watch"
 			} else if settling {
 				wait = settlingLook
+			} else if watch.remote {
+				wait = remoteLook
 			}
 		}
 		wait = max(wait, min(lookingShare*time.Since(began), slowestLook))
@@ -90,6 +94,7 @@ type watcher struct {
 	workspace *Workspace
 	last      map[string]fileState
 	changed   time.Time // when the first change since the last run was seen
+	remote    bool      // it looks into a bucket
 }
 
 type fileState struct {
@@ -125,6 +130,7 @@ func (w *watcher) observe(ctx context.Context) map[string]fileState {
 	if p == nil {
 		return seen
 	}
+	w.remote = w.workspace.Lake.Remote()
 	seen["\x00project"] = fileState{digest: p.Digest()}
 	if hold, _ := release.Held(ctx, w.workspace.Lake); hold != nil {
 		seen["\x00hold"] = fileState{}
@@ -133,7 +139,8 @@ func (w *watcher) observe(ctx context.Context) map[string]fileState {
 		if source.Path == "" {
 			continue
 		}
-		arrivals, _ := bronze.Landed(p.Dir, source.Path)
+		w.remote = w.remote || bucket.IsURL(source.Path)
+		arrivals, _ := bronze.Landed(ctx, p, source.Path)
 		for _, a := range arrivals {
 			seen[a.Name] = fileState{size: a.Size, modified: a.Modified.UnixNano()}
 		}

@@ -72,14 +72,14 @@ func (w *Workspace) isLossy(ctx context.Context, r rename) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	landed, err := bronze.Landed(w.Project.Dir, r.source.Path)
+	landed, err := bronze.Landed(ctx, w.Project, r.source.Path)
 	present := map[string]bool{}
 	for _, file := range landed {
 		present[file.Name] = true
 	}
 	pattern := strings.ToLower(path.Clean(r.source.Path))
 	return slices.ContainsFunc(ledger.Deliveries, func(d bronze.Delivery) bool {
-		name := strings.ToLower(d.Name)
+		name := strings.ToLower(path.Clean(d.Name))
 		matches := doublestar.MatchUnvalidated(pattern, name) || strings.HasPrefix(name, pattern+"/")
 		return matches && d.Withdrawn == present[d.Name]
 	}), err

@@ -82,7 +82,7 @@ func (r *run) execute(ctx context.Context) error {
 	}()
 	r.log.Info("run started", "trigger", r.report.Trigger)
 	strays := make(chan string, 1)
-	go func() { strays <- r.strayNote() }()
+	go func() { strays <- r.strayNote(ctx) }()
 	unrecorded, err := r.begin(ctx)
 	if err == nil && r.report.Status == ops.Running {
 		err = r.passes(ctx)

@@ -53,6 +53,9 @@ func program() string {
 	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), engine.MaskKeyID())
 }
 
+// concurrentRequests is how many logs are read at once from an object store, where that is nearly all waiting.
+const concurrentRequests = 64
+
 // tableVersions reads the logs of all of a project's tables, which the lake then has at hand.
 func (w *Workspace) tableVersions(ctx context.Context, p *project.Project) (map[string]string, error) {
 	tables := map[string]*format.Table{}
@@ -69,7 +72,9 @@ func (w *Workspace) tableVersions(ctx context.Context, p *project.Project) (map[
 	versions := map[string]string{}
 	var mu sync.Mutex
 	var group errgroup.Group
-	group.SetLimit(width())
+	if group.SetLimit(width()); w.Lake.Remote() {
+		group.SetLimit(concurrentRequests)
+	}
 	for name, table := range tables {
 		group.Go(func() error {
 			snapshot, err := table.Latest(ctx)
@@ -107,9 +112,12 @@ func (r *run) replay(ctx context.Context) (ok bool) {
 		return require(false)
 	}
 	require(err == nil && p.Digest() == s.Project)
+	if r.Lake.Remote() { // all at once, rather than in turn below
+		_, _ = r.tableVersions(ctx, p)
+	}
 	for _, source := range p.Sources {
 		raw, err := r.Lake.Table(lake.Bronze, source.BronzeTable()).Latest(ctx)
-		require(ok && err == nil && bronze.IsCurrent(p, source, raw))
+		require(ok && err == nil && bronze.IsCurrent(ctx, p, source, raw))
 	}
 	versions, err := r.tableVersions(ctx, p)
 	require(err == nil && maps.Equal(versions, s.Tables))

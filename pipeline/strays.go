@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path"
@@ -19,7 +20,7 @@ const mostStraysNamed = 3
 
 // strayNote tells of the data files that no source takes, though they lie under landing/ in a folder that one reads,
 // as when an export comes under a new name. Folders that no source reads, such as an archive, are the person's own.
-func (r *run) strayNote() string {
+func (r *run) strayNote(ctx context.Context) string {
 	p, err := r.read.project()
 	if err != nil {
 		return "" // the run reports that, and a source with a mistake may be the one that takes them
@@ -41,7 +42,7 @@ func (r *run) strayNote() string {
 	// Matching names is enough for nearly every file, and takes no stat of each. The rest get the full rules.
 	for _, pattern := range patterns {
 		if len(strays) > 0 && pattern != "." {
-			landed, _ := bronze.Landed(dir, pattern) // that source's task reports the error
+			landed, _ := bronze.Landed(ctx, p, pattern) // that source's task reports the error
 			taken := map[string]bool{}
 			for _, file := range landed {
 				taken[path.Clean(file.Path)] = true

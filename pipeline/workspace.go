@@ -12,7 +12,6 @@ import (
 	"github.com/google/uuid"
 
 	"tarn/format"
-	"tarn/format/storage"
 	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
@@ -34,7 +33,11 @@ func Open(dir string, now func() time.Time) (*Workspace, error) {
 		return nil, err
 	}
 	options := format.Options{Now: now, NoDeletionVectors: !p.DeletionVectors}
-	return &Workspace{Project: p, Lake: lake.Open(storage.Local(p.Path(p.Lake)), options)}, nil
+	store, err := p.Store(p.Lake)
+	if err != nil {
+		return nil, err
+	}
+	return &Workspace{Project: p, Lake: lake.Open(store, options)}, nil
 }
 
 // OpenEngine starts DuckDB with the project's settings, and its clock stopped at now.

@@ -16,7 +16,7 @@ import (
 	"tarn/format/testenv"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tarn": main}) }
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tarn": main, "upload": upload}) }
 
 // scriptCommands are what scripts have beyond testscript's own. Other test files may add to them.
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"tarn/format/testenv"
 )
 
 func init() { scriptCommands["serve"], scriptCommands["api"] = startServer, callAPI }
@@ -23,6 +25,9 @@ func startServer(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("TOKEN", strings.TrimSpace(ts.ReadFile("stdout")))
 	server := exec.Command("tarn", append([]string{"serve", "--addr", "127.0.0.1:0"}, args...)...)
 	server.Dir, server.Env = ts.MkAbs("."), []string{"TARN_TOKEN_KEY=" + ts.Getenv("TARN_TOKEN_KEY")}
+	if b, ok := ts.Value("bucket").(*testenv.Bucket); ok {
+		server.Env = append(server.Env, b.Env...)
+	}
 	var log strings.Builder
 	server.Stderr = &log
 	stdout, err := server.StdoutPipe()

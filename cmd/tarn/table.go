@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,7 +16,7 @@ import (
 
 	"tarn/format"
 	"tarn/format/parquet"
-	"tarn/format/storage"
+	"tarn/format/storage/bucket"
 	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
@@ -31,6 +32,7 @@ func (a *app) tableCommand() *cobra.Command {
 	group.Long = `Look into and change any Delta Lake table.
 
 TABLE is the name of one of the project's tables, or the path of a table's folder, which needs no project.
+A path may be s3://BUCKET/PREFIX or azblob://CONTAINER/PREFIX.
 The rows of a project's own tables are changed only by its runs.`
 	return group
 }
@@ -44,10 +46,8 @@ type target struct {
 
 // target finds a table by its name in the project, or else by its path. It need not exist.
 func (a *app) target(ctx context.Context, given string, options format.Options) (target, error) {
-	if strings.Contains(given, "://") {
-		return target{}, mistakef("%s: only tables on a local or mounted disk can be opened", given)
-	}
 	var err error
+	var cache bucket.Cache
 	if options.Now, err = clock(); err != nil {
 		return target{}, err
 	}
@@ -56,7 +56,11 @@ func (a *app) target(ctx context.Context, given string, options format.Options) 
 		if err != nil {
 			return target{}, err
 		}
+		cache = w.Project.ObjectCache()
 		for _, layer := range lake.Layers {
+			if bucket.IsURL(given) {
+				break
+			}
 			names, err := w.Lake.Tables(ctx, layer)
 			if err != nil {
 				return target{}, err
@@ -67,13 +71,24 @@ func (a *app) target(ctx context.Context, given string, options format.Options) 
 		}
 		options.NoDeletionVectors = options.NoDeletionVectors || !w.Project.DeletionVectors
 	}
-	dir := realPath(a.path(given))
-	layer, root := lake.Layer(filepath.Base(filepath.Dir(dir))), filepath.Dir(filepath.Dir(dir))
-	if slices.Contains(lake.Layers, layer) && lake.Exists(ctx, storage.Local(root)) {
-		l := lake.Open(storage.Local(root), options)
-		return lakeTarget(l, layer, filepath.Base(dir)), l.CheckFormat(ctx)
+	location := given
+	if !bucket.IsURL(given) {
+		location = filepath.ToSlash(realPath(a.path(given)))
+	} else if root, key, err := bucket.Split(given); err == nil {
+		location = root + "/" + key
 	}
-	return target{Table: format.NewTable(storage.Local(dir), parquet.Format{}, options), given: given}, nil
+	store, err := bucket.At(location, cache)
+	if err != nil {
+		return target{}, mistakef("%w", err)
+	}
+	above, name := path.Split(location)
+	root, layer := path.Split(strings.TrimSuffix(above, "/"))
+	if around, err := bucket.At(root, cache); err == nil && slices.Contains(lake.Layers, lake.Layer(layer)) &&
+		lake.Exists(ctx, around) {
+		l := lake.Open(around, options)
+		return lakeTarget(l, lake.Layer(layer), name), l.CheckFormat(ctx)
+	}
+	return target{Table: format.NewTable(store, parquet.Format{}, options), given: given}, nil
 }
 
 func lakeTarget(l *lake.Lake, layer lake.Layer, name string) target {
@@ -97,7 +112,11 @@ func (a *app) existingTarget(ctx context.Context, given string, options format.O
 	if err != nil {
 		return t, err
 	}
-	if _, err := t.Store().Stat(ctx, "_delta_log"); err == nil {
+	if t.Store().Remote() { // where a folder is only a prefix
+		if found, err := t.Store().List(ctx, "", "_delta_log"); err != nil || len(found) > 0 {
+			return t, err
+		}
+	} else if _, err := t.Store().Stat(ctx, "_delta_log"); err == nil {
 		return t, nil
 	}
 	if a.workspace != nil && filepath.Base(given) == given {

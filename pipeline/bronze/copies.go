@@ -2,7 +2,7 @@ package bronze
 
 import (
 	"fmt"
-	"os"
+	"io"
 	"slices"
 	"strings"
 )
@@ -101,13 +101,12 @@ func (in *intake) goneFiles() map[stamp][]*Delivery {
 	return gone
 }
 
-func (in *intake) hashFile(a Arrival) (string, error) {
-	file, err := os.Open(a.Path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	return in.hashAll(file, a.Size)
+func (in *intake) hashFile(a Arrival) (hash string, err error) {
+	err = in.fetcher.read(in.ctx, a, func(content *io.SectionReader) error {
+		hash, err = in.hashAll(content, a.Size)
+		return err
+	})
+	return hash, err
 }
 
 // orphanedCopies returns the files that were skipped as copies of a delivery which another has since replaced. Their

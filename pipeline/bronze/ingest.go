@@ -51,7 +51,7 @@ type Skipped struct {
 func Ingest(
 	ctx context.Context, s *engine.Session, p *project.Project, source *project.Source, table *format.Snapshot, run Run,
 ) (*format.Transaction, Report, error) {
-	arrivals, err := Landed(p.Dir, source.Path)
+	arrivals, err := Landed(ctx, p, source.Path)
 	if err != nil {
 		return nil, Report{}, fmt.Errorf("list %s: %w", source.Path, err)
 	}
@@ -72,6 +72,7 @@ func Load(
 	}
 	run.Time = run.Time.UTC().Truncate(time.Microsecond)
 	in := newIntake(ctx, s, source, table, ledger, run)
+	defer in.fetcher.Close()
 	staged, err := in.stage(pending, arrivals)
 	if err != nil || !staged {
 		in.tx.Discard(ctx)
@@ -194,7 +195,7 @@ func (in *intake) stage(pending, arrivals []Arrival) (bool, error) {
 // takeAll stops at the first file that cannot be taken, since going on would change the order of deliveries.
 func (in *intake) takeAll(files []Arrival) error {
 	unfinished := stillGrowing(in.ctx, files)
-	for _, a := range files {
+	return in.fetcher.Each(in.ctx, files, func(a Arrival) error {
 		if err := context.Cause(in.ctx); err != nil {
 			return err
 		}
@@ -203,8 +204,8 @@ func (in *intake) takeAll(files []Arrival) error {
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", a.Name, err)
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // checkSnapshots refuses to guess whether several files are several snapshots or the parts of one.
@@ -227,7 +228,7 @@ func stillGrowing(ctx context.Context, pending []Arrival) map[string]bool {
 	var recent []Arrival
 	var wait time.Duration
 	for _, a := range pending {
-		if age := time.Since(a.Modified); age < quiet && age > -quiet && !a.Pulled {
+		if age := time.Since(a.Modified); age < quiet && age > -quiet && !a.Pulled && a.object == nil {
 			recent, wait = append(recent, a), max(wait, quiet-age)
 		}
 	}

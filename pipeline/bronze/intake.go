@@ -42,6 +42,7 @@ type intake struct {
 	sizes     map[int64]bool     // of the originals
 	layouts   map[string]int     // by key
 
+	fetcher Fetcher
 	columns *columns
 	text    *textSink
 	typed   typedFiles
@@ -60,6 +61,7 @@ func newIntake(
 		latest: map[string]int64{}, originals: map[string]int64{}, sizes: map[int64]bool{}, layouts: map[string]int{},
 		columns: newColumns(table.Schema(), ledger.Layouts), typed: typedFiles{session: s},
 	}
+	in.fetcher.Format = in.options.Format
 	in.text = newTextSink(ctx, in.tx, in.columns, run)
 	for i, layout := range ledger.Layouts {
 		in.layouts[layout.key()] = i

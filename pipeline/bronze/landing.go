@@ -2,6 +2,7 @@ package bronze
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -15,31 +16,35 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"tarn/format/storage/bucket"
 	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
 )
 
 // An Arrival is a file that a source offers. Whatever fetches rows from elsewhere leaves them in such files too.
 type Arrival struct {
 	Name     string // its rows' _file: the same name is the same file
-	Path     string // on this machine
+	Path     string // on this machine; of a file in a bucket, only as a Fetcher hands it out
 	Size     int64
 	Modified time.Time
 	Pulled   bool // it is complete, and its rows are new even if its bytes are those of another
 	Backfill bool // it was pulled for a range of days, so it may have rows that were withdrawn
+
+	object *object // nil unless it is in a bucket
 }
 
 // Landed returns the files that a path or glob matches, in natural order. It ignores letter case, so that a project
 // means the same on every file system. A folder stands for the data files in and below it.
-func Landed(dir, pattern string) ([]Arrival, error) {
+func Landed(ctx context.Context, p *project.Project, pattern string) ([]Arrival, error) {
 	var w walker
 	for _, pattern := range alternatives(filepath.ToSlash(pattern)) {
-		dir, name, pattern := dir, "", path.Clean(pattern)
-		if filepath.IsAbs(pattern) {
-			name = filepath.ToSlash(filepath.VolumeName(pattern)) + "/"
-			dir, pattern = filepath.FromSlash(name), strings.TrimPrefix(pattern, name)
+		var err error
+		if w.dataOnly = false; bucket.IsURL(pattern) {
+			err = w.walkBucket(ctx, p.ObjectCache(), pattern)
+		} else {
+			err = w.walkDisk(p.Dir, path.Clean(pattern))
 		}
-		w.dataOnly = false
-		if err := w.walk(dir, name, strings.Split(pattern, "/"), true); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -56,10 +61,31 @@ func alternatives(pattern string) []string {
 	return strings.Split(pattern[1:len(pattern)-1], ",")
 }
 
+// A tree is the folders in which files land. deep says that what is below dir will be asked for too.
+type tree interface {
+	join(dir, name string) string
+	has(dir, name string, deep bool) bool
+	// readDir need not sort. A folder that is not there yet is empty.
+	readDir(dir string, deep bool) ([]fs.DirEntry, error)
+	// describe leaves the name empty. What is neither a file nor a folder does not exist.
+	describe(path string) (a Arrival, isDir bool, err error)
+}
+
 type walker struct {
+	tree  tree
 	found []Arrival
 	// dataOnly leaves out the files whose names imply no format.
 	dataOnly bool
+}
+
+func (w *walker) walkDisk(dir, pattern string) error {
+	name := ""
+	if filepath.IsAbs(pattern) {
+		name = filepath.ToSlash(filepath.VolumeName(pattern)) + "/"
+		dir, pattern = filepath.FromSlash(name), strings.TrimPrefix(pattern, name)
+	}
+	w.tree = disk{}
+	return w.walk(dir, name, strings.Split(pattern, "/"), true)
 }
 
 // walk finds what the segments match in dir, whose name is name. literal is set until a segment has been a pattern.
@@ -68,10 +94,11 @@ func (w *walker) walk(dir, name string, segments []string, literal bool) error {
 		return w.take(dir, name, literal)
 	}
 	segment, rest := segments[0], segments[1:]
-	if _, err := os.Lstat(filepath.Join(dir, segment)); err == nil && !strings.Contains(segment, "*") {
-		return w.walk(filepath.Join(dir, segment), path.Join(name, segment), rest, literal)
+	deep := len(rest) > 0 || segment == "**"
+	if !strings.Contains(segment, "*") && w.tree.has(dir, segment, deep) {
+		return w.walk(w.tree.join(dir, segment), joinName(name, segment), rest, literal)
 	}
-	entries, err := readDir(dir)
+	entries, err := w.tree.readDir(dir, deep)
 	if segment == "**" && err == nil {
 		// A Delta table, such as one of the project's own, is not a folder of exports: some of its files are dead.
 		if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "_delta_log" }) {
@@ -87,7 +114,7 @@ func (w *walker) walk(dir, name string, segments []string, literal bool) error {
 		if err != nil || IsScratch(entry.Name()) {
 			continue
 		}
-		child, childName := dir+string(filepath.Separator)+entry.Name(), joinName(name, entry.Name())
+		child, childName := w.tree.join(dir, entry.Name()), joinName(name, entry.Name())
 		if segment == "**" {
 			if entry.IsDir() {
 				err = w.walk(child, childName, segments, false)
@@ -100,25 +127,48 @@ func (w *walker) walk(dir, name string, segments []string, literal bool) error {
 }
 
 func (w *walker) take(file, name string, literal bool) error {
-	info, err := os.Stat(file)
+	a, isDir, err := w.tree.describe(file)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
 		return err
-	case info.IsDir() && literal:
+	case isDir && literal:
 		w.dataOnly = true
 		return w.walk(file, name, []string{"**"}, false)
-	case info.Mode().IsRegular() && (!w.dataOnly || decode.FormatOf(name) != ""):
-		w.found = append(w.found, Arrival{
-			Name: strings.ToValidUTF8(name, "\uFFFD"), Path: file, Size: info.Size(), Modified: info.ModTime(),
-		})
+	case !isDir && (!w.dataOnly || decode.FormatOf(name) != ""):
+		a.Name = strings.ToValidUTF8(name, "\uFFFD")
+		w.found = append(w.found, a)
 	}
 	return nil
 }
 
-// readDir does not sort, as os.ReadDir does. A folder that is not there yet is empty.
-func readDir(dir string) ([]fs.DirEntry, error) {
+// disk is the tree of this machine's files.
+type disk struct{}
+
+func (disk) join(dir, name string) string {
+	if len(dir) <= 1 || name == ".." || strings.HasSuffix(dir, string(filepath.Separator)) {
+		return filepath.Join(dir, name)
+	}
+	return dir + string(filepath.Separator) + name // cleaning each path shows among many thousands
+}
+
+func (disk) has(dir, name string, _ bool) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil
+}
+
+func (disk) describe(path string) (Arrival, bool, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return Arrival{}, false, err
+	} else if !info.IsDir() && !info.Mode().IsRegular() {
+		return Arrival{}, false, fs.ErrNotExist
+	}
+	return Arrival{Path: path, Size: info.Size(), Modified: info.ModTime()}, info.IsDir(), nil
+}
+
+func (disk) readDir(dir string, _ bool) ([]fs.DirEntry, error) {
 	folder, err := os.Open(dir)
 	var entries []fs.DirEntry
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"tarn/pipeline/bronze"
+	"tarn/pipeline/project"
 )
 
 func TestPathsMatchFilesInNaturalOrder(t *testing.T) {
@@ -34,7 +35,7 @@ func TestPathsMatchFilesInNaturalOrder(t *testing.T) {
 		"nowhere/*.csv":              "",
 		filepath.Join(dir, "in/1?*"): filepath.ToSlash(dir) + "/in/10.csv",
 	} {
-		files, err := bronze.Landed(dir, pattern)
+		files, err := bronze.Landed(t.Context(), &project.Project{Dir: dir}, pattern)
 		var names []string
 		for _, file := range files {
 			names = append(names, file.Name)

@@ -55,7 +55,7 @@ func Preview(
 	if err != nil {
 		return Outlook{}, err
 	}
-	arrivals, err := Landed(p.Dir, source.Path)
+	arrivals, err := Landed(ctx, p, source.Path)
 	if err != nil {
 		return Outlook{}, fmt.Errorf("list %s: %w", source.Path, err)
 	}
@@ -74,16 +74,22 @@ func Preview(
 		columns: newColumns(table.Schema(), ledger.Layouts), typed: typedFiles{session: s}, options: ReadingOptions(source),
 	}
 	listed := map[string]bool{}
-	for _, a := range pending {
+	fetcher := Fetcher{Format: preview.options.Format}
+	defer fetcher.Close()
+	err = fetcher.Each(ctx, pending, func(a Arrival) error {
 		layout, err := preview.read(ctx, a)
 		if err != nil && a.stamp() == ledger.seen[a.Name].stamp() {
-			continue // only the options are new, and a run will leave it as it was read
+			return nil // only the options are new, and a run will leave it as it was read
 		} else if err != nil {
-			return Outlook{}, fmt.Errorf("%s: %w", a.Name, err)
+			return fmt.Errorf("%s: %w", a.Name, err)
 		}
 		if key := layout.key(); len(layout.Fields) > 0 && !listed[key] {
 			listed[key], outlook.Layouts = true, append(outlook.Layouts, layout)
 		}
+		return nil
+	})
+	if err != nil {
+		return Outlook{}, err
 	}
 	outlook.Schema = preview.columns.schema()
 	return outlook, nil

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"tarn/pipeline/decode"
@@ -90,13 +89,11 @@ func (in *intake) startsWith(a Arrival, d *Delivery, mark decode.Mark, options d
 	} else if a.Size != d.Size {
 		return false, nil
 	}
-	file, err := os.Open(a.Path)
-	if err != nil {
-		return false, err
-	}
-	defer file.Close()
 	options.Limit, options.Format = 1, in.ledger.Layouts[d.Layout].Format
-	_, err = in.decoder.Read(io.NewSectionReader(file, 0, a.Size), options, mark, &previewer{columns: newColumns(nil, nil)})
+	err := in.fetcher.read(in.ctx, a, func(content *io.SectionReader) error {
+		_, err := in.decoder.Read(content, options, mark, &previewer{columns: newColumns(nil, nil)})
+		return err
+	})
 	if _, misread := errors.AsType[*decode.OptionError](err); misread || errors.Is(err, decode.ErrRewritten) {
 		return false, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tarn/format/storage/bucket"
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/decode"
 	"tarn/pipeline/project"
@@ -38,7 +39,7 @@ type Mistake struct{ error }
 func Add(
 	ctx context.Context, s *engine.Session, p *project.Project, request Request,
 ) (added []Added, left []bronze.Skipped, err error) {
-	files, left, err := gather(p, &request)
+	files, left, err := gather(ctx, p, &request)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -69,7 +70,7 @@ func Add(
 		}
 		taken[proposal.Name] = true
 		file := path.Join("sources", proposal.Name+".yml")
-		text := project.SchemaLine(file) + proposal.YAML(proposal.Path(p.Dir, request.Patterns))
+		text := project.SchemaLine(file) + proposal.YAML(proposal.Path(ctx, p, request.Patterns))
 		if err := project.WriteNew(p.Path(file), text); errors.Is(err, fs.ErrExist) {
 			return added, left, Mistake{fmt.Errorf("%s exists already: choose another name with --name", file)}
 		} else if err != nil {
@@ -81,7 +82,7 @@ func Add(
 }
 
 // gather returns the files that a request names, less those that are not data or that a source has already.
-func gather(p *project.Project, request *Request) (files []bronze.Arrival, left []bronze.Skipped, err error) {
+func gather(ctx context.Context, p *project.Project, request *Request) (files []bronze.Arrival, left []bronze.Skipped, err error) {
 	if request.Name = strings.ToLower(request.Name); request.Name != "" && !project.IsName(request.Name) {
 		const remedy = "use letters, digits and underscores, starting with a letter"
 		return nil, nil, Mistake{fmt.Errorf("%q cannot be a name: %s", request.Name, remedy)}
@@ -94,21 +95,26 @@ func gather(p *project.Project, request *Request) (files []bronze.Arrival, left 
 		if source.Path == "" || request.Name != "" { // naming it asks for a second source, as of another sheet
 			continue
 		}
-		landed, _ := bronze.Landed(p.Dir, source.Path) // that source's own run will report the error
+		landed, _ := bronze.Landed(ctx, p, source.Path) // that source's own run will report the error
 		for _, file := range landed {
 			owners[file.Name] = source.File.Path
 		}
 	}
 	for i, pattern := range request.Patterns {
-		if relative, err := filepath.Rel(p.Dir, pattern); err == nil && filepath.IsLocal(relative) {
-			pattern = relative
+		shown := pattern
+		if _, _, err := bucket.Split(pattern); bucket.IsURL(pattern) && err != nil {
+			return nil, nil, Mistake{err}
+		} else if err != nil {
+			if relative, err := filepath.Rel(p.Dir, pattern); err == nil && filepath.IsLocal(relative) {
+				pattern = relative
+			}
+			request.Patterns[i], shown = path.Clean(filepath.ToSlash(pattern)), p.Path(pattern)
 		}
-		request.Patterns[i] = path.Clean(filepath.ToSlash(pattern))
-		matched, err := bronze.Landed(p.Dir, request.Patterns[i])
+		matched, err := bronze.Landed(ctx, p, request.Patterns[i])
 		if err != nil {
 			return nil, nil, err
 		} else if len(matched) == 0 {
-			return nil, nil, Mistake{fmt.Errorf("no file matches %s", p.Path(pattern))}
+			return nil, nil, Mistake{fmt.Errorf("no file matches %s", shown)}
 		}
 		files = append(files, matched...)
 	}

@@ -51,13 +51,15 @@ func Sources(
 ) (proposals []*Proposal, empty []string, err error) {
 	r := reader{ctx: ctx, session: s, options: options}
 	var sets []*fileSet
-	for _, file := range files {
+	fetcher := bronze.Fetcher{Format: options.Format}
+	defer fetcher.Close()
+	err = fetcher.Each(ctx, files, func(file bronze.Arrival) error {
 		read, err := r.read(file)
 		if err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", file.Name, err)
+			return fmt.Errorf("%s: %w", file.Name, err)
 		}
 		if len(read.columns) == 0 && read.faulty > 0 {
-			return nil, nil, errors.New(read.fault)
+			return errors.New(read.fault)
 		}
 		if len(read.columns) == 0 {
 			empty = append(empty, file.Name)
@@ -66,6 +68,10 @@ func Sources(
 		} else {
 			sets = append(sets, read)
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
 	}
 	for _, set := range sets {
 		proposals = append(proposals, set.propose(options))

@@ -1,11 +1,13 @@
 package infer
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
 
 	"tarn/pipeline/bronze"
+	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
 )
 
@@ -13,7 +15,7 @@ var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`
 
 // Path returns a pattern that matches just these files now, and the next of their kind when it lands. It prefers one of
 // those that the person gave.
-func (p *Proposal) Path(dir string, given []string) string {
+func (p *Proposal) Path(ctx context.Context, in *project.Project, given []string) string {
 	var names, escaped []string
 	for _, file := range p.Files {
 		names, escaped = append(names, file.Name), append(escaped, globEscaper.Replace(file.Name))
@@ -29,7 +31,7 @@ func (p *Proposal) Path(dir string, given []string) string {
 		}
 	}
 	for _, pattern := range candidates {
-		matched, err := bronze.Landed(dir, pattern)
+		matched, err := bronze.Landed(ctx, in, pattern)
 		matched = slices.DeleteFunc(matched, func(a bronze.Arrival) bool { return a.Size == 0 })
 		same := func(a bronze.Arrival, name string) bool { return a.Name == name }
 		if err == nil && slices.EqualFunc(matched, names, same) {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"time"
 	_ "time/tzdata" // zones must not depend on what the host has installed
+
+	"tarn/format/storage/bucket"
 )
 
 // Config is tarn.yml.
@@ -15,7 +17,7 @@ type Config struct {
 	Name string `yaml:"name"`
 	// What the project is for.
 	Description string `yaml:"description"`
-	// Where the tables are kept; lake by default.
+	// Where the tables are kept: a folder, s3://BUCKET/PREFIX or azblob://CONTAINER/PREFIX; lake by default.
 	Lake string `yaml:"lake"`
 	// The IANA zone of wall times, days and the schedule; UTC by default.
 	Timezone string `yaml:"timezone"`
@@ -37,6 +39,9 @@ type Limits struct {
 	Memory  string `yaml:"memory"`  // for a run, such as 4GB; beyond it, work spills to disk
 	Threads int    `yaml:"threads"` // for a run; one for each core by default
 
+	// Disk for copies of files that are in a bucket, beyond those in use; 10GiB by default.
+	ObjectCache Size `yaml:"object_cache"`
+
 	ServingLimits `yaml:",inline"`
 }
 
@@ -48,6 +53,7 @@ var sizePattern = regexp.MustCompile(`(?i)^\d+(\.\d+)? ?[KMGT]i?B$`)
 func (l *loader) loadConfig() Config {
 	config := Config{Lake: "lake", Timezone: "UTC", WeekStart: "monday", DeletionVectors: true}
 	config.Limits.ServingLimits = defaultServingLimits
+	config.Limits.ObjectCache = bucket.DefaultCacheSize
 	config.Operations = defaultOperations()
 	file := l.read(ConfigFile)
 	if file == nil {
@@ -66,6 +72,10 @@ func (l *loader) loadConfig() Config {
 	}
 	if config.Lake == "" {
 		l.report(file.At("lake").Errorf("the lake's path is empty").WithHint("name a folder, or leave the key out"))
+	}
+	l.checkLocation(config.Lake, file.At("lake"))
+	if config.Limits.ObjectCache == 0 {
+		l.report(file.At("limits", "object_cache").Errorf("a limit must be above zero"))
 	}
 	var memory Size
 	if text := config.Limits.Memory; text != "" && (memory.UnmarshalText([]byte(text)) != nil || memory < leastMemory) {

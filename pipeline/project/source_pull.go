@@ -16,7 +16,7 @@ import (
 type Pulling struct {
 	HTTP     *HTTP     `yaml:"http"`     // pulls from an API that answers in JSON
 	Postgres *Postgres `yaml:"postgres"` // pulls from a PostgreSQL table, view or query
-	Delta    string    `yaml:"delta"`    // pulls from the Delta table in this folder
+	Delta    string    `yaml:"delta"`    // pulls from the Delta table in this folder, or at this s3:// or azblob:// URL
 	Command  *Command  `yaml:"command"`  // pulls what a program writes to standard output
 }
 
@@ -191,8 +191,6 @@ func (l *loader) finishPulling(s *Source) {
 		l.finishPostgres(s)
 	case s.Command != nil:
 		l.finishCommand(s)
-	case strings.Contains(s.Delta, "://"):
-		l.report(s.File.At("delta").Errorf("expected the path of a folder on this machine"))
 	case len(s.Key) > 0 && (s.Mode == CDC || !s.File.Has("mode")):
 		s.Mode, s.Op = CDC, cmp.Or(s.Op, ChangeTypeColumn)
 	}

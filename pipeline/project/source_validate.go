@@ -44,6 +44,8 @@ func (l *loader) finishReading(s *Source) {
 	} else if !doublestar.ValidatePattern(s.Path) {
 		l.report(at("path").Errorf("the pattern has a bracket that is not closed").WithHint(`write \[ for a bracket`))
 	}
+	l.checkLocation(s.Path, at("path"))
+	l.checkLocation(s.Delta, at("delta"))
 	var valid bool
 	if s.Delimiter, valid = ParseDelimiter(s.Delimiter); !valid {
 		l.report(at("delimiter").Errorf("a delimiter has up to 8 characters, and no quote or line end"))

@@ -12,7 +12,6 @@ import (
 
 	"tarn/format"
 	"tarn/format/parquet"
-	"tarn/format/storage"
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
@@ -48,9 +47,13 @@ type deltaPull struct {
 }
 
 func (p *puller) fetchDelta(ctx context.Context) (haul, error) {
+	store, err := p.Project.Store(p.Source.Delta)
+	if err != nil {
+		return haul{}, err
+	}
 	d := &deltaPull{
 		puller: p, reader: p.session, times: map[int64]time.Time{},
-		table: format.NewTable(storage.Local(p.Project.Path(p.Source.Delta)), parquet.Format{}, format.Options{}),
+		table: format.NewTable(store, parquet.Format{}, format.Options{}),
 	}
 	latest, err := d.table.Latest(ctx)
 	if err != nil {

@@ -12,9 +12,12 @@ func Exists(ctx context.Context, store storage.Store) bool {
 	if _, err := store.Stat(ctx, storage.LockName); err == nil {
 		return true
 	}
+	if _, err := store.Stat(ctx, markName); err == nil {
+		return true
+	}
 	records, _ := store.List(ctx, string(Ops), "") // a copy may lack hidden files
 	for _, entry := range records {
-		if entry.Name == "ops_runs" || entry.Name == "ops_releases" {
+		if entry.Name == "ops_runs" || entry.Name == ReleasesTable {
 			return true
 		}
 	}

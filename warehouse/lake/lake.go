@@ -29,12 +29,17 @@ const (
 // Layers lists them all.
 var Layers = []Layer{Bronze, Quarantine, Silver, Gold, Ops}
 
+// ReleasesTable is the ops table that lists releases.
+const ReleasesTable = "ops_releases"
+
 // A Lake is safe for concurrent use.
 type Lake struct {
 	store   storage.Store
 	options format.Options
 	tables  sync.Map // folder → *format.Table, each of which keeps its recent snapshots
 	seen    atomic.Pointer[sighting]
+	tenures atomic.Int64 // how often it has been locked
+	tenure  atomic.Int64 // which of those times this is, or 0 while it is not
 }
 
 // Open returns the lake at the root of store, which need not exist yet. It does no I/O.
@@ -48,12 +53,20 @@ func Open(store storage.Store, options format.Options) *Lake {
 // Now reads the lake's clock.
 func (l *Lake) Now() time.Time { return l.options.Now() }
 
+// Remote reports whether the lake is in an object store, where each look at it is a request.
+func (l *Lake) Remote() bool { return l.store.Remote() }
+
 // Table returns a table, which need not exist yet.
 func (l *Lake) Table(layer Layer, name string) *format.Table {
 	folder := path.Join(string(layer), name)
 	table, ok := l.tables.Load(folder)
 	if !ok {
-		table, _ = l.tables.LoadOrStore(folder, format.NewTable(l.store.Sub(folder), parquet.Format{}, l.options))
+		options := l.options
+		// Servers add to some ops tables without the lock.
+		if l.Remote() && (layer != Ops || name == ReleasesTable) {
+			options.Tenure = l.tenure.Load
+		}
+		table, _ = l.tables.LoadOrStore(folder, format.NewTable(l.store.Sub(folder), parquet.Format{}, options))
 	}
 	return table.(*format.Table)
 }

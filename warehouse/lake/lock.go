@@ -15,17 +15,24 @@ var ErrBusy = errors.New("another run is using this lake; try again when it has 
 // Lock makes the caller the only one who may change the project's tables, or fails at once with ErrBusy. Readers take
 // no lock.
 //
+// In an object store the lock is a lease, which a process may lose without knowing at once. It then still cannot
+// publish over another's release: it builds on the releases table as it first read it, and that commit conflicts.
+//
 // Writers take it through release.Lock, which also finishes an interrupted release.
 func (l *Lake) Lock(ctx context.Context) (unlock func(), err error) {
-	unlock, err = l.store.Lock(ctx)
+	release, err := l.store.Lock(ctx)
 	if errors.Is(err, storage.ErrLocked) { // the store may add by whom
 		return nil, fmt.Errorf("%w%s", ErrBusy, strings.TrimPrefix(err.Error(), storage.ErrLocked.Error()))
 	} else if err != nil {
 		return nil, fmt.Errorf("lock the lake: %w", err)
 	}
 	if err := l.markFormat(ctx); err != nil {
-		unlock()
+		release()
 		return nil, err
 	}
-	return unlock, nil
+	l.tenure.Store(l.tenures.Add(1))
+	return func() {
+		l.tenure.Store(0)
+		release()
+	}, nil
 }

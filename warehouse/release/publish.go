@@ -68,11 +68,16 @@ func publish(ctx context.Context, l *lake.Lake, release Release, draft Draft) (R
 	// From here on, stopping would only leave doubt, or work for the next run.
 	ctx = context.WithoutCancel(ctx)
 	if err := commitHead(ctx, log, next); err != nil {
-		if now, readErr := Latest(ctx, l); readErr != nil || now.Number != next.Number {
+		if now, readErr := Latest(ctx, l); readErr != nil || !now.is(next.Release) {
 			return Release{}, fmt.Errorf("publish release %d: %w", next.Number, err)
 		}
 	}
 	return next.Release, commitTables(ctx, l, next)
+}
+
+// is tells a release from a rival of the same number.
+func (r Release) is(other Release) bool {
+	return r.Number == other.Number && r.RunID == other.RunID && r.Time.Equal(other.Time)
 }
 
 func prepare(ctx context.Context, staged map[string]*format.Transaction) (map[string]format.Prepared, error) {

@@ -19,7 +19,7 @@ import (
 )
 
 // Table is the ops table that lists releases.
-const Table = "ops_releases"
+const Table = lake.ReleasesTable
 
 // The log of Table holds these, so that finding them reads no data file.
 const (

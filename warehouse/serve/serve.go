@@ -45,6 +45,8 @@ type Limits struct {
 const (
 	// pollInterval is how soon an idle server starts to load a new release.
 	pollInterval = 200 * time.Millisecond
+	// remotePollInterval stands for it on an object store, where a look is too slow to be made for each request.
+	remotePollInterval = 2 * time.Second
 	// staleAfter is how long a request trusts the last look at the lake: less than it takes to end a run and ask.
 	staleAfter = 2 * time.Millisecond
 	// patience is how long after a release appears requests wait for it, before they make do with the one before.
@@ -105,6 +107,9 @@ func (s *Server) Close() {
 
 func (s *Server) follow() {
 	ticker := time.NewTicker(pollInterval)
+	if s.Lake.Remote() {
+		ticker.Reset(remotePollInterval)
+	}
 	defer ticker.Stop()
 	for failing, untidy := false, true; ; {
 		_, err := s.look()
@@ -184,8 +189,12 @@ func (s *Server) load(e *edition) error {
 func (s *Server) served(ctx context.Context) (*edition, error) {
 	var fellBehind bool
 	for {
-		newest, err := s.look()
 		current := s.current.Load()
+		if current != nil && s.Lake.Remote() {
+			return current, nil
+		}
+		newest, err := s.look()
+		current = s.current.Load()
 		if current != nil && (err != nil || newest == current) {
 			return current, nil //nolint:nilerr // what is loaded can be served while the lake cannot be read
 		} else if err != nil {

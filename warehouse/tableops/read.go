@@ -2,7 +2,9 @@ package tableops
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -24,12 +26,15 @@ func Rows(ctx context.Context, s *engine.Session, snapshot *format.Snapshot, whe
 		}
 	}
 	mayMatch := p.matcher(ctx, s, snapshot)
-	for _, file := range snapshot.Files() {
-		if err := snapshot.CheckPresent(ctx, file); err != nil && mayMatch(file) {
-			return "", err
+	rows, err := s.Scan(ctx, snapshot, engine.ScanOptions{Keep: mayMatch})
+	// A scan has downloaded a bucket's files, but has not opened those on a disk.
+	if errors.Is(err, fs.ErrNotExist) || !snapshot.Table().Store().Remote() {
+		for _, file := range snapshot.Files() {
+			if err := snapshot.CheckPresent(ctx, file); err != nil && mayMatch(file) {
+				return "", err
+			}
 		}
 	}
-	rows, err := s.Scan(ctx, snapshot, engine.ScanOptions{Keep: mayMatch})
 	return "from (" + rows + ") where " + p.text, err
 }
 

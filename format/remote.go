@@ -1,0 +1,128 @@
+package format
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"tarn/format/storage"
+)
+
+// On an object store each look at a file is a request of tens of milliseconds, and a listing is one too.
+const (
+	// versionsPerListing is a power of ten: the files of so many versions share a prefix, which any store can list.
+	versionsPerListing = 100
+	// concurrentRequests is how many are made at once, where each file needs its own.
+	concurrentRequests = 32
+)
+
+// listFrom lists the part of the log from about one version up to another, whatever the size of the rest.
+func (t *Table) listFrom(ctx context.Context, start, version int64) (listing, error) {
+	var entries []storage.Entry
+	for block := start / versionsPerListing; ; block++ {
+		found, err := t.store.List(ctx, logDir, fmt.Sprintf("%0*d", versionDigits-2, block))
+		if err != nil {
+			return listing{}, err
+		}
+		entries = append(entries, found...)
+		// As in endsBefore, a gap shorter than the way between two checkpoints is not taken for the end.
+		last, next := newListing(found).lastVersion(), (block+1)*versionsPerListing
+		if last < 0 || last >= version || last < next-defaultCheckpointInterval {
+			return newListing(entries), nil
+		}
+	}
+}
+
+// findRemoteSegment is findSegment with a listing in place of each round of guesses.
+func (t *Table) findRemoteSegment(ctx context.Context, base *Snapshot, version int64) (segment, error) {
+	start := base.version
+	if version != newest {
+		start = max(start, version-version%defaultCheckpointInterval)
+	} else if !base.Exists() {
+		start = t.hintedCheckpoint(ctx)
+	}
+	if start >= 0 {
+		log, err := t.listFrom(ctx, start, version)
+		if err != nil {
+			return segment{}, err
+		}
+		if log.leadsTo(base, version) {
+			return t.segmentIn(ctx, log, base, version)
+		}
+	}
+	return t.listSegment(ctx, base, version)
+}
+
+// leadsTo reports whether a listing of part of the log holds a whole way to a version.
+func (l listing) leadsTo(base *Snapshot, version int64) bool {
+	if version == newest {
+		version = l.lastVersion()
+	}
+	start := base.version
+	if c := l.checkpointUpTo(version); c != nil {
+		start = max(start, c.version)
+	}
+	_, gap := l.firstMissing(start+1, version)
+	return !gap && version >= max(base.version, 0)
+}
+
+// info returns what the listing says of a commit's file, which on a local disk is nothing.
+func (l listing) info(version int64) storage.Info {
+	name := commitName(version)[len(logDir)+1:]
+	if i := slices.IndexFunc(l.entries, func(e storage.Entry) bool { return e.Name == name }); i >= 0 {
+		return l.entries[i].Info
+	}
+	return storage.Info{}
+}
+
+// prefetch has a remote store download commits side by side, for a caller that is about to read them one by one.
+func (t *Table) prefetch(ctx context.Context, versions []int64) (release func(), err error) {
+	if !t.store.Remote() {
+		return func() {}, nil
+	}
+	names := make([]string, len(versions))
+	for i, version := range versions {
+		names[i] = commitName(version)
+	}
+	_, release, err = t.store.Fetch(ctx, names...)
+	return release, err
+}
+
+// A belief is a table's newest version, which holds for as long as the tenure in which it was seen.
+type belief struct {
+	tenure int64
+	newest *Snapshot
+}
+
+func (t *Table) tenure() int64 {
+	if t.options.Tenure == nil {
+		return 0
+	}
+	return t.options.Tenure()
+}
+
+// believed returns the newest version if that is known without asking, or else nil. Should the belief be false, a
+// commit that rests on it finds its version taken, and is checked against the winners like any other.
+func (t *Table) believed() *Snapshot {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.belief.tenure != t.tenure() {
+		return nil
+	}
+	return t.belief.newest
+}
+
+// believe notes that s was the newest version at some time in a tenure.
+func (t *Table) believe(tenure int64, s *Snapshot) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if tenure != 0 && (tenure > t.belief.tenure || tenure == t.belief.tenure && s.version > t.belief.newest.version) {
+		t.belief = belief{tenure, s}
+	}
+}
+
+func (t *Table) doubt() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.belief = belief{}
+}

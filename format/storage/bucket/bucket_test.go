@@ -1,0 +1,316 @@
+package bucket
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+
+	"tarn/format"
+	"tarn/format/parquet"
+	"tarn/format/storage"
+	"tarn/format/testenv"
+	"tarn/warehouse/lake"
+	"tarn/warehouse/release"
+)
+
+// What every store must do is in storetest. These are the ways of this one.
+func TestBucket(t *testing.T) {
+	b := testenv.MinIO.Bucket(t).Setenv(t)
+	for name, test := range map[string]func(*testing.T, *testenv.Bucket, process){
+		"the cache is bounded, and spares what is in use": boundedCache,
+		"the cache can be deleted under a process":        deletedCache,
+		"a lease is renewed, and fences once it is lost":  lostLease,
+		"a writer that has lost the lock cannot publish":  staleRelease,
+		"a long log costs no more than a short one":       longLog,
+		"a file that changes is not read in part":         changingFile,
+	} {
+		t.Run(name, func(t *testing.T) {
+			prefix := uuid.NewString()
+			defer b.Break(nil)
+			test(t, b, func(cache Cache) *Store {
+				if cache.Dir == "" {
+					cache.Dir = t.TempDir()
+				}
+				return &Store{client: newClient(b.URL, cache), root: prefix, prefix: prefix}
+			})
+		})
+	}
+}
+
+// A process opens the test's root, sharing nothing but the cache's folder, if it names one.
+type process func(Cache) *Store
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func bytesIn(dir string) (total int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			info, _ := entry.Info()
+			total += info.Size()
+		}
+		return nil
+	})
+	return total
+}
+
+func boundedCache(t *testing.T, b *testenv.Bucket, open process) {
+	const size = 100_000
+	ctx, cache, writer := t.Context(), Cache{Dir: t.TempDir(), Size: 5 * size}, open(Cache{})
+	content := func(i int) []byte { return bytes.Repeat([]byte{byte(i)}, size) }
+	names := make([]string, 20)
+	for i := range names {
+		names[i] = "part-" + uuid.NewString()
+		check(t, writer.Put(ctx, names[i], content(i)))
+	}
+	held, release, err := open(cache).Fetch(ctx, names...)
+	check(t, err)
+	var others sync.WaitGroup
+	for range 3 {
+		other := open(cache)
+		others.Go(func() {
+			for i, name := range slices.Backward(names) {
+				if got, err := storage.ReadAll(ctx, other, name); !bytes.Equal(got, content(i)) {
+					t.Errorf("file %d was misread: %v", i, err)
+				}
+			}
+		})
+	}
+	others.Wait()
+	for i, path := range held {
+		if got, err := os.ReadFile(path); !bytes.Equal(got, content(i)) {
+			t.Errorf("file %d was lost while in use: %v", i, err)
+		}
+	}
+	release()
+	if used := bytesIn(cache.Dir); used > cache.Size || used < 2*size {
+		t.Errorf("the cache holds %d bytes", used)
+	}
+	b.Requests()
+	for range 2 {
+		_, err = storage.ReadAll(ctx, open(cache), names[7])
+		check(t, err)
+	}
+	if requests := b.Requests(); len(requests) > 1 {
+		t.Errorf("reading a file twice took %q", requests)
+	}
+}
+
+func deletedCache(t *testing.T, _ *testenv.Bucket, open process) {
+	ctx, cache := t.Context(), Cache{Dir: t.TempDir()}
+	store, name := open(cache), "part-"+uuid.NewString()
+	stage := func(name string) {
+		path, err := store.StagePath(name)
+		check(t, err)
+		check(t, os.WriteFile(path, []byte("rows"), 0o600))
+	}
+	stage(name)
+	check(t, store.Persist(ctx, name))
+	_, release, err := store.Fetch(ctx, name)
+	check(t, err)
+	defer release()
+	stage("unsent")
+	check(t, os.RemoveAll(cache.Dir))
+	if err := store.Persist(ctx, "unsent"); err == nil {
+		t.Error("a file that was lost passed for uploaded")
+	}
+	paths, release, err := store.Fetch(ctx, name)
+	check(t, err)
+	defer release()
+
+	// A process that starts clears up after those that have ended, and no other.
+	ended := open(cache)
+	left, err := ended.StagePath("left/behind")
+	check(t, errors.Join(err, ended.cache.alive.Close()))
+	_, err = open(cache).StagePath("a")
+	check(t, err)
+	if _, err := os.Stat(filepath.Dir(left)); err == nil {
+		t.Error("what an ended process staged is still there")
+	}
+	if got, err := os.ReadFile(paths[0]); string(got) != "rows" {
+		t.Errorf("read %q: %v", got, err)
+	}
+}
+
+func lostLease(t *testing.T, b *testenv.Bucket, open process) {
+	ctx, holder, rival := t.Context(), open(Cache{}), open(Cache{})
+	holder.terms = terms{renewal: 500 * time.Millisecond, tenure: 2 * time.Second, expiry: 3 * time.Second}
+	rival.terms = holder.terms
+	unlock, err := holder.Lock(ctx)
+	check(t, err)
+	defer unlock()
+	time.Sleep(holder.terms.expiry + holder.terms.renewal)
+	if _, err := rival.Lock(ctx); !errors.Is(err, storage.ErrLocked) {
+		t.Fatalf("locking after the first claim would have expired: %v", err)
+	}
+	check(t, holder.Put(ctx, "table/kept", nil))
+
+	claims, err := holder.List(ctx, claimsDir, "")
+	check(t, err)
+	b.Break(func(r *http.Request) testenv.Mishap {
+		if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, claims[0].Name) {
+			return testenv.CutRequest
+		}
+		return testenv.None
+	})
+	for err = storage.ErrLocked; errors.Is(err, storage.ErrLocked); time.Sleep(100 * time.Millisecond) {
+		if unlock, err = rival.Lock(ctx); err == nil {
+			defer unlock()
+		}
+	}
+	check(t, err)
+	b.Break(nil)
+	time.Sleep(2 * holder.terms.renewal)
+	table := holder.Sub("table")
+	for _, err := range []error{table.PutIfAbsent(ctx, "commit", nil), table.Delete(ctx, "kept")} {
+		if err == nil || !strings.Contains(err.Error(), "could not be renewed") {
+			t.Errorf("a change after the lease was lost: %v", err)
+		}
+	}
+	if files, err := rival.List(ctx, "table", ""); len(files) != 1 || files[0].Name != "kept" {
+		t.Errorf("the table holds %v: %v", files, err)
+	}
+}
+
+type row struct {
+	N int64 `parquet:"n"`
+}
+
+// Here the lease fails altogether, as when someone deletes a claim, and the commits alone must keep the lake sound.
+func staleRelease(t *testing.T, _ *testenv.Bucket, open process) {
+	ctx := t.Context()
+	var publishers []func() error
+	for n := range int64(2) {
+		store := open(Cache{})
+		claims, err := store.List(ctx, claimsDir, "")
+		check(t, err)
+		for _, claim := range claims {
+			check(t, store.Delete(ctx, claimsDir+"/"+claim.Name))
+		}
+		l := lake.Open(store, format.Options{})
+		unlock, err := release.Lock(ctx, l)
+		check(t, err)
+		defer unlock()
+		latest, err := l.Table(lake.Gold, "sales").Latest(ctx)
+		check(t, err)
+		tx := latest.Begin("WRITE")
+		check(t, lake.AppendRecords(ctx, tx, []row{{n}}))
+		publishers = append(publishers, func() error {
+			draft := release.Draft{RunID: fmt.Sprint(n), Staged: map[string]*format.Transaction{"sales": tx}}
+			made, err := release.Publish(ctx, l, draft)
+			if err != nil && made.Number != 0 {
+				t.Errorf("release %d was claimed beside %v", made.Number, err)
+			}
+			return err
+		})
+	}
+	check(t, publishers[1]())
+	if err := publishers[0](); !errors.Is(err, format.ErrConflict) {
+		t.Errorf("the stale writer got %v", err)
+	}
+	l := lake.Open(open(Cache{}), format.Options{})
+	check(t, release.RollForward(ctx, l))
+	gold, err := release.Latest(ctx, l)
+	check(t, err)
+	sales, err := gold.Snapshot(ctx, l, "sales")
+	check(t, err)
+	if rows, err := lake.ReadRecords[row](ctx, sales); gold.Number != 1 || !slices.Equal(rows, []row{{1}}) {
+		t.Errorf("release %d has %v: %v", gold.Number, rows, err)
+	}
+}
+
+func longLog(t *testing.T, b *testenv.Bucket, open process) {
+	const last = 203
+	ctx, cache := t.Context(), Cache{Dir: t.TempDir()}
+	later := format.Options{Now: func() time.Time { return time.Now().AddDate(1, 0, 0) }}
+	table := func(cache Cache) *format.Table { return format.NewTable(open(cache), parquet.Format{}, format.Options{}) }
+	writer, follower := table(cache), table(Cache{})
+	isAt := func(s *format.Snapshot, err error, version int64) {
+		t.Helper()
+		check(t, err)
+		if n, _ := s.Domain("n"); s.Version() != version || n != fmt.Sprint(version) {
+			t.Fatalf("got version %d, with the state of %s, for %d", s.Version(), n, version)
+		}
+	}
+	newest, err := writer.Latest(ctx)
+	check(t, err)
+	for version := range int64(last + 1) {
+		tx := newest.Begin("WRITE")
+		check(t, lake.AppendRecords[row](ctx, tx, nil))
+		tx.SetDomain("n", fmt.Sprint(version))
+		newest, err = tx.Commit(ctx)
+		check(t, err)
+		if slices.Contains([]int64{3, 89, 99, 100, 101, last}, version) {
+			s, err := follower.Latest(ctx)
+			isAt(s, err, version)
+		}
+	}
+	b.Requests()
+	s, err := table(cache).Latest(ctx)
+	if isAt(s, err, last); len(b.Requests()) != 2 {
+		t.Error("opening the table took more than the hint and a listing")
+	}
+	for _, version := range []int64{0, 9, 99, 100, 157} {
+		s, err := table(Cache{}).At(ctx, version)
+		isAt(s, err, version)
+	}
+	_, err = format.NewTable(open(Cache{}), parquet.Format{}, later).Vacuum(ctx, format.VacuumOptions{})
+	check(t, err)
+	for _, version := range []int64{157, last + 1, 1000} {
+		if _, err := table(cache).At(ctx, version); !errors.Is(err, format.ErrNoVersion) {
+			t.Errorf("version %d: %v", version, err)
+		}
+	}
+	check(t, writer.Store().Put(ctx, "_delta_log/_last_checkpoint", []byte(`{"version": 10}`)))
+	s, err = table(cache).Latest(ctx)
+	isAt(s, err, last)
+}
+
+func changingFile(t *testing.T, b *testenv.Bucket, open process) {
+	ctx, store := t.Context(), open(Cache{})
+	check(t, store.Put(ctx, "a.csv", []byte("old old")))
+	reads := 0
+	b.Break(func(r *http.Request) testenv.Mishap {
+		if r.Method != http.MethodGet {
+			return testenv.None
+		} else if reads++; reads == 1 {
+			return testenv.CutBody
+		}
+		_ = store.Put(ctx, "a.csv", []byte("new new"))
+		return testenv.None
+	})
+	if got, err := storage.ReadAll(ctx, store, "a.csv"); err == nil || !strings.Contains(err.Error(), "changed while") {
+		t.Errorf("read %q: %v", got, err)
+	}
+}
+
+// A shared access signature is in every URL, and so in the errors of Go's HTTP client.
+func TestSignatureIsNotShown(t *testing.T) {
+	b := testenv.Azurite.Bucket(t).Setenv(t)
+	_, endpoint, _ := strings.Cut(os.Getenv("AZURE_STORAGE_CONNECTION_STRING"), "BlobEndpoint=")
+	t.Setenv("AZURE_STORAGE_CONNECTION_STRING", "BlobEndpoint="+endpoint+";SharedAccessSignature=sv=2022-11-02&sig=hunter2")
+	store, err := Open(b.URL, Cache{Dir: t.TempDir()})
+	check(t, err)
+	for mishap, want := range map[testenv.Mishap]string{testenv.None: "refused", testenv.CutRequest: "no answer"} {
+		b.Break(func(*http.Request) testenv.Mishap { return mishap })
+		_, err := store.List(t.Context(), "", "")
+		if text := fmt.Sprintf("%+v", err); !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
+			t.Errorf("the error is %s", text)
+		}
+	}
+}

@@ -1,0 +1,178 @@
+package bucket
+
+import (
+	"context"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"gocloud.dev/blob"
+	"golang.org/x/sync/semaphore"
+
+	"tarn/format/storage"
+)
+
+// A service is a connection to a bucket, with what gocloud.dev leaves to each provider.
+type service struct {
+	*blob.Bucket
+	host     string
+	pageSize int
+	// listedTag returns the ETag of a file in a listing.
+	listedTag func(*blob.ListObject) string
+	// remove deletes a file in one request.
+	remove func(ctx context.Context, key string) error
+	// reply finds what the service answered, if it did.
+	reply func(error) (reply, bool)
+
+	// The remedies for a missing bucket, for a refusal and for silence.
+	noBucket, denied, unreachable string
+}
+
+// A client makes the requests to one bucket. Its methods take keys, and return errors that are fit to show.
+type client struct {
+	bucket string // such as s3://shop
+	cache  *cache
+	logs   logTags
+	leases leases
+	terms  terms
+
+	connecting sync.Mutex
+	service    *service
+
+	probing     sync.Mutex
+	conditional bool // the store is known to honour If-None-Match
+
+	transfers *semaphore.Weighted
+}
+
+// Each request waits for the network, and each part of an upload is held in memory.
+const (
+	concurrentTransfers = 32
+	partSize            = 8 << 20
+	concurrentParts     = 4 // of one file
+)
+
+func newClient(bucket string, options Cache) *client {
+	return &client{
+		bucket: bucket, cache: newCache(options), terms: defaultTerms,
+		transfers: semaphore.NewWeighted(concurrentTransfers),
+	}
+}
+
+func (c *client) url(key string) string { return strings.TrimSuffix(c.bucket+"/"+key, "/") }
+
+// connect reads the environment, once that has worked.
+func (c *client) connect(ctx context.Context) (*service, error) {
+	c.connecting.Lock()
+	defer c.connecting.Unlock()
+	if c.service != nil {
+		return c.service, context.Cause(ctx)
+	}
+	scheme, name, _ := strings.Cut(c.bucket, "://")
+	connect := connectS3
+	if scheme == "azblob" {
+		connect = connectAzure
+	}
+	s, err := connect(ctx, name)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	} else if err != nil {
+		return nil, &failure{text: c.bucket + ": " + withoutSecrets(err.Error())}
+	}
+	c.service = s
+	return s, nil
+}
+
+// do makes a request about a key.
+func (c *client) do(ctx context.Context, verb, key string, request func(*service) error) error {
+	s, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	return c.explain(ctx, s, verb, key, request(s))
+}
+
+func cleanTag(tag string) string { return strings.Trim(tag, `"`) }
+
+func (c *client) head(ctx context.Context, key string) (info storage.Info, err error) {
+	err = c.do(ctx, "read", key, func(s *service) error {
+		found, err := s.Attributes(ctx, key)
+		if err == nil {
+			info = storage.Info{Size: found.Size, ModTime: found.ModTime, Tag: cleanTag(found.ETag)}
+		}
+		return err
+	})
+	c.logs.saw(key, info.Tag)
+	return info, err
+}
+
+func (c *client) list(ctx context.Context, dir, prefix, delimiter string) (entries []storage.Entry, err error) {
+	folder := strings.TrimPrefix(dir+"/", "/")
+	err = c.do(ctx, "list", dir, func(s *service) error {
+		options := &blob.ListOptions{Prefix: folder + prefix, Delimiter: delimiter}
+		for token := blob.FirstPageToken; len(token) > 0; {
+			var page []*blob.ListObject
+			var err error
+			if page, token, err = s.ListPage(ctx, token, s.pageSize, options); err != nil {
+				return err
+			}
+			for _, object := range page {
+				name := strings.TrimPrefix(object.Key, folder)
+				if object.IsDir && name != "/" {
+					entries = append(entries, storage.Entry{Name: strings.TrimSuffix(name, "/"), IsDir: true})
+				} else if name != "" && !strings.HasSuffix(name, "/") { // consoles make such files to stand for folders
+					info := storage.Info{Size: object.Size, ModTime: object.ModTime, Tag: cleanTag(s.listedTag(object))}
+					entries = append(entries, storage.Entry{Name: name, Info: info})
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	// ADLS Gen2 lists a folder as an empty file too.
+	folders := map[string]bool{}
+	for _, entry := range entries {
+		if entry.IsDir {
+			folders[entry.Name] = true
+		}
+		for parent := path.Dir(entry.Name); len(parent) > 1 && !folders[parent]; parent = path.Dir(parent) {
+			folders[parent] = true
+		}
+	}
+	entries = slices.DeleteFunc(entries, func(e storage.Entry) bool { return !e.IsDir && e.Size == 0 && folders[e.Name] })
+	slices.SortFunc(entries, func(a, b storage.Entry) int { return strings.Compare(a.Name, b.Name) })
+	return entries, nil
+}
+
+// put uploads content of a known size. Its receipt is of use after an error too.
+func (c *client) put(ctx context.Context, key string, content io.Reader, size int64, ifAbsent bool) (*receipt, error) {
+	ctx, got := withReceipt(ctx)
+	weight := min(1+size/partSize, concurrentParts)
+	if err := c.transfers.Acquire(ctx, weight); err != nil {
+		return got, context.Cause(ctx)
+	}
+	defer c.transfers.Release(weight)
+	return got, c.putNow(ctx, key, content, ifAbsent)
+}
+
+// putNow does not wait for its turn among the transfers.
+func (c *client) putNow(ctx context.Context, key string, content io.Reader, ifAbsent bool) error {
+	return c.do(ctx, "write", key, func(s *service) error {
+		return s.Upload(ctx, key, content, &blob.WriterOptions{
+			ContentType: "application/octet-stream", IfNotExist: ifAbsent,
+			BufferSize: partSize, MaxConcurrency: concurrentParts,
+		})
+	})
+}
+
+func (c *client) remove(ctx context.Context, key string) error {
+	c.logs.saw(key, "")
+	if err := c.do(ctx, "delete", key, func(s *service) error { return s.remove(ctx, key) }); !isMissing(err) {
+		return err
+	}
+	return nil
+}

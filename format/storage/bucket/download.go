@@ -1,0 +1,108 @@
+package bucket
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+
+	"gocloud.dev/blob"
+	"golang.org/x/sync/errgroup"
+)
+
+// One connection to S3 carries under 100 MB a second, so a large file comes in ranges, side by side.
+const rangeSize = 32 << 20
+
+// A transfer reads one state of a file.
+type transfer struct {
+	*client
+	key  string
+	tag  string // of that state; the first answer sets it, if it is empty
+	size int64
+}
+
+func (c *client) download(ctx context.Context, key, tag string, into io.WriterAt) error {
+	if err := c.transfers.Acquire(ctx, 1); err != nil {
+		return context.Cause(ctx)
+	}
+	defer c.transfers.Release(1)
+	t := &transfer{client: c, key: key, tag: tag}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentParts)
+	body, err := t.begin(ctx)
+	if err != nil {
+		return err
+	}
+	for start := int64(0); start == 0 || start < t.size; start += rangeSize {
+		opened := body
+		body = nil
+		group.Go(func() error {
+			return t.copy(ctx, io.NewOffsetWriter(into, start), opened, start, min(start+rangeSize, t.size))
+		})
+	}
+	return group.Wait()
+}
+
+var errLarge = errors.New("the file is too large to be held in memory")
+
+// readSmall returns a file as it is now, or errLarge.
+func (c *client) readSmall(ctx context.Context, key string, limit int64) ([]byte, error) {
+	t := &transfer{client: c, key: key}
+	body, err := t.begin(ctx)
+	if err != nil {
+		return nil, err
+	} else if t.size > limit {
+		_ = body.Close()
+		return nil, errLarge
+	}
+	content := bytes.NewBuffer(make([]byte, 0, t.size+bytes.MinRead))
+	err = t.copy(ctx, content, body, 0, t.size)
+	return content.Bytes(), err
+}
+
+// begin asks for the whole file, as its size is not known yet.
+func (t *transfer) begin(ctx context.Context) (*blob.Reader, error) {
+	body, tag, err := t.open(ctx, 0, -1)
+	if err == nil {
+		t.size, t.tag = body.Size(), tag
+	}
+	return body, err
+}
+
+func (t *transfer) open(ctx context.Context, start, length int64) (body *blob.Reader, tag string, err error) {
+	ctx, got := withReceipt(ctx)
+	err = t.do(ctx, "read", t.key, func(s *service) (err error) {
+		body, err = s.NewRangeReader(ctx, t.key, start, length, nil)
+		return err
+	})
+	if err == nil && t.tag != "" && got.tag != t.tag {
+		_ = body.Close()
+		return nil, "", &failure{text: t.url(t.key) + " changed while it was being read; try again", passing: true}
+	}
+	return body, got.tag, err
+}
+
+// copy writes the bytes from start to end, which body begins with unless it is nil. Where a connection is cut, it
+// carries on with another.
+func (t *transfer) copy(ctx context.Context, w io.Writer, body *blob.Reader, start, end int64) (err error) {
+	for fruitless := 0; ; body = nil {
+		if body == nil {
+			if body, _, err = t.open(ctx, start, end-start); err != nil {
+				return err
+			}
+		}
+		copied, err := io.CopyN(w, body, end-start)
+		_ = body.Close()
+		if start += copied; err == nil {
+			return nil
+		} else if fruitless++; copied > 0 {
+			fruitless = 0
+		}
+		if fruitless == attempts || networkCause(err) == nil {
+			return t.do(ctx, "read", t.key, func(*service) error { return err })
+		}
+		if err := pause(ctx, backoff(fruitless)); err != nil {
+			return err
+		}
+	}
+}

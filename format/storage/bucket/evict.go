@@ -1,0 +1,65 @@
+package bucket
+
+import (
+	"encoding/binary"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	// usageFile spares a process from looking at every cached file. It is too high by what has been dropped, which only
+	// brings the next count forward.
+	usageFile = "usage"
+	blockSize = 4096
+	// Eviction leaves room, so that it is not needed again for the next file.
+	keptShare = 0.8
+)
+
+func onDisk(size int64) int64 { return (size/blockSize + 1) * blockSize }
+
+// grow accounts for a file that has been added, and evicts if the cache is then too large.
+func (c *cache) grow(size int64) {
+	path := filepath.Join(c.dir(), usageFile)
+	turn := flock.New(path + ".lock")
+	if turn.Lock() != nil {
+		return
+	}
+	defer turn.Close()
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	var used int64
+	err = binary.Read(file, binary.BigEndian, &used)
+	if used += onDisk(size); err != nil || used < 0 || used > c.limit {
+		used = c.evict()
+	}
+	_, _ = file.WriteAt(binary.BigEndian.AppendUint64(nil, uint64(used)), 0)
+}
+
+// evict counts the cache, deletes the least recently used files if it is nearly full, and returns how much is left.
+func (c *cache) evict() (used int64) {
+	dir := filepath.Join(c.dir(), "files")
+	entries, _ := os.ReadDir(dir)
+	var files []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			files, used = append(files, info), used+onDisk(info.Size())
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	for _, file := range files {
+		if float64(used) <= keptShare*float64(c.limit) {
+			break
+		}
+		if os.Remove(filepath.Join(dir, file.Name())) == nil {
+			used -= onDisk(file.Size())
+		}
+	}
+	return used
+}

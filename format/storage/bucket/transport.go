@@ -1,0 +1,91 @@
+package bucket
+
+import (
+	"context"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// A request that fails on the way, or is throttled, is tried again for a few seconds.
+const (
+	attempts     = 5
+	firstBackoff = 100 * time.Millisecond
+	dialTimeout  = 5 * time.Second
+	// stallTimeout ends a request on which no byte has moved, however long the whole may take.
+	stallTimeout = 30 * time.Second
+)
+
+// backoff is the wait after so many attempts have failed.
+func backoff(failed int) time.Duration {
+	longest := firstBackoff << min(failed, 8)
+	return longest/2 + rand.N(longest/2)
+}
+
+func pause(ctx context.Context, wait time.Duration) error {
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
+}
+
+func tune(transport *http.Transport) {
+	transport.MaxIdleConnsPerHost = 2 * concurrentTransfers
+	transport.DisableCompression = true // a file that is stored compressed is wanted as it is
+	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return impatientConn{conn}, nil
+	}
+}
+
+// An impatientConn fails after stallTimeout without progress in either direction.
+type impatientConn struct{ net.Conn }
+
+func (c impatientConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(stallTimeout)) // if this fails, so does the read
+	return c.Conn.Read(p)
+}
+
+func (c impatientConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(stallTimeout))
+	return c.Conn.Write(p)
+}
+
+// A receipt holds what gocloud.dev does not pass on of an operation: how many requests it took, and the ETag of the last.
+type receipt struct {
+	mu       sync.Mutex
+	requests int
+	tag      string
+}
+
+type receiptKey struct{}
+
+func withReceipt(ctx context.Context) (context.Context, *receipt) {
+	r := &receipt{}
+	return context.WithValue(ctx, receiptKey{}, r), r
+}
+
+// receipting is an HTTP client that fills in receipts.
+type receipting struct {
+	next interface {
+		Do(*http.Request) (*http.Response, error)
+	}
+}
+
+func (c receipting) Do(request *http.Request) (*http.Response, error) {
+	response, err := c.next.Do(request)
+	if r, ok := request.Context().Value(receiptKey{}).(*receipt); ok {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.requests, r.tag = r.requests+1, ""; err == nil && response.StatusCode < http.StatusMultipleChoices {
+			r.tag = cleanTag(response.Header.Get("ETag"))
+		}
+	}
+	return response, err
+}

@@ -1,0 +1,112 @@
+package testenv
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+)
+
+// A Mishap is what befalls a request on its way through a Proxy.
+type Mishap int
+
+// The kinds of Mishap.
+const (
+	None Mishap = iota
+	// CutRequest closes the connection before the server has seen anything.
+	CutRequest
+	// CutAnswer closes it once the server has done what it was asked.
+	CutAnswer
+	// CutBody closes it half way through the answer's body.
+	CutBody
+	// Throttled answers 503 in the server's place.
+	Throttled
+	// IgnoredCondition reports success where the server has refused a conditional write.
+	IgnoredCondition
+)
+
+// A Proxy stands before a server, to count requests and to break them.
+type Proxy struct {
+	front     *httptest.Server
+	address   string
+	transport http.Transport
+
+	mu       sync.Mutex
+	requests []string
+	choose   func(*http.Request) Mishap
+}
+
+func newProxy(address string) *Proxy {
+	p := &Proxy{address: address, transport: http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 64}}
+	p.front = httptest.NewServer(http.HandlerFunc(p.serve))
+	return p
+}
+
+// Break has choose say what befalls each request from now on; nil lets all pass. Calls to choose may overlap.
+func (p *Proxy) Break(choose func(*http.Request) Mishap) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.choose = choose
+}
+
+// Requests returns those since it was last called, each as GET, HEAD, PUT, POST, DELETE or LIST, a space and a path.
+func (p *Proxy) Requests() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	requests := p.requests
+	p.requests = nil
+	return requests
+}
+
+func (p *Proxy) note(r *http.Request) Mishap {
+	line := r.Method + " " + r.URL.Path
+	if query := r.URL.Query(); query.Has("list-type") || query.Get("comp") == "list" {
+		line = "LIST " + r.URL.Path + "/" + query.Get("prefix")
+	}
+	p.mu.Lock()
+	p.requests = append(p.requests, line)
+	choose := p.choose
+	if p.mu.Unlock(); choose == nil {
+		return None
+	}
+	return choose(r)
+}
+
+func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
+	sent, err := io.ReadAll(r.Body) // a server that refuses early would otherwise cut the connection itself
+	mishap := p.note(r)
+	if err != nil || mishap == CutRequest {
+		panic(http.ErrAbortHandler)
+	} else if mishap == Throttled {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+	onward := r.Clone(r.Context())
+	onward.RequestURI, onward.URL.Scheme, onward.URL.Host, onward.Body = "", "http", p.address, http.NoBody
+	if len(sent) > 0 {
+		onward.Body = io.NopCloser(bytes.NewReader(sent))
+	}
+	answer, err := p.transport.RoundTrip(onward)
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	defer answer.Body.Close()
+	refused := answer.StatusCode == http.StatusPreconditionFailed || answer.StatusCode == http.StatusConflict
+	if mishap == CutAnswer {
+		panic(http.ErrAbortHandler)
+	} else if mishap == IgnoredCondition && refused {
+		w.WriteHeader(http.StatusCreated)
+		return
+	}
+	for name, values := range answer.Header {
+		w.Header()[name] = values
+	}
+	w.WriteHeader(answer.StatusCode)
+	if mishap == CutBody {
+		_, _ = io.CopyN(w, answer.Body, answer.ContentLength/2)
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
+	}
+	_, _ = io.Copy(w, answer.Body)
+}
