@@ -70,7 +70,7 @@ func withUsage(cmd *cobra.Command, err error) error {
 
 // completionExamples say how each shell takes its script.
 var completionExamples = map[string]string{
-	"bash":       "  tarn completion bash > ~/.local/share/bash-completion/completions/tarn",
+	"bash":       "  source <(tarn completion bash)",
 	"zsh":        `  tarn completion zsh > "${fpath[1]}/_tarn"`,
 	"fish":       "  tarn completion fish > ~/.config/fish/completions/tarn.fish",
 	"powershell": "  tarn completion powershell | Out-String | Invoke-Expression",

@@ -30,7 +30,8 @@ notices() {
     sort -u | while read -r module module_version dir; do
       files=()
       while read -r file; do files+=("$file"); done < <(
-        find "$dir" -maxdepth 1 -type f ! -name '*.go' \( -iname '*licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) | sort)
+        find "$dir" -maxdepth 1 -type f ! -name '*.go' \
+          \( -iname '*licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) | sort)
       [ ${#files[@]} -gt 0 ] || { echo "$module has no licence file" >&2; exit 1; }
       notice "$module $module_version" "${files[@]}"
     done
