@@ -5,6 +5,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -13,6 +14,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"tarn/warehouse/engine"
 )
 
 // A benchCase makes its own files under b.dir, and reports through b.compare.
@@ -20,6 +23,8 @@ type benchCase struct {
 	name string
 	run  func(b *bench) error
 }
+
+func (c benchCase) String() string { return c.name }
 
 var cases = slices.Concat(
 	onEachWorkload("small", benchSmall),
@@ -38,6 +43,9 @@ func onEachWorkload(name string, run func(*bench, *workload) error) (cases []ben
 
 var otherCases = []benchCase{
 	{"models", benchModels},
+	{"survey/small", surveyRetail(func(*bench) int { return 100_000 })},
+	{"survey/large", surveyRetail((*bench).events)},
+	{"survey/models", surveyModels},
 	{"startup", benchStartup},
 	{"source-memory", benchSourceMemory},
 	{"aging", benchAging},
@@ -77,7 +85,7 @@ func dispatch() error {
 	flag.IntVar(&b.repeat, "repeat", 5, "how many times to time each contender")
 	flag.StringVar(&b.binary, "tarn", "", "the binary to time (default: build ./cmd/tarn)")
 	pattern := flag.String("run", "", "run only the cases whose names match this `regexp`")
-	out := flag.String("out", "bench/results", "write results.json to this `folder`")
+	out := flag.String("out", "bench/results", "write results.md, .json and .svg to this `folder`")
 	keep := flag.String("keep", "", "work in this `folder` and leave the files there, to profile a case")
 	flag.Parse()
 	b.baselines = strings.Split(*baselines, ",")
@@ -104,9 +112,12 @@ func dispatch() error {
 	for _, c := range cases {
 		if selected.MatchString(c.name) {
 			if err := b.runCase(c, filepath.Join(work, c.name), *keep != ""); err != nil {
-				return fmt.Errorf("%s: %w", c.name, err)
+				return errors.Join(fmt.Errorf("%s: %w", c.name, err), b.save(*out))
 			}
 		}
+	}
+	if len(b.comparisons) == 0 {
+		return fmt.Errorf("nothing was measured: the cases are %s", engine.Join(cases, ", ", benchCase.String))
 	}
 	return b.save(*out)
 }

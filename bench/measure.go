@@ -92,18 +92,26 @@ func (b *bench) compare(job string, contenders ...contender) error {
 }
 
 func (b *bench) compareTimes(repeat int, job string, contenders ...contender) error {
+	results, err := measure(repeat, contenders)
+	if err == nil {
+		b.record(job, results...)
+	}
+	return err
+}
+
+func measure(repeat int, contenders []contender) ([]result, error) {
 	costs := make([][]cost, len(contenders))
 	for range repeat {
 		for i, c := range contenders {
 			if c.prepare != nil {
 				if err := c.prepare(); err != nil {
-					return fmt.Errorf("prepare %s: %w", c.name, err)
+					return nil, fmt.Errorf("prepare %s: %w", c.name, err)
 				}
 			}
 			syscall.Sync() // nobody pays for flushing what another wrote
 			spent, err := c.run()
 			if err != nil {
-				return fmt.Errorf("%s: %w", c.name, err)
+				return nil, fmt.Errorf("%s: %w", c.name, err)
 			}
 			costs[i] = append(costs[i], spent)
 		}
@@ -112,8 +120,7 @@ func (b *bench) compareTimes(repeat int, job string, contenders ...contender) er
 	for i, c := range contenders {
 		results[i] = result{Name: c.name, cost: medianCost(costs[i]), Target: c.target}
 	}
-	b.record(job, results...)
-	return nil
+	return results, nil
 }
 
 func medianCost(costs []cost) cost {

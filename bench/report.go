@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
+	"strings"
 	"text/tabwriter"
 
 	"golang.org/x/text/language"
@@ -69,14 +69,21 @@ func (b *bench) record(job string, results ...result) {
 	b.comparisons = append(b.comparisons, comparison{Case: b.name, Job: job, Results: results})
 	fmt.Printf("\n%s: %s\n", b.name, job)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(table, "\twall ms\tratio\tCPU ms\tpeak MB\twritten MB\t")
+	fmt.Fprintf(table, "\t%s\t\n", strings.Join(headings, "\t"))
 	for _, r := range results {
-		fmt.Fprintf(table, "%s\t%.1f\t%.2f\t%d\t%d\t%.2f\t  %s\n", r.Name,
-			r.Wall.Seconds()*1e3, r.Ratio,
-			r.CPU.Milliseconds(), r.PeakBytes/1e6, float64(r.WrittenBytes)/1e6, r.Target.judge(r.Ratio)+r.Note)
+		fmt.Fprintf(table, "%s\t%s\t  %s\n", r.Name, strings.Join(r.cells(), "\t"), r.remark())
 	}
 	table.Flush()
 }
+
+var headings = []string{"wall ms", "ratio", "CPU ms", "peak MB", "written MB"}
+
+func (r result) cells() []string {
+	return strings.Fields(fmt.Sprintf("%.1f %.2f %d %d %.2f",
+		r.Wall.Seconds()*1e3, r.Ratio, r.CPU.Milliseconds(), r.PeakBytes/1e6, float64(r.WrittenBytes)/1e6))
+}
+
+func (r result) remark() string { return r.Target.judge(r.Ratio) + r.Note }
 
 func (b *bench) save(dir string) error {
 	encoded, err := json.MarshalIndent(map[string]any{
@@ -86,8 +93,20 @@ func (b *bench) save(dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
+	return writeFiles(dir, map[string]string{
+		"results.json": string(encoded), "results.md": markdown(b.comparisons), "results.svg": drawChart(b.comparisons),
+	})
+}
+
+func markdown(comparisons []comparison) string {
+	var page strings.Builder
+	for _, c := range comparisons {
+		fmt.Fprintf(&page, "## %s: %s\n\n| | %s | |\n|---|%s---|\n",
+			c.Case, c.Job, strings.Join(headings, " | "), strings.Repeat("--:|", len(headings)))
+		for _, r := range c.Results {
+			fmt.Fprintf(&page, "| %s | %s | %s |\n", r.Name, strings.Join(r.cells(), " | "), r.remark())
+		}
+		page.WriteString("\n")
 	}
-	return os.WriteFile(filepath.Join(dir, "results.json"), encoded, 0o666)
+	return page.String()
 }

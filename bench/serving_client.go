@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -94,15 +95,35 @@ func (s *server) sql(query string) (result sqlResult, err error) {
 	return result, err
 }
 
-// residentBytes is the memory of the server and its sandboxes together. It is known only on Linux.
-func (s *server) residentBytes() (total int64) {
-	processes := []string{fmt.Sprint(s.process.Process.Pid)}
-	lists, _ := filepath.Glob("/proc/" + processes[0] + "/task/*/children")
+// processes lists the ids of the server and its sandboxes, on Linux.
+func (s *server) processes() []string {
+	ids := []string{fmt.Sprint(s.process.Process.Pid)}
+	lists, _ := filepath.Glob("/proc/" + ids[0] + "/task/*/children")
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
-		processes = append(processes, strings.Fields(string(children))...)
+		ids = append(ids, strings.Fields(string(children))...)
 	}
-	for _, id := range processes {
+	return ids
+}
+
+// cpu is what the server and its sandboxes have used so far, to the nearest tick. It is known only on Linux.
+func (s *server) cpu() (total time.Duration) {
+	const tick, firstTime = 10 * time.Millisecond, 11 // after the name: its own times, then its ended children's
+	for _, id := range s.processes() {
+		stat, _ := os.ReadFile("/proc/" + id + "/stat")
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > firstTime+4 {
+			for _, field := range fields[firstTime : firstTime+4] {
+				ticks, _ := strconv.Atoi(string(field))
+				total += time.Duration(ticks) * tick
+			}
+		}
+	}
+	return total
+}
+
+// residentBytes is the memory of the server and its sandboxes together. It is known only on Linux.
+func (s *server) residentBytes() (total int64) {
+	for _, id := range s.processes() {
 		var size, resident, shared int64
 		statm, _ := os.ReadFile("/proc/" + id + "/statm")
 		if _, err := fmt.Sscan(string(statm), &size, &resident, &shared); err == nil {

@@ -16,6 +16,7 @@ import (
 type workbenchFigures struct {
 	ScriptBytes     int
 	Frames          struct{ Still, Wheel, Drag []float64 } // each in rising order
+	PagesMs         map[string]float64                     // by name
 	FirstMs, NextMs float64
 }
 
@@ -65,6 +66,11 @@ func (f workbenchFigures) record(b *bench) {
 		frame("standing still", f.Frames.Still),
 		frame("scrolling 100 pixels a frame", f.Frames.Wheel),
 		frame("dragging 10,000 pixels a frame", f.Frames.Drag))
+	pages := []result{{Name: "one frame", cost: took(f.Frames.Still[len(f.Frames.Still)/2])}}
+	for name, ms := range f.PagesMs {
+		pages = append(pages, result{Name: name, cost: took(ms)})
+	}
+	b.recordRanked("from a click to a page that is drawn, on its first visit", pages)
 	b.record("from a click to a dashboard that is drawn",
 		result{Name: "the first", cost: took(f.FirstMs), Note: "its scripts are fetched, and no result is cached"},
 		result{Name: "another", cost: took(f.NextMs), Note: "no result is cached"})

@@ -5,19 +5,19 @@ import { serve, tarn } from './tarn.ts';
 // bench/workbench.go makes the project, and reports what this writes.
 const { TARN_PROJECT: project = '', TARN_FIGURES: figuresFile = '' } = process.env;
 
-/** Clicks a link, and times in the page how long it is until every panel has its data and every chart is painted. */
-function timeDrawing(page: Page, name: string): Promise<number> {
-  return page.getByRole('link', { name, exact: true }).evaluate(async (link: HTMLElement) => {
+/** Clicks a link, and times in the page how long it is until nothing is loading, and what `shows` selects is painted. */
+function timeDrawing(page: Page, name: string, shows: string): Promise<number> {
+  return page.getByRole('link', { name, exact: true }).evaluate(async (link: HTMLElement, selector) => {
     const [start, before] = [performance.now(), document.querySelector('h1')];
     link.click();
     const isDrawn = () =>
       !before?.isConnected &&
-      document.querySelector('.panel canvas') &&
+      document.querySelector(selector) &&
       !document.querySelector('.skeleton, [aria-busy=true]');
     while (!isDrawn()) await new Promise(requestAnimationFrame);
     await new Promise(requestAnimationFrame);
     return performance.now() - start;
-  });
+  }, shows);
 }
 
 /** The time from each frame to the next, in rising order, while the grid scrolls so many pixels a frame. */
@@ -33,6 +33,15 @@ function timeFrames(page: Page, step: number): Promise<number[]> {
     }
     return gaps.sort((a, b) => a - b);
   }, step);
+}
+
+/** How long the first visit to each page takes. */
+async function timePages(page: Page): Promise<Record<string, number>> {
+  const times: Record<string, number> = {};
+  for (const name of ['Explore', 'Pipeline', 'Quality', 'Lineage', 'Releases']) {
+    times[name] = await timeDrawing(page, name, 'h1');
+  }
+  return times;
 }
 
 test('the weight of the SQL page, scrolling, and drawing a dashboard', async ({ page }) => {
@@ -55,11 +64,10 @@ test('the weight of the SQL page, scrolling, and drawing a dashboard', async ({ 
       wheel: await timeFrames(page, 100),
       drag: await timeFrames(page, 10_000),
     };
-    await page.getByRole('link', { name: 'Releases' }).click();
-    await expect(page.getByRole('heading', { name: 'Release 1' })).toBeVisible();
-    const firstMs = await timeDrawing(page, 'Dashboards');
-    const nextMs = await timeDrawing(page, 'Customers and funnel');
-    writeFileSync(figuresFile, JSON.stringify({ scriptBytes, frames, firstMs, nextMs }));
+    const pagesMs = await timePages(page);
+    const firstMs = await timeDrawing(page, 'Dashboards', '.panel canvas');
+    const nextMs = await timeDrawing(page, 'Customers and funnel', '.panel canvas');
+    writeFileSync(figuresFile, JSON.stringify({ scriptBytes, frames, pagesMs, firstMs, nextMs }));
   } finally {
     await server.stop();
   }

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The survey times every other command and route, and ranks them by their distance from a yardstick.
+
+// A surveyed lake is a project with a few releases, and the names in it that commands and routes need.
+type surveyed struct {
+	*course
+	title                  string
+	table, column, feeding string // a large gold table; one of its columns; a column of silver that much depends on
+	requests               []string
+}
+
+func benchSurvey(b *bench, s surveyed, batches int) error {
+	run := s.tarnRun(nil).run
+	build, err := run()
+	for i := 0; i < batches && err == nil; i++ {
+		if err = s.batch(recent)(); err == nil {
+			_, err = run()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.rankCommands(); err != nil {
+		return err
+	}
+	verify, err := process(b.tarn(s.project, "verify"))()
+	if err != nil {
+		return err
+	}
+	b.record(s.title+", rebuilding", result{Name: "the first run", cost: build}, result{Name: "verify", cost: verify})
+	if err := s.compareReading(); err != nil {
+		return err
+	}
+	return s.rankRoutes()
+}
+
+func surveyRetail(events func(*bench) int) func(*bench) error {
+	return func(b *bench) error {
+		c, err := b.newCourse(workloadNamed("retail"), "project", events(b))
+		if err != nil {
+			return err
+		}
+		return benchSurvey(b, surveyed{
+			course: c, title: "retail, " + spell(c.events) + " events", table: "fact_order_line", column: "net_amount_usd",
+			feeding: "silver_orders.ordered_at",
+			requests: []string{
+				`/api/metrics/query {"metrics": ["revenue_usd", "orders"], "grain": "month", "dimensions": ["category"]}`,
+				`/api/metrics/values {"metric": "revenue_usd", "dimension": "product"}`,
+				`/api/metrics/rows {"metric": "revenue_usd"}`,
+			},
+		}, 20)
+	}
+}
+
+func surveyModels(b *bench) error {
+	c, err := b.newLargeProject("project")
+	if err != nil {
+		return err
+	}
+	return benchSurvey(b, surveyed{
+		course: c, title: "500 models", table: "m0_sales", column: "amount", feeding: "silver_orders.ordered_at",
+	}, 3)
+}
+
+// rank is compare, with all but the first contender in falling order of their times.
+func (b *bench) rank(job string, contenders ...contender) error {
+	results, err := measure(b.repeat, contenders)
+	if err == nil {
+		b.recordRanked(job, results)
+	}
+	return err
+}
+
+func (b *bench) recordRanked(job string, results []result) {
+	slices.SortFunc(results[1:], func(x, y result) int { return cmp.Compare(y.Wall, x.Wall) })
+	b.record(job, results...)
+}
+
+func (s surveyed) command(line string) contender {
+	return contender{name: line, run: process(s.tarn(s.project, strings.Fields(line)...))}
+}
+
+// rankCommands has those that need to read no more than logs, records and changed rows.
+func (s surveyed) rankCommands() error {
+	contenders := []contender{s.bare(s.project)}
+	for _, line := range []string{
+		"version", "token", "check", "plan", "run", "run --dry-run", "status", "runs", "runs last", "files list",
+		"release list", "release diff", "metrics", "lineage " + s.table + "." + s.column,
+		"lineage --impact " + s.feeding, "table describe " + s.table, "table history " + s.table,
+		"table changes " + s.table, "table vacuum --dry-run",
+	} {
+		contenders = append(contenders, s.command(line))
+	}
+	return s.rank(s.title+", commands that read few rows", contenders...)
+}
+
+// compareReading has the commands that read a whole table or file, beside DuckDB doing the same to a plain file.
+func (s surveyed) compareReading() error {
+	plain, out := filepath.Join(s.dir, "plain.parquet"), filepath.Join(s.dir, "out")
+	if _, err := output(s.tarn(s.project, "table", "export", s.table, plain)()); err != nil {
+		return err
+	}
+	for _, format := range []string{"parquet", "csv"} {
+		file := out + "." + format
+		copyOut := contender{name: "DuckDB", run: process(script("", fmt.Sprintf("copy (from '%s') to '%s'", plain, file)))}
+		export := contender{name: "table export", run: process(s.tarn(s.project, "table", "export", s.table, file))}
+		if err := s.compare(s.title+", a table to "+format, copyOut, export); err != nil {
+			return err
+		}
+	}
+	added := filepath.Join(s.dir, "added")
+	sniff := "select count(*) from (describe from read_csv('" + out + ".csv', sample_size = -1))"
+	return s.compare(s.title+", the types in a CSV file",
+		contender{name: "DuckDB", run: process(script("", sniff))},
+		contender{name: "add", run: process(s.tarn(added, "add", out+".csv")), prepare: func() error {
+			return errors.Join(os.RemoveAll(added), writeFiles(added, map[string]string{"tarn.yml": "name: added\n"}))
+		}})
+}
+
+// rankRoutes times each route's first call of a new server, and then later ones.
+func (s surveyed) rankRoutes() (err error) {
+	began := time.Now()
+	server, err := s.serve(s.project)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, server.stop()) }()
+	listening := result{Name: "until it listens", cost: cost{Wall: time.Since(began), CPU: server.cpu()}}
+	var contenders []contender
+	for _, request := range append([]string{
+		"/healthz", `/api/sql {"sql": "select count(*) from ` + s.table + `"}`, "/", "/api/openapi.json", "/api/catalog",
+		"/api/metrics", "/api/dashboards", "/api/queries", "/api/releases", "/api/releases/diff?from=2&to=3",
+		"/api/lineage",
+		"/api/lineage/upstream?column=" + s.table + "." + s.column, "/api/lineage/impact?column=" + s.feeding,
+		"/api/quality", "/api/quality/quarantine", "/api/pipeline", "/api/pipeline/runs", "/api/pipeline/runs/last",
+		"/api/observability/metrics", "/api/observability/freshness", "/metrics",
+	}, s.requests...) {
+		path, text, isPost := strings.Cut(request, " ")
+		var body []byte
+		if isPost {
+			body = []byte(text)
+		}
+		name, _, _ := strings.Cut(path, "?")
+		contenders = append(contenders, contender{name: name, run: func() (cost, error) {
+			before, start := server.cpu(), time.Now()
+			err := server.request(path, body, io.Discard)
+			return cost{Wall: time.Since(start), CPU: server.cpu() - before}, err
+		}})
+	}
+	first, err := measure(1, contenders)
+	if err != nil {
+		return err
+	}
+	s.recordRanked(s.title+", a new server's first call of each route", append([]result{listening}, first[1:]...))
+	return s.rank(s.title+", later calls", contenders...)
+}
