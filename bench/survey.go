@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -132,6 +133,12 @@ func (s surveyed) compareReading() error {
 
 // rankRoutes times each route's first call of a new server, and then later ones.
 func (s surveyed) rankRoutes() (err error) {
+	var last struct{ ID string }
+	if report, err := output(s.tarn(s.project, "runs", "last", "--json")()); err != nil {
+		return err
+	} else if err := json.Unmarshal([]byte(report), &last); err != nil {
+		return err
+	}
 	began := time.Now()
 	server, err := s.serve(s.project)
 	if err != nil {
@@ -145,7 +152,7 @@ func (s surveyed) rankRoutes() (err error) {
 		"/api/metrics", "/api/dashboards", "/api/queries", "/api/releases", "/api/releases/diff?from=2&to=3",
 		"/api/lineage",
 		"/api/lineage/upstream?column=" + s.table + "." + s.column, "/api/lineage/impact?column=" + s.feeding,
-		"/api/quality", "/api/quality/quarantine", "/api/pipeline", "/api/pipeline/runs", "/api/pipeline/runs/last",
+		"/api/quality", "/api/quality/quarantine", "/api/pipeline", "/api/pipeline/runs", "/api/pipeline/runs/" + last.ID,
 		"/api/observability/metrics", "/api/observability/freshness", "/metrics",
 	}, s.requests...) {
 		path, text, isPost := strings.Cut(request, " ")
@@ -153,7 +160,7 @@ func (s surveyed) rankRoutes() (err error) {
 		if isPost {
 			body = []byte(text)
 		}
-		name, _, _ := strings.Cut(path, "?")
+		name, _, _ := strings.Cut(strings.Replace(path, last.ID, "ID", 1), "?")
 		contenders = append(contenders, contender{name: name, run: func() (cost, error) {
 			before, start := server.cpu(), time.Now()
 			err := server.request(path, body, io.Discard)
