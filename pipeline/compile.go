@@ -147,9 +147,10 @@ func (g *Graph) compileModel(ctx context.Context, s *engine.Session, t *Table) e
 	if t.Schema, err = storedSchema(file, columns); err != nil {
 		return err
 	}
-	t.query, t.unresolved = s.Resolve(ctx, t.tree, schemas)
-	if t.query != nil && len(t.query.Names) != len(t.Schema) {
-		t.query, t.unresolved = nil, &sqltree.UnresolvedError{What: "how many columns the query has"}
+	if t.query, t.unresolved = s.Resolve(ctx, t.tree, schemas); t.query != nil {
+		if t.unresolved = t.query.CheckColumns(len(t.Schema)); t.unresolved != nil {
+			t.query = nil
+		}
 	}
 	g.settleKey(t)
 	return checkHeader(t).Err()

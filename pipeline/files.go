@@ -235,10 +235,7 @@ func (w *Workspace) findDeliveries(all []deliveries, name string, restore bool) 
 			}
 		}
 		for file, id := range latest {
-			matches, at, ids = append(matches, fmt.Sprintf("%s:%d (%s)", d.source.Name, id, file)), i, nil
-			for ; id > 0; id = d.ledger.Delivery(id).Continues {
-				ids = append(ids, id)
-			}
+			matches, at, ids = append(matches, fmt.Sprintf("%s:%d (%s)", d.source.Name, id, file)), i, d.ledger.Parts(id)
 		}
 	}
 	slices.Sort(matches)

@@ -203,7 +203,7 @@ func (in *intake) takeChanged(a Arrival, d *Delivery, content *io.SectionReader,
 	}
 	// Rows that were withdrawn count as never delivered, so they come again with the rest.
 	kept := previous
-	for id := previous.ID; id > 0; id = in.ledger.Delivery(id).Continues {
+	for _, id := range in.ledger.Parts(previous.ID) {
 		if part := in.ledger.Delivery(id); part.Withdrawn {
 			d.ReplacesFrom, kept = id, Delivery{}
 			if part.Continues > 0 {
@@ -224,7 +224,7 @@ func (in *intake) takeChanged(a Arrival, d *Delivery, content *io.SectionReader,
 	d.Continues, d.Rewrites = 0, previous.ID
 	switch {
 	case sameBytes || kept.ID == 0 || kept.Mark.Records+kept.Rows == 0: // it was misread, withdrawn or empty
-		d.ReplacesFrom = in.ledger.Origin(previous.ID)
+		d.ReplacesFrom = slices.Min(in.ledger.Parts(previous.ID))
 	case in.source.OnRewrite == "replace":
 		d.ReplacesFrom = 1
 	case in.source.OnRewrite == "" && in.source.Mode == project.Append:

@@ -240,12 +240,12 @@ func (l *Ledger) Rereads(d *Delivery) bool {
 	return d.Rewrites > 0 && d.ReplacesFrom > 0 && d.Hash == l.Delivery(d.Rewrites).Hash
 }
 
-// Origin returns the delivery that a file began with, before it grew.
-func (l *Ledger) Origin(id int64) int64 {
-	for l.Delivery(id).Continues > 0 {
-		id = l.Delivery(id).Continues
+// Parts returns a delivery and those that its file had grown from, newest first.
+func (l *Ledger) Parts(id int64) (ids []int64) {
+	for ; id > 0; id = l.Delivery(id).Continues {
+		ids = append(ids, id)
 	}
-	return id
+	return ids
 }
 
 // A Copy is a file that was skipped because it has the same bytes as a delivery.

@@ -22,28 +22,20 @@ func (l *Ledger) Live() []bool {
 	covered, covering := map[int64]bool{}, map[int64]bool{}
 	// Newest first, since a file that was the shorter may have grown to be the longer.
 	for _, c := range slices.Backward(l.covers) {
-		long := l.parts(c.Long)
+		long := l.Parts(c.Long)
 		if slices.ContainsFunc(long, func(id int64) bool { return !live[id-1] && !covered[id] }) {
 			continue
 		}
 		for _, id := range long {
 			covering[id] = !covered[id]
 		}
-		for _, id := range l.parts(c.Short) {
+		for _, id := range l.Parts(c.Short) {
 			if !covering[id] {
 				live[id-1], covered[id] = false, true
 			}
 		}
 	}
 	return live
-}
-
-// parts returns a delivery and those that its file had grown from.
-func (l *Ledger) parts(id int64) (ids []int64) {
-	for ; id > 0; id = l.Delivery(id).Continues {
-		ids = append(ids, id)
-	}
-	return ids
 }
 
 // noteRepeats finds the file, if there is one, that starts with all the rows of a new delivery's, or the reverse.

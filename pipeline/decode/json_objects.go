@@ -106,9 +106,9 @@ func (o *objects) find(parent *key, name []byte) (*key, error) {
 	return k, err
 }
 
-// findRecords returns the path of the array of records that the first object of a text wraps, as an API's reply does.
-// It returns "" if that object is itself a record.
-func findRecords(head []byte, expected map[string]bool) (string, error) {
+// FindRecords returns the path of the array of records that the first object of a text wraps, as an API's reply does.
+// It returns "" if that object is itself a record. expected is as in Options.
+func FindRecords(head []byte, expected map[string]bool) (string, error) {
 	if !bytes.HasPrefix(bytes.TrimSpace(head), []byte{'{'}) {
 		return "", nil
 	}

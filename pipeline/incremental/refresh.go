@@ -131,8 +131,8 @@ func (j Job) update(ctx context.Context, s *engine.Session, decision Decision) (
 	if err != nil {
 		return Result{}, err
 	}
-	if len(root.query.Names) != len(j.Target.Schema()) {
-		return Result{}, &sqltree.UnresolvedError{What: "how many columns the query has"}
+	if err := root.query.CheckColumns(len(j.Target.Schema())); err != nil {
+		return Result{}, err
 	}
 	p := &planner{
 		writer: newWriter(ctx, s, snapshots), inputs: map[string]string{}, deltas: map[string]string{},

@@ -281,3 +281,6 @@ func widerType(a, b string) string {
 	}
 	return "varchar"
 }
+
+// LacksHeader reports whether the files' first row was taken for data, so that the columns have numbers for names.
+func (p *Proposal) LacksHeader() bool { return p.options.NoHeader }

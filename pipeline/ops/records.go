@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"time"
 
+	"tarn/format"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/quality"
 	"tarn/warehouse/lake"
+	"tarn/warehouse/release"
 )
 
 // The tables. Their rows only ever gain columns.
@@ -143,4 +145,13 @@ type fileRecord struct {
 	Quarantined *int64    `parquet:"rows_rejected,optional"` // NULL if the run that recorded it did not type it
 	RunID       string    `parquet:"run_id"`
 	Time        time.Time `parquet:"ingested_at,timestamp(microsecond)"`
+}
+
+// Schemas returns the columns of the tables that runs keep, which are known before any run has made them.
+func Schemas() map[string]format.Schema {
+	return map[string]format.Schema{
+		RunsTable: lake.RecordSchema[runRecord](), TasksTable: lake.RecordSchema[taskRecord](),
+		ChecksTable: lake.RecordSchema[checkRecord](), FilesTable: lake.RecordSchema[fileRecord](),
+		release.Table: release.Schema(),
+	}
 }

@@ -176,3 +176,11 @@ func (q *Query) findOuter() {
 	}
 	q.Outer = slices.DeleteFunc(refs, func(ref Ref) bool { return slices.Contains(q.Relations, ref.Relation) })
 }
+
+// CheckColumns fails unless the query was resolved to as many columns as DuckDB gives it.
+func (q *Query) CheckColumns(count int) error {
+	if len(q.Names) != count {
+		return &UnresolvedError{What: "how many columns the query has"}
+	}
+	return nil
+}
