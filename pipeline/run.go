@@ -77,7 +77,7 @@ func (r *run) execute(ctx context.Context) error {
 	})
 	defer func() {
 		if opened != nil {
-			opened.Close()
+			opened.Retire()
 		}
 	}()
 	r.log.Info("run started", "trigger", r.report.Trigger)

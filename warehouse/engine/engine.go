@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -35,6 +36,7 @@ type Engine struct {
 	database capi.Database
 
 	location  *time.Location
+	spillDir  string
 	scratchID atomic.Int64
 	markings  sync.Map // by id, which is how SQL names one
 	deletions sync.Map // see markDeleted
@@ -74,7 +76,7 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 			return nil, fmt.Errorf("open DuckDB: %s cannot be %q", name, value)
 		}
 	}
-	e := &Engine{indexes: indexes{dir: options.IndexDir, minRows: options.IndexedFrom}}
+	e := &Engine{spillDir: options.SpillDir, indexes: indexes{dir: options.IndexDir, minRows: options.IndexedFrom}}
 	e.widening.Store(&widening)
 	var complaint string
 	if capi.OpenExt("", &e.database, config, &complaint) == capi.StateError {
@@ -122,6 +124,15 @@ func (s *Session) widenFor(ctx context.Context, rows int64) error {
 		return s.Exec(context.WithoutCancel(ctx), *statement)
 	}
 	return nil
+}
+
+// Retire is Close for a caller that need not wait while memory is freed, as a process that is about to end.
+func (e *Engine) Retire() {
+	if _, err := os.Stat(e.spillDir); err == nil { // it must not be left behind
+		e.Close()
+		return
+	}
+	go e.Close()
 }
 
 // Close stops DuckDB, and frees its memory and spill files, as soon as its sessions are closed too.
