@@ -31,7 +31,7 @@ func (w *Workspace) Check(ctx context.Context) (graph *Graph, err error) {
 }
 
 func (w *Workspace) check(ctx context.Context, s *engine.Session, read reading) (*Graph, error) {
-	g, mistakes, err := loadGraph(ctx, s, read)
+	g, mistakes, err := w.loadGraph(ctx, s, read)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func (g *Graph) compileSource(
 func (g *Graph) compileModels(ctx context.Context, s *engine.Session) (project.Diagnostics, error) {
 	models := dag.Graph{}
 	for _, t := range g.Tables {
-		if t.tree != nil {
+		if t.tree != nil || t.spark != nil {
 			models[t.Name] = t.Inputs
 		}
 	}
@@ -124,7 +124,7 @@ func (g *Graph) compileModels(ctx context.Context, s *engine.Session) (project.D
 		return g.compileModel(ctx, s, g.Table(name))
 	})
 	for _, t := range g.Tables {
-		if t.tree != nil && t.Schema != nil && err == nil {
+		if t.Model != nil && t.Schema != nil && err == nil {
 			mistakes = append(mistakes, g.guardPII(t)...)
 		}
 	}
@@ -138,6 +138,9 @@ func (g *Graph) compileModel(ctx context.Context, s *engine.Session, t *Table) e
 		if schemas[name] = g.Table(name).Schema; schemas[name] == nil {
 			return nil
 		}
+	}
+	if t.spark != nil {
+		return g.compileOnSpark(ctx, s, t, schemas)
 	}
 	file := t.Model.File
 	columns, err := s.DescribeOver(ctx, file.Text, schemas)

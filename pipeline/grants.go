@@ -70,8 +70,12 @@ func (g *Graph) withoutPII(t *Table, err error) error {
 	for _, uses := range append(trace.Columns, trace.Rows) {
 		for column := range uses {
 			if input := g.Table(column.Table); input != nil && slices.Contains(input.PII, column.Name) {
-				return fmt.Errorf("%s error; its text is withheld, as it could quote %s: `tarn sql - < %s` shows it",
-					failure.Kind, column, t.Model.File.Path)
+				shows := "`tarn sql - < " + t.Model.File.Path + "`"
+				if t.spark != nil {
+					shows = "the log of the Spark Connect server"
+				}
+				return fmt.Errorf("%s error; its text is withheld, as it could quote %s: %s shows it",
+					failure.Kind, column, shows)
 			}
 		}
 	}

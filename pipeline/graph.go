@@ -31,6 +31,8 @@ type Graph struct {
 	metrics *metrics.Layer // a run may lack it
 	hints   *Workspace     // whose cache may spare a run some compiling; nil outside a run
 
+	workspace *Workspace
+
 	panelUses map[*project.Panel]lineage.Uses // filled by Check, and not by a run
 }
 
@@ -49,7 +51,8 @@ type Table struct {
 
 	compiled
 	tree   sqltree.Node // of a model; nil if it has a mistake
-	traits traits       // of the tree
+	spark  *sparkModel  // in place of the tree, if it is in Spark's dialect
+	traits traits       // of either
 }
 
 // compiled is what is known of a table once the graph is compiled.
@@ -73,7 +76,7 @@ func (g *Graph) Table(name string) *Table { return g.byName[sqltree.Fold(name)] 
 
 // loadGraph reads the project and its models' parse trees. Mistakes come back beside the graph, which leaves out only
 // what they make unknowable, so that compiling can find more.
-func loadGraph(ctx context.Context, s *engine.Session, read reading) (*Graph, project.Diagnostics, error) {
+func (w *Workspace) loadGraph(ctx context.Context, s *engine.Session, read reading) (*Graph, project.Diagnostics, error) {
 	p, err := read.project()
 	mistakes, located := errors.AsType[project.Diagnostics](err)
 	if p == nil || err != nil && !located {
@@ -84,7 +87,7 @@ func loadGraph(ctx context.Context, s *engine.Session, read reading) (*Graph, pr
 		memo.Private = func(text string) bool { return p.Redact(text) != text }
 	}
 	s.Remember(memo)
-	g := &Graph{Project: p, byName: map[string]*Table{}, sources: map[*project.Source]compiledSource{}}
+	g := &Graph{Project: p, workspace: w, byName: map[string]*Table{}, sources: map[*project.Source]compiledSource{}}
 	var names []string
 	add := func(t *Table) {
 		g.byName[t.Name], names = t, append(names, t.Name)
@@ -115,6 +118,9 @@ func loadGraph(ctx context.Context, s *engine.Session, read reading) (*Graph, pr
 }
 
 func (g *Graph) parseModel(ctx context.Context, s *engine.Session, t *Table) (mistakes project.Diagnostics) {
+	if g.workspace.onSpark(t.Model.Engine) {
+		return g.parseOnSpark(t)
+	}
 	file := t.Model.File
 	tree, err := s.Parse(ctx, file.Text)
 	if err != nil {
@@ -146,25 +152,30 @@ func (g *Graph) parseModel(ctx context.Context, s *engine.Session, t *Table) (mi
 		}
 	}
 	for _, reference := range sqltree.Tables(tree) {
-		name, place := sqltree.TableName(reference), placeOf(file, reference)
-		switch input := g.Table(name); {
-		case input == nil && g.Table("silver_"+name) != nil:
-			mistakes = append(mistakes, place.Errorf("%s is a source, not a table", name).
-				WithHint("did you mean %q?", "silver_"+sqltree.Fold(name)))
-		case input == nil:
-			mistakes = append(mistakes, place.Errorf("the project has no table %q", name).
-				Suggest(name, slices.Sorted(maps.Keys(g.byName))))
-		case input.Layer == lake.Gold && t.Layer != lake.Gold:
-			mistakes = append(mistakes, place.Errorf("a silver model cannot read %s, which is gold", input.Name).
-				WithHint("gold is built after silver has passed its checks: move one of the two models"))
-		case !slices.Contains(t.Inputs, input.Name):
-			t.Inputs = append(t.Inputs, input.Name)
-		}
+		mistakes = append(mistakes, g.addInput(t, sqltree.TableName(reference), placeOf(file, reference))...)
 	}
 	if len(mistakes) == 0 {
 		t.tree = tree
 	}
 	return mistakes
+}
+
+// addInput notes that a model reads the table that it names at place.
+func (g *Graph) addInput(t *Table, name string, place project.Place) project.Diagnostics {
+	switch input := g.Table(name); {
+	case input == nil && g.Table("silver_"+name) != nil:
+		return project.Diagnostics{place.Errorf("%s is a source, not a table", name).
+			WithHint("did you mean %q?", "silver_"+sqltree.Fold(name))}
+	case input == nil:
+		return project.Diagnostics{place.Errorf("the project has no table %q", name).
+			Suggest(name, slices.Sorted(maps.Keys(g.byName)))}
+	case input.Layer == lake.Gold && t.Layer != lake.Gold:
+		return project.Diagnostics{place.Errorf("a silver model cannot read %s, which is gold", input.Name).
+			WithHint("gold is built after silver has passed its checks: move one of the two models")}
+	case !slices.Contains(t.Inputs, input.Name):
+		t.Inputs = append(t.Inputs, input.Name)
+	}
+	return nil
 }
 
 // placeOf is where a node of a model's parse tree was written.
@@ -198,6 +209,6 @@ func (g *Graph) order(names []string) (mistakes project.Diagnostics) {
 			}
 		}
 		mistakes = append(mistakes, place.Errorf("models read each other in a cycle: %v", cycle))
-		t.tree, needs[t.Name] = nil, nil
+		t.tree, t.spark, needs[t.Name] = nil, nil, nil
 	}
 }

@@ -17,6 +17,9 @@ import (
 func (w *Workspace) modelJob(
 	ctx context.Context, t *Table, inputs map[string]incremental.Input, now time.Time,
 ) (job incremental.Job, err error) {
+	if t.spark != nil {
+		return w.sparkJob(ctx, t, inputs, now)
+	}
 	job = incremental.Job{SQL: sqltree.TrimEnd(t.Model.File.Text), Query: t.query, Key: t.Key, Inputs: inputs}
 	// The tree has no comments, header or layout, so editing those rebuilds nothing.
 	job.Definition = map[string]string{"the query": sqltree.Fingerprint(t.tree), "the time zone": w.Project.Timezone}
@@ -42,6 +45,11 @@ func (w *Workspace) modeJob(
 		SQL: mode.SQL, FullSQL: mode.Rebuild, Key: mode.Key,
 		Definition: map[string]string{"what the mode selects": mode.SQL},
 		Inputs:     map[string]incremental.Input{source.EventsTable(): {Snapshot: events}},
+	}
+	if w.onSpark(source.Engine) {
+		if err := w.moveToSpark(&job, source, events); err != nil {
+			return job, false, err
+		}
 	}
 	job.Target, err = w.Lake.Table(lake.Silver, source.SilverTable()).Latest(ctx)
 	return job, true, err

@@ -36,6 +36,8 @@ func (g *Graph) Lineage() *lineage.Graph {
 func (g *Graph) traceModel(t *Table) lineage.Trace {
 	if t.query != nil {
 		return lineage.Follow(t.query)
+	} else if t.spark != nil && t.spark.likeness != nil {
+		return lineage.Follow(t.spark.likeness)
 	}
 	var inputs []lineage.Column
 	for _, input := range t.Inputs {

@@ -146,7 +146,7 @@ func (r *run) ingestAndCompile(ctx context.Context, stop func()) error {
 	graph, compiled := r.graph, r.graph != nil && !slices.ContainsFunc(r.graph.Project.Sources, r.graph.needsRawColumns)
 	if !compiled {
 		var mistakes project.Diagnostics
-		if graph, mistakes, err = loadGraph(ctx, s, r.read); err != nil {
+		if graph, mistakes, err = r.loadGraph(ctx, s, r.read); err != nil {
 			return err
 		} else if len(mistakes) > 0 {
 			_, err := r.check(ctx, s, r.read) // finds the rest of them

@@ -49,7 +49,7 @@ func (w *Workspace) Start(ctx context.Context, options RunOptions) (*Running, er
 	}
 	began, now := time.Now(), w.Lake.Now().UTC().Truncate(time.Microsecond)
 	// The Workspace may have been open for long. A mistake in tarn.yml is for the run to report.
-	current := &Workspace{Project: w.Project, Lake: w.Lake}
+	current := &Workspace{Project: w.Project, Lake: w.Lake, Engine: w.Engine}
 	if p, err := project.LoadConfig(w.Project.Dir); err == nil {
 		if current.Project = p; p.Lake != w.Project.Lake || p.DeletionVectors != w.Project.DeletionVectors {
 			return nil, errors.New("lake or deletion_vectors has changed in tarn.yml; start Tarn again for that")

@@ -105,7 +105,7 @@ func (r *run) replay(ctx context.Context) (ok bool) {
 	}
 	var s settled
 	now := r.report.StartedAt
-	require(r.options.plain() && r.readCache(settledFile, &s) && s.Program == program() &&
+	require(r.options.plain() && r.Engine == "" && r.readCache(settledFile, &s) && s.Program == program() &&
 		!now.Before(s.From) && (s.Until.IsZero() || now.Before(s.Until)))
 	p, err := r.read.project()
 	if p == nil {
@@ -137,7 +137,7 @@ func (r *run) settle(ctx context.Context) {
 	changeable := func(t *Table) bool { return t.traits.clock || t.traits.chance }
 	// What blocks a run that recomputes more than is due might not block the next.
 	ended := r.report.Status == ops.Succeeded || r.report.Status == ops.Blocked && !r.options.Full && r.days == nil
-	if !ended || r.options.Select != nil || slices.ContainsFunc(r.graph.Tables, changeable) {
+	if !ended || r.options.Select != nil || r.Engine != "" || slices.ContainsFunc(r.graph.Tables, changeable) {
 		return
 	}
 	versions, err := r.tableVersions(ctx, r.graph.Project)

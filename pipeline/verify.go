@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"tarn/format"
@@ -11,6 +12,7 @@ import (
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
 	"tarn/warehouse/results"
+	"tarn/warehouse/spark"
 )
 
 // A Verdict is how a stored table compares with its rebuild.
@@ -58,7 +60,9 @@ func (w *Workspace) Verify(ctx context.Context) (verdicts []Verdict, err error) 
 		}
 		v := &verifier{Workspace: w, session: s, graph: graph, verdicts: []Verdict{}, gold: gold}
 		for _, t := range graph.Tables {
-			v.table(ctx, t)
+			if err := v.table(ctx, t); err != nil {
+				return err
+			}
 		}
 		verdicts = v.verdicts
 		return context.Cause(ctx)
@@ -74,9 +78,9 @@ type verifier struct {
 	gold     release.Release
 }
 
-func (v *verifier) table(ctx context.Context, t *Table) {
+func (v *verifier) table(ctx context.Context, t *Table) error {
 	if t.Layer == lake.Bronze || t.Layer == lake.Quarantine {
-		return
+		return nil
 	}
 	stored, err := v.Lake.Table(t.Layer, t.Name).Latest(ctx)
 	switch {
@@ -92,11 +96,14 @@ func (v *verifier) table(ctx context.Context, t *Table) {
 	default:
 		err = v.model(ctx, t, stored)
 	}
-	if err != nil {
+	if errors.Is(err, spark.ErrUnavailable) {
+		return err
+	} else if err != nil {
 		// A file that cannot be read is a difference too, and the other tables are still worth a look.
 		note := v.graph.Project.Redact(err.Error())
 		v.verdicts = append(v.verdicts, Verdict{Table: t.Name, Outcome: Different, Note: note})
 	}
+	return nil
 }
 
 func (v *verifier) skip(t *Table, why string) {

@@ -22,6 +22,7 @@ import (
 type Workspace struct {
 	Project *project.Project // only tarn.yml
 	Lake    *lake.Lake
+	Engine  string // computes all of silver and gold, whatever their files say; see UseEngine
 
 	active atomic.Pointer[Running]
 }

@@ -22,6 +22,7 @@ func init() { cobra.EnableCommandSorting = false } // help lists them in the ord
 // app is what all commands share.
 type app struct {
 	dir       string // -C
+	engine    choice // --engine
 	started   bool   // the call was understood, so an error from here on is not cobra's
 	workspace *pipeline.Workspace
 }
@@ -53,6 +54,7 @@ Exit status: 0 done, 1 failed, 2 a mistake in the call or the project, 3 blocked
 	addSection(root, "Operate",
 		a.statusCommand(), a.runsCommand(), a.filesCommand(), a.releaseCommand(), a.verifyCommand(), a.tableCommand())
 	root.AddCommand(schemaCommand(), versionCommand())
+	a.addEngineFlags(root)
 	describeBuiltIns(root)
 	explainArguments(root)
 	a.addCompletions(root)
@@ -68,6 +70,8 @@ func (a *app) open() (*pipeline.Workspace, error) {
 	workspace, err := pipeline.Open(a.dir, now)
 	if a.workspace = workspace; err != nil {
 		return nil, err
+	} else if err := workspace.UseEngine(a.engine.value); err != nil {
+		return nil, mistakef("%w", err)
 	}
 	return workspace, workspace.Lake.CheckFormat(context.Background())
 }

@@ -27,6 +27,9 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	"edit":   edit,
 }
 
+// areaServers start what an area's scripts share, and return the variables that say where it is.
+var areaServers = map[string]func(*testing.T) []string{}
+
 // TestScripts runs testdata/AREA/NAME.txtar as TestScripts/AREA/NAME. TARN_TEST_UPDATE=1 rewrites what `cmp` expects.
 func TestScripts(t *testing.T) {
 	areas, err := os.ReadDir("testdata")
@@ -36,12 +39,16 @@ func TestScripts(t *testing.T) {
 	for _, area := range areas {
 		t.Run(area.Name(), func(t *testing.T) {
 			t.Parallel()
+			var variables []string
+			if start := areaServers[area.Name()]; start != nil {
+				variables = start(t)
+			}
 			testscript.Run(t, testscript.Params{
 				Dir:           filepath.Join("testdata", area.Name()),
 				Cmds:          scriptCommands,
 				UpdateScripts: os.Getenv("TARN_TEST_UPDATE") != "",
 				Setup: func(env *testscript.Env) error {
-					env.Values["t"] = env.T()
+					env.Values["t"], env.Vars = env.T(), append(env.Vars, variables...)
 					return nil
 				},
 			})

@@ -44,6 +44,9 @@ type Job struct {
 	// Clock is what the clock reads, for a query that reads it. Any other time rebuilds the table.
 	Clock *time.Time
 
+	// Engine computes the table in DuckDB's place, if it is not nil. SQL is then in its dialect.
+	Engine Engine
+
 	Inputs map[string]Input
 	Target *format.Snapshot
 	Force  string  // a reason to rebuild whatever has changed, if there is one
@@ -90,6 +93,18 @@ func (j Job) state() state {
 	return now
 }
 
+// redefined names a part of the definition that differs in now, if one does.
+func (s state) redefined(now state) string {
+	parts := slices.AppendSeq(slices.Collect(maps.Keys(s.Definition)), maps.Keys(now.Definition))
+	slices.Sort(parts)
+	for _, part := range parts {
+		if s.Definition[part] != now.Definition[part] {
+			return part
+		}
+	}
+	return ""
+}
+
 func readState(target *format.Snapshot) (stored state, ok bool) {
 	text, ok := target.Domain(stateDomain)
 	return stored, ok && json.Unmarshal([]byte(text), &stored) == nil
@@ -134,10 +149,8 @@ func (j Job) Decide(ctx context.Context) (Decision, error) {
 		return Decision{Strategy: Full, Reason: "the table has no record of what it was computed from"}, nil
 	}
 	now := j.state()
-	for _, part := range slices.Sorted(maps.Keys(now.Definition)) {
-		if stored.Definition[part] != now.Definition[part] {
-			return Decision{Strategy: Full, Reason: part + " changed"}, nil
-		}
+	if part := stored.redefined(now); part != "" {
+		return Decision{Strategy: Full, Reason: part + " changed"}, nil
 	}
 	if j.Clock != nil && (stored.Clock == nil || !stored.Clock.Equal(*j.Clock)) {
 		return Decision{Strategy: Full, Reason: "it reads the clock"}, nil

@@ -63,6 +63,12 @@ func (j Job) stageWhole(ctx context.Context, s *engine.Session, tx *format.Trans
 	for name, input := range j.Inputs {
 		tables[name] = input.Snapshot
 	}
+	if j.Engine != nil {
+		if err := j.Engine.Overwrite(ctx, tx, j.SQL, tables); err != nil {
+			return nil, err
+		}
+		return tx.Staged(ctx)
+	}
 	query, err := s.Over(ctx, tables, cmp.Or(j.FullSQL, j.SQL))
 	if err == nil && j.Schema != nil {
 		_, err = s.OverwriteAs(ctx, tx, query, j.Schema)

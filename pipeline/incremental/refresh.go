@@ -93,6 +93,9 @@ func (j Job) Obstacle(ctx context.Context, s *engine.Session, changed []string) 
 }
 
 func (j Job) analyse(ctx context.Context, s *engine.Session, changed []string) (*node, error) {
+	if j.Engine != nil {
+		return nil, obstacleError("it runs on " + j.Engine.String())
+	}
 	query := j.Query
 	if query == nil {
 		tree, err := s.Parse(ctx, j.SQL)

@@ -25,6 +25,8 @@ type Config struct {
 	WeekStart string `yaml:"week_start" oneof:"monday tuesday wednesday thursday friday saturday sunday"`
 	// False rewrites files instead, for readers that lack them.
 	DeletionVectors bool `yaml:"deletion_vectors"`
+	// The Spark Connect server for tables whose engine is spark, as in sc://localhost:15002.
+	Spark string `yaml:"spark"`
 	// What runs and queries may use.
 	Limits Limits `yaml:"limits"`
 	// The layers beyond gold that a role may query, without pii columns.
@@ -86,6 +88,7 @@ func (l *loader) loadConfig() Config {
 		l.report(file.At("limits", "threads").Errorf("expected between 1 and 1024 threads"))
 		config.Limits.Threads = 0
 	}
+	l.checkSparkAddress(&config)
 	l.checkServingLimits(file, &config.Limits.ServingLimits)
 	return config
 }

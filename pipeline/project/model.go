@@ -20,6 +20,8 @@ type Model struct {
 	Columns     []ModelColumn `yaml:"columns"`     // descriptions, by column
 	Checks      []Check       `yaml:"checks"`      // tests of the whole table
 	Declassify  []string      `yaml:"declassify"`  // columns that may hold personal data all the same
+
+	Engine string `yaml:"engine" oneof:"duckdb spark"` // what computes it, and so the dialect of its query
 }
 
 // A ModelColumn documents a column of a model's result.

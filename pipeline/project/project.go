@@ -76,6 +76,7 @@ func Load(dir string) (*Project, error) {
 	p.Metrics = l.loadMetrics()
 	p.Dashboards = l.loadDashboards()
 	l.checkTableNames(p)
+	l.checkEngines(p)
 	return p, l.mistakes.Err()
 }
 

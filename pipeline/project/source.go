@@ -48,6 +48,8 @@ type Source struct {
 	History *History `yaml:"history"`
 	// Drops rows that are equal in all columns.
 	Dedupe bool `yaml:"dedupe"`
+	// What applies the mode to the typed rows; duckdb by default.
+	Engine string `yaml:"engine" oneof:"duckdb spark"`
 	// What silver holds; by default every field, as it came.
 	Columns []Column `yaml:"columns"`
 	// Tests of each row.

@@ -3,6 +3,7 @@ package silver
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,10 +27,14 @@ type Mode struct {
 
 // Query returns a source's mode, given the snapshot of its events table, or nil if that table is silver itself.
 func Query(source *project.Source, events *format.Snapshot) (*Mode, error) {
+	return duckDB.mode(source, events)
+}
+
+func (d dialect) mode(source *project.Source, events *format.Snapshot) (*Mode, error) {
 	if isPlain(source) {
 		return nil, nil
 	}
-	e := eventLog{source: source, summary: readSummary(events), schema: events.Schema()}
+	e := eventLog{dialect: d, source: source, summary: readSummary(events), schema: events.Schema()}
 	if e.Definition == "" {
 		return nil, fmt.Errorf("%s has not been built yet", source.EventsTable())
 	}
@@ -62,6 +67,7 @@ func Query(source *project.Source, events *format.Snapshot) (*Mode, error) {
 // eventLog describes an events table to the modes.
 type eventLog struct {
 	summary
+	dialect
 	source *project.Source
 	schema format.Schema
 }
@@ -87,32 +93,36 @@ func (e *eventLog) order(newestFirst bool) string {
 
 // holes are what every mode's template may use.
 func (e *eventLog) holes() engine.Holes {
-	return engine.Holes{
+	holes := engine.Holes{
 		"events": e.filled(), "key": engine.Idents(e.Key), "newest_first": e.order(true), "oldest_first": e.order(false),
 		"columns": engine.Idents(append(e.data(), bronze.FileColumn, bronze.RowColumn)),
 	}
+	maps.Copy(holes, e.words)
+	return holes
 }
 
-// inherit gives a value that Debezium left out the one that the key had before. The struct keeps a NULL from being
-// passed over.
-const inherit = `
-	case when list_contains(_unchanged, {name}) then struct_extract(
-		last_value(case when not (_deleted or coalesce(list_contains(_unchanged, {name}), false)) then {value: {column}} end
-			ignore nulls) over (partition by {key} order by {oldest_first} rows unbounded preceding), 'value')
-	else {column} end as {column}`
+// inherit gives a value that Debezium left out the one that the key had before.
+const (
+	inherit       = `case when array_contains(_unchanged, {name}) then {last_set} else {column} end as {column}`
+	inheritSet    = `not (_deleted or coalesce(array_contains(_unchanged, {name}), false))`
+	inheritWindow = `over (partition by {key} order by {oldest_first} rows unbounded preceding)`
+)
 
 // filled returns the events, with the values that Debezium left out.
 func (e *eventLog) filled() string {
 	if len(e.Unchanged) == 0 {
 		return e.table()
 	}
-	columns := engine.Join(e.Unchanged, ",", func(name string) string {
-		return engine.SQL(inherit, engine.Holes{
+	columns := e.replacing(e.Unchanged, func(name string) string {
+		holes := engine.Holes{
 			"name": engine.Literal(name), "column": engine.Ident(name), "key": engine.Idents(e.Key),
 			"oldest_first": e.order(false),
-		})
+		}
+		holes["set"], holes["window"] = engine.SQL(inheritSet, holes), engine.SQL(inheritWindow, holes)
+		holes["last_set"] = engine.SQL(e.lastSet, holes)
+		return engine.SQL(inherit, holes)
 	})
-	return "(select * replace (" + columns + ") from " + e.table() + ")"
+	return "(select " + columns + " from " + e.table() + ")"
 }
 
 // selecting returns the mode of a template with the hole {columns}, and {unless_deleted} if it has deletes in effect.

@@ -3,8 +3,9 @@ package silver
 import "tarn/warehouse/engine"
 
 const distinctRows = `
-	select {columns} from {rows}
-	qualify row_number() over (partition by {values} order by _arrival) = 1`
+	select {columns} from (
+		select * from {rows} {qualify} row_number() over (partition by {values} order by _arrival) = 1{/qualify}
+	)`
 
 // distinct is dedupe: the first of the rows that are equal in all of silver's columns.
 func (e *eventLog) distinct(rows string) Mode {

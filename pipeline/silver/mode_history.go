@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"tarn/format"
 	"tarn/pipeline/project"
 	"tarn/pipeline/spelling"
 	"tarn/warehouse/engine"
@@ -16,7 +17,7 @@ const versions = `
 		select *, {time} as __tarn_from from {events} where not _quarantined
 	), standing as (
 		select * from timed
-		qualify lead(__tarn_from) over (partition by {key} order by __tarn_from, {oldest_first}) is distinct from __tarn_from
+		{qualify} lead(__tarn_from) over ({by_time}) is distinct from __tarn_from{/qualify}
 	), compared as (
 		select *, _deleted <> lag(_deleted, 1, true) {in_time} or (not _deleted and ({changed})) as __tarn_opens
 		from standing
@@ -41,7 +42,7 @@ const (
 
 // untrackedUpdated gives each version the latest values of the columns that are not tracked.
 const untrackedUpdated = `(
-	select * replace ({latest})
+	select {latest}
 	from (select *, sum(__tarn_opens::integer) {in_time} as __tarn_version from compared))`
 
 const latestInVersion = `
@@ -49,18 +50,19 @@ const latestInVersion = `
 
 // history is SCD2 over any keyed mode.
 func (e *eventLog) history() Mode {
-	holes, timeType := e.holes(), engine.SQLType(e.schema[e.schema.Index(deliveredColumn)].Type)
+	holes, timeType := e.holes(), e.schema[e.schema.Index(deliveredColumn)].Type
 	fill := func(template, column string) string {
 		holes["column"] = engine.Ident(column)
 		return engine.SQL(template, holes)
 	}
 	constant := func(day string) string {
-		if strings.HasSuffix(timeType, "ZONE") {
+		if timeType.Kind == format.Timestamp {
 			day += " 00:00:00+00"
 		}
-		return engine.Literal(day) + "::" + timeType
+		return engine.Literal(day) + "::" + e.typeName(timeType)
 	}
 	holes["in_time"] = "over (partition by " + holes["key"] + " order by __tarn_from)"
+	holes["by_time"] = "partition by " + holes["key"] + " order by __tarn_from, " + holes["oldest_first"]
 	holes["end"], holes["valid_from"], holes["updated"] = constant("9999-12-31"), "__tarn_from", "compared"
 	if e.source.History.FirstValidFrom == "beginning" {
 		holes["valid_from"] = "case when row_number() " + holes["in_time"] + " = 1 then " + constant("0001-01-01") +
@@ -84,7 +86,7 @@ func (e *eventLog) history() Mode {
 	}
 	holes["changed"] = strings.Join(changes[min(len(tracked), 1):], " or ")
 	if len(untracked) > 0 {
-		holes["latest"] = engine.Join(untracked, ",", func(name string) string { return fill(latestInVersion, name) })
+		holes["latest"] = e.replacing(untracked, func(name string) string { return fill(latestInVersion, name) })
 		holes["updated"] = engine.SQL(untrackedUpdated, holes)
 	}
 	holes["columns"] = engine.Join(e.data(), "", func(name string) string { return engine.Ident(name) + ", " }) +

@@ -5,7 +5,7 @@ import "tarn/warehouse/engine"
 const latestRows = `
 	select {columns} from (
 		select * from {events} where not _quarantined
-		qualify row_number() over (partition by {key} order by {newest_first}) = 1
+		{qualify} row_number() over (partition by {key} order by {newest_first}) = 1{/qualify}
 	) {unless_deleted}`
 
 // Finding the losers takes only the narrow columns, and the wide rows then stream past them in order of arrival.

@@ -37,7 +37,7 @@ const heldRows = `(
 		union all
 		select * from (select * from {events} where _load < {newest})
 		semi join (select {key} from {events} where _load = {newest} and _quarantined) using ({key})
-	) qualify _load = [{loads}][dense_rank() over (partition by {key} order by _load desc)])`
+	) {qualify} _load = {nth_newest}{/qualify})`
 
 // keyedSnapshot is the mode snapshot with a key: the keys of the newest load, each with its newest good row.
 func (e *eventLog) keyedSnapshot() Mode {
@@ -46,7 +46,10 @@ func (e *eventLog) keyedSnapshot() Mode {
 		loads := slices.Clone(e.Loads)
 		slices.Reverse(loads)
 		holes["newest"] = strconv.FormatInt(newest.ID, 10)
-		holes["loads"] = engine.Join(loads, ", ", func(l load) string { return strconv.FormatInt(l.ID, 10) })
+		holes["nth_newest"] = engine.SQL(e.nth, engine.Holes{
+			"items": engine.Join(loads, ", ", func(l load) string { return strconv.FormatInt(l.ID, 10) }),
+			"n":     "dense_rank() over (partition by " + holes["key"] + " order by _load desc)",
+		})
 		holes["events"] = engine.SQL(heldRows, holes)
 	} else {
 		holes["events"] = e.newestRows()

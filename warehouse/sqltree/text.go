@@ -14,15 +14,15 @@ func SkipBlank(text string) string {
 		case strings.HasPrefix(text, "--"):
 			text = strings.TrimLeftFunc(text, func(r rune) bool { return r != '\n' && r != '\r' })
 		case strings.HasPrefix(text, "/*"):
-			text = skipBlockComment(text)
+			text = SkipBlockComment(text)
 		default:
 			return text
 		}
 	}
 }
 
-// Block comments nest.
-func skipBlockComment(text string) string {
+// SkipBlockComment returns what follows the comment that text starts with. Block comments nest.
+func SkipBlockComment(text string) string {
 	depth := 0
 	for text != "" {
 		switch {

@@ -1,0 +1,50 @@
+package silver
+
+import (
+	"tarn/format"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/spark"
+)
+
+// A dialect is the few things in the modes' SQL that engines spell differently.
+type dialect struct {
+	words    engine.Holes // that any template may use
+	replace  string       // all columns, with those in {names} taken from the expressions {values}
+	lastSet  string       // the last {column} in the {window} whose row is {set}, even if that is NULL
+	nth      string       // the item at {n}, from 1, of the list {items}
+	typeName func(format.Type) string
+}
+
+var duckDB = dialect{
+	words:    engine.Holes{"qualify": "qualify", "/qualify": ""},
+	replace:  "* replace ({values})",
+	lastSet:  "struct_extract(last_value(case when {set} then {value: {column}} end ignore nulls) {window}, 'value')",
+	nth:      "[{items}][{n}]",
+	typeName: engine.SQLType,
+}
+
+// Spark has no QUALIFY, but its pipe syntax can filter on a window in the same place.
+var onSpark = dialect{
+	words: engine.Holes{
+		"qualify": "|> extend", "/qualify": " as __tarn_keep |> where __tarn_keep |> drop __tarn_keep",
+	},
+	replace:  "* except ({names}), {values}",
+	lastSet:  "(last_value(case when {set} then named_struct('value', {column}) end) ignore nulls {window}).value",
+	nth:      "try_element_at(array({items}), {n})",
+	typeName: spark.SQLType,
+}
+
+// replacing is a select list of all columns, in which each of names is what value makes of it.
+func (d dialect) replacing(names []string, value func(name string) string) string {
+	return engine.SQL(d.replace, engine.Holes{"names": engine.Idents(names), "values": engine.Join(names, ",", value)})
+}
+
+// SparkQuery is the SQL of a source's Mode in Spark's dialect.
+func SparkQuery(source *project.Source, events *format.Snapshot) (string, error) {
+	mode, err := onSpark.mode(source, events)
+	if mode == nil {
+		return "", err
+	}
+	return spark.Requote(mode.SQL), nil
+}

@@ -1,0 +1,91 @@
+package spark
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/apache/spark-connect-go/spark/sparkerrors"
+	"google.golang.org/grpc/codes"
+
+	"tarn/warehouse/engine"
+	"tarn/warehouse/sqltree"
+)
+
+// ErrUnavailable is matched by the error of a server that cannot be reached, went away, or refuses the connection.
+var ErrUnavailable = errors.New("Spark is not available") //nolint:staticcheck // a proper name
+
+// ErrorKind is the Kind of an *engine.Error that a job met, and that may quote a value. A mistake in the query is
+// of the kind Binder, and a file that is not there of the kind IO, as with DuckDB.
+const ErrorKind = "Spark"
+
+const sharedLake = "Spark's driver and every worker must see the lake at the same path as Tarn does"
+
+var (
+	position = regexp.MustCompile(`(?:; | \()line (\d+),? pos(ition)? (\d+)`)
+	sqlState = regexp.MustCompile(`\s*SQLSTATE: .*`)
+	dialing  = regexp.MustCompile(`^.*transport: (Error while dialing: )?|"$`)
+)
+
+// A mistake is what Spark says of a query before it runs it.
+type mistake struct {
+	message      string
+	line, column int // from 1 and from 0, in characters; zero if it does not say
+}
+
+func (m *mistake) Error() string { return m.message }
+
+// explain keeps the first line of Spark's complaint. A plan or a Java stack follows that.
+func (s *session) explain(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	failure, ok := errors.AsType[*sparkerrors.SparkError](err)
+	if !ok {
+		failure = sparkerrors.FromRPCError(err)
+	}
+	first, _, _ := strings.Cut(strings.TrimSpace(failure.Message), "\n")
+	summary := sqlState.ReplaceAllString(first, "")
+	switch {
+	case failure.Reason == "" && failure.Code != codes.Internal && failure.Code != codes.Unknown:
+		return fmt.Errorf("%w at %s (%s): start its Connect server, or correct `spark:` in tarn.yml",
+			ErrUnavailable, s.host, dialing.ReplaceAllString(first, ""))
+	case failure.ErrorClass == "PATH_NOT_FOUND" || failure.ErrorClass == "FAILED_READ_FILE.FILE_NOT_EXIST":
+		return &engine.Error{Kind: "IO", Message: summary + " " + sharedLake}
+	case strings.Contains(first, unhashable):
+		return &mistake{message: unhashable}
+	case strings.HasSuffix(failure.Reason, "AnalysisException") || strings.HasSuffix(failure.Reason, "ParseException"):
+		m := &mistake{message: summary}
+		if at := position.FindStringSubmatch(failure.Message); at != nil {
+			m.line, _ = strconv.Atoi(at[1])                     // both are digits
+			if m.column, _ = strconv.Atoi(at[3]); at[2] != "" { // a "position" counts from 1
+				m.column = max(m.column-1, 0)
+			}
+		}
+		return m
+	}
+	return &engine.Error{Kind: ErrorKind, Message: summary}
+}
+
+// locate turns a mistake in the statement that was sent for q into an *engine.Error in q's text.
+func (q *Query) locate(err error, sent string) error {
+	m, ok := errors.AsType[*mistake](err)
+	if !ok {
+		return err
+	}
+	located := &engine.Error{Kind: "Binder", Message: m.message}
+	lines, sentLines := strings.SplitAfter(q.text, "\n"), strings.SplitAfter(sent, "\n")
+	if at := m.line - 2; at >= 0 && at < len(lines) { // the statement has a line before the query
+		before := []rune(sentLines[at+1])
+		prefix := string(before[:min(m.column, len(before))])
+		if !strings.HasPrefix(lines[at], prefix) { // a call was written out
+			prefix = lines[at][:len(lines[at])-len(strings.TrimLeft(lines[at], " \t"))]
+		}
+		offset := len(strings.Join(lines[:at], "")) + len(prefix)
+		located.Span = &sqltree.Span{Offset: offset, Length: len(lexeme.FindString(q.text[offset:]))}
+	}
+	return located
+}

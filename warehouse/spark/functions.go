@@ -1,0 +1,163 @@
+package spark
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"tarn/warehouse/engine"
+)
+
+// Tarn's functions take values of any type, as Spark's SQL functions cannot. So each call is written out in full.
+const (
+	// asText is DuckDB's text for a value. Spark folds all but one branch away, but each must be valid for any type,
+	// which is why an instant reaches UTC through JSON. Java prints floats, and Spark nested values, in another way.
+	asText = `case
+		when typeof({v}) = 'timestamp' then regexp_replace(get_json_object(to_json(named_struct('v', {v}),
+			map('timeZone', 'UTC', 'timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS', 'ignoreNullFields', 'true')),
+			'$.v'), '[.]?0*$', '') || '+00'
+		when typeof({v}) rlike r'^decimal\((\d+),\1\)' then regexp_replace(cast({v} as string), '^(-?)0', '$1')
+		when typeof({v}) rlike '^(void|boolean|.*int$|decimal|string|date|timestamp)' then cast({v} as string)
+		else raise_error('` + unhashable + `') end`
+	unhashable = "on Spark, surrogate_key() and mask() take text, integers, decimals, booleans, dates and times: " +
+		"cast a float, a binary or a nested value to one of those"
+
+	keyPart      = `coalesce(octet_length({text}) || ':' || {text}, '-')`
+	surrogateKey = `(cast(conv(left(sha2(concat({parts}), 256), 16), 16, 10) as decimal(20)) div 2)`
+
+	// mask is HMAC-SHA-256. Its padded keys come as data, so they are in no SQL text, plan or error.
+	mask = `sha2(concat((select outer_pad from ` + maskKeyView + `),
+		unhex(sha2(concat((select inner_pad from ` + maskKeyView + `), cast({text} as binary)), 256))), 256)`
+	maskKeyView = "__tarn_mask_key"
+)
+
+var clocks = map[string]string{
+	"now":               "{now}",
+	"current_timestamp": "{now}",
+	"current_date":      "cast({now} as date)",
+	"curdate":           "cast({now} as date)",
+	"localtimestamp":    "cast({now} as timestamp_ntz)",
+	"unix_timestamp":    "unix_seconds({now})",
+}
+
+// relativeTime matches the text of a constant such as date 'today'.
+var relativeTime = regexp.MustCompile(`(?i)^['"]\s*(now|today|yesterday|tomorrow)\b`)
+
+// clockAt returns what stands for the i-th token, if that reads the clock.
+func (ts tokens) clockAt(i int) string {
+	called := ts.call(i) != "" && len(ts[i+1].inner) == 0
+	if ts.at(i-1).is(".", "as") || !called && !ts[i].is("current_timestamp", "current_date") {
+		return ""
+	}
+	return clocks[ts[i].name()]
+}
+
+// maxArguments bounds the text of all the calls' arguments together, as writing a call out repeats them.
+const maxArguments = 1 << 20
+
+// expand returns the query with Tarn's functions and the clock written out. Its lines keep their numbers.
+func (q *Query) expand(now time.Time) (string, error) {
+	instant := "timestamp_ltz " + literal(now.UTC().Format("2006-01-02 15:04:05.999999Z"))
+	x := &expansion{text: q.text, now: instant, budget: maxArguments}
+	sql := x.between(0, len(q.text), q.tokens)
+	return sql, x.err
+}
+
+type expansion struct {
+	text, now string
+	budget    int
+	err       error
+}
+
+// between expands the text between two offsets, whose tokens are ts.
+func (x *expansion) between(from, to int, ts tokens) string {
+	var sql strings.Builder
+	for i := 0; i < len(ts) && x.err == nil; i++ {
+		t := ts[i]
+		sql.WriteString(x.text[from:t.span.Offset])
+		if written := x.writeOut(ts, i); written != "" {
+			if ts.call(i) != "" {
+				i++
+			}
+			lines := strings.Count(x.text[t.span.Offset:ts[i].end()], "\n") - strings.Count(written, "\n")
+			sql.WriteString(written + strings.Repeat("\n", max(lines, 0)))
+		} else if t.kind == group {
+			sql.WriteString(x.between(t.span.Offset, t.end(), t.inner))
+		} else {
+			sql.WriteString(t.text)
+		}
+		from = ts[i].end()
+	}
+	return sql.String() + x.text[from:to]
+}
+
+var layout = strings.NewReplacer("\n", " ", "\t", "")
+
+// writeOut returns what takes the place of the call at i, or nothing if Spark is to have it as it is.
+func (x *expansion) writeOut(ts tokens, i int) (sql string) {
+	textOf := func(argument tokens) string {
+		if len(argument) == 0 {
+			x.err = ts[i].mistake("a value is missing between two commas")
+			return ""
+		}
+		value := x.between(argument[0].span.Offset, argument[len(argument)-1].end(), argument)
+		if x.budget -= len(value); x.budget < 0 {
+			x.err = ts[i].mistake("calls of mask() and surrogate_key() nest too deeply\nmake the inner one in a CTE")
+			return ""
+		}
+		if flat, err := tokenize(value); err == nil && strings.Contains(value, "\n") {
+			value = flat.String()
+		}
+		return engine.SQL(layout.Replace(asText), engine.Holes{"v": value})
+	}
+	switch ts.call(i) {
+	case "mask":
+		sql = engine.SQL(layout.Replace(mask), engine.Holes{"text": textOf(ts[i+1].inner)})
+	case "surrogate_key":
+		part := func(argument tokens) string { return engine.SQL(keyPart, engine.Holes{"text": textOf(argument)}) }
+		sql = engine.SQL(surrogateKey, engine.Holes{"parts": engine.Join(ts[i+1].inner.split(), ", ", part)})
+	default:
+		sql = engine.SQL(ts.clockAt(i), engine.Holes{"now": x.now})
+	}
+	return sql
+}
+
+// isWrittenOut reports whether Spark made a column's name of a call that was written out.
+func isWrittenOut(column string) bool {
+	return strings.Contains(column, unhashable) || strings.Contains(column, "TIMESTAMP '")
+}
+
+// bindMaskKey gives the session the two padded keys of HMAC, as RFC 2104 defines them.
+func (s *session) bindMaskKey(ctx context.Context, key string) error {
+	block := make([]byte, sha256.BlockSize)
+	if digest := sha256.Sum256([]byte(key)); len(key) > len(block) {
+		key = string(digest[:])
+	}
+	copy(block, key)
+	schema := arrow.NewSchema([]arrow.Field{
+		{Name: "inner_pad", Type: arrow.BinaryTypes.Binary}, {Name: "outer_pad", Type: arrow.BinaryTypes.Binary},
+	}, nil)
+	row := array.NewRecordBuilder(memory.DefaultAllocator, schema)
+	for column, pad := range []byte{0x36, 0x5c} {
+		padded := bytes.Clone(block)
+		for i := range padded {
+			padded[i] ^= pad
+		}
+		row.Field(column).(*array.BinaryBuilder).Append(padded)
+	}
+	var data bytes.Buffer
+	writer := ipc.NewWriter(&data, ipc.WithSchema(schema))
+	if err := errors.Join(writer.Write(row.NewRecordBatch()), writer.Close()); err != nil {
+		return err
+	}
+	return s.createView(ctx, maskKeyView, message{"localRelation": message{"data": data.Bytes()}})
+}

@@ -1,0 +1,168 @@
+package spark
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"tarn/format"
+	"tarn/warehouse/engine"
+	"tarn/warehouse/sqltree"
+)
+
+// Resolve binds the names in a query that Spark has accepted, and whose result has the given columns. It says where
+// each value comes from, and no more than that: the resolver is given a likeness of the query in DuckDB's dialect.
+// Wherever the two dialects could take a name to mean different things, it fails with *sqltree.UnresolvedError.
+func (q *Query) Resolve(
+	ctx context.Context, s *engine.Session, tables map[string]format.Schema, columns []string,
+) (*sqltree.Query, error) {
+	var l likeness
+	sql := l.of(q.tokens, "")
+	if l.doubt != "" {
+		return nil, &sqltree.UnresolvedError{What: l.doubt}
+	}
+	tree, err := s.Parse(ctx, sql)
+	if err != nil {
+		return nil, &sqltree.UnresolvedError{What: "syntax that only Spark has"}
+	}
+	resolved, err := s.Resolve(ctx, tree, tables)
+	if err != nil {
+		return nil, err
+	}
+	// Spark's * puts the columns of USING first, and DuckDB's leaves them in place.
+	reordered := l.hasUsing && l.hasStar
+	resolved.Visit(func(part *sqltree.Query) {
+		for _, relation := range part.Relations {
+			if part.Kind == sqltree.Selection && slices.Contains(relation.Names, "") {
+				l.doubt = "a subquery's column that has no name"
+			} else if reordered && (part.Kind != sqltree.Selection || !slices.Equal(relation.Names, relation.Query.Names)) {
+				l.doubt = "the order of the columns that * gives after USING"
+			}
+		}
+	})
+	if reordered && l.namesByPosition {
+		l.doubt = "the order of the columns that * gives after USING"
+	}
+	if l.doubt != "" {
+		return nil, &sqltree.UnresolvedError{What: l.doubt}
+	}
+	return inOrder(resolved, columns, reordered)
+}
+
+// inOrder returns a query whose columns are Spark's.
+func inOrder(resolved *sqltree.Query, columns []string, byName bool) (*sqltree.Query, error) {
+	if len(resolved.Names) != len(columns) {
+		return nil, &sqltree.UnresolvedError{What: "how many columns the query has"}
+	}
+	relation := &sqltree.Relation{Query: resolved, Names: resolved.Names, Join: sqltree.Inner}
+	ordered := &sqltree.Query{Kind: sqltree.Selection, Names: columns, Relations: []*sqltree.Relation{relation}}
+	for at, column := range columns {
+		named := func(name string) bool { return strings.EqualFold(name, column) }
+		if byName || resolved.Names[at] != "" && !named(resolved.Names[at]) {
+			if at = slices.IndexFunc(resolved.Names, named); at < 0 || !byName {
+				return nil, &sqltree.UnresolvedError{What: "the query's column " + column}
+			}
+		}
+		ordered.Outputs = append(ordered.Outputs, sqltree.Ref{Relation: relation, Index: at}.Node())
+	}
+	return ordered, nil
+}
+
+// A likeness writes a query in DuckDB's dialect that reads the same columns in the same places. It is never run.
+type likeness struct {
+	doubt                              string // what it cannot be trusted with
+	hasUsing, hasStar, namesByPosition bool
+}
+
+// Any operator will do for another, as long as it takes the same operands.
+var operators = map[string]string{"<=>": "=", "div": "/", "rlike": "like", "regexp": "like", "minus": "except"}
+
+// of writes ts, which are the arguments of function if that is not empty.
+func (l *likeness) of(ts tokens, function string) string {
+	var parts []string
+	for i := 0; i < len(ts); i++ {
+		l.inspect(ts, i, function)
+		t, next := ts[i], ts.at(i+1)
+		part := t.text
+		switch {
+		case t.kind == group:
+			part = "(" + l.of(t.inner, ts.call(i-1)) + ")"
+		case t.kind == text:
+			part = "''"
+		case t.kind == number:
+			part = strings.TrimRight(strings.ToLower(t.text), "bdlsyf")
+		case t.kind == quotedName:
+			part = engine.Ident(unquote(t.text))
+		case ts.at(i - 1).is("."):
+		case t.is("as") && (function == "cast" || function == "try_cast"):
+			part, i = "as varchar", len(ts)
+		case t.is("lateral") && next.is("view"):
+			part, i = l.lateralView(ts, i)
+		case t.is("left") && next.is("semi", "anti"), t.is("ignore", "respect") && next.is("nulls"):
+			if part = ""; next.is("nulls") {
+				i++
+			}
+		case t.is("except") && ts.at(i-1).is("*"):
+			part = "exclude"
+		case next.is("->"):
+			part, i = "lambda "+part+":", i+1
+		case t.is("<=>"), t.is("div", "rlike", "regexp", "minus") && ts.isOperand(i-1) && ts.isOperand(i+1):
+			part = operators[strings.ToLower(t.text)]
+		}
+		if t.kind == group && next.is("->") {
+			part, i = "lambda "+l.of(t.inner, "")+":", i+1
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, " ")
+}
+
+// isOperand tells an operator that is a word from a column of that name: it has no comma or keyword beside it.
+func (ts tokens) isOperand(i int) bool {
+	t := ts.at(i)
+	return t.kind != none && t.kind != symbol && !t.is("as", "from", "distinct", "then", "else", "end", "when") &&
+		(!t.is("select") || ts.at(i-1).is("minus"))
+}
+
+// lateralView writes LATERAL VIEW [OUTER] f(x) t AS a, b as a join to a row in which a and b are each f(x). It also
+// returns the index of the clause's last token.
+func (l *likeness) lateralView(ts tokens, i int) (sql string, last int) {
+	if i += 2; ts.at(i).is("outer") {
+		i++
+	}
+	value, alias := "generated("+l.of(ts.at(i+1).inner, ts.call(i))+") as ", ""
+	if i += 2; !ts.at(i).is("as") {
+		alias = engine.Ident(ts.at(i).name())
+		i++
+	}
+	if !ts.at(i).is("as") {
+		l.doubt = "a LATERAL VIEW that does not name its columns with AS"
+	}
+	var columns []string
+	for ; ts.at(i).is("as", ","); i += 2 {
+		columns = append(columns, value+engine.Ident(ts.at(i+1).name()))
+	}
+	return "cross join lateral (select " + strings.Join(columns, ", ") + ") " + alias, i - 1
+}
+
+// inspect notes what the i-th token says of how far the likeness can be trusted.
+func (l *likeness) inspect(ts tokens, i int, function string) {
+	t, call := ts[i], ts.call(i)
+	isStar := t.is("*") && (i == 0 || ts[i-1].is(".", ",", "select", "distinct", "all"))
+	switch {
+	case isStar && ts.isQuery():
+		l.hasStar = true
+	case isStar && function != "count":
+		l.doubt = "a * within an expression"
+	case t.is("using", "natural"):
+		l.hasUsing = true
+	case t.kind == group && ts.cteAt(i) != "" && ts[i-2].kind == group:
+		l.namesByPosition = true
+	case t.is(":", "|>"), t.is("pivot", "unpivot") && !ts.at(i-1).is(".", "as"):
+		l.doubt = strings.ToUpper(t.text) + " in Spark's dialect"
+	case call != "" && ts.at(i-1).is("."):
+		l.doubt = "a function with a qualified name"
+	case slices.Contains(generators, call) && (!ts.at(i+2).is("as") || ts.at(i+3).name() == "" || ts.call(i+3) != ""):
+		l.doubt = call + "() other than in a LATERAL VIEW, or with one name after AS"
+	}
+}

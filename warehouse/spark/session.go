@@ -1,0 +1,204 @@
+package spark
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/apache/spark-connect-go/spark/client"
+	"github.com/apache/spark-connect-go/spark/client/base"
+	"github.com/apache/spark-connect-go/spark/client/options"
+	"github.com/google/uuid"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/known/emptypb"
+)
+
+// An Address is a Spark Connect server, and how to sign in to it.
+type Address struct {
+	host    string // with its port
+	user    string
+	secure  bool
+	headers metadata.MD
+}
+
+// ParseAddress reads a connection string: sc://HOST[:PORT][/;NAME=VALUE;…]. Its errors quote no part of it.
+func ParseAddress(text string) (Address, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "sc" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" ||
+		len(u.Path) > 1 && !strings.HasPrefix(u.Path, "/;") {
+		return Address{}, errors.New("expected the address of a Spark Connect server, such as sc://localhost:15002")
+	}
+	a := Address{host: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "15002")), user: "tarn", headers: metadata.MD{}}
+	for parameter := range strings.FieldsFuncSeq(strings.TrimPrefix(u.Path, "/"), func(r rune) bool { return r == ';' }) {
+		switch name, value, ok := strings.Cut(parameter, "="); {
+		case !ok:
+			return Address{}, errors.New("expected NAME=VALUE after each semicolon")
+		case name == "session_id":
+			return Address{}, errors.New("each task has a session of its own, so session_id cannot be set")
+		case name == "use_ssl":
+			a.secure = a.secure || strings.EqualFold(value, "true")
+		case name == "token": // which never travels in the clear
+			a.secure, a.headers["authorization"] = true, []string{"Bearer " + value}
+		case name == "user_id":
+			a.user = value
+		default:
+			a.headers.Append(name, value)
+		}
+	}
+	return a, nil
+}
+
+// A session is one task's, with its own views and settings.
+type session struct {
+	Address
+	id     string
+	conn   *grpc.ClientConn
+	client base.SparkConnectClient
+}
+
+// settings hold whatever the cluster's defaults are. Results depend on them, and so does how a query is read here.
+var settings = map[string]string{
+	"spark.sql.ansi.enabled":                      "true",
+	"spark.sql.ansi.doubleQuotedIdentifiers":      "false",
+	"spark.sql.caseSensitive":                     "false",
+	"spark.sql.parser.escapedStringLiterals":      "false",
+	"spark.sql.parser.quotedRegexColumnNames":     "false",
+	"spark.sql.variable.substitute":               "false",
+	"spark.sql.runSQLOnFiles":                     "false",
+	"spark.sql.files.ignoreMissingFiles":          "false",
+	"spark.sql.files.ignoreCorruptFiles":          "false",
+	"spark.sql.parquet.outputTimestampType":       "TIMESTAMP_MICROS",
+	"spark.sql.parquet.writeLegacyFormat":         "false",
+	"spark.sql.parquet.datetimeRebaseModeInRead":  "CORRECTED",
+	"spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+}
+
+const (
+	connectTimeout = 5 * time.Second
+	closeTimeout   = 10 * time.Second
+)
+
+// withSession calls use with a new session. When that returns, none of the session's jobs is left running.
+func (e *Engine) withSession(ctx context.Context, use func(*session) error) error {
+	transport := insecure.NewCredentials()
+	if e.Address.secure {
+		transport = credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS12})
+	}
+	conn, err := grpc.NewClient("passthrough:///"+e.Address.host, grpc.WithTransportCredentials(transport),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: connectTimeout}))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	s := &session{Address: e.Address, id: uuid.NewString(), conn: conn}
+	s.client = client.NewSparkExecutor(conn, s.headers, s.id, options.SparkClientOptions{UserAgent: "tarn", UserId: s.user})
+	all := maps.Clone(settings)
+	all["spark.sql.session.timeZone"] = e.TimeZone
+	var pairs []message
+	for key, value := range all {
+		pairs = append(pairs, message{"key": key, "value": value})
+	}
+	if err := s.call(ctx, "Config", message{"operation": message{"set": message{"pairs": pairs}}}); err != nil {
+		return s.explain(ctx, err)
+	}
+	defer s.close(ctx)
+	return use(s)
+}
+
+// close interrupts the session's jobs, which would outlive a call that was cancelled, and frees it.
+func (s *session) close(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+	defer cancel()
+	// A server that does not hear this ends an idle session by itself.
+	_ = s.call(ctx, "Interrupt", message{"interruptType": "INTERRUPT_TYPE_ALL"})
+	_ = s.call(ctx, "ReleaseSession", message{})
+}
+
+// A message is one of Spark Connect's, in protobuf's JSON form. The client keeps their Go types to itself, and its
+// DataFrames can neither read a list of files nor interrupt a job.
+type message map[string]any
+
+func (m message) decodeInto(typed proto.Message) error {
+	encoded, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return protojson.Unmarshal(encoded, typed)
+}
+
+// call makes a request of the session that has no answer but success.
+func (s *session) call(ctx context.Context, method string, fields message) error {
+	requestType, err := protoregistry.GlobalTypes.FindMessageByName(protoreflect.FullName("spark.connect." + method + "Request"))
+	if err != nil {
+		return err
+	}
+	request := requestType.New().Interface()
+	fields["sessionId"], fields["userContext"] = s.id, message{"userId": s.user}
+	if err := fields.decodeInto(request); err != nil {
+		return err
+	}
+	ctx = metadata.NewOutgoingContext(ctx, s.headers)
+	return s.conn.Invoke(ctx, "/spark.connect.SparkConnectService/"+method, request, &emptypb.Empty{})
+}
+
+// newPlan returns an empty plan, of the type that the client's method takes.
+func newPlan[Plan, Response any](func(context.Context, *Plan) (Response, error)) *Plan {
+	return new(Plan)
+}
+
+// execute runs a command to its end.
+func (s *session) execute(ctx context.Context, command message) error {
+	plan := newPlan(s.client.AnalyzePlan)
+	if err := (message{"command": command}).decodeInto(plan); err != nil {
+		return err
+	}
+	_, _, _, err := s.client.ExecuteCommand(ctx, plan)
+	return s.explain(ctx, err)
+}
+
+// analyse returns the type of a relation's rows.
+func (s *session) analyse(ctx context.Context, relation message) (row dataType, err error) {
+	plan := newPlan(s.client.AnalyzePlan)
+	if err := (message{"root": relation}).decodeInto(plan); err != nil {
+		return nil, err
+	}
+	response, err := s.client.AnalyzePlan(ctx, plan)
+	if err != nil {
+		return nil, s.explain(ctx, err)
+	}
+	encoded, err := protojson.Marshal(response.GetSchema().GetSchema())
+	if err != nil {
+		return nil, fmt.Errorf("read Spark's answer: %w", err)
+	}
+	return row, json.Unmarshal(encoded, &row)
+}
+
+func (s *session) createView(ctx context.Context, name string, relation message) error {
+	return s.execute(ctx, message{"createDataframeView": message{"input": relation, "name": ident(name)}})
+}
+
+func expression(sql string) message { return message{"expressionString": message{"expression": sql}} }
+
+func project(input message, columns ...string) message {
+	expressions := make([]message, len(columns))
+	for i, column := range columns {
+		expressions[i] = expression(column)
+	}
+	return message{"project": message{"input": input, "expressions": expressions}}
+}

@@ -1,0 +1,192 @@
+package spark
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"tarn/warehouse/engine"
+	"tarn/warehouse/sqltree"
+)
+
+// A token is a piece of Spark SQL. All that stands between two parentheses is one token, a group.
+type token struct {
+	kind  kind
+	text  string
+	span  sqltree.Span
+	inner tokens // of a group
+}
+
+type kind int
+
+const (
+	none kind = iota
+	text
+	quotedName
+	number
+	word
+	symbol
+	group
+)
+
+// lexeme has a capture for each kind from text to symbol. It follows Spark's SqlBaseLexer.g4, in which a backslash
+// escapes a quote, and double quotes hold text.
+var lexeme = regexp.MustCompile(`(?s)\A(?:` +
+	`([rR]'[^']*'|[rR]"[^"]*"|'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*")|` +
+	"(`(?:[^`]|``)*`)|" +
+	`(\d+(?:\.\d*)?(?:[eE][+-]?\d+)?(?i:bd|[lsyfd])?\b)|` +
+	`([\pL\d_]+)|` +
+	`(<=>|>>>|<<|>>|<=|>=|<>|!=|==|=>|->|::|\|\||\|>|.))`)
+
+// blank matches white space, or a line comment, which a backslash continues.
+var blank = regexp.MustCompile(`\A(?:[\s\v\pZ]+|--(?:\\\n|[^\r\n])*)`)
+
+const maxNesting = 200
+
+// tokenize leaves out comments, and the semicolons at the end.
+func tokenize(sql string) (tokens, error) {
+	open := []token{{}}
+	for rest := skipBlank(sql); rest != ""; rest = skipBlank(rest) {
+		match := lexeme.FindStringSubmatch(rest)
+		t := token{
+			kind: text + kind(slices.Index(match[1:], match[0])), text: match[0],
+			span: sqltree.Span{Offset: len(sql) - len(rest), Length: len(match[0])},
+		}
+		switch rest = rest[len(t.text):]; t.text {
+		case "'", `"`, "`":
+			return nil, t.mistake("this quote is never closed")
+		case "(":
+			if t.kind = group; len(open) > maxNesting {
+				return nil, t.mistake("parentheses nest more than 200 deep")
+			}
+			open = append(open, t)
+			continue
+		case ")":
+			if len(open) == 1 {
+				return nil, t.mistake("this parenthesis was never opened")
+			}
+			t, open = open[len(open)-1], open[:len(open)-1]
+			t.span.Length = len(sql) - len(rest) - t.span.Offset
+		}
+		open[len(open)-1].inner = append(open[len(open)-1].inner, t)
+	}
+	if len(open) > 1 {
+		return nil, open[len(open)-1].mistake("this parenthesis is never closed")
+	}
+	all := open[0].inner
+	for all.at(len(all) - 1).is(";") {
+		all = all[:len(all)-1]
+	}
+	return all, nil
+}
+
+func skipBlank(sql string) string {
+	for {
+		if skipped := blank.FindString(sql); skipped != "" {
+			sql = sql[len(skipped):]
+		} else if strings.HasPrefix(sql, "/*") {
+			sql = sqltree.SkipBlockComment(sql)
+		} else {
+			return sql
+		}
+	}
+}
+
+func (t token) mistake(message string) error {
+	return &engine.Error{Kind: "Parser", Message: message, Span: &t.span}
+}
+
+// is reports whether the token is one of some keywords or symbols, given in lower case.
+func (t token) is(spellings ...string) bool {
+	return (t.kind == word || t.kind == symbol) && slices.Contains(spellings, strings.ToLower(t.text))
+}
+
+// name is what a word or a quoted name says, in lower case. It is empty for any other token.
+func (t token) name() string {
+	switch t.kind {
+	case word:
+		return strings.ToLower(t.text)
+	case quotedName:
+		return strings.ToLower(unquote(t.text))
+	}
+	return ""
+}
+
+func unquote(piece string) string {
+	quote := piece[:1]
+	return strings.ReplaceAll(piece[1:len(piece)-1], quote+quote, quote)
+}
+
+func (t token) end() int { return t.span.Offset + t.span.Length }
+
+// tokens are those of a statement or a group.
+type tokens []token
+
+// at is the zero token beyond either end.
+func (ts tokens) at(i int) token {
+	if i < 0 || i >= len(ts) {
+		return token{}
+	}
+	return ts[i]
+}
+
+// call is the name of the function that is called at i, if one is.
+func (ts tokens) call(i int) string {
+	if ts.at(i+1).kind != group {
+		return ""
+	}
+	return ts.at(i).name()
+}
+
+// split cuts the tokens at their commas.
+func (ts tokens) split() (parts []tokens) {
+	for len(ts) > 0 {
+		end := slices.IndexFunc(ts, func(t token) bool { return t.is(",") })
+		if end < 0 {
+			return append(parts, ts)
+		}
+		parts, ts = append(parts, ts[:end]), ts[end+1:]
+	}
+	return parts
+}
+
+// has reports whether test holds for any token, at any depth. It is given the token's fellows and its index.
+func (ts tokens) has(test func(ts tokens, i int) bool) bool {
+	for i, t := range ts {
+		if test(ts, i) || t.inner.has(test) {
+			return true
+		}
+	}
+	return false
+}
+
+// String is the tokens without their comments and layout.
+func (ts tokens) String() string {
+	return engine.Join(ts, " ", func(t token) string {
+		if t.kind == group {
+			return "(" + t.inner.String() + ")"
+		}
+		return t.text
+	})
+}
+
+// ident quotes a name.
+func ident(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+// literal quotes text.
+func literal(text string) string {
+	return "'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(text) + "'"
+}
+
+// quoted matches a name or text as DuckDB quotes them.
+var quoted = regexp.MustCompile(`"(?:[^"]|"")*"|'(?:[^']|'')*'`)
+
+// Requote turns the names and text in SQL that Tarn generated from DuckDB's quoting into Spark's.
+func Requote(sql string) string {
+	return quoted.ReplaceAllStringFunc(sql, func(piece string) string {
+		if piece[0] == '"' {
+			return ident(unquote(piece))
+		}
+		return literal(unquote(piece))
+	})
+}

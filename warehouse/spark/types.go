@@ -1,0 +1,76 @@
+package spark
+
+import (
+	"fmt"
+	"strings"
+
+	"tarn/format"
+	"tarn/warehouse/engine"
+)
+
+// A dataType is Spark Connect's DataType: its one key is the type's kind.
+type dataType map[string]struct {
+	Precision, Scale                int
+	ElementType, KeyType, ValueType dataType
+	Fields                          []struct {
+		Name     string
+		DataType dataType
+	}
+}
+
+// twins are DuckDB's names for Spark's kinds, where those are not Delta's.
+var twins = map[string]string{
+	"null": `"NULL"`, "timestampNtz": "TIMESTAMP", "char": "VARCHAR", "varChar": "VARCHAR",
+	"calendarInterval": "INTERVAL", "yearMonthInterval": "INTERVAL", "dayTimeInterval": "INTERVAL",
+}
+
+// columns describes a row as DuckDB would, so that one map decides how both engines' types are stored.
+func (t dataType) columns() (columns []engine.Column) {
+	for _, field := range t["struct"].Fields {
+		columns = append(columns, engine.Column{Name: field.Name, Type: field.DataType.twin()})
+	}
+	return columns
+}
+
+func (t dataType) twin() string {
+	for kind, of := range t {
+		switch kind {
+		case "array":
+			return of.ElementType.twin() + "[]"
+		case "map":
+			return fmt.Sprintf("MAP(%s, %s)", of.KeyType.twin(), of.ValueType.twin())
+		case "struct":
+			member := func(c engine.Column) string { return engine.Ident(c.Name) + " " + c.Type }
+			return "STRUCT(" + engine.Join(t.columns(), ", ", member) + ")"
+		}
+		if name := engine.SQLType(format.Type{Kind: format.Kind(kind), Precision: of.Precision, Scale: of.Scale}); name != "" {
+			return name
+		} else if name, ok := twins[kind]; ok {
+			return name
+		}
+		return strings.ToUpper(kind)
+	}
+	return "an unknown type"
+}
+
+// SQLType is how Spark spells a Delta type.
+func SQLType(t format.Type) string {
+	switch t.Kind {
+	case format.Decimal:
+		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	case format.Array:
+		return "array<" + SQLType(*t.Element) + " >"
+	case format.Map:
+		return "map<" + SQLType(*t.Key) + ", " + SQLType(*t.Value) + " >"
+	case format.Struct:
+		return "struct<" + declare(t.Fields) + " >"
+	case format.Timestamp:
+		return "timestamp_ltz"
+	}
+	return string(t.Kind)
+}
+
+// declare lists fields with their types.
+func declare(fields []format.Field) string {
+	return engine.Join(fields, ", ", func(f format.Field) string { return ident(f.Name) + " " + SQLType(f.Type) })
+}
