@@ -84,7 +84,7 @@ func SparkCommand(t testing.TB, name string, args ...string) *exec.Cmd {
 	}
 	cmd := exec.Command(filepath.Join(home, "bin", name), args...)
 	cmd.Env = append(os.Environ(), "SPARK_HOME="+home, "SPARK_SCALA_VERSION=2.13", "SPARK_LOCAL_IP=127.0.0.1",
-		"SPARK_LOCAL_DIRS="+t.TempDir(),
+		"SPARK_LOCAL_DIRS="+t.TempDir(), "LC_ALL=C.UTF-8",
 		"JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC")
 	return cmd
 }

@@ -19,17 +19,21 @@ import (
 
 // Tarn's functions take values of any type, as Spark's SQL functions cannot. So each call is written out in full.
 const (
-	// asText is DuckDB's text for a value. Spark folds all but one branch away, but each must be valid for any type,
-	// which is why an instant reaches UTC through JSON. Java prints floats, and Spark nested values, in another way.
-	asText = `case
-		when typeof({v}) = 'timestamp' then regexp_replace(get_json_object(to_json(named_struct('v', {v}),
-			map('timeZone', 'UTC', 'timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS', 'ignoreNullFields', 'true')),
-			'$.v'), '[.]?0*$', '') || '+00'
+	// asText is DuckDB's text for a value. Java prints floats, and Spark nested values, in another way.
+	asText = `case when typeof({v}) = 'timestamp' then ` + instantAsText + `
 		when typeof({v}) rlike r'^decimal\((\d+),\1\)' then regexp_replace(cast({v} as string), '^(-?)0', '$1')
 		when typeof({v}) rlike '^(void|boolean|.*int$|decimal|string|date|timestamp)' then cast({v} as string)
 		else raise_error('` + unhashable + `') end`
 	unhashable = "on Spark, surrogate_key() and mask() take text, integers, decimals, booleans, dates and times: " +
 		"cast a float, a binary or a nested value to one of those"
+
+	// Spark folds all but one branch of asText away, but each must be valid for any type, as JSON is. Like DuckDB's, the
+	// instant goes to UTC by way of its local text, which drops the seconds of an offset from before standard time.
+	instantAsText = `regexp_replace(regexp_replace(get_json_object(to_json(named_struct('v', ` + viaLocalText + `),
+		map('timeZone', 'UTC', 'timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS', 'ignoreNullFields', 'true')), '$.v'),
+		'[.]?0*$', ''), '^0000(-..-..)', '0001$1 (BC)') || '+00'`
+	viaLocalText = `cast(get_json_object(to_json(named_struct('v', {v}),
+		map('timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSSXXX', 'ignoreNullFields', 'true')), '$.v') as timestamp_ltz)`
 
 	keyPart      = `coalesce(octet_length({text}) || ':' || {text}, '-')`
 	surrogateKey = `(cast(conv(left(sha2(concat({parts}), 256), 16), 16, 10) as decimal(20)) div 2)`
@@ -134,6 +138,22 @@ func (x *expansion) writeOut(ts tokens, i int) (sql string) {
 // isWrittenOut reports whether Spark made a column's name of a call that was written out.
 func isWrittenOut(column string) bool {
 	return strings.Contains(column, unhashable) || strings.Contains(column, "TIMESTAMP '")
+}
+
+// masksInCondition reports whether a call of mask() could become the key of a join. inCondition holds before ts.
+func (ts tokens) masksInCondition(inCondition bool) bool {
+	for i, t := range ts {
+		inCondition = t.is("on", "where", "having") || inCondition && !t.is("select", "by")
+		if inCondition && ts.call(i) == "mask" || t.inner.masksInCondition(inCondition) {
+			return true
+		}
+	}
+	return false
+}
+
+// Spark fails to broadcast a table by a key that holds a subquery, as mask() does.
+var withoutBroadcasts = map[string]string{
+	"spark.sql.autoBroadcastJoinThreshold": "-1", "spark.sql.adaptive.autoBroadcastJoinThreshold": "-1",
 }
 
 // bindMaskKey gives the session the two padded keys of HMAC, as RFC 2104 defines them.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
@@ -21,12 +22,17 @@ func noRows(schema format.Schema) message {
 	return message{"localRelation": message{"schema": declare(schema)}}
 }
 
-// readFiles takes no path for a glob, in which a missing file would go unnoticed, and no folder for a partition.
-// A column that a file lacks is NULL.
+var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
+
+// readFiles names each file by itself, as one that is missing would go unnoticed in a glob, and takes no folder for a
+// partition. A column that a file lacks is NULL.
 func readFiles(schema string, paths ...string) message {
+	for i, path := range paths {
+		paths[i] = globEscaper.Replace(path)
+	}
 	return message{"read": message{"dataSource": message{
 		"format": "parquet", "schema": schema, "paths": paths,
-		"options": message{"__globPaths__": "false", "recursiveFileLookup": "true"},
+		"options": message{"recursiveFileLookup": "true"},
 	}}}
 }
 

@@ -110,15 +110,19 @@ func (e *Engine) withSession(ctx context.Context, use func(*session) error) erro
 	s.client = client.NewSparkExecutor(conn, s.headers, s.id, options.SparkClientOptions{UserAgent: "tarn", UserId: s.user})
 	all := maps.Clone(settings)
 	all["spark.sql.session.timeZone"] = e.TimeZone
-	var pairs []message
-	for key, value := range all {
-		pairs = append(pairs, message{"key": key, "value": value})
-	}
-	if err := s.call(ctx, "Config", message{"operation": message{"set": message{"pairs": pairs}}}); err != nil {
-		return s.explain(ctx, err)
+	if err := s.set(ctx, all); err != nil {
+		return err
 	}
 	defer s.close(ctx)
 	return use(s)
+}
+
+func (s *session) set(ctx context.Context, settings map[string]string) error {
+	var pairs []message
+	for key, value := range settings {
+		pairs = append(pairs, message{"key": key, "value": value})
+	}
+	return s.explain(ctx, s.call(ctx, "Config", message{"operation": message{"set": message{"pairs": pairs}}}))
 }
 
 // close interrupts the session's jobs, which would outlive a call that was cancelled, and frees it.

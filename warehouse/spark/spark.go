@@ -45,6 +45,9 @@ func (e *Engine) bind(ctx context.Context, s *session, q *Query, maskKey string)
 	if err == nil && q.Masks() {
 		err = s.bindMaskKey(ctx, maskKey)
 	}
+	if err == nil && q.tokens.masksInCondition(false) {
+		err = s.set(ctx, withoutBroadcasts)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
