@@ -2,13 +2,17 @@ package format
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// TargetFileSize is the size that compaction fills files up to. One of half that size is left as it is.
-const TargetFileSize = 128 << 20
+// A file is full at either of these, which bounds the cost of rewriting one. One that is half full is left as it is.
+const (
+	TargetFileSize = 128 << 20
+	TargetFileRows = 32 * 122_880
+)
 
 const (
 	// dueFiles is how many neighbouring files of like size make a compaction due.
@@ -30,13 +34,19 @@ func (s *Snapshot) CompactionDue() [][]File {
 		return nil
 	}
 	var groups [][]File
-	for _, run := range s.runs(func(f File) bool { return f.liveSize() < TargetFileSize/2 }) {
+	for _, run := range s.runs(File.isSmall) {
 		for _, tier := range dueTiers(run) {
-			groups = append(groups, pack(tier, TargetFileSize)...)
+			groups = append(groups, pack(tier, TargetFileSize, TargetFileRows)...)
 		}
 	}
 	return slices.DeleteFunc(groups, func(group []File) bool { return len(group) < 2 })
 }
+
+func (f File) isSmall() bool {
+	return f.liveSize() < TargetFileSize/2 && f.liveRows() < TargetFileRows/2
+}
+
+func (f File) liveRows() int64 { return max(f.NumRecords()-f.NumDeleted(), 0) }
 
 // dueTiers splits a run of small files at those that are too large for their neighbours.
 func dueTiers(run []File) [][]File {
@@ -61,7 +71,7 @@ func dueTiers(run []File) [][]File {
 func (s *Snapshot) CompactionGroups(targetSize int64) [][]File {
 	var groups [][]File
 	for _, run := range s.runs(func(f File) bool { return f.Size < targetSize/2 || f.DeletionVector != nil }) {
-		groups = append(groups, pack(run, targetSize)...)
+		groups = append(groups, pack(run, targetSize, math.MaxInt64)...)
 	}
 	return slices.DeleteFunc(groups, func(group []File) bool { return len(group) == 1 && group[0].DeletionVector == nil })
 }
@@ -95,14 +105,14 @@ func (s *Snapshot) partitionKey(f File) string {
 	return key.String()
 }
 
-// pack cuts a run into groups of up to targetSize bytes.
-func pack(run []File, targetSize int64) [][]File {
+// pack cuts a run into groups of up to targetSize bytes and targetRows rows.
+func pack(run []File, targetSize, targetRows int64) [][]File {
 	var groups [][]File
-	start, size := 0, int64(0)
+	start, size, rows := 0, int64(0), int64(0)
 	for i, file := range run {
-		if size += file.liveSize(); size > targetSize && i > start {
+		if size, rows = size+file.liveSize(), rows+file.liveRows(); (size > targetSize || rows > targetRows) && i > start {
 			groups = append(groups, run[start:i:i])
-			start, size = i, file.liveSize()
+			start, size, rows = i, file.liveSize(), file.liveRows()
 		}
 	}
 	return append(groups, run[start:])

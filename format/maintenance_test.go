@@ -121,3 +121,17 @@ func TestDiffPassesOverCompaction(t *testing.T) {
 		}
 	}
 }
+
+func TestFilesFullOfRowsAreNotCompacted(t *testing.T) {
+	for rows, want := range map[int]int{format.TargetFileRows: 0, format.TargetFileRows / 4: 5} {
+		tx := appendIDs(t, open(t.TempDir()), 0).Begin("WRITE")
+		tx.RemoveAll()
+		for i := range 20 {
+			tx.AddFile(format.File{Path: fmt.Sprint(i), Size: 1 << 20, Stats: fmt.Sprintf(`{"numRecords":%d}`, rows)})
+		}
+		s, err := tx.Staged(t.Context())
+		if err != nil || len(s.CompactionDue()) != want {
+			t.Errorf("files of %d rows make %d groups, not %d (%v)", rows, len(s.CompactionDue()), want, err)
+		}
+	}
+}

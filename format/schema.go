@@ -110,6 +110,9 @@ func (t Type) IsInteger() bool {
 // IsFloat reports whether t is a Float or a Double.
 func (t Type) IsFloat() bool { return t.Kind == Float || t.Kind == Double }
 
+// IsTime reports whether t is a Date or a timestamp of either kind.
+func (t Type) IsTime() bool { return t.Kind == Date || t.Kind == Timestamp || t.Kind == TimestampNTZ }
+
 // Nested reports whether t is a Struct, an Array or a Map.
 func (t Type) Nested() bool { return t.Kind == Struct || t.Kind == Array || t.Kind == Map }
 

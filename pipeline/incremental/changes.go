@@ -21,8 +21,8 @@ type planner struct {
 	deltas map[string]string // by node and columns
 
 	onlyGained map[string]bool // the tables that have lost no row
-	// onlyFiles says, of a snapshot that newestKeys has narrowed, which files matter.
-	onlyFiles map[*format.Snapshot]func(format.File) bool
+	// floors says, of a snapshot that newestKeys has narrowed, which rows matter.
+	floors map[*format.Snapshot][]format.Condition
 
 	largeRelation int64
 }

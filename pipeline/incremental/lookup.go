@@ -15,9 +15,11 @@ import (
 // out. What is here lets it read less where they do not. None of it changes a result.
 
 // scanAmong is a query for a snapshot's rows that may leave out those in which no column holds a value of its query.
-// Those are by the columns' positions.
-func (p *planner) scanAmong(snapshot *format.Snapshot, positions bool, among map[int]string) string {
-	options := engine.ScanOptions{Positions: positions, Keep: p.onlyFiles[snapshot]}
+// Those are by the columns' positions. It may also leave out rows that fail some conditions.
+func (p *planner) scanAmong(
+	snapshot *format.Snapshot, positions bool, among map[int]string, conditions ...format.Condition,
+) string {
+	options := engine.ScanOptions{Positions: positions, Keep: snapshot.Matcher(append(conditions, p.floors[snapshot]...)...)}
 	for column, field := range snapshot.Schema() {
 		if values := among[column]; values != "" {
 			options.Lookups = append(options.Lookups, engine.Lookup{Column: field.Name, Values: p.finish(values)})
@@ -83,21 +85,31 @@ func equated(condition sqltree.Node, relation *sqltree.Relation) (own int, other
 func (p *planner) storedWhere(driver *step, in world, expressions []sqltree.Node, keys *keySet) string {
 	among := map[int]string{}
 	var floors []string
+	var conditions []format.Condition
 	for i, expression := range expressions {
 		if ref, ok := sqltree.RefOf(expression); ok {
 			among[ref.Index] = keys.column(i)
-		} else if ref, ok := roundedDown(expression); ok && !keys.needsCare[i] && isTime(driver.node.typeOf(ref.Index)) {
+		} else if ref, ok := roundedDown(expression); ok && !keys.needsCare[i] && driver.node.typeOf(ref.Index).IsTime() {
 			// A day's margin covers a midnight that a zone has twice.
 			day, _ := p.least(fmt.Sprintf("select k%d::date - 1 from %s", i, keys.table), format.Type{Kind: format.Date})
 			floors = append(floors, columnName(ref)+" >= date "+engine.Literal(day))
+			field := driver.node.stored[ref.Index]
+			if field.Type.Kind != format.Date {
+				day += " 00:00:00"
+			}
+			conditions = append(conditions, atLeast(field, day))
 		}
 	}
 	columns := driver.node.allColumns()
-	rows := as(driver.relation, columns, p.scanAmong(p.snapshots[in][driver.node.query.Table], false, among))
+	rows := as(driver.relation, columns, p.scanAmong(p.snapshots[in][driver.node.query.Table], false, among, conditions...))
 	if len(floors) == 0 {
 		return rows
 	}
 	return as(driver.relation, columns, "from "+rows+" where "+strings.Join(floors, " and "))
+}
+
+func atLeast(field format.Field, value string) format.Condition {
+	return format.Condition{Column: field.Name, Op: format.AtLeast, Values: []string{value}}
 }
 
 var calendarUnits = []string{"year", "quarter", "month", "week", "day", "hour", "minute"}
@@ -113,10 +125,6 @@ func roundedDown(expression sqltree.Node) (sqltree.Ref, bool) {
 		return roundedDown(arguments[1])
 	}
 	return sqltree.RefOf(expression)
-}
-
-func isTime(t format.Type) bool {
-	return t.Kind == format.Date || t.Kind == format.Timestamp || t.Kind == format.TimestampNTZ
 }
 
 const leastValue = `select {text} from (select min(v) as v from ({values}) given(v) having count(v) = count(*))`

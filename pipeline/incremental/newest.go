@@ -38,7 +38,7 @@ func (p *planner) newestKeys(n *node, columns []int) (keys *keySet, ok bool) {
 	if least, ok := p.least("select "+columnName(sequence)+added, field.Type); ok {
 		bound := p.constant(engine.Literal(least) + "::" + engine.SQLType(field.Type))
 		driver.filters = append(driver.filters, sqltree.Compare("COMPARE_GREATERTHANOREQUALTO", sequence.Node(), bound))
-		p.onlyFiles[table] = table.Matcher(format.Condition{Column: field.Name, Op: format.AtLeast, Values: []string{least}})
+		p.floors[table] = []format.Condition{atLeast(field, least)}
 	}
 	return keys, true
 }
@@ -60,5 +60,5 @@ func (b *block) newestBy() (sqltree.Ref, bool) {
 
 // ordersExactly reports whether a type's values come back from text as they were.
 func ordersExactly(t format.Type) bool {
-	return t.IsInteger() || isTime(t) || slices.Contains([]format.Kind{format.Decimal, format.String}, t.Kind)
+	return t.IsInteger() || t.IsTime() || slices.Contains([]format.Kind{format.Decimal, format.String}, t.Kind)
 }

@@ -139,7 +139,7 @@ func (j Job) update(ctx context.Context, s *engine.Session, decision Decision) (
 	}
 	p := &planner{
 		writer: newWriter(ctx, s, snapshots), inputs: map[string]string{}, deltas: map[string]string{},
-		onlyGained: map[string]bool{}, onlyFiles: map[*format.Snapshot]func(format.File) bool{},
+		onlyGained: map[string]bool{}, floors: map[*format.Snapshot][]format.Condition{},
 		largeRelation: cmp.Or(j.largeRelation, largeRelation),
 	}
 	result := Result{Strategy: Incremental, Reason: decision.Reason, RowsIn: p.readInputs(j.Inputs)}

@@ -66,6 +66,7 @@ func TestStrategies(t *testing.T) {
 		{`select date_trunc('week', day)::date as week, sum(id) as total from sales where id < 50 group by all`,
 			"week", ""},
 		{`select date_trunc('month', day) as month, sum(id) as total from sales group by all`, "month", ""},
+		{`select seen::date as day, count(*) as n from visits group by all`, "day", ""},
 		{`select id from sales where shop = any([id, 2])`, "id", ""},
 		{`select code, count(*) as n from (select note as code from sales union all select id from sales
 		  union all select null from sales union all select 'none' from sales) group by code`, "code", ""},
@@ -79,10 +80,15 @@ func TestStrategies(t *testing.T) {
 	l.overwrite("sales", `select range::int as id, (range % 3)::int as shop,
 		 date '2026-03-01' + (range % 7)::int as day,
 		(range * 1.25)::decimal(9,2) as amount, ['x', 'Y', 'y', null][range % 4 + 1] as note from range(40)`)
+	for _, day := range []string{"2026-03-01", "2026-03-05", "2026-03-09"} {
+		write := map[bool]func(string, string){true: l.insert, false: l.overwrite}[l.latest("visits").Exists()]
+		write("visits", `select timestamptz '`+day+`' + to_hours(range) as seen from range(48)`)
+	}
 	models := make([]*model, len(cases))
 	for i, c := range cases {
 		models[i] = l.model(fmt.Sprint("m", i), c.query, strings.Fields(c.key)...)
 	}
+	l.insert("visits", `select timestamptz '2026-03-06 23:59:00' as seen`)
 	l.delete("sales", "id in (4, 7)")
 	l.insert("sales", `from (values (7, 1, date '2026-03-09', 3.10, 'x'), (50, null, null, null, null))
 		 v(id, shop, day, amount, note)`)

@@ -93,7 +93,7 @@ func (s *Session) ReplaceRows(
 		return nil
 	}
 	w := dataWrite(tx, "("+strings.Join(parts, ") union all by name (")+")")
-	if 0 < count && count <= rowsPerFile && len(tx.PartitionColumns()) == 0 {
+	if 0 < count && count <= format.TargetFileRows && len(tx.PartitionColumns()) == 0 {
 		w.layout = oneFile
 	}
 	_, err := s.writeAnywhere(ctx, w)

@@ -27,6 +27,10 @@ type indexes struct {
 	opened  sync.Map // by path, a func() *hashindex.Index
 }
 
+func (x *indexes) isLarge(file format.File) bool {
+	return file.NumRecords() >= cmp.Or(x.minRows, indexedFrom)
+}
+
 // prefix starts the name of each index of a file. The hash function is DuckDB's, which a release may change.
 func (x *indexes) prefix(snapshot *format.Snapshot, file format.File) string {
 	table := sha256.Sum256([]byte(snapshot.ID()))
@@ -47,7 +51,7 @@ func (x *indexes) close() {
 // quick to read, and mostly in an order that lets DuckDB pass over row groups.
 func (s *Session) index(ctx context.Context, snapshot *format.Snapshot, file format.File, column string) *hashindex.Index {
 	x, rows, field := &s.engine.indexes, file.NumRecords(), snapshot.Schema()[snapshot.Schema().Index(column)]
-	if x.dir == "" || field.Type.Kind != format.String || rows < cmp.Or(x.minRows, indexedFrom) || rows > hashindex.MaxRows {
+	if x.dir == "" || field.Type.Kind != format.String || !x.isLarge(file) || rows > hashindex.MaxRows {
 		return nil
 	}
 	name := sha256.Sum256([]byte(field.PhysicalName()))

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"slices"
 
 	"tarn/format"
@@ -14,10 +16,13 @@ type Lookup struct {
 	Values string // a query of one column
 }
 
-// lookUp returns the parts of the files that are left by the first of some lookups to have an index.
+// lookUp returns the parts of the files that are left by the lookups' bounds, and by the first that has an index.
 func (s *Session) lookUp(
 	ctx context.Context, snapshot *format.Snapshot, files []format.File, lookups []Lookup,
 ) (parts []format.FileRows, err error) {
+	if files, err = s.filesInBounds(ctx, snapshot, files, lookups); err != nil {
+		return nil, err
+	}
 	at := slices.IndexFunc(lookups, func(l Lookup) bool {
 		return slices.ContainsFunc(files, func(f format.File) bool { return s.index(ctx, snapshot, f, l.Column) != nil })
 	})
@@ -45,6 +50,45 @@ func (s *Session) lookUp(
 		}
 	}
 	return parts, nil
+}
+
+// A value of another type might compare otherwise than the log's bounds do.
+const boundsOfValues = `
+	select {low}, {high} from (
+		select min(try_cast(v as {type})) as low, max(try_cast(v as {type})) as high from ({values}) sought(v)
+		having count(v) = count(*) and bool_and(typeof(v) = {typeName})
+	)`
+
+// filesInBounds leaves out the files whose bounds rule out a lookup's values. DuckDB would pass over their row groups,
+// but only after reading their footers, which takes longer than this does once a few files are large.
+func (s *Session) filesInBounds(
+	ctx context.Context, snapshot *format.Snapshot, files []format.File, lookups []Lookup,
+) ([]format.File, error) {
+	const fewFiles = 2
+	isSmall := func(f format.File) bool { return !s.engine.indexes.isLarge(f) }
+	for _, lookup := range lookups {
+		t := snapshot.Schema()[snapshot.Schema().Index(lookup.Column)].Type
+		if len(slices.DeleteFunc(slices.Clone(files), isSmall)) <= fewFiles {
+			break
+		} else if !t.IsInteger() && !t.IsTime() {
+			continue
+		}
+		var low, high string
+		err := s.Row(ctx, SQL(boundsOfValues, Holes{
+			"values": lookup.Values, "type": SQLType(t), "typeName": Literal(SQLType(t)),
+			"low": LogText("low", t), "high": LogText("high", t),
+		}), &low, &high)
+		if errors.Is(err, sql.ErrNoRows) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		mayHold := snapshot.Matcher(
+			format.Condition{Column: lookup.Column, Op: format.AtLeast, Values: []string{low}},
+			format.Condition{Column: lookup.Column, Op: format.AtMost, Values: []string{high}})
+		files = slices.DeleteFunc(slices.Clone(files), func(f format.File) bool { return !mayHold(f) })
+	}
+	return files, nil
 }
 
 // hashesOf hashes a query's values. They are not usable unless they are text: a number may equal many texts.

@@ -74,12 +74,10 @@ type write struct {
 	add         func(format.File)
 }
 
-// Files end at about four million rows, which bounds the cost of rewriting one. Row groups keep the query's order
-// within them, and nearly so between them.
+// Files end at format.TargetFileRows. Row groups keep the query's order within them, and nearly so between them.
 const (
 	rotation     = "row_groups_per_file 32"
 	rowsPerGroup = 122_880
-	rowsPerFile  = 32 * rowsPerGroup
 	oneFile      = "preserve_order true"
 )
 

@@ -238,7 +238,9 @@ func longLog(t *testing.T, b *testenv.Bucket, open process) {
 	const last = 203
 	ctx, cache := t.Context(), Cache{Dir: t.TempDir()}
 	later := format.Options{Now: func() time.Time { return time.Now().AddDate(1, 0, 0) }}
-	table := func(cache Cache) *format.Table { return format.NewTable(open(cache), parquet.Format{}, format.Options{}) }
+	table := func(cache Cache) *format.Table {
+		return format.NewTable(open(cache), parquet.Format{}, format.Options{})
+	}
 	writer, follower := table(cache), table(Cache{})
 	isAt := func(s *format.Snapshot, err error, version int64) {
 		t.Helper()
