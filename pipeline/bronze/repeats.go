@@ -48,7 +48,8 @@ func (in *intake) noteRepeats(a Arrival, d *Delivery, options decode.Options) er
 	alike, read := in.alike[d.Start[0]], 0
 	for _, id := range slices.Backward(alike[max(len(alike)-mostCompared, 0):]) {
 		other := in.ledger.Delivery(id)
-		if other.Name == d.Name || in.latest[other.Name] != id || in.covered[id] || !d.Start.Agrees(other.Start) {
+		covered := in.covered[id] && d.Rewrites == 0 // a rewrite may replace the very delivery that covers it
+		if other.Name == d.Name || in.latest[other.Name] != id || covered || !d.Start.Agrees(other.Start) {
 			continue
 		} else if read++; read > mostRead {
 			break
