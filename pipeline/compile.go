@@ -120,7 +120,7 @@ func (g *Graph) compileModels(ctx context.Context, s *engine.Session) (project.D
 			models[t.Name] = t.Inputs
 		}
 	}
-	mistakes, err := inSessions(ctx, s, models, func(s *engine.Session, name string) error {
+	mistakes, err := compileEach(ctx, s, models, func(s *engine.Session, name string) error {
 		return g.compileModel(ctx, s, g.Table(name))
 	})
 	for _, t := range g.Tables {

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -49,33 +48,22 @@ func (w *Workspace) saveMemo(memo *engine.Memo) {
 // jobsPerSession is how many jobs make another session worth its connection and its stand-ins.
 const jobsPerSession = 32
 
-// inSessions does a job for each name of a graph, after those that it needs, on s and on forks of it. It returns the
-// jobs' diagnostics, and the first of their other errors.
-func inSessions(
+// compileEach is inSessions for jobs that may find mistakes, which it gathers.
+func compileEach(
 	ctx context.Context, s *engine.Session, needs dag.Graph, job func(s *engine.Session, name string) error,
-) (mistakes project.Diagnostics, failure error) {
-	idle := make(chan *engine.Session, min(runtime.GOMAXPROCS(0), 1+len(needs)/jobsPerSession))
-	for idle <- s; len(idle) < cap(idle); {
-		fork, err := s.Fork(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer fork.Close()
-		idle <- fork
-	}
+) (mistakes project.Diagnostics, err error) {
 	var mu sync.Mutex
-	needs.Run(cap(idle), func(name string) {
-		s := <-idle
-		err := survive(func() error { return job(s, name) })
-		idle <- s
-		found, located := errors.AsType[project.Diagnostics](err)
-		mu.Lock()
-		defer mu.Unlock()
-		if mistakes = append(mistakes, found...); !located {
-			failure = cmp.Or(failure, err)
+	sessions := min(runtime.GOMAXPROCS(0), 1+len(needs)/jobsPerSession)
+	err = inSessions(ctx, s, sessions, needs, func(s *engine.Session, name string) error {
+		err := job(s, name)
+		if found, located := errors.AsType[project.Diagnostics](err); located {
+			mu.Lock()
+			defer mu.Unlock()
+			mistakes, err = append(mistakes, found...), nil
 		}
+		return err
 	})
-	return mistakes, cmp.Or(context.Cause(ctx), failure)
+	return mistakes, err
 }
 
 // parseAhead has DuckDB parse texts many at a time, which is quicker, and leaves the trees in the session's memo.

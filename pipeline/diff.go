@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -53,16 +54,21 @@ func diffGold(
 ) ([]release.TableDiff, error) {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(next))
 	slices.Sort(names)
-	diffs := []release.TableDiff{}
-	for _, name := range slices.Compact(names) {
+	rows := func(name string) int64 { return cmp.Or(next[name], old[name]).NumRows() }
+	compare := func(s *engine.Session, name string) (*release.TableDiff, error) {
 		var key []string
 		if graph != nil && graph.Table(name) != nil {
 			key = graph.Table(name).Key
 		}
-		diff, err := release.DiffTable(ctx, s, name, old[name], next[name], key, sampleRows)
-		if err != nil {
-			return nil, err
-		} else if diff != nil {
+		return release.DiffTable(ctx, s, name, old[name], next[name], key, sampleRows)
+	}
+	found, err := eachTable(ctx, s, slices.Compact(names), rows, compare)
+	if err != nil {
+		return nil, err
+	}
+	diffs := []release.TableDiff{}
+	for _, diff := range found {
+		if diff != nil {
 			diffs = append(diffs, *diff)
 		}
 	}

@@ -74,6 +74,14 @@ type traits struct{ clock, chance, maskKey bool }
 // Table returns the table of that name, or nil.
 func (g *Graph) Table(name string) *Table { return g.byName[sqltree.Fold(name)] }
 
+func (g *Graph) names() []string {
+	names := make([]string, len(g.Tables))
+	for i, t := range g.Tables {
+		names[i] = t.Name
+	}
+	return names
+}
+
 // loadGraph reads the project and its models' parse trees. Mistakes come back beside the graph, which leaves out only
 // what they make unknowable, so that compiling can find more.
 func (w *Workspace) loadGraph(ctx context.Context, s *engine.Session, read reading) (*Graph, project.Diagnostics, error) {
@@ -111,7 +119,7 @@ func (w *Workspace) loadGraph(ctx context.Context, s *engine.Session, read readi
 		}
 	}
 	parseAhead(ctx, s, texts)
-	found, err := inSessions(ctx, s, models, func(s *engine.Session, name string) error {
+	found, err := compileEach(ctx, s, models, func(s *engine.Session, name string) error {
 		return g.parseModel(ctx, s, g.byName[name]).Err()
 	})
 	return g, slices.Concat(mistakes, found, g.order(names)), err

@@ -58,18 +58,29 @@ func (w *Workspace) Verify(ctx context.Context) (verdicts []Verdict, err error) 
 		if err != nil {
 			return err
 		}
-		v := &verifier{Workspace: w, session: s, graph: graph, verdicts: []Verdict{}, gold: gold}
-		for _, t := range graph.Tables {
-			if err := v.table(ctx, t); err != nil {
-				return err
-			}
-		}
-		verdicts = v.verdicts
-		return context.Cause(ctx)
+		rows := func(name string) int64 { return w.rowsRead(ctx, graph, graph.Table(name)) }
+		each, err := eachTable(ctx, s, graph.names(), rows, func(s *engine.Session, name string) ([]Verdict, error) {
+			v := &verifier{Workspace: w, session: s, graph: graph, gold: gold}
+			err := v.table(ctx, graph.Table(name))
+			return v.verdicts, err
+		})
+		verdicts = append([]Verdict{}, slices.Concat(each...)...)
+		return err
 	})
 	return verdicts, err
 }
 
+// rowsRead is how many rows a table and its inputs have.
+func (w *Workspace) rowsRead(ctx context.Context, g *Graph, t *Table) (rows int64) {
+	for _, name := range append([]string{t.Name}, t.Inputs...) {
+		if stored, err := w.Lake.Table(g.Table(name).Layer, name).Latest(ctx); err == nil {
+			rows += stored.NumRows()
+		}
+	}
+	return rows
+}
+
+// A verifier verifies one table, with those that its source keeps beside it.
 type verifier struct {
 	*Workspace
 	session  *engine.Session
