@@ -63,9 +63,17 @@ func (g *Graph) parseOnSpark(t *Table) (mistakes project.Diagnostics) {
 }
 
 // compileOnSpark is compileModel for a model in Spark's dialect.
-func (g *Graph) compileOnSpark(ctx context.Context, s *engine.Session, t *Table, inputs map[string]format.Schema) (err error) {
+func (g *Graph) compileOnSpark(
+	ctx context.Context, s *engine.Session, t *Table, inputs map[string]format.Schema,
+) (err error) {
+	if failure := g.noSpark.Load(); failure != nil {
+		return *failure
+	}
 	t.spark.inputs = inputs
 	if t.Schema, err = g.workspace.describeOnSpark(ctx, t); err != nil {
+		if errors.Is(err, spark.ErrUnavailable) {
+			g.noSpark.Store(&err)
+		}
 		return err
 	}
 	t.spark.likeness, t.unresolved = t.spark.Resolve(ctx, s, t.spark.inputs, t.Schema.Names())

@@ -12,8 +12,9 @@ import (
 func (a *app) addEngineFlags(root *cobra.Command) {
 	a.engine.choices = []string{project.DuckDB, project.Spark}
 	complete := cobra.FixedCompletions(a.engine.choices, cobra.ShellCompDirectiveNoFileComp)
+	compiling := []string{"run", "backfill", "check", "plan", "verify", "lineage", "metrics", "serve"}
 	for _, cmd := range root.Commands() {
-		if slices.Contains([]string{"run", "backfill", "check", "plan", "verify", "lineage", "metrics", "serve"}, cmd.Name()) {
+		if slices.Contains(compiling, cmd.Name()) {
 			cmd.Flags().Var(&a.engine, "engine", "the engine of all of silver and gold, whatever their files say")
 			_ = cmd.RegisterFlagCompletionFunc("engine", complete)
 		}

@@ -25,7 +25,7 @@ func init() {
 
 // await FILE TEXT waits until a file holds a text.
 func await(ts *testscript.TestScript, _ bool, args []string) {
-	testenv.Await(testOf(ts), args[0]+" to hold "+args[1], func() bool { return strings.Contains(ts.ReadFile(args[0]), args[1]) })
+	testenv.Await(testOf(ts), args[1], func() bool { return strings.Contains(ts.ReadFile(args[0]), args[1]) })
 }
 
 // lose GLOB [empty] removes the first file that matches, or leaves it empty.

@@ -94,7 +94,7 @@ func (j Job) Obstacle(ctx context.Context, s *engine.Session, changed []string) 
 
 func (j Job) analyse(ctx context.Context, s *engine.Session, changed []string) (*node, error) {
 	if j.Engine != nil {
-		return nil, obstacleError("it runs on " + j.Engine.String())
+		return nil, obstacleError(j.Engine.String() + " as its engine")
 	}
 	query := j.Query
 	if query == nil {

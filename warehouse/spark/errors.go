@@ -18,10 +18,6 @@ import (
 // ErrUnavailable is matched by the error of a server that cannot be reached, went away, or refuses the connection.
 var ErrUnavailable = errors.New("Spark is not available") //nolint:staticcheck // a proper name
 
-// ErrorKind is the Kind of an *engine.Error that a job met, and that may quote a value. A mistake in the query is
-// of the kind Binder, and a file that is not there of the kind IO, as with DuckDB.
-const ErrorKind = "Spark"
-
 const sharedLake = "Spark's driver and every worker must see the lake at the same path as Tarn does"
 
 var (
@@ -38,7 +34,8 @@ type mistake struct {
 
 func (m *mistake) Error() string { return m.message }
 
-// explain keeps the first line of Spark's complaint. A plan or a Java stack follows that.
+// explain keeps the first line of Spark's complaint. A plan or a Java stack follows that. As with DuckDB, an
+// error of the kind IO or Binder quotes no value from the data, and another may.
 func (s *session) explain(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -67,7 +64,7 @@ func (s *session) explain(ctx context.Context, err error) error {
 		}
 		return m
 	}
-	return &engine.Error{Kind: ErrorKind, Message: summary}
+	return &engine.Error{Kind: "Spark", Message: summary}
 }
 
 // locate turns a mistake in the statement that was sent for q into an *engine.Error in q's text.

@@ -60,7 +60,8 @@ func refuse(ts tokens, i int) error {
 		return t.mistake("mask() takes one value\nit is Tarn's keyed hash, and not Spark's function of that name")
 	case function == "surrogate_key" && len(arguments) == 0:
 		return t.mistake("surrogate_key() takes one value or more")
-	case t.is("date", "timestamp", "timestamp_ltz", "timestamp_ntz") && relativeTime.MatchString(ts.at(i+1).text):
+	case t.is("date", "timestamp", "timestamp_ltz", "timestamp_ntz") && relativeTime.MatchString(ts.at(i+1).text),
+		relativeTime.MatchString(t.text) && ts.at(i+1).is("::"), t.is("current_time") && !ts.at(i-1).is(".", "as"):
 		return t.mistake("this would read the cluster's clock\nuse current_date or now(), which read the run's")
 	}
 	return nil

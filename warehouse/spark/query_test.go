@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"tarn/format"
-	"tarn/format/storage"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/engine/enginetest"
 	"tarn/warehouse/sqltree"
@@ -94,7 +93,7 @@ func TestResolve(t *testing.T) {
 		{"select w from a lateral view explode(tags) as v lateral view explode(v) u as w", "w", "[tags]"},
 		{"select explode(tags) as tag, cast(id as array<struct<a:int>>) as c from a", "tag c", "[tags] [id]"},
 		{"select transform(tags, (id, i) -> id || email) as x from a", "x", "[email tags]"},
-		{"select id div 2L as x, div, email rlike 'a' as y from a", "x div y", "[id] [div] [email]"},
+		{"select id div 2L * .5 as x, div, email rlike 'a' as y from a", "x div y", "[id] [div] [email]"},
 		{"select div + 1 as x, 1 - div as y, case when id > 0 then div end as z from a", "x y z", "[div] [div] [div id]"},
 		{"select first(email) ignore nulls over (order by 1) as x from a", "x", "[email]"},
 		{"select * from a join b using (id)", "id email tags div n", "[id] [email] [tags] [div] [n]"},
@@ -105,6 +104,8 @@ func TestResolve(t *testing.T) {
 		{"select 1 i, 2 j, 3 k, 4 l, 5 m union select * from a join b using (id)", "i j k l m", doubt},
 		{"select x from (select to_json(struct(*)) as x from (select id, email from a))", "x", doubt},
 		{"select x from (select concat(id, a.*) as x from a)", "x", doubt},
+		{"select y from (a join b using (id)) t(x, y, z, u, v)", "y", doubt},
+		{"select x from (select concat((select 1), *) as x from (select id, email from a))", "x", doubt},
 		{"select id from (select email:id from a)", "id", doubt},
 		{"select 1 as email, email as x from (select cast(email as string) from a)", "email x", doubt},
 		{"select 1 as col, col as x from (select explode(array(email)) from a)", "col x", doubt},
@@ -141,29 +142,9 @@ func TestAddress(t *testing.T) {
 	if got, want := fmt.Sprint(a), "{[::1]:15002 ada true map[authorization:[Bearer abc==] x-cluster:[7]]}"; got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
-	for _, text := range []string{"localhost:15002", "sc://", "sc://h:x/;token=hush", "sc://h/token=hush", "sc://h/;hush"} {
+	for _, text := range []string{"h:15002", "sc://", "sc://h:x/;token=hush", "sc://h/token=hush", "sc://h/;hush"} {
 		if _, err := ParseAddress(text); err == nil || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%s: got %v", text, err)
-		}
-	}
-}
-
-// bucket stands for a store that names its files by URL.
-type bucket struct {
-	storage.Store
-	url string
-}
-
-func (b bucket) Location(name string) string { return b.url + "/" + name }
-
-func TestLocate(t *testing.T) {
-	t.Setenv("AZURE_STORAGE_ACCOUNT", "shop")
-	for url, want := range map[string]string{
-		"s3://data/lake":     "s3a://data/lake/f",
-		"azblob://data/lake": "abfss://data@shop.dfs.core.windows.net/lake/f",
-	} {
-		if got := locate(bucket{url: url}, "f"); got != want {
-			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

@@ -36,18 +36,20 @@ func (q *Query) Resolve(
 			if part.Kind == sqltree.Selection && slices.Contains(relation.Names, "") {
 				l.doubt = "a subquery's column that has no name"
 			} else if reordered && (part.Kind != sqltree.Selection || !slices.Equal(relation.Names, relation.Query.Names)) {
-				l.doubt = "the order of the columns that * gives after USING"
+				l.doubt = orderAfterUsing
 			}
 		}
 	})
 	if reordered && l.namesByPosition {
-		l.doubt = "the order of the columns that * gives after USING"
+		l.doubt = orderAfterUsing
 	}
 	if l.doubt != "" {
 		return nil, &sqltree.UnresolvedError{What: l.doubt}
 	}
 	return inOrder(resolved, columns, reordered)
 }
+
+const orderAfterUsing = "the order of the columns after a join with USING"
 
 // inOrder returns a query whose columns are Spark's.
 func inOrder(resolved *sqltree.Query, columns []string, byName bool) (*sqltree.Query, error) {
@@ -150,12 +152,13 @@ func (l *likeness) inspect(ts tokens, i int, function string) {
 	t, call := ts[i], ts.call(i)
 	isStar := t.is("*") && (i == 0 || ts[i-1].is(".", ",", "select", "distinct", "all"))
 	switch {
-	case isStar && ts.isQuery():
+	case isStar && slices.ContainsFunc(ts[:i], func(t token) bool { return t.is("select") }):
 		l.hasStar = true
 	case isStar && function != "count":
 		l.doubt = "a * within an expression"
 	case t.is("using", "natural"):
 		l.hasUsing = true
+		l.hasStar = l.hasStar || !slices.ContainsFunc(ts, func(t token) bool { return t.is("from") }) // (a join b) t(x, y)
 	case t.kind == group && ts.cteAt(i) != "" && ts[i-2].kind == group:
 		l.namesByPosition = true
 	case t.is(":", "|>"), t.is("pivot", "unpivot") && !ts.at(i-1).is(".", "as"):

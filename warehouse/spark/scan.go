@@ -95,7 +95,9 @@ func columnsOf(snapshot *format.Snapshot, file format.File) (columns []string) {
 	return columns
 }
 
-func scanAlike(ctx context.Context, snapshot *format.Snapshot, files []format.File, scratch storage.Store) (message, error) {
+func scanAlike(
+	ctx context.Context, snapshot *format.Snapshot, files []format.File, scratch storage.Store,
+) (message, error) {
 	stored := slices.DeleteFunc(slices.Clone(snapshot.Schema()), func(f format.Field) bool {
 		return snapshot.IsPartitionColumn(f.Name)
 	})
@@ -135,7 +137,9 @@ type deletedWord struct {
 }
 
 // stageDeleted writes the files' deletion vectors as Parquet, and returns a relation for that.
-func stageDeleted(ctx context.Context, snapshot *format.Snapshot, files []format.File, scratch storage.Store) (message, error) {
+func stageDeleted(
+	ctx context.Context, snapshot *format.Snapshot, files []format.File, scratch storage.Store,
+) (message, error) {
 	var words []deletedWord
 	for _, file := range files {
 		rows, err := snapshot.DeletedRows(ctx, file)

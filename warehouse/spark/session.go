@@ -21,10 +21,10 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/emptypb"
 )
@@ -79,6 +79,7 @@ var settings = map[string]string{
 	"spark.sql.caseSensitive":                     "false",
 	"spark.sql.parser.escapedStringLiterals":      "false",
 	"spark.sql.parser.quotedRegexColumnNames":     "false",
+	"spark.sql.timestampType":                     "TIMESTAMP_LTZ",
 	"spark.sql.variable.substitute":               "false",
 	"spark.sql.runSQLOnFiles":                     "false",
 	"spark.sql.files.ignoreMissingFiles":          "false",
@@ -91,6 +92,7 @@ var settings = map[string]string{
 
 const (
 	connectTimeout = 5 * time.Second
+	pingAfter      = 6 * time.Minute // of silence; a server hangs up on a client that pings more often than every five
 	closeTimeout   = 10 * time.Second
 )
 
@@ -101,13 +103,15 @@ func (e *Engine) withSession(ctx context.Context, use func(*session) error) erro
 		transport = credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS12})
 	}
 	conn, err := grpc.NewClient("passthrough:///"+e.Address.host, grpc.WithTransportCredentials(transport),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter}),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: connectTimeout}))
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	s := &session{Address: e.Address, id: uuid.NewString(), conn: conn}
-	s.client = client.NewSparkExecutor(conn, s.headers, s.id, options.SparkClientOptions{UserAgent: "tarn", UserId: s.user})
+	identity := options.SparkClientOptions{UserAgent: "tarn", UserId: s.user}
+	s.client = client.NewSparkExecutor(conn, s.headers, s.id, identity)
 	all := maps.Clone(settings)
 	all["spark.sql.session.timeZone"] = e.TimeZone
 	if err := s.set(ctx, all); err != nil {
@@ -148,7 +152,7 @@ func (m message) decodeInto(typed proto.Message) error {
 
 // call makes a request of the session that has no answer but success.
 func (s *session) call(ctx context.Context, method string, fields message) error {
-	requestType, err := protoregistry.GlobalTypes.FindMessageByName(protoreflect.FullName("spark.connect." + method + "Request"))
+	requestType, err := protoregistry.GlobalTypes.FindMessageByURL("spark.connect." + method + "Request")
 	if err != nil {
 		return err
 	}
@@ -190,7 +194,8 @@ func (s *session) analyse(ctx context.Context, relation message) (row dataType, 
 	if err != nil {
 		return nil, fmt.Errorf("read Spark's answer: %w", err)
 	}
-	return row, json.Unmarshal(encoded, &row)
+	err = json.Unmarshal(encoded, &row)
+	return row, err
 }
 
 func (s *session) createView(ctx context.Context, name string, relation message) error {

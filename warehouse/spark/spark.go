@@ -26,7 +26,9 @@ func (*Engine) String() string { return "Spark" }
 
 // Describe has Spark bind a query to tables with the given schemas, and returns its columns, with their types as
 // DuckDB spells them. A mistake in it comes back as *engine.Error.
-func (e *Engine) Describe(ctx context.Context, q *Query, inputs map[string]format.Schema) (columns []engine.Column, err error) {
+func (e *Engine) Describe(
+	ctx context.Context, q *Query, inputs map[string]format.Schema,
+) (columns []engine.Column, err error) {
 	err = e.withSession(ctx, func(s *session) error {
 		for name, schema := range inputs {
 			if err := s.createView(ctx, name, noRows(schema)); err != nil {
@@ -57,7 +59,8 @@ func (e *Engine) bind(ctx context.Context, s *session, q *Query, maskKey string)
 	columns := row.columns()
 	for i, column := range columns {
 		if isWrittenOut(column.Name) {
-			return nil, nil, &engine.Error{Kind: "Binder", Message: fmt.Sprintf("column %d has no name\ngive it one with AS", i+1)}
+			problem := fmt.Sprintf("column %d has no name\ngive it one with AS", i+1)
+			return nil, nil, &engine.Error{Kind: "Binder", Message: problem}
 		}
 	}
 	return relation, columns, q.locate(err, sql)
@@ -65,7 +68,9 @@ func (e *Engine) bind(ctx context.Context, s *session, q *Query, maskKey string)
 
 // Overwrite stages the result of a query over inputs as the whole of an unpartitioned table, whose schema becomes the
 // result's. Cancelling ctx cancels its jobs.
-func (e *Engine) Overwrite(ctx context.Context, tx *format.Transaction, sql string, inputs map[string]*format.Snapshot) error {
+func (e *Engine) Overwrite(
+	ctx context.Context, tx *format.Transaction, sql string, inputs map[string]*format.Snapshot,
+) error {
 	q, err := Parse(sql)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package spark
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -43,17 +44,13 @@ func (t dataType) twin() string {
 			member := func(c engine.Column) string { return engine.Ident(c.Name) + " " + c.Type }
 			return "STRUCT(" + engine.Join(t.columns(), ", ", member) + ")"
 		}
-		if name := engine.SQLType(format.Type{Kind: format.Kind(kind), Precision: of.Precision, Scale: of.Scale}); name != "" {
-			return name
-		} else if name, ok := twins[kind]; ok {
-			return name
-		}
-		return strings.ToUpper(kind)
+		delta := format.Type{Kind: format.Kind(kind), Precision: of.Precision, Scale: of.Scale}
+		return cmp.Or(twins[kind], engine.SQLType(delta), strings.ToUpper(kind))
 	}
 	return "an unknown type"
 }
 
-// SQLType is how Spark spells a Delta type.
+// SQLType is how Spark spells a Delta type. The spaces keep two brackets from being read as a shift.
 func SQLType(t format.Type) string {
 	switch t.Kind {
 	case format.Decimal:

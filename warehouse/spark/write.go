@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"gocloud.dev/blob/azureblob"
+
 	"tarn/format"
 	"tarn/format/storage"
 )
@@ -96,7 +98,8 @@ func locate(store storage.Store, name string) string {
 		return "s3a://" + object
 	} else if object, ok := strings.CutPrefix(location, "azblob://"); ok {
 		container, blob, _ := strings.Cut(object, "/")
-		return fmt.Sprintf("abfss://%s@%s.dfs.core.windows.net/%s", container, os.Getenv("AZURE_STORAGE_ACCOUNT"), blob)
+		account := azureblob.NewDefaultServiceURLOptions().AccountName
+		return fmt.Sprintf("abfss://%s@%s.dfs.core.windows.net/%s", container, account, blob)
 	}
 	return "file:" + filepath.ToSlash(location)
 }
