@@ -4,7 +4,6 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -104,7 +103,7 @@ func TestSparkCluster(t *testing.T) {
 
 	change()
 	onSpark.tarn("run", "--engine", "spark")
-	onSpark.requireVectors("silver/silver_orders", "silver/silver_customers", "silver/silver_sales", "gold/dim_customer")
+	onSpark.requireVectors("silver/silver_order_lines", "silver/silver_sales", "gold/fact_order_line")
 	onSpark.requireStarOf(onDuckDB)
 
 	change()
@@ -113,8 +112,10 @@ func TestSparkCluster(t *testing.T) {
 	var output strings.Builder
 	run.Stdout = &output
 	onSpark.check(run.Start())
-	testenv.Await(t, "the run's tasks", func() bool { return logged(driver, "Starting task") > started+15 })
-	workers[0].Kill()
+	testenv.Await(t, "executor 0 to be at work", func() bool {
+		return logged(driver, "Starting task") > started+15 && logged(driver, "executor 0, ") > logged(driver, "executor 0)")
+	})
+	workers[slices.IndexFunc(workers[:], func(p testenv.Process) bool { return logged(p, "-0000/0 for") > 0 })].Kill()
 	if err := run.Wait(); err != nil {
 		t.Fatalf("with a worker killed: %v\n%s", err, &output)
 	}
@@ -133,7 +134,8 @@ func TestSparkCluster(t *testing.T) {
 		Release int
 	}
 	onSpark.check(json.Unmarshal(report, &outcome))
-	if fmt.Sprint(outcome) != "{failed 3}" || !strings.Contains(string(report), "Spark is not available") {
+	if outcome.Status != "failed" || outcome.Release != 3 ||
+		!strings.Contains(string(report), "Spark is not available") {
 		t.Fatalf("with Spark down:\n%s", report)
 	}
 	t.Logf("with Spark down, the run failed in %v", time.Since(began))

@@ -129,7 +129,7 @@ func TestTrinoReadsGold(t *testing.T) {
 	for run := 1; run <= 12; run++ {
 		f.tarn("generate", "--changes", "1000")
 		if f.tarn("run"); run%6 == 0 || run == 1 {
-			f.requireVectors("gold/fact_order_line", "gold/dim_customer")
+			f.requireVectors("gold/fact_order_line", "gold/fact_clickstream_session")
 			compare()
 		}
 	}
