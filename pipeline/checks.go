@@ -46,7 +46,7 @@ func (g *Graph) compileChecks(ctx context.Context, s *engine.Session) (project.D
 		}
 		tables[t.Name] = t.forChecks()
 	}
-	return compileEach(ctx, s, checked, func(s *engine.Session, name string) error {
+	return g.compileEach(ctx, s, checked, func(s *engine.Session, name string) error {
 		t := g.Table(name)
 		file, checks := t.declaredChecks()
 		var mistakes project.Diagnostics

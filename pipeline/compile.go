@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -114,14 +115,9 @@ func (g *Graph) compileSource(
 }
 
 func (g *Graph) compileModels(ctx context.Context, s *engine.Session) (project.Diagnostics, error) {
-	models := dag.Graph{}
-	for _, t := range g.Tables {
-		if t.tree != nil || t.spark != nil {
-			models[t.Name] = t.Inputs
-		}
-	}
-	mistakes, err := compileEach(ctx, s, models, func(s *engine.Session, name string) error {
-		return g.compileModel(ctx, s, g.Table(name))
+	rounds, needs := g.rounds()
+	mistakes, err := g.compileEach(ctx, s, needs, func(s *engine.Session, name string) error {
+		return g.compileRound(ctx, s, rounds[name])
 	})
 	for _, t := range g.Tables {
 		if t.Model != nil && t.Schema != nil && err == nil {
@@ -131,13 +127,64 @@ func (g *Graph) compileModels(ctx context.Context, s *engine.Session) (project.D
 	return mistakes, err
 }
 
-// compileModel binds a model against its inputs' columns, if those are known.
-func (g *Graph) compileModel(ctx context.Context, s *engine.Session, t *Table) error {
-	schemas := map[string]format.Schema{}
+// roundSize is how many models DuckDB binds in one statement, which spares it most of its work for each.
+const roundSize = 16
+
+// rounds puts the models into groups that can be bound together, and says which other groups each needs.
+func (g *Graph) rounds() (rounds map[string][]*Table, needs dag.Graph) {
+	rounds, needs = map[string][]*Table{}, dag.Graph{}
+	depths, roundOf, atDepth := map[string]int{}, map[string]string{}, map[int]int{}
+	for _, t := range g.Tables {
+		if t.tree == nil && t.spark == nil {
+			continue
+		}
+		depth := 1
+		var earlier []string
+		for _, input := range t.Inputs {
+			depth, earlier = max(depth, depths[input]+1), append(earlier, roundOf[input])
+		}
+		round := fmt.Sprint(depth, atDepth[depth]/roundSize)
+		depths[t.Name], roundOf[t.Name] = depth, round
+		rounds[round], needs[round] = append(rounds[round], t), append(needs[round], earlier...)
+		atDepth[depth]++
+	}
+	return rounds, needs
+}
+
+func (g *Graph) compileRound(ctx context.Context, s *engine.Session, round []*Table) error {
+	var outlines []engine.Outline
+	for _, t := range round {
+		if schemas, known := g.inputSchemas(t); known && t.spark == nil {
+			outlines = append(outlines, engine.Outline{Query: t.Model.File.Text, Tables: schemas})
+		}
+	}
+	s.DescribeAhead(ctx, outlines)
+	var mistakes project.Diagnostics
+	for _, t := range round {
+		err := g.compileModel(ctx, s, t)
+		found, located := errors.AsType[project.Diagnostics](err)
+		if mistakes = append(mistakes, found...); err != nil && !located {
+			return err
+		}
+	}
+	return mistakes.Err()
+}
+
+func (g *Graph) inputSchemas(t *Table) (schemas map[string]format.Schema, known bool) {
+	schemas = map[string]format.Schema{}
 	for _, name := range t.Inputs {
 		if schemas[name] = g.Table(name).Schema; schemas[name] == nil {
-			return nil
+			return nil, false
 		}
+	}
+	return schemas, true
+}
+
+// compileModel binds a model against its inputs' columns, if those are known.
+func (g *Graph) compileModel(ctx context.Context, s *engine.Session, t *Table) error {
+	schemas, known := g.inputSchemas(t)
+	if !known {
+		return nil
 	}
 	if t.spark != nil {
 		return g.compileOnSpark(ctx, s, t, schemas)

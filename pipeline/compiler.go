@@ -45,15 +45,15 @@ func (w *Workspace) saveMemo(memo *engine.Memo) {
 	}
 }
 
-// jobsPerSession is how many jobs make another session worth its connection and its stand-ins.
-const jobsPerSession = 32
+// tablesPerSession is how many tables make another session worth its connection.
+const tablesPerSession = 32
 
 // compileEach is inSessions for jobs that may find mistakes, which it gathers.
-func compileEach(
+func (g *Graph) compileEach(
 	ctx context.Context, s *engine.Session, needs dag.Graph, job func(s *engine.Session, name string) error,
 ) (mistakes project.Diagnostics, err error) {
 	var mu sync.Mutex
-	sessions := min(runtime.GOMAXPROCS(0), 1+len(needs)/jobsPerSession)
+	sessions := min(runtime.GOMAXPROCS(0), 1+len(g.Tables)/tablesPerSession)
 	err = inSessions(ctx, s, sessions, needs, func(s *engine.Session, name string) error {
 		err := job(s, name)
 		if found, located := errors.AsType[project.Diagnostics](err); located {
@@ -69,7 +69,7 @@ func compileEach(
 // parseAhead has DuckDB parse texts many at a time, which is quicker, and leaves the trees in the session's memo.
 func parseAhead(ctx context.Context, s *engine.Session, texts []string) {
 	var all sync.WaitGroup
-	for part := range slices.Chunk(texts, max(jobsPerSession, 1+len(texts)/runtime.GOMAXPROCS(0))) {
+	for part := range slices.Chunk(texts, max(tablesPerSession, 1+len(texts)/runtime.GOMAXPROCS(0))) {
 		all.Go(func() { s.ParseAhead(ctx, part) })
 	}
 	all.Wait()

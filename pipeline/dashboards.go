@@ -131,9 +131,10 @@ func (g *Graph) checkQueryPanel(
 		if schemas[table.Name] = tables.Schema(table.Name); schemas[table.Name] == nil {
 			return nil
 		}
-	}
-	if err := s.StandIn(ctx, schemas); err != nil {
-		return failed(err)
+		view := "create or replace temp view " + engine.Ident(table.Name) + " as " + engine.NoRows(schemas[table.Name])
+		if err := s.Exec(ctx, view); err != nil {
+			return failed(err)
+		}
 	}
 	tree, err := s.Parse(ctx, statement.Query)
 	if err != nil {

@@ -121,7 +121,7 @@ func (w *Workspace) loadGraph(ctx context.Context, s *engine.Session, read readi
 		}
 	}
 	parseAhead(ctx, s, texts)
-	found, err := compileEach(ctx, s, models, func(s *engine.Session, name string) error {
+	found, err := g.compileEach(ctx, s, models, func(s *engine.Session, name string) error {
 		return g.parseModel(ctx, s, g.byName[name]).Err()
 	})
 	return g, slices.Concat(mistakes, found, g.order(names)), err

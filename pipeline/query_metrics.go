@@ -71,10 +71,12 @@ type releasedMetrics struct {
 }
 
 func (w *Workspace) releasedMetrics(ctx context.Context, s *engine.Session, number int64) (releasedMetrics, error) {
-	p, err := project.Load(w.Project.Dir)
+	read := w.startReading()
+	p, err := read.project()
 	if p == nil {
 		return releasedMetrics{}, err
 	}
+	s.Remember(read.memo())
 	mistakes, _ := errors.AsType[project.Diagnostics](err)
 	mistakes = slices.DeleteFunc(mistakes, func(d project.Diagnostic) bool {
 		return !strings.HasPrefix(d.File, "metrics/")

@@ -6,14 +6,9 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/gob"
-	"encoding/json"
 	"hash/crc32"
 	"maps"
-	"slices"
-	"strings"
 	"sync"
-
-	"tarn/format"
 )
 
 // A Memo holds what DuckDB has said about SQL without reading a row: parse trees, their text, and queries' columns.
@@ -119,43 +114,4 @@ func (s *Session) Fork(ctx context.Context) (*Session, error) {
 		fork.memo = s.memo
 	}
 	return fork, err
-}
-
-// DescribeOver is Describe for a query that reads nothing but tables with the given schemas, if any.
-func (s *Session) DescribeOver(ctx context.Context, query string, tables map[string]format.Schema) ([]Column, error) {
-	var grounds strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(tables)) {
-		grounds.WriteString(Ident(name) + " as (" + NoRows(tables[name]) + ")\x00")
-	}
-	encoded, err := s.memo.answer("describe\x00"+grounds.String()+query, func() ([]byte, error) {
-		if err := s.StandIn(ctx, tables); err != nil {
-			return nil, err
-		}
-		columns, err := s.Describe(ctx, query)
-		if err != nil {
-			return nil, err
-		}
-		return json.Marshal(columns)
-	})
-	var columns []Column
-	if err == nil {
-		err = json.Unmarshal(encoded, &columns)
-	}
-	return columns, err
-}
-
-// StandIn gives the session an empty view for each of some tables, by their names.
-func (s *Session) StandIn(ctx context.Context, tables map[string]format.Schema) error {
-	if s.standIns == nil {
-		s.standIns = map[string]string{}
-	}
-	for name, schema := range tables {
-		if query := NoRows(schema); s.standIns[name] != query {
-			if err := s.Exec(ctx, "create or replace temp view "+Ident(name)+" as "+query); err != nil {
-				return err
-			}
-			s.standIns[name] = query
-		}
-	}
-	return nil
 }

@@ -2,9 +2,6 @@ package engine
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strings"
 
 	"tarn/format"
 	"tarn/warehouse/sqltree"
@@ -32,12 +29,7 @@ func (s *Session) columnNames(ctx context.Context, tree sqltree.Node, tables map
 	if err != nil {
 		return nil, err
 	}
-	// Stand-ins as CTEs leave nothing behind in the session.
-	standIns := []string{"with __tarn_none as (select 1)"}
-	for _, name := range slices.Sorted(maps.Keys(tables)) {
-		standIns = append(standIns, Ident(name)+" as ("+NoRows(tables[name])+")")
-	}
-	columns, err := s.DescribeOver(ctx, strings.Join(standIns, ", ")+" from ("+query+")", nil)
+	columns, err := s.DescribeOver(ctx, "from ("+query+")", tables)
 	names := make([]string, len(columns))
 	for i, column := range columns {
 		names[i] = column.Name

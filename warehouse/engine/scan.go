@@ -42,7 +42,6 @@ func (s *Session) Bind(ctx context.Context, name string, snapshot *format.Snapsh
 	if err != nil {
 		return err
 	}
-	delete(s.standIns, name)
 	return s.Exec(ctx, "create or replace temp view "+Ident(name)+" as "+query)
 }
 

@@ -22,8 +22,7 @@ type Session struct {
 	mu     sync.Mutex // keeps conn open while it is in use
 	conn   capi.Connection
 
-	memo     *Memo             // may be nil
-	standIns map[string]string // their queries, by name
+	memo *Memo // may be nil
 }
 
 var errClosed = errors.New("DuckDB has been closed")

@@ -30,6 +30,7 @@ func Compile(
 			c.layer.weekStart = day
 		}
 	}
+	s.ParseAhead(ctx, statements(models))
 	var all []*pendingMetric
 	for _, definition := range models {
 		all = append(all, c.declareMetrics(definition, c.compileModel(definition))...)
@@ -247,13 +248,9 @@ func (c *compiler) compileTime(m *model) bool {
 
 // describe binds a query against empty stand-ins for the tables.
 func (c *compiler) describe(query string) ([]engine.Column, error) {
-	var standIns []string
-	for _, name := range slices.Sorted(maps.Keys(c.schemas)) {
-		if strings.Contains(query, name) {
-			standIns = append(standIns, engine.Ident(name)+" as ("+engine.NoRows(c.schemas[name])+")")
-		}
-	}
-	return c.session.DescribeOver(c.ctx, "with "+strings.Join(standIns, ", ")+" from ("+query+")", nil)
+	named := maps.Clone(c.schemas)
+	maps.DeleteFunc(named, func(name string, _ format.Schema) bool { return !strings.Contains(query, name) })
+	return c.session.DescribeOver(c.ctx, "from ("+query+")", named)
 }
 
 // typeAll finds the type of each item, which is a column of the query that is made for some of them, and returns

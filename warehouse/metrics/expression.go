@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,9 +26,30 @@ type source struct {
 // Parentheses keep text from being anything but an expression.
 const beforeExpression = "select ("
 
+func statementOf(expression string) string { return beforeExpression + expression + "\n)" }
+
+// statements lists what compiling some models will parse.
+func statements(models []*Model) (all []string) {
+	for _, m := range models {
+		texts := []string{m.Time}
+		for _, d := range m.Dimensions {
+			texts = append(texts, cmp.Or(d.Expr, engine.Ident(d.Name)))
+		}
+		for _, metric := range m.Metrics {
+			texts = append(texts, metric.Expr, metric.Filter)
+		}
+		for _, text := range texts {
+			if text != "" {
+				all = append(all, statementOf(text))
+			}
+		}
+	}
+	return all
+}
+
 func (c *compiler) parse(m *model, text string, path ...any) *source {
 	s := &source{compiler: c, model: m, text: text, path: path}
-	statement := beforeExpression + text + "\n)"
+	statement := statementOf(text)
 	query, err := c.session.Parse(c.ctx, statement)
 	if err == nil {
 		err = guard.CheckTree(query, statement)
