@@ -13,7 +13,7 @@ import (
 // also filters the block by that: where sequences rise, no earlier file is read.
 func (p *planner) newestKeys(n *node, columns []int) (keys *keySet, ok bool) {
 	b := n.block
-	if b == nil || len(b.steps) > 1 || len(b.subqueries)+len(b.where) > 0 {
+	if b == nil || len(columns) == 0 || len(b.steps) > 1 || len(b.subqueries)+len(b.where) > 0 {
 		return nil, false
 	}
 	driver := b.driver()

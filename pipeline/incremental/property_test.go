@@ -70,6 +70,13 @@ var shapes = []string{
 	`select a, sum(b)::int as b, count(*)::int as c from $1 group by a key:a`,
 	`select a, b, count(distinct c)::int as c from $1 group by all having count(*) > 1 key:a,b`,
 	`select a % 2 as a, min(b) as b, median(c)::int as c from $1 where b <> 2 group by 1 key:a`,
+	`select a, sum(b - 1) as b, max(c) filter (b <> 2) as c from $1 group by a key:a`,
+	`select a, min(b) as b, sum(distinct c) as c from $1 where b is distinct from 3 group by a key:a`,
+	`select y.b as a, count(distinct x.c) as b, sum(y.c - 2) filter (x.b > 0) as c
+		 from t1 x left join $2 y on x.a = y.a group by 1 key:a`,
+	`select a, b, sum(c / 2)::int as c from $1 group by all key:a,b`,
+	`select a, b, sum(c * 0.5)::int as c from $1 group by all key:a,b`,
+	`select a, b, c from $1 group by all key:a,b,c`,
 	`select max(b) as a, count(c)::int as b, min(c) as c from $1 group by a`,
 	`select y.a, sum(x.b)::int as b, count(y.c)::int as c from $1 x left join $2 y on x.b = y.b group by all key:a`,
 	`select x.a, y.b, sum(x.c)::int as c from $1 x join $2 y on x.a = y.a

@@ -11,34 +11,37 @@ import (
 
 // terms returns what adds up to the difference between the stored table and the query's result now.
 //
-// Where it can, it finds a slice that holds every change, and sets the slice as computed now against the slice as
-// stored. That never computes the world before, and is right even if doing so would give other floats or other ties.
+// A projection and a tally follow from the changed rows alone. For the rest, it finds a slice that holds every change,
+// and sets the slice as computed now against the slice as stored. That never computes the world before, and is right
+// even if doing so would give other floats or other ties.
 func (p *planner) terms(root *node, j Job) []term {
 	key := make([]int, len(j.Key))
 	for i, name := range j.Key {
 		key[i] = j.Target.Schema().Index(name)
 	}
-	if root.mirrors() && len(key) > 0 && j.Window == nil {
-		return termOf(p.deltaTerms(root, root.allColumns()))
-	}
 	columns := root.sliceColumns(key)
+	if j.Window == nil { // a backfill mends what is stored, and must not build on it
+		if root.mirrors() && len(key) > 0 {
+			return termOf(p.deltaTerms(root, root.allColumns()))
+		} else if t, ok := tallyOf(root); ok && root.size > p.largeRelation && p.storesExactly(t, j.Target.Schema()) {
+			return p.termsByTotals(root, t, j.Target)
+		} else if keys, ok := p.newestKeys(root, columns); ok {
+			return p.termsBySlice(root, j.Target, columns, keys)
+		}
+	}
 	if len(columns) == 0 {
 		return p.termsByRow(root, j.Target, key)
 	}
-	var keys *keySet
-	var found bool
-	if j.Window == nil {
-		keys, found = p.newestKeys(root, columns)
-	}
-	if !found {
-		keys = p.keys(p.touched(root, columns), len(columns))
-	}
+	return p.termsBySlice(root, j.Target, columns, p.keys(p.touched(root, columns), len(columns)))
+}
+
+func (p *planner) termsBySlice(root *node, target *format.Snapshot, columns []int, keys *keySet) []term {
 	if keys == nil {
 		return nil
 	}
 	changed := &slice{columns, keys}
 	return []term{
-		{query: p.stored(j.Target, changed), weight: "-1", stored: true},
+		{query: p.stored(target, changed), weight: "-1", stored: true},
 		{query: p.rows(root, after, changed), weight: "1"},
 	}
 }

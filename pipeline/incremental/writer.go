@@ -185,6 +185,13 @@ func (w *writer) row(query string, dest ...any) {
 	}
 }
 
+func (w *writer) describe(query string) (columns []engine.Column) {
+	if query = w.finish(query); w.err == nil {
+		columns, w.err = w.session.Describe(w.ctx, query)
+	}
+	return columns
+}
+
 // unionAll leaves out the queries that are empty text, and is that itself if all are.
 func unionAll(queries ...string) string {
 	present := slices.DeleteFunc(slices.Clone(queries), func(query string) bool { return query == "" })
