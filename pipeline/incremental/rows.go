@@ -60,8 +60,9 @@ func (p *planner) restricted(b *block, in world, expressions []sqltree.Node, key
 		return p.evaluate(b, in, joining{last: p.semiJoin(keys, expressions, in)})
 	}
 	how := joining{driver: p.driverWhere(b, in, expressions, keys)}
-	if len(b.steps) > 1 || len(b.where) > 0 {
+	if len(b.steps) > 1 || len(b.where) > 0 || len(b.query.DistinctOn) > 0 {
 		// Once DuckDB knows how few rows drive a join, it builds on those and filters the other scans by them.
+		// In a statement that has a DISTINCT ON, the keys would not filter the driver's own scan.
 		used := columnsIn(driver.relation, b.refs(nil))
 		if slices.ContainsFunc(expressions, isComputed) { // they may fail on a row that WHERE drops
 			how.driver += p.where(driver.filters, in)

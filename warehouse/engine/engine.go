@@ -35,16 +35,17 @@ type Engine struct {
 	mu       sync.RWMutex // keeps database open while it is in use
 	database capi.Database
 
-	location  *time.Location
-	spillDir  string
-	scratchID atomic.Int64
-	markings  sync.Map // by id, which is how SQL names one
-	deletions sync.Map // see markDeleted
-	macros    []*macroSet
-	functions sync.Map // see Define
-	fetched   fetched
-	indexes   indexes
-	widening  atomic.Pointer[string] // the statement that ends StartSmall, until it has run
+	location   *time.Location
+	spillDir   string
+	scratchID  atomic.Int64
+	markings   sync.Map // by id, which is how SQL names one
+	deletions  sync.Map // see markDeleted
+	macros     []*macroSet
+	functions  sync.Map // see Define
+	fetched    fetched
+	indexes    indexes
+	distinctOn distinctOnGuard
+	widening   atomic.Pointer[string] // the statement that ends StartSmall, until it has run
 }
 
 // Open starts DuckDB, with Tarn's SQL functions defined.

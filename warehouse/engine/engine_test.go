@@ -114,3 +114,24 @@ func TestErrorsPointIntoTheQuery(t *testing.T) {
 		}
 	}
 }
+
+func TestJoinFiltersDoNotReachUnderDistinctOn(t *testing.T) {
+	s, file := enginetest.Session(t, engine.Options{}), engine.Literal(filepath.Join(t.TempDir(), "t.parquet"))
+	err := s.Exec(t.Context(), `
+		create table sought as from (values (2), (1), (null)) v(x);
+		copy (from (values (2, 3), (null, 0), (1, 2), (null, 1), (1, 1), (2, 3), (1, 0), (1, 3)) v(a, b)) to `+file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The fault is a race, which the subquery decides by holding the scan back until the filter is ready.
+	highest := engine.SQL(`
+		select distinct /* by key */ on (a) a, b, c
+		from (select a, b, (select sum(y.b) from {t} y where y.a = x.a) as c from {t} x)
+		order by a, b desc nulls first, c`, engine.Holes{"t": file})
+	if got := enginetest.Rows(t, s, "from sought where x in (select b from ("+highest+") where c is not null)"); got != "" {
+		t.Errorf("every a has a b of 3, and yet these were picked: %s", got)
+	}
+	if got := enginetest.Rows(t, s, "select current_setting('"+engine.GuardedSetting+"')"); got != "" {
+		t.Errorf("%s is still off", got)
+	}
+}

@@ -15,8 +15,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	capi "github.com/duckdb/duckdb-go-bindings"
 )
 
 // MaskKeyVariable names the environment variable that holds the key of mask().
@@ -108,22 +106,13 @@ func (e *Engine) defineMacrosFor(ctx context.Context, statement string) error {
 	return nil
 }
 
-// define uses a session of its own, which is in no transaction.
 func (m *macroSet) define(ctx context.Context, e *Engine) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.defined.Load() {
 		return nil
 	}
-	s, err := e.Session(ctx)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	var result capi.Result
-	defer capi.DestroyResult(&result)
-	statements := SQL(m.sql, Holes{"macro": "or replace macro"})
-	err = s.sendAsItIs(ctx, statements, s.running(statements, &result))
+	err := e.execApart(ctx, SQL(m.sql, Holes{"macro": "or replace macro"}))
 	m.defined.Store(err == nil)
 	return err
 }

@@ -63,17 +63,18 @@ func (s *Session) Close() error {
 // Location is the engine's time zone.
 func (s *Session) Location() *time.Location { return s.engine.location }
 
-// send hands a statement to DuckDB through call, which returns DuckDB's complaint if there is one.
-func (s *Session) send(ctx context.Context, statement string, call func() (complaint string)) error {
+// readyFor does what must come before a statement. done must come after it.
+func (e *Engine) readyFor(ctx context.Context, statement string) (done func(), err error) {
 	if strings.ContainsRune(statement, 0) {
-		return &Error{Kind: "Parser", Message: "SQL cannot hold a NUL character"}
-	} else if err := s.engine.defineMacrosFor(ctx, statement); err != nil {
-		return err
+		return nil, &Error{Kind: "Parser", Message: "SQL cannot hold a NUL character"}
+	} else if err := e.defineMacrosFor(ctx, statement); err != nil {
+		return nil, err
 	}
-	return s.sendAsItIs(ctx, statement, call)
+	return e.guardDistinctOn(ctx, statement)
 }
 
-func (s *Session) sendAsItIs(ctx context.Context, statement string, call func() (complaint string)) error {
+// send hands a statement to DuckDB through call, which returns DuckDB's complaint if there is one.
+func (s *Session) send(ctx context.Context, statement string, call func() (complaint string)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if ctx.Err() != nil {
@@ -108,7 +109,28 @@ func interruptOn(ctx context.Context, conn capi.Connection) (stop func()) {
 	}
 }
 
-// running is the call that runs a statement to its end. The result must be destroyed even if it fails.
+// run runs a statement to its end. The result must be destroyed even if it fails.
+func (s *Session) run(ctx context.Context, statement string, result *capi.Result) error {
+	done, err := s.engine.readyFor(ctx, statement)
+	if err != nil {
+		return err
+	}
+	defer done()
+	return s.send(ctx, statement, s.running(statement, result))
+}
+
+// execApart runs the engine's own statements, on a session that is in no transaction.
+func (e *Engine) execApart(ctx context.Context, statement string) error {
+	s, err := e.Session(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	var result capi.Result
+	defer capi.DestroyResult(&result)
+	return s.send(ctx, statement, s.running(statement, &result))
+}
+
 func (s *Session) running(statement string, result *capi.Result) func() string {
 	return func() string {
 		if capi.Query(s.conn, statement, result) == capi.StateError {
@@ -122,14 +144,14 @@ func (s *Session) running(statement string, result *capi.Result) func() string {
 func (s *Session) Exec(ctx context.Context, statement string) error {
 	var result capi.Result
 	defer capi.DestroyResult(&result)
-	return s.send(ctx, statement, s.running(statement, &result))
+	return s.run(ctx, statement, &result)
 }
 
 // Chunks runs a query to its end, and then shows its rows to visit, some at a time.
 func (s *Session) Chunks(ctx context.Context, query string, visit func(columns []Vector, rows int) error) error {
 	var result capi.Result
 	defer capi.DestroyResult(&result)
-	if err := s.send(ctx, query, s.running(query, &result)); err != nil {
+	if err := s.run(ctx, query, &result); err != nil {
 		return err
 	}
 	columns := NewVectors(resultColumns(&result))

@@ -14,12 +14,17 @@ type Statement struct {
 	result   *capi.Result // nil until Start
 	chunk    capi.DataChunk
 	running  bool
+	done     func()
 }
 
 // Prepare binds one statement without running it.
 func (s *Session) Prepare(ctx context.Context, text string) (*Statement, error) {
-	statement := &Statement{}
-	err := s.send(ctx, text, func() string {
+	done, err := s.engine.readyFor(ctx, text)
+	if err != nil {
+		return nil, err
+	}
+	statement := &Statement{done: done}
+	err = s.send(ctx, text, func() string {
 		if statement.conn = s.conn; capi.Prepare(s.conn, text, &statement.prepared) == capi.StateError {
 			return capi.PrepareError(statement.prepared)
 		}
@@ -110,4 +115,5 @@ func (s *Statement) Close() {
 		s.running = false
 	}
 	capi.DestroyPrepare(&s.prepared)
+	s.done()
 }

@@ -78,15 +78,17 @@ const attachTable = `
 //
 // Keeping the order of rows that no ORDER BY asks for would make a COPY hold most of them in memory.
 const (
+	lockSettings = `set allowed_configs = ['` + engine.GuardedSetting + `']; set lock_configuration = true`
+
 	noFiles = `
 		set enable_external_access = false;
 		set disabled_filesystems = 'LocalFileSystem';
-		set lock_configuration = true`
+		` + lockSettings
 	spoolOnly = `
 		set preserve_insertion_order = false;
 		set allowed_paths = [{spool}];
 		set enable_external_access = false;
-		set lock_configuration = true`
+		` + lockSettings
 )
 
 // managedShare is the part of the memory limit that DuckDB is told about. Much of what it allocates it does not count.
