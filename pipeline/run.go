@@ -78,6 +78,7 @@ func (r *run) execute(ctx context.Context) error {
 	defer func() {
 		if opened != nil {
 			opened.Retire()
+			r.saveMemo(r.read.memo())
 		}
 	}()
 	r.log.Info("run started", "trigger", r.report.Trigger)
@@ -180,7 +181,6 @@ func (r *run) ingestAndCompile(ctx context.Context, stop func()) error {
 
 // compileBeside compiles the project against bronze as it was, and again if ingestion changes what that rested on.
 func (r *run) compileBeside(ctx context.Context, s *engine.Session, ingestion *sync.WaitGroup) error {
-	defer r.saveMemo(r.read.memo())
 	outlooks := map[*project.Source]bronze.Outlook{}
 	compile := func() error {
 		return r.graph.compile(ctx, s, nil, func(source *project.Source) (bronze.Outlook, error) {
@@ -277,6 +277,9 @@ func (r *run) newSession(ctx context.Context) *lazySession {
 		e, err := r.engine()
 		if err == nil {
 			lazy.session, err = e.Session(ctx)
+		}
+		if err == nil {
+			lazy.session.Remember(r.read.memo())
 		}
 		return lazy.session, err
 	})

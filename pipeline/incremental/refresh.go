@@ -138,7 +138,7 @@ func (j Job) update(ctx context.Context, s *engine.Session, decision Decision) (
 		return Result{}, err
 	}
 	p := &planner{
-		writer: newWriter(ctx, s, snapshots), inputs: map[string]string{}, deltas: map[string]string{},
+		writer: newWriter(ctx, s, j.SQL, snapshots), inputs: map[string]string{}, deltas: map[string]string{},
 		onlyGained: map[string]bool{}, floors: map[*format.Snapshot][]format.Condition{},
 		largeRelation: cmp.Or(j.largeRelation, largeRelation),
 	}

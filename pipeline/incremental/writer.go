@@ -2,13 +2,12 @@ package incremental
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/google/uuid"
 
 	"tarn/format"
 	"tarn/warehouse/engine"
@@ -44,8 +43,9 @@ type writer struct {
 	printed     []string // for the first so many expressions
 }
 
-func newWriter(ctx context.Context, s *engine.Session, snapshots [2]map[string]*format.Snapshot) *writer {
-	marker := "tarn" + strings.ReplaceAll(uuid.NewString(), "-", "")
+func newWriter(ctx context.Context, s *engine.Session, query string, snapshots [2]map[string]*format.Snapshot) *writer {
+	// No text holds its own digest, and the same marker each time lets the session remember what it has printed.
+	marker := fmt.Sprintf("tarn%.16x", sha256.Sum256([]byte(query)))
 	return &writer{
 		ctx: ctx, session: s, snapshots: snapshots, scans: map[*format.Snapshot]string{},
 		marker: marker, tokens: regexp.MustCompile(marker + `_(\w+)`),
