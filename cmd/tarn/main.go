@@ -24,12 +24,12 @@ const (
 func main() {
 	sandbox.Main()
 	// Memory that is never touched costs nothing, and spares a short command its first few garbage collections.
-	defer runtime.KeepAlive(make([]byte, 12<<20))
+	ballast := make([]byte, 12<<20)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
 	a := &app{}
 	err := a.rootCommand().ExecuteContext(ctx)
-	if err == nil {
+	if runtime.KeepAlive(ballast); err == nil {
 		return
 	}
 	if message := a.redact(err.Error()); message != "" {
