@@ -57,6 +57,7 @@ var otherCases = []benchCase{
 	{"workbench", benchWorkbench},
 	{"checks", benchChecks},
 	{"idle", benchIdle},
+	{"buckets", benchBuckets},
 	{"serving", benchServing}, // last: it runs DuckDB in this process, whose size later children would inherit
 }
 

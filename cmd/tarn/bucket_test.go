@@ -20,7 +20,7 @@ import (
 	"tarn/format/testenv"
 )
 
-// TestBuckets runs each of testdata/storage/buckets on each object store, with a new $BUCKET. $SECRET is its key.
+// TestBuckets runs each of testdata/storage/buckets on each object store, with a new $BUCKET at $ENDPOINT, whose key is $SECRET.
 func TestBuckets(t *testing.T) {
 	commands := maps.Clone(scriptCommands)
 	commands["requests"], commands["break"] = requests, breakRequests
@@ -41,7 +41,7 @@ func TestBuckets(t *testing.T) {
 					env.Defer(b.Close)
 					env.Values["t"], env.Values["bucket"] = env.T(), b
 					env.Vars = append(append(env.Vars, b.Env...), "BUCKET="+b.URL, "SECRET="+testenv.BucketSecret,
-						"HOME="+filepath.Join(env.WorkDir, ".home"))
+						"ENDPOINT="+b.Endpoint(), "HOME="+filepath.Join(env.WorkDir, ".home"))
 					return nil
 				},
 			})

@@ -132,7 +132,7 @@ func (b *Bucket) await(ctx context.Context, probe string, worst int) error {
 func startMinIO(ctx context.Context, program, dir, address string) (*Bucket, error) {
 	b := &Bucket{Proxy: newProxy(address), URL: "s3://shop"}
 	b.Env = []string{
-		"AWS_ENDPOINT_URL=" + b.front.URL, "AWS_ENDPOINT_URL_S3=" + b.front.URL, "AWS_REGION=us-east-1",
+		"AWS_ENDPOINT_URL=" + b.Endpoint(), "AWS_ENDPOINT_URL_S3=" + b.Endpoint(), "AWS_REGION=us-east-1",
 		"AWS_ACCESS_KEY_ID=tarn-tests", "AWS_SECRET_ACCESS_KEY=" + BucketSecret, "AWS_SESSION_TOKEN=", "AWS_PROFILE=",
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 	}
@@ -150,7 +150,7 @@ func startMinIO(ctx context.Context, program, dir, address string) (*Bucket, err
 func startAzurite(ctx context.Context, program, dir, address string) (*Bucket, error) {
 	b := &Bucket{Proxy: newProxy(address), URL: "azblob://shop"}
 	connection := "DefaultEndpointsProtocol=http;AccountName=tarn;AccountKey=" + BucketSecret + ";BlobEndpoint="
-	b.Env = []string{"AZURE_STORAGE_CONNECTION_STRING=" + connection + b.front.URL + "/tarn"}
+	b.Env = []string{"AZURE_STORAGE_CONNECTION_STRING=" + connection + b.Endpoint() + "/tarn"}
 	host, port, _ := net.SplitHostPort(address)
 	b.server = exec.Command(program, "--blobHost", host, "--blobPort", port, "--inMemoryPersistence", "--silent",
 		"--disableTelemetry", "--skipApiVersionCheck")

@@ -43,6 +43,9 @@ func newProxy(address string) *Proxy {
 	return p
 }
 
+// Endpoint is the proxy's URL.
+func (p *Proxy) Endpoint() string { return p.front.URL }
+
 // Break has choose say what befalls each request from now on; nil lets all pass. Calls to choose may overlap.
 func (p *Proxy) Break(choose func(*http.Request) Mishap) {
 	p.mu.Lock()
