@@ -141,9 +141,9 @@ func tally(requests []string) string {
 		verb, _, _ := strings.Cut(request, " ")
 		counts[verb]++
 	}
-	text := fmt.Sprint(len(requests), " requests:")
+	var parts []string
 	for _, verb := range slices.Sorted(maps.Keys(counts)) {
-		text += fmt.Sprint(" ", counts[verb], " ", verb)
+		parts = append(parts, fmt.Sprint(counts[verb], " ", verb))
 	}
-	return text
+	return fmt.Sprint(len(requests), " requests: ", strings.Join(parts, ", "))
 }

@@ -79,6 +79,8 @@ func (w *Workspace) Automate(ctx context.Context, a Automation) error {
 				if a.Done != nil && (err == nil || ctx.Err() == nil) {
 					a.Done(report, err)
 				}
+			} else if w.Lake.Remote() {
+				wait = remoteLook
 			}
 		}
 		select {

@@ -20,7 +20,8 @@ import (
 	"tarn/format/testenv"
 )
 
-// TestBuckets runs each of testdata/storage/buckets on each object store, with a new $BUCKET at $ENDPOINT, whose key is $SECRET.
+// TestBuckets runs each of testdata/storage/buckets on each object store, with a new $BUCKET at $ENDPOINT,
+// whose key is $SECRET.
 func TestBuckets(t *testing.T) {
 	commands := maps.Clone(scriptCommands)
 	commands["requests"], commands["break"] = requests, breakRequests

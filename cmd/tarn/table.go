@@ -56,11 +56,11 @@ func (a *app) target(ctx context.Context, given string, options format.Options) 
 		if err != nil {
 			return target{}, err
 		}
-		cache = w.Project.ObjectCache()
+		cache, options.NoDeletionVectors = w.Project.ObjectCache(), options.NoDeletionVectors || !w.Project.DeletionVectors
+		if bucket.IsURL(given) {
+			return a.targetAt(ctx, given, cache, options)
+		}
 		for _, layer := range lake.Layers {
-			if bucket.IsURL(given) {
-				break
-			}
 			names, err := w.Lake.Tables(ctx, layer)
 			if err != nil {
 				return target{}, err
@@ -69,8 +69,12 @@ func (a *app) target(ctx context.Context, given string, options format.Options) 
 				return lakeTarget(w.Lake, layer, names[i]), nil
 			}
 		}
-		options.NoDeletionVectors = options.NoDeletionVectors || !w.Project.DeletionVectors
 	}
+	return a.targetAt(ctx, given, cache, options)
+}
+
+// targetAt finds a table by its path or URL, and tells whether it is one of some lake's.
+func (a *app) targetAt(ctx context.Context, given string, cache bucket.Cache, options format.Options) (target, error) {
 	location := given
 	if !bucket.IsURL(given) {
 		location = filepath.ToSlash(realPath(a.path(given)))
@@ -83,12 +87,23 @@ func (a *app) target(ctx context.Context, given string, options format.Options) 
 	}
 	above, name := path.Split(location)
 	root, layer := path.Split(strings.TrimSuffix(above, "/"))
-	if around, err := bucket.At(root, cache); err == nil && slices.Contains(lake.Layers, lake.Layer(layer)) &&
-		lake.Exists(ctx, around) {
-		l := lake.Open(around, options)
-		return lakeTarget(l, lake.Layer(layer), name), l.CheckFormat(ctx)
+	if around, err := bucket.At(root, cache); err == nil && slices.Contains(lake.Layers, lake.Layer(layer)) {
+		if exists, err := lake.Exists(ctx, around); err != nil {
+			return target{}, err
+		} else if exists {
+			l := lake.Open(around, options)
+			return lakeTarget(l, lake.Layer(layer), name), l.CheckFormat(ctx)
+		}
 	}
 	return target{Table: format.NewTable(store, parquet.Format{}, options), given: given}, nil
+}
+
+// refuseURL is for the files that a command reads or writes beside its table.
+func refuseURL(file string) error {
+	if bucket.IsURL(file) {
+		return mistakef("only the table can be in a bucket: give a file on this machine, and copy it from or to there")
+	}
+	return nil
 }
 
 func lakeTarget(l *lake.Lake, layer lake.Layer, name string) target {

@@ -107,6 +107,9 @@ func (a *app) exportRows(
 	}
 	kind, out := results.CSV, ""
 	if len(args) == 2 {
+		if err := refuseURL(args[1]); err != nil {
+			return err
+		}
 		out = realPath(a.path(args[1]))
 		kind = results.Format(strings.ToLower(strings.TrimPrefix(filepath.Ext(out), ".")))
 		if !slices.Contains([]results.Format{results.Parquet, results.CSV, results.JSON, results.XLSX}, kind) {

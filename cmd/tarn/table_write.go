@@ -162,6 +162,9 @@ func (a *app) writeFile(
 	if separator := w.file.DecimalSeparator; separator != "" && separator != "." && separator != "," {
 		return mistakef("--decimal-separator is %q; expected . or ,", separator)
 	}
+	if err := refuseURL(w.file.Name); err != nil {
+		return err
+	}
 	t, err := a.target(ctx, w.table, w.options)
 	if err != nil {
 		return err

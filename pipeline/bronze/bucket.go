@@ -2,6 +2,7 @@ package bronze
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -110,8 +111,12 @@ func (t *bucketTree) list(dir string, deep bool) error {
 	}
 	below := map[string][]storage.Entry{dir: nil}
 	for _, entry := range files {
-		// A key with an empty segment, a . or a .. is not a path.
-		for key, known := joinName(dir, entry.Name), !fs.ValidPath(entry.Name); !known; entry = (storage.Entry{IsDir: true}) {
+		if !fs.ValidPath(entry.Name) {
+			return fmt.Errorf("%s/%s is not a path, as it holds //, /./ or /../: rename it",
+				t.store.Location(dir), entry.Name)
+		}
+		// The file goes into its folder, and each new folder into the one above.
+		for key, known := joinName(dir, entry.Name), false; !known; entry = (storage.Entry{IsDir: true}) {
 			key, entry.Name = parent(key)
 			_, known = below[key]
 			below[key] = append(below[key], entry)
@@ -132,8 +137,8 @@ func (t *bucketTree) describe(key string) (a Arrival, isDir bool, err error) {
 	// A bucket's times are to the second, and a file can be replaced by one of its size within that.
 	finer := time.Duration(xxh3.HashString(entry.Tag) % uint64(time.Second))
 	entry.Name = key
-	a = Arrival{Size: entry.Size, Modified: entry.ModTime.Truncate(time.Second).Add(finer), object: &object{t.store, entry}}
-	return a, entry.IsDir, nil
+	modified := entry.ModTime.Truncate(time.Second).Add(finer)
+	return Arrival{Size: entry.Size, Modified: modified, object: &object{t.store, entry}}, entry.IsDir, nil
 }
 
 // dirEntry has as much of an fs.DirEntry as a walker asks for.

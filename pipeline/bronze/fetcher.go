@@ -26,43 +26,44 @@ type Fetcher struct {
 // Each calls visit for each file in turn, with a Path that is valid until visit returns or, as an engine reads Parquet
 // later, for that format until Close. While one batch is visited, the next is downloaded.
 func (f *Fetcher) Each(ctx context.Context, files []Arrival, visit func(Arrival) error) error {
-	type batch struct {
-		files   []Arrival
-		release func()
-		err     error
-	}
 	ctx, stop := context.WithCancel(ctx)
 	batches := make(chan batch)
 	go func() {
 		defer close(batches)
 		for rest := files; len(rest) > 0; {
-			var b batch
-			b.files, b.release, b.err = fetchBatch(ctx, rest)
+			b := fetchBatch(ctx, rest)
 			if batches <- b; b.err != nil {
 				return
 			}
 			rest = rest[len(b.files):]
 		}
 	}()
-	defer stop()
-	var err error
+	defer func() {
+		stop()
+		for unwanted := range batches {
+			unwanted.release()
+		}
+	}()
 	for b := range batches {
-		if err == nil {
-			err = b.err
-		}
-		for i := 0; i < len(b.files) && err == nil; i++ {
-			err = visit(b.files[i])
-		}
-		if err != nil {
-			stop()
-		}
-		if slices.ContainsFunc(b.files, f.isParquet) {
-			f.kept = append(f.kept, b.release)
-		} else if b.err == nil {
-			b.release()
+		if err := f.visitAll(b, visit); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+func (f *Fetcher) visitAll(b batch, visit func(Arrival) error) error {
+	if slices.ContainsFunc(b.files, f.isParquet) {
+		f.kept = append(f.kept, b.release)
+	} else {
+		defer b.release()
+	}
+	for _, a := range b.files {
+		if err := visit(a); err != nil {
+			return err
+		}
+	}
+	return b.err
 }
 
 // read calls use with the content of one file.
@@ -88,12 +89,20 @@ func (f *Fetcher) Close() {
 	}
 }
 
-// fetchBatch returns some of the first files, at least one, each with its Path.
-func fetchBatch(ctx context.Context, files []Arrival) ([]Arrival, func(), error) {
-	if !slices.ContainsFunc(files, func(a Arrival) bool { return a.object != nil }) {
-		return files, func() {}, nil
-	} else if files[0].object == nil {
-		return files[:1], func() {}, nil
+// A batch is some files, each with its Path, or else an error.
+type batch struct {
+	files   []Arrival
+	release func()
+	err     error
+}
+
+// fetchBatch takes some of the first files, at least one.
+func fetchBatch(ctx context.Context, files []Arrival) batch {
+	if remote := slices.IndexFunc(files, func(a Arrival) bool { return a.object != nil }); remote != 0 {
+		if remote > 0 {
+			files = files[:remote]
+		}
+		return batch{files: files, release: func() {}}
 	}
 	store := files[0].object.store
 	var entries []storage.Entry
@@ -106,11 +115,11 @@ func fetchBatch(ctx context.Context, files []Arrival) ([]Arrival, func(), error)
 	}
 	paths, release, err := store.FetchListed(ctx, entries)
 	if err != nil {
-		return nil, nil, err
+		return batch{release: func() {}, err: err}
 	}
-	batch := slices.Clone(files[:len(entries)])
-	for i := range batch {
-		batch[i].Path = paths[i]
+	files = slices.Clone(files[:len(entries)])
+	for i := range files {
+		files[i].Path = paths[i]
 	}
-	return batch, release, nil
+	return batch{files: files, release: release}
 }

@@ -305,7 +305,8 @@ func changingFile(t *testing.T, b *testenv.Bucket, open process) {
 func TestSignatureIsNotShown(t *testing.T) {
 	b := testenv.Azurite.Bucket(t).Setenv(t)
 	_, endpoint, _ := strings.Cut(os.Getenv("AZURE_STORAGE_CONNECTION_STRING"), "BlobEndpoint=")
-	t.Setenv("AZURE_STORAGE_CONNECTION_STRING", "BlobEndpoint="+endpoint+";SharedAccessSignature=sv=2022-11-02&sig=hunter2")
+	t.Setenv("AZURE_STORAGE_CONNECTION_STRING",
+		"BlobEndpoint="+endpoint+";SharedAccessSignature=sv=2022-11-02&sig=hunter2")
 	store, err := Open(b.URL, Cache{Dir: t.TempDir()})
 	check(t, err)
 	for mishap, want := range map[testenv.Mishap]string{testenv.None: "refused", testenv.CutRequest: "no answer"} {

@@ -20,8 +20,8 @@ import (
 )
 
 // A bucket has no lock that ends with its holder, so the lock is a lease. Whoever wants it writes a claim, an empty
-// file in claimsDir, and then lists them: it holds the lock if it sees no other that is fresh. Of two that claim at once,
-// at least one sees the other, since a listing shows every write that has finished.
+// file in claimsDir, and then lists them: it holds the lock if it sees no other that is fresh. Of two that claim at
+// once, at least one sees the other, since a listing shows every write that has finished.
 //
 // Ages are differences between times in one listing, so no machine's clock has to be right. The holder writes its claim
 // again and again, and stops all other writing well before the last could look stale.

@@ -57,7 +57,7 @@ func (c impatientConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// A receipt holds what gocloud.dev does not pass on of an operation: how many requests it took, and the ETag of the last.
+// A receipt holds what gocloud.dev does not pass on of an operation: how many requests it took, and the last's ETag.
 type receipt struct {
 	mu       sync.Mutex
 	requests int
