@@ -31,7 +31,7 @@ func (d *definition) currencies(m matcher, delivery *bronze.Delivery) (signs map
 
 const mixedCurrencies = "mixed_currencies"
 
-// mixedCurrencies fails the deliveries that bring a column another currency than its first, since $5 and €5 are both 5.
+// mixedCurrencies fails the deliveries that bring a column a second currency, since $5 and €5 are both 5.
 func (j *judge) mixedCurrencies() Finding {
 	v, first := j.start(mixedCurrencies), map[string]spelling.Currencies{}
 	for _, a := range j.priced {
