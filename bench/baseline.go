@@ -42,9 +42,8 @@ const surrogateKey = `
 func (p *baselinePlan) exec(sql string) { p.steps = append(p.steps, step{SQL: sql}) }
 
 func (p *baselinePlan) replace(table, query string) {
-	p.steps = append(p.steps, step{
-		SQL: fmt.Sprintf("create or replace table %s as %s\n", table, query), Action: "replace", Table: table, Query: query,
-	})
+	sql := fmt.Sprintf("create or replace table %s as %s\n", table, query)
+	p.steps = append(p.steps, step{SQL: sql, Action: "replace", Table: table, Query: query})
 }
 
 // change adds a step that changes a table, which for the history is to create it.
@@ -57,7 +56,8 @@ func (p *baselinePlan) change(s step) {
 }
 
 func (p *baselinePlan) insert(action, table, query string) {
-	p.change(step{SQL: fmt.Sprintf("insert into %s by name %s", table, query), Action: action, Table: table, Query: query})
+	sql := fmt.Sprintf("insert into %s by name %s", table, query)
+	p.change(step{SQL: sql, Action: action, Table: table, Query: query})
 }
 
 // view defines a view once. delta-rs, which has no catalog, must define it in every run.
@@ -120,7 +120,7 @@ func inOrder(models []*project.Model) (ordered []*project.Model, err error) {
 func (p *baselinePlan) check(table string, key []string, checks []project.Check) {
 	var ofRows []string
 	if len(key) > 0 {
-		ofRows = append(ofRows, verdict("fail", fmt.Sprintf("count(*) - count(distinct (%s))", strings.Join(key, ", "))))
+		ofRows = append(ofRows, verdict("fail", "count(*) - count(distinct ("+strings.Join(key, ", ")+"))"))
 	}
 	for _, c := range checks {
 		onFail, columns := c.OnFail, strings.Join(c.Columns, ", ")
@@ -181,7 +181,9 @@ func (p *baselinePlan) write(dir string) error {
 		return err
 	}
 	script := "begin;\n" + engine.Join(p.steps, ";\n", func(s step) string { return s.SQL }) + ";\ncommit;\n"
-	return writeFiles(dir, map[string]string{planName(p.batch, "json"): string(encoded), planName(p.batch, "sql"): script})
+	return writeFiles(dir, map[string]string{
+		planName(p.batch, "json"): string(encoded), planName(p.batch, "sql"): script,
+	})
 }
 
 func planName(batch int, extension string) string { return fmt.Sprintf("%04d.%s", batch, extension) }

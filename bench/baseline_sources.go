@@ -66,7 +66,8 @@ func (p *baselinePlan) take(source *project.Source, files []string) error {
 	if len(files) > 0 {
 		p.exec(sql(typeRows))
 		p.insert("append", source.QuarantineTable(), sql(rejects))
-		p.find(source.QuarantineTable(), verdict("fail", "count(*) filter (not ok) - count(*) / 10"), sql("typed_{name}"))
+		const pastMaxQuarantine = "count(*) filter (not ok) - count(*) / 10"
+		p.find(source.QuarantineTable(), verdict("fail", pastMaxQuarantine), sql("typed_{name}"))
 		p.apply(source, holes, files[len(files)-1])
 	}
 	if source.Mode == project.CDC && source.History == nil {
@@ -127,7 +128,8 @@ func (p *baselinePlan) sourceHoles(source *project.Source) engine.Holes {
 	holes["casts"], holes["casts_ok"] = strings.Join(casts, ", "), strings.Join(castsOK, " and ")
 	holes["valid"] = cmp.Or(engine.Join(source.Key, " and ", present), "true") + " and " + rules
 	if len(source.Sequence) > 0 {
-		holes["sequence"], holes["newer"] = source.Sequence[0], fmt.Sprintf("new.%[1]s >= old.%[1]s", source.Sequence[0])
+		holes["sequence"] = source.Sequence[0]
+		holes["newer"] = fmt.Sprintf("new.%[1]s >= old.%[1]s", source.Sequence[0])
 	}
 	if h := source.History; h != nil {
 		holes["time"], holes["valid_from"] = h.Time, h.Time

@@ -16,7 +16,8 @@ const (
 	margin     = 16
 )
 
-const chartHead = `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="12">
+const chartHead = `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d"
+  font-family="sans-serif" font-size="12">
 <rect width="100%%" height="100%%" fill="white"/>
 `
 

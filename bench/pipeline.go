@@ -32,6 +32,10 @@ func (c *course) forgetLake() error {
 	return errors.Join(os.RemoveAll(filepath.Join(c.project, ".tarn")), os.RemoveAll(filepath.Join(c.project, "lake")))
 }
 
+func (c *course) newestPlan(extension string) string {
+	return c.baseline(planName(c.deliveries()-1, extension))
+}
+
 // race times Tarn and the baselines on the newest delivery, and requires the same gold of them. Before each round,
 // prepare lands the next batch; without it, each round builds the history afresh.
 func (c *course) race(job string, prepare func() error, overScript, overDeltaRS *target) error {
@@ -49,15 +53,14 @@ func (c *course) race(job string, prepare func() error, overScript, overDeltaRS 
 		contenders = append(contenders, contender{
 			name: scriptName, target: overScript, prepare: afresh("script.duckdb"),
 			run: process(func() *exec.Cmd {
-				return helper("script-file", c.baseline("script.duckdb"), c.baseline(planName(c.deliveries()-1, "sql")))()
+				return helper("script-file", c.baseline("script.duckdb"), c.newestPlan("sql"))()
 			}),
 		})
 	}
 	if slices.Contains(c.baselines, deltaRSName) {
 		for _, d := range deltaRS(deltaRSName, afresh("delta"), "") {
 			d.target, d.run = overDeltaRS, func() (cost, error) {
-				plan := c.baseline(planName(c.deliveries()-1, "json"))
-				return deltaRS(deltaRSName, nil, deltaRSPipeline, c.baseline("delta"), plan)[0].run()
+				return deltaRS(deltaRSName, nil, deltaRSPipeline, c.baseline("delta"), c.newestPlan("json"))[0].run()
 			}
 			contenders = append(contenders, d)
 		}

@@ -55,10 +55,10 @@ func surveyRetail(events func(*bench) int) func(*bench) error {
 			return err
 		}
 		return benchSurvey(b, surveyed{
-			course: c, title: "retail, " + spell(c.events) + " events", table: "fact_order_line", column: "net_amount_usd",
-			feeding: "silver_orders.ordered_at",
+			course: c, title: "retail, " + spell(c.events) + " events",
+			table: "fact_order_line", column: "net_amount_usd", feeding: "silver_orders.ordered_at",
 			requests: []string{
-				`/api/metrics/query {"metrics": ["revenue_usd", "orders"], "grain": "month", "dimensions": ["category"]}`,
+				`/api/metrics/query {"metrics": ["revenue_usd", "orders"], "grain": "month", "dimensions": ["brand"]}`,
 				`/api/metrics/values {"metric": "revenue_usd", "dimension": "product"}`,
 				`/api/metrics/rows {"metric": "revenue_usd"}`,
 			},
@@ -116,7 +116,8 @@ func (s surveyed) compareReading() error {
 	}
 	for _, format := range []string{"parquet", "csv"} {
 		file := out + "." + format
-		copyOut := contender{name: "DuckDB", run: process(script("", fmt.Sprintf("copy (from '%s') to '%s'", plain, file)))}
+		statement := fmt.Sprintf("copy (from '%s') to '%s'", plain, file)
+		copyOut := contender{name: "DuckDB", run: process(script("", statement))}
 		export := contender{name: "table export", run: process(s.tarn(s.project, "table", "export", s.table, file))}
 		if err := s.compare(s.title+", a table to "+format, copyOut, export); err != nil {
 			return err
@@ -148,12 +149,12 @@ func (s surveyed) rankRoutes() (err error) {
 	listening := result{Name: "until it listens", cost: cost{Wall: time.Since(began), CPU: server.cpu()}}
 	var contenders []contender
 	for _, request := range append([]string{
-		"/healthz", `/api/sql {"sql": "select count(*) from ` + s.table + `"}`, "/", "/api/openapi.json", "/api/catalog",
+		"/healthz", `/api/sql {"sql": "select count(*) from ` + s.table + `"}`, "/", "/api/openapi.json",
 		"/api/metrics", "/api/dashboards", "/api/queries", "/api/releases", "/api/releases/diff?from=2&to=3",
-		"/api/lineage",
+		"/api/catalog", "/api/lineage",
 		"/api/lineage/upstream?column=" + s.table + "." + s.column, "/api/lineage/impact?column=" + s.feeding,
-		"/api/quality", "/api/quality/quarantine", "/api/pipeline", "/api/pipeline/runs", "/api/pipeline/runs/" + last.ID,
-		"/api/observability/metrics", "/api/observability/freshness", "/metrics",
+		"/api/quality", "/api/quality/quarantine", "/api/pipeline", "/api/pipeline/runs",
+		"/api/pipeline/runs/" + last.ID, "/api/observability/metrics", "/api/observability/freshness", "/metrics",
 	}, s.requests...) {
 		path, text, isPost := strings.Cut(request, " ")
 		var body []byte

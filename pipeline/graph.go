@@ -86,7 +86,9 @@ func (g *Graph) names() []string {
 
 // loadGraph reads the project and its models' parse trees. Mistakes come back beside the graph, which leaves out only
 // what they make unknowable, so that compiling can find more.
-func (w *Workspace) loadGraph(ctx context.Context, s *engine.Session, read reading) (*Graph, project.Diagnostics, error) {
+func (w *Workspace) loadGraph(
+	ctx context.Context, s *engine.Session, read reading,
+) (*Graph, project.Diagnostics, error) {
 	p, err := read.project()
 	mistakes, located := errors.AsType[project.Diagnostics](err)
 	if p == nil || err != nil && !located {
@@ -143,7 +145,8 @@ func (g *Graph) parseModel(ctx context.Context, s *engine.Session, t *Table) (mi
 	writes := false
 	sqltree.Walk(tree, func(n sqltree.Node) bool {
 		if n.Class() == "PARAMETER" {
-			mistakes = append(mistakes, placeOf(file, n).Errorf("a model takes no parameters").WithHint("write the value"))
+			mistakes = append(mistakes, placeOf(file, n).Errorf("a model takes no parameters").
+				WithHint("write the value"))
 		} else if sqltree.ReadsOutside(n) {
 			mistakes = append(mistakes, placeOf(file, n).Errorf("a model reads only the project's tables").
 				WithHint("make a file a source with `tarn add`; "+

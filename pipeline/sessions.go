@@ -13,7 +13,8 @@ import (
 // inSessions does a job for each name of a graph, after those that it needs, on s and on forks of it: so many in all.
 // The first error ends it.
 func inSessions(
-	ctx context.Context, s *engine.Session, sessions int, needs dag.Graph, job func(s *engine.Session, name string) error,
+	ctx context.Context, s *engine.Session, sessions int, needs dag.Graph,
+	job func(s *engine.Session, name string) error,
 ) error {
 	idle := make(chan *engine.Session, max(1, min(sessions, len(needs))))
 	for idle <- s; len(idle) < cap(idle); {

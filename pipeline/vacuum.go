@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"tarn/format"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/ops"
@@ -59,7 +61,10 @@ func vacuum(
 		}
 	}
 	baselines := judge.Baselines()
-	for _, t := range tables {
+	outcomes := make([]format.Vacuumed, len(tables))
+	var group errgroup.Group
+	group.SetLimit(width())
+	for i, t := range tables {
 		own := options
 		own.Keep = slices.Concat(options.Keep, read[t.name], baselines[t.latest.ID()])
 		for _, r := range retained {
@@ -67,15 +72,21 @@ func vacuum(
 				own.Keep = append(own.Keep, version)
 			}
 		}
-		vacuumed, err := t.latest.Table().Vacuum(ctx, own)
-		if err != nil || only != nil {
-			return vacuumed, err
-		}
-		all.Files = append(all.Files, t.fromRoot(vacuumed.Files)...)
-		all.LogFiles = append(all.LogFiles, t.fromRoot(vacuumed.LogFiles)...)
-		all.Bytes += vacuumed.Bytes
+		group.Go(func() (err error) {
+			outcomes[i], err = t.latest.Table().Vacuum(ctx, own)
+			return err
+		})
 	}
-	return all, nil
+	err = group.Wait()
+	for i, t := range tables {
+		if only != nil {
+			return outcomes[i], err
+		}
+		all.Files = append(all.Files, t.fromRoot(outcomes[i].Files)...)
+		all.LogFiles = append(all.LogFiles, t.fromRoot(outcomes[i].LogFiles)...)
+		all.Bytes += outcomes[i].Bytes
+	}
+	return all, err
 }
 
 type lakeTable struct {

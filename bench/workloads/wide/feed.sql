@@ -1,6 +1,6 @@
 -- One delivery of JSON Lines for each source: {events} in all, to a parcel carrier of about {size} events.
 --
--- Delivery 0 is the history: nine documents in ten describe a new shipment or customer, and the rest describe one again.
+-- Delivery 0 is the history: nine documents in ten describe a new shipment or customer, and the rest an old one.
 -- In each later one, {inserted} of the events belong to new shipments, and the rest to one among the newest {reach}.
 -- Shipments are spread over three years. Their keys are random, so nothing about a key says how old it is.
 

@@ -35,10 +35,10 @@ function timeFrames(page: Page, step: number): Promise<number[]> {
   }, step);
 }
 
-/** How long the first visit to each page takes. */
-async function timePages(page: Page): Promise<Record<string, number>> {
+/** How long the first visit to each of some pages takes. */
+async function timePages(page: Page, names: string[]): Promise<Record<string, number>> {
   const times: Record<string, number> = {};
-  for (const name of ['Explore', 'Pipeline', 'Quality', 'Lineage', 'Releases']) {
+  for (const name of names) {
     times[name] = await timeDrawing(page, name, 'h1');
   }
   return times;
@@ -64,9 +64,10 @@ test('the weight of the SQL page, scrolling, and drawing a dashboard', async ({ 
       wheel: await timeFrames(page, 100),
       drag: await timeFrames(page, 10_000),
     };
-    const pagesMs = await timePages(page);
+    const pagesMs = await timePages(page, ['Pipeline', 'Quality', 'Lineage', 'Releases']);
     const firstMs = await timeDrawing(page, 'Dashboards', '.panel canvas');
     const nextMs = await timeDrawing(page, 'Customers and funnel', '.panel canvas');
+    Object.assign(pagesMs, await timePages(page, ['Explore'])); // last, as it shares the dashboards' scripts
     writeFileSync(figuresFile, JSON.stringify({ scriptBytes, frames, pagesMs, firstMs, nextMs }));
   } finally {
     await server.stop();
