@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tarn/format"
+	"tarn/pipeline/bronze"
 	"tarn/pipeline/spelling"
 	"tarn/warehouse/engine"
 )
@@ -56,13 +57,21 @@ func otherCast(c *column) string {
 	} else if !c.stored.Nested() {
 		return "try_cast(nullif(trim({text}), '') as " + c.sqlType + ")::varchar"
 	}
+	wide := engine.SQLType(widened(c.stored))
 	return engine.SQL(unlessRounded, engine.Holes{
-		"attempt": "try({text}::json::" + c.sqlType + "::" + engine.SQLType(c.stored) + ")",
-		"wide":    engine.SQLType(widened(c.stored)),
+		"attempt": tried("{text}::json::" + c.sqlType + "::" + engine.SQLType(c.stored)),
+		"wide":    wide,
+		"exact":   tried("{text}::json::" + wide),
 	})
 }
 
-const unlessRounded = `case when {attempt}::{wide} is not distinct from try({text}::json::{wide}) then {attempt} end`
+const unlessRounded = `case when {attempt}::{wide} is not distinct from {exact} then {attempt} end`
+
+// tried is an expression over a row of bronze, or NULL where it fails. DuckDB 2.0 computes a part that occurs twice
+// ahead of a try(), where its error ends the statement; it takes nothing out of a branch of a CASE.
+func tried(expression string) string {
+	return "case when " + bronze.RowColumn + " is not null then try(" + expression + ") end"
+}
 
 // widened returns a type with doubles in place of its exact numbers.
 func widened(t format.Type) format.Type {

@@ -196,7 +196,7 @@ func textOf(c *column, column *columnReading) string {
 	if c.Expr == "" {
 		return column.inputs[0]
 	}
-	return "coalesce(try({value: (" + c.Expr + "\n)::varchar}), {value: " + engine.Literal(failedExpr) + "}).value"
+	return "coalesce(" + tried("{value: ("+c.Expr+"\n)::varchar}") + ", {value: " + engine.Literal(failedExpr) + "}).value"
 }
 
 func (p *pass) valueOf(c *column, column *columnReading, text string) (string, error) {

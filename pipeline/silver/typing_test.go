@@ -73,6 +73,28 @@ func TestValuesInsideArraysKeepTheirDigits(t *testing.T) {
 	f.expect("select price, note, secret = mask('Ann') from silver", `12345678901234567.89 a "1.10" é true`)
 }
 
+func TestAnErrorInARepeatedExpressionRejectsOnlyItsRow(t *testing.T) {
+	f := startFeed(t, `max_quarantine: 100%
+columns:
+  list: integer[]
+  twice: {type: integer, expr: "n::int + n::int"}
+  code: varchar
+  a: {type: integer, from: doc.a}
+  b: {type: varchar, from: doc.a}
+  c: {type: varchar, from: doc.a, null_values: [x]}
+rules: [{expect: "code::int > 0 and code::int < 9"}]`)
+	f.land("1.csv", `list,n,code,doc
+[1],2,3,"{""a"": 4}"
+x,2,3,
+[1],x,3,
+[1],2,x,
+[1],2,3,x
+`)
+	f.run()
+	f.expect("select twice, a from silver", "4 4; 4 NULL")
+	f.expect("select _row, left(_reasons, 4) from quarantine", "3 list; 4 twic; 5 expe")
+}
+
 func TestARunStoppedBetweenTheTwoCommitsLosesNothing(t *testing.T) {
 	f := startFeed(t, "columns: {n: integer}\n")
 	f.land("1.csv", "n\n1\nx\n")
