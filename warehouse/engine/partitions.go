@@ -47,7 +47,7 @@ func LogText(value string, t format.Type) string {
 	template := "{x}::varchar"
 	switch t.Kind {
 	case format.Timestamp:
-		template = "strftime(make_timestamp(epoch_us({x})), '%Y-%m-%dT%H:%M:%S.%fZ')"
+		template = "if(isinf({x}), {x}::varchar, strftime(make_timestamp(epoch_us({x})), '%Y-%m-%dT%H:%M:%S.%fZ'))"
 	case format.TimestampNTZ:
 		template = "strftime({x}, '%Y-%m-%d %H:%M:%S.%f')"
 	case format.Float, format.Double:
