@@ -2,6 +2,7 @@ package spark
 
 import (
 	"slices"
+	"strings"
 
 	"tarn/warehouse/sqltree"
 )
@@ -107,11 +108,11 @@ func (q *Query) findTables(ts tokens, ctes []string, inFrom bool) error {
 				return t.mistake("a model reads only the project's tables\nrange, explode, inline and stack are fine")
 			}
 		case isTable && t.name() != "":
-			name := t.name()
+			path := []string{t.name()}
 			for ; ts.at(i + 1).is("."); i += 2 {
-				name += "." + ts.at(i+2).name()
+				path = append(path, ts.at(i+2).name())
 			}
-			if !slices.Contains(ctes, name) {
+			if name := strings.Join(path, "."); !slices.Contains(ctes, name) {
 				q.tables = append(q.tables, Reference{Name: name, Span: t.span})
 			}
 		}
