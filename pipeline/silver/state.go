@@ -36,6 +36,7 @@ const (
 const typingVersion = 4
 
 type summary struct {
+	Typing     int    `json:"typing"`     // the typingVersion that made it
 	Definition string `json:"definition"` // a digest of the source's file
 	Shape      string `json:"shape"`      // a digest of what the deliveries add to it
 	Bronze     string `json:"bronze"`     // its revision

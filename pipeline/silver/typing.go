@@ -57,6 +57,8 @@ func Stale(p *project.Project, source *project.Source, tables Tables) (reason st
 	switch {
 	case !tables.Events.Exists() && stamp == "": // a change of mode moves the events to another table
 		return "it is new", true, err
+	case state.Definition != definitionDigest(p, source) && state.Typing != typingVersion:
+		return "it was typed by another release of Tarn", true, err
 	case state.Definition != definitionDigest(p, source):
 		return source.File.Path + " changed", true, err
 	case state.Stamp != stamp:
@@ -164,7 +166,8 @@ func (t *typing) startOver(p *project.Project, shape string) {
 	}
 	t.accounts, t.dropped, t.firstLoad = map[int64]*account{}, nil, 0
 	t.state = summary{
-		Definition: definitionDigest(p, t.source), Shape: shape, Key: names(t.key), Sequence: names(t.sequence),
+		Typing: typingVersion, Definition: definitionDigest(p, t.source), Shape: shape,
+		Key: names(t.key), Sequence: names(t.sequence),
 	}
 	if t.time != nil {
 		t.state.Time = t.time.Name
