@@ -48,8 +48,12 @@ func (s *session) explain(ctx context.Context, err error) error {
 	summary := sqlState.ReplaceAllString(first, "")
 	switch {
 	case failure.Reason == "" && failure.Code != codes.Internal && failure.Code != codes.Unknown:
+		cause := dialing.ReplaceAllString(first, "")
+		if strings.Contains(cause, "server preface") {
+			cause = "what listens there does not answer as Spark Connect does"
+		}
 		return fmt.Errorf("%w at %s (%s): start its Connect server, or correct `spark:` in tarn.yml",
-			ErrUnavailable, s.host, dialing.ReplaceAllString(first, ""))
+			ErrUnavailable, s.host, cause)
 	case failure.ErrorClass == "PATH_NOT_FOUND" || failure.ErrorClass == "FAILED_READ_FILE.FILE_NOT_EXIST":
 		return &engine.Error{Kind: "IO", Message: summary + " " + sharedLake}
 	case strings.Contains(first, unhashable):
