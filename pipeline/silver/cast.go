@@ -28,7 +28,7 @@ func (p *pass) castOf(c *column, r *columnReading) (string, error) {
 	case c.kind == asOther:
 		return "(" + otherCast(c) + ")::" + engine.SQLType(c.stored), nil
 	case c.kind.isTime() && strings.Contains(c.Format, "%"):
-		text = unformatted(c.Format)
+		text = unformatted(c.Format, c.kind)
 	}
 	native := c.nativeCast(r.style)
 	function, err := p.session.Define(native, native.function())
@@ -40,13 +40,27 @@ func (p *pass) castOf(c *column, r *columnReading) (string, error) {
 }
 
 // unformatted turns {text} that is in a format of strptime's into ISO 8601, and leaves other text as it is.
-func unformatted(layout string) string {
-	parsed := "try_strptime({text}, " + engine.Literal(layout) + ")"
-	if !strings.Contains(strings.ToLower(layout), "%z") && !strings.Contains(layout, "%n") {
+func unformatted(layout string, kind castKind) string {
+	parsed := "try_strptime(" + ifNumeric + ", " + engine.Literal(layout) + ")"
+	switch zoned := strings.Contains(strings.ToLower(layout), "%z"); {
+	case strings.Contains(layout, "%n"):
+	case zoned && kind != asDate: // in UTC, for the reason that instantText gives
+		return "coalesce(make_timestamp(epoch_us(" + parsed + "))::varchar || 'Z', {text})"
+	case !zoned:
 		// %Y also takes two digits.
 		parsed = "nullif(greatest(" + parsed + ", timestamp '0999-12-31'), timestamp '0999-12-31')"
 	}
 	return "coalesce(" + parsed + "::varchar, {text})"
+}
+
+// In any format, try_strptime reads the words infinity and epoch as 1900-01-01. Most text starts with a digit.
+const ifNumeric = `case when {text} between '0' and ':' or regexp_matches({text}, '\d') then {text} end`
+
+// instantText spells a timestamptz. DuckDB leaves out the seconds of an offset, which most zones once had.
+func instantText(value string) string {
+	return engine.SQL(`
+		case when {x} < timestamptz '1973-01-01' and date_part('timezone', {x}) % 60 <> 0 then {utc} else {x}::varchar end`,
+		engine.Holes{"x": value, "utc": engine.LogText(value, format.Type{Kind: format.Timestamp})})
 }
 
 // otherCast leaves the cast to DuckDB. For a nested type, it checks that no number inside was rounded.

@@ -196,6 +196,8 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 			text = "to_json(" + raw + ")::varchar"
 		} else if from.Kind == format.Binary {
 			text = "coalesce(try(decode(" + raw + ")), " + text + ")"
+		} else if from.Kind == format.Timestamp && c.kind.isTime() && c.kind != asDate && c.Expr == "" {
+			text = instantText(raw)
 		}
 	}
 	if r.source.IsDebezium() {

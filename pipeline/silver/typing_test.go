@@ -95,6 +95,27 @@ x,2,3,
 	f.expect("select _row, left(_reasons, 4) from quarantine", "3 list; 4 twic; 5 expe")
 }
 
+func TestAFormatTakesNoWordForADate(t *testing.T) {
+	f := startFeed(t, "max_quarantine: 100%\ncolumns: {day: {type: date, format: '%b %d %Y'}}")
+	f.land("1.csv", "day\nMar 14 2026\ninfinity\n-infinity\nEpoch\nJan 01 1900\n")
+	f.run()
+	f.expect("select day from silver", "1900-01-01; 2026-03-14")
+}
+
+func TestOldInstantsKeepTheirSeconds(t *testing.T) {
+	t.Parallel()
+	f := newFeed(t, enginetest.Session(t, engine.Options{TimeZone: "Africa/Monrovia"}), `columns:
+  wall: timestamp
+  text: {type: timestamptz, format: "%d/%m/%Y %H:%M%z"}`)
+	f.write("tarn.yml", "name: test\ntimezone: Africa/Monrovia\n") // 44:30 behind UTC until 1972
+	f.land(".keep", "")
+	const rows = `select timestamptz '1971-01-02 12:00:00+00' as wall, '02/01/1971 14:00+02' as text`
+	path := filepath.Join(f.dir, "landing", "1.parquet")
+	f.must(f.session.Exec(t.Context(), "copy ("+rows+") to "+engine.Literal(path)))
+	f.run()
+	f.expect("select wall, text at time zone 'UTC' from silver", "1971-01-02 11:15:30 1971-01-02 12:00:00")
+}
+
 func TestARunStoppedBetweenTheTwoCommitsLosesNothing(t *testing.T) {
 	f := startFeed(t, "columns: {n: integer}\n")
 	f.land("1.csv", "n\n1\nx\n")
