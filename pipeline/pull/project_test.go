@@ -135,7 +135,7 @@ func TestMistakes(t *testing.T) {
 		"postgres: {url: x, table: t, watermark: a}\nmode: snapshot": "snapshot mode would delete the rest",
 		"postgres: {url: x, table: t, watermark: a, lookback: soon}": "expected a length of time",
 		"command: python3 export.py":                                 "no shell reads it",
-		"delta: s3://bucket/table":                                   "a folder on this machine",
+		"delta: gs://bucket/table":                                   "gs:// is not supported",
 		"delta: ${NO_SUCH_FOLDER:?ask the platform team}":            "ask the platform team",
 		"delta: ${NO_SUCH_FOLDER:-elsewhere}":                        "there is no Delta table at elsewhere",
 	} {
