@@ -126,11 +126,12 @@ func (n *node) isConstant(column int) bool {
 // mirrors reports whether n's changes follow from its inputs' changes alone, with no table to read.
 func (n *node) mirrors() bool {
 	if b := n.block; b != nil {
-		return n.plain && len(b.steps) == 1 && len(sqltree.Subqueries(n.query.Expressions()...)) == 0 &&
+		return b.partition == nil && len(b.steps) == 1 && len(sqltree.Subqueries(n.query.Expressions()...)) == 0 &&
 			b.driver().node.mirrors()
 	}
 	return n.stored != nil ||
-		n.plain && n.branches != nil && !slices.ContainsFunc(n.branches, func(b *node) bool { return !b.mirrors() })
+		n.query.Operator == "UNION ALL" && n.branches != nil &&
+			!slices.ContainsFunc(n.branches, func(b *node) bool { return !b.mirrors() })
 }
 
 // An opaque node is computed twice over, before and after, to find what changed in it. That is worth it only if it

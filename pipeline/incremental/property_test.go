@@ -74,6 +74,7 @@ var shapes = []string{
 	`select a, min(b) as b, sum(distinct c) as c from $1 where b is distinct from 3 group by a key:a`,
 	`select y.b as a, count(distinct x.c) as b, sum(y.c - 2) filter (x.b > 0) as c
 		 from t1 x left join $2 y on x.a = y.a group by 1 key:a`,
+	`select a, count(distinct b) as b, min(c) as c from $1 where c is distinct from 1 group by a key:a`,
 	`select a, b, sum(c / 2)::int as c from $1 group by all key:a,b`,
 	`select a, b, sum(c * 0.5)::int as c from $1 group by all key:a,b`,
 	`select a, b, c from $1 group by all key:a,b,c`,

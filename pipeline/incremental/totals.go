@@ -142,18 +142,18 @@ func (p *planner) termsByTotals(root *node, t tally, target *format.Snapshot) []
 
 // sides is the tally over the rows that have changed: as they are with a 1, and as they were with a -1.
 func (p *planner) sides(t tally) string {
-	var sides [2]string
-	b := t.block
+	var sides, drivers [2]string
+	b, parts := t.block, append(slices.Clone(t.block.partition), t.distinct)
 	if t.distinct == nil {
-		for in, rows := range p.drivers(b) {
-			if rows != "" {
-				sides[in] = p.evaluate(b, world(in), joining{driver: rows})
-			}
-		}
-	} else {
-		parts := append(slices.Clone(b.partition), t.distinct)
-		if keys := p.keys(p.touchedBy(b, parts), len(parts)); keys != nil {
-			sides = [2]string{p.restricted(b, before, parts, keys), p.restricted(b, after, parts, keys)}
+		drivers = p.drivers(b)
+	} else if keys := p.keys(p.touchedBy(b, parts), len(parts)); keys != nil && len(b.steps) == 1 {
+		drivers = p.driversWhere(b, parts, keys)
+	} else if keys != nil {
+		sides = [2]string{p.restricted(b, before, parts, keys), p.restricted(b, after, parts, keys)}
+	}
+	for in, rows := range drivers {
+		if rows != "" {
+			sides[in] = p.evaluate(b, world(in), joining{driver: rows})
 		}
 	}
 	for in, rows := range sides {
@@ -162,6 +162,20 @@ func (p *planner) sides(t tally) string {
 		}
 	}
 	return unionAll(sides[:]...)
+}
+
+// driversWhere is driverWhere in each world, for keys that cover every changed row which counts. It reads the table
+// once: the rows before follow from those now.
+func (p *planner) driversWhere(b *block, expressions []sqltree.Node, keys *keySet) [2]string {
+	driver := b.driver()
+	used := columnsIn(driver.relation, b.refs(nil))
+	now, _ := p.materializeAnyway("select " + columnList(driver.relation, used) + " from " +
+		p.driverWhere(b, after, expressions, keys) + p.where(driver.filters, after))
+	changed, then := p.changedRows(driver, used), "from "+now
+	if changed[after] != "" {
+		then = unionAll(then+" except all ("+changed[after]+")", changed[before])
+	}
+	return [2]string{as(driver.relation, used, then), as(driver.relation, used, "from "+now)}
 }
 
 // holes are those of the two templates that the query alone decides. Its columns go by keyNames.
