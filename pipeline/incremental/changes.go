@@ -150,12 +150,16 @@ func (p *planner) touchedBy(b *block, expressions []sqltree.Node) string {
 	return unionAll(parts...)
 }
 
-// touchedInDriver is touched for a block's driver. Few rows usually get past an anti join, and each that does may have a
-// large group to recompute, so there the others are left out.
+// touchedInDriver is touched for a block's driver. It leaves out the rows that fail its filters, where that is free,
+// and those that an anti join drops: nearly all usually are, and each might have a large group to recompute.
 func (p *planner) touchedInDriver(b *block, columns []int) string {
 	driver := b.driver()
-	if b.partition == nil || !driver.node.plain ||
-		!slices.ContainsFunc(b.steps, func(s *step) bool { return s.join == sqltree.Anti }) {
+	isAnti := func(s *step) bool { return s.join == sqltree.Anti }
+	if b.partition == nil || !driver.node.plain || !slices.ContainsFunc(b.steps, isAnti) {
+		if changes := p.inputs[driver.node.query.Table]; changes != "" {
+			return "select " + columnList(driver.relation, columns) + " from " +
+				as(driver.relation, driver.node.allColumns(), changes) + p.where(driver.filters, after)
+		}
 		return p.touched(driver.node, columns)
 	}
 	var parts []string

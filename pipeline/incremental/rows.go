@@ -195,12 +195,13 @@ func (p *planner) chain(steps []*step, in world) (c chain) {
 }
 
 // chainFromFew joins a block's steps to a few rows of its driver. DuckDB can only guess how many rows a join gives, and
-// guesses so high that it would build its next hash table from a large relation. So before one, the rows are stored.
+// guesses so high that it would build its next hash table from a large relation. So around one, the rows are stored.
 func (p *planner) chainFromFew(b *block, in world, driver string) chain {
 	c, refs := p.join(chain{}, b.driver(), driver, in), b.refs(nil)
 	small := map[*sqltree.Relation]string{b.driver().relation: driver}
 	for i, s := range b.steps[1:] {
-		if i > 0 && s.node.size > p.largeRelation {
+		previous := b.steps[i] // DuckDB is free to put off an outer join
+		if i > 0 && (s.node.size > p.largeRelation || previous.node.size > p.largeRelation && !previous.free()) {
 			visible := slices.DeleteFunc(slices.Clone(b.steps[:i+1]), (*step).onlyFilters)
 			list := engine.Join(visible, ", ", func(s *step) string { return columnList(s.relation, columnsIn(s.relation, refs)) })
 			table, _ := p.materializeAnyway("select " + list + " from " + c.from + p.where(c.conditions, in))
