@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -48,7 +49,7 @@ func TestScripts(t *testing.T) {
 				Cmds:          scriptCommands,
 				UpdateScripts: os.Getenv("TARN_TEST_UPDATE") != "",
 				Setup: func(env *testscript.Env) error {
-					env.Values["t"], env.Vars = env.T(), append(env.Vars, variables...)
+					env.Values["t"], env.Vars = env.T(), slices.Concat(env.Vars, variables, []string{testenv.NoMetadata})
 					return nil
 				},
 			})

@@ -134,7 +134,7 @@ func startMinIO(ctx context.Context, program, dir, address string) (*Bucket, err
 	b.Env = []string{
 		"AWS_ENDPOINT_URL=" + b.Endpoint(), "AWS_ENDPOINT_URL_S3=" + b.Endpoint(), "AWS_REGION=us-east-1",
 		"AWS_ACCESS_KEY_ID=tarn-tests", "AWS_SECRET_ACCESS_KEY=" + BucketSecret, "AWS_SESSION_TOKEN=", "AWS_PROFILE=",
-		"AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+		NoMetadata, "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 	}
 	b.server = exec.Command(program, "server", "--quiet", "--address", address, filepath.Join(dir, "data"))
 	b.server.Env = []string{
@@ -164,4 +164,13 @@ func startAzurite(ctx context.Context, program, dir, address string) (*Bucket, e
 		_, err = client.Create(ctx, nil)
 	}
 	return b, err
+}
+
+// NoMetadata keeps the AWS SDK from asking the machine's metadata service for credentials, should a test that has none
+// name a bucket. It is set for every test that imports this package.
+const NoMetadata = "AWS_EC2_METADATA_DISABLED=true"
+
+func init() {
+	name, value, _ := strings.Cut(NoMetadata, "=")
+	_ = os.Setenv(name, value) // fails only for a name that is not one
 }
