@@ -108,7 +108,8 @@ func widened(t format.Type) format.Type {
 
 // baseStyle returns what the source's file says of a column's style.
 func (d *definition) baseStyle(c *column) style {
-	s := style{kind: c.kind, scale: c.stored.Scale, sent: sentScale(c.Format), unit: "-", debezium: d.source.IsDebezium()}
+	s := style{kind: c.kind, scale: c.stored.Scale, unit: "-", debezium: d.source.IsDebezium()}
+	s.sent, _ = c.sentScale()
 	s.to = d.location
 	s.from, _ = spelling.LoadZone(cmp.Or(d.source.Timezone, d.location.String())) // loading the project has checked it
 	day, month := strings.Index(c.Format, "d"), strings.Index(c.Format, "m")

@@ -17,7 +17,7 @@ import (
 type style struct {
 	kind      castKind
 	scale     int // of an exact number; for a float, its bits
-	sent      int // the scale at which Debezium sends a decimal in base64, or unknownScale
+	sent      int // the scale at which Debezium sends a decimal in base64
 	separator spelling.Separator
 	order     spelling.DateOrder
 	unit      string // of a time that is written as a count, of Debezium's decimals, or "-"
@@ -33,15 +33,13 @@ const (
 	maybeUnscaled = "unknown"
 )
 
-const unknownScale = -1
-
-// sentScale returns the scale that a format such as scale_2 gives, or unknownScale.
-func sentScale(format string) int {
-	digits, ok := strings.CutPrefix(format, "scale_")
+// sentScale returns the scale that a column has in the database: that of a format such as scale_2, or else its own.
+func (c *column) sentScale() (scale int, given bool) {
+	digits, ok := strings.CutPrefix(c.Format, "scale_")
 	if scale, err := strconv.ParseUint(digits, 10, 8); ok && err == nil {
-		return int(scale)
+		return int(scale), true
 	}
-	return unknownScale
+	return c.stored.Scale, false
 }
 
 func unscaledUnit(hints spelling.Hints) string {
@@ -91,10 +89,7 @@ func (s *style) exact(text string) (spelling.Number, error) {
 	n, err := spelling.ParseNumber(text, s.separator)
 	if s.unit == allUnscaled || s.unit == someUnscaled && strings.HasSuffix(text, "=") ||
 		s.unit == maybeUnscaled && spelling.OnlyBase64([]byte(text)) {
-		if n, err = spelling.ParseUnscaled(text, s.sent); err == nil && s.sent == unknownScale {
-			err = spelling.Fault("is in base64, and its event has no schema to say where the point goes; " +
-				"give the column the database's scale, as in format: scale_2")
-		}
+		n, err = spelling.ParseUnscaled(text, s.sent)
 	}
 	if n.Scale() > s.scale {
 		n = n.WithoutNoise()

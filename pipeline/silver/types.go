@@ -110,7 +110,7 @@ func (c *column) setStored(stored format.Type) {
 func (d *definition) checkFormat(ctx context.Context, s *engine.Session, c *column, place project.Place) {
 	const hint = `use strptime's codes, as in "%%d/%%m/%%Y %%H:%%M", or excel, epoch_days, epoch_s, epoch_ms or epoch_us`
 	if c.stored.Kind == format.Decimal && d.source.IsDebezium() {
-		if sentScale(c.Format) == unknownScale {
+		if _, given := c.sentScale(); !given {
 			d.report(place.Errorf("%q is not the format of a decimal", c.Format).
 				WithHint("give the scale that the column has in the database, as in scale_2"))
 		}
