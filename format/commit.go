@@ -186,8 +186,8 @@ func (tx *Transaction) wasCommitted(ctx context.Context) bool {
 	return c.info().TxnID == tx.id
 }
 
-// CommitPrepared commits p at exactly its version. It succeeds if that very commit is already there, and gives
-// ErrConflict if another is.
+// CommitPrepared commits p at exactly its version. It succeeds if that very commit is already there, or the log has
+// been cleaned up past it, and gives ErrConflict if another is.
 func (t *Table) CommitPrepared(ctx context.Context, p Prepared) error {
 	actions, err := decodeActions(p.Actions)
 	if err != nil {
@@ -199,8 +199,8 @@ func (t *Table) CommitPrepared(ctx context.Context, p Prepared) error {
 	}
 	taken := fmt.Errorf("%s: %w: another commit has taken version %d", t, ErrConflict, p.Version)
 	if latest.version >= p.Version {
-		existing, err := storage.ReadAll(ctx, t.store, commitName(p.Version))
-		if err == nil && !bytes.Equal(existing, p.Actions) {
+		displaced, err := t.Displaced(ctx, p)
+		if displaced {
 			return taken
 		}
 		return err
@@ -219,6 +219,28 @@ func (t *Table) CommitPrepared(ctx context.Context, p Prepared) error {
 	}
 	t.follow(ctx, next)
 	return nil
+}
+
+// Displaced reports whether the log has another commit at p's version.
+func (t *Table) Displaced(ctx context.Context, p Prepared) (bool, error) {
+	existing, err := storage.ReadAll(ctx, t.store, commitName(p.Version))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil && !bytes.Equal(existing, p.Actions), err
+}
+
+// AsPrepared returns the snapshot that p gives, whichever commit has its version.
+func (t *Table) AsPrepared(ctx context.Context, p Prepared) (*Snapshot, error) {
+	actions, err := decodeActions(p.Actions)
+	if err != nil {
+		return nil, fmt.Errorf("prepared version %d of %s: %w", p.Version, t, err)
+	}
+	base, err := t.At(ctx, p.Version-1)
+	if err != nil {
+		return nil, err
+	}
+	return base.advance(commit{p.Version, actions})
 }
 
 // follow does what comes after a commit, given the version that it made.

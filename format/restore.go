@@ -18,6 +18,12 @@ func (tx *Transaction) Restore(ctx context.Context, old *Snapshot) error {
 	case old.ColumnMapping() != tx.base.ColumnMapping():
 		return fmt.Errorf("cannot restore %s to version %d, before its column mapping was changed", table, old.version)
 	}
+	tx.parameters["version"] = strconv.FormatInt(old.version, 10)
+	return tx.Become(ctx, old)
+}
+
+// Become is Restore for a snapshot that need not be in the log, but whose files are durable in the table's folder.
+func (tx *Transaction) Become(ctx context.Context, old *Snapshot) error {
 	live := make(map[fileKey]bool, len(tx.base.files))
 	for _, file := range tx.base.files {
 		live[file.key()] = true
@@ -39,7 +45,6 @@ func (tx *Transaction) Restore(ctx context.Context, old *Snapshot) error {
 		tx.add(file)
 	}
 	tx.schema, tx.partitions, tx.restores = old.schema, old.PartitionColumns(), true
-	tx.parameters["version"] = strconv.FormatInt(old.version, 10)
 	return nil
 }
 

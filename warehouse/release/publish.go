@@ -30,7 +30,11 @@ func Lock(ctx context.Context, l *lake.Lake) (unlock func(), err error) {
 	if unlock, err = l.Lock(ctx); err != nil {
 		return nil, err
 	}
-	if err := RollForward(ctx, l); err != nil {
+	_, newest, err := readHead(ctx, l)
+	if err == nil {
+		_, err = finish(ctx, l, newest)
+	}
+	if err != nil {
 		unlock()
 		return nil, err
 	}
@@ -72,7 +76,7 @@ func publish(ctx context.Context, l *lake.Lake, release Release, draft Draft) (R
 			return Release{}, fmt.Errorf("publish release %d: %w", next.Number, err)
 		}
 	}
-	return next.Release, commitTables(ctx, l, next)
+	return finish(ctx, l, next)
 }
 
 // is tells a release from a rival of the same number.
@@ -130,7 +134,8 @@ func commitHead(ctx context.Context, log *format.Snapshot, next head) error {
 	return err
 }
 
-// RollForward makes those table commits of the newest release that are missing. It needs no lock.
+// RollForward makes those table commits of the newest release that are missing. It needs no lock. The error is
+// format.ErrConflict if another writer has taken the version of one, which the next Lock mends.
 func RollForward(ctx context.Context, l *lake.Lake) error {
 	_, newest, err := readHead(ctx, l)
 	if err != nil {
@@ -144,13 +149,7 @@ func commitTables(ctx context.Context, l *lake.Lake, release head) error {
 	group.SetLimit(concurrentCommits)
 	for name, commit := range release.Commits {
 		group.Go(func() error {
-			table := l.Table(lake.Gold, name)
-			latest, err := table.Latest(ctx)
-			// Past the release's version, its commit may have been cleaned out of the log.
-			if err == nil && latest.Version() <= commit.Version {
-				err = table.CommitPrepared(ctx, commit)
-			}
-			if err != nil {
+			if err := l.Table(lake.Gold, name).CommitPrepared(ctx, commit); err != nil {
 				return fmt.Errorf("finish release %d in %s: %w", release.Number, name, err)
 			}
 			return nil

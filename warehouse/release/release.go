@@ -1,7 +1,8 @@
 // Package release owns what gold is: a numbered map of table to Delta version, which changes all at once.
 //
 // A release has one commit point, a commit to ops_releases that holds the actions of every table that it changes.
-// The tables' own commits follow. They are idempotent, so whoever finds one missing can make it.
+// The tables' own commits follow. They are idempotent, so whoever finds one missing can make it. If another writer
+// has taken the version of one, the release is amended to a later version with the same rows.
 package release
 
 import (
@@ -44,6 +45,8 @@ type Release struct {
 	Reason   string `json:"reason,omitempty"`
 
 	Expired bool `json:"expired,omitempty"` // it is no longer retained, and cannot be read
+
+	commits map[string]format.Prepared // of the newest release, for which the tables' logs cannot be relied on yet
 }
 
 // Names lists the release's tables, in order.
@@ -81,6 +84,7 @@ func readHead(ctx context.Context, l *lake.Lake) (*format.Snapshot, head, error)
 			return nil, newest, fmt.Errorf("%s: read the newest release: %w", log.Table(), err)
 		}
 	}
+	newest.commits = newest.Commits
 	return log, newest, nil
 }
 
@@ -177,10 +181,16 @@ func (r Release) Snapshot(ctx context.Context, l *lake.Lake, name string) (*form
 	snapshot, err := table.At(ctx, version)
 	if errors.Is(err, format.ErrNoVersion) {
 		// The publisher has passed the commit point but not yet reached this table, or has died in between.
-		if err := RollForward(ctx, l); err != nil {
+		if err := RollForward(ctx, l); err != nil && !errors.Is(err, format.ErrConflict) {
 			return nil, err
 		}
 		snapshot, err = table.At(ctx, version)
+	}
+	if commit, changed := r.commits[name]; changed && err == nil {
+		var displaced bool
+		if displaced, err = table.Displaced(ctx, commit); displaced {
+			snapshot, err = table.AsPrepared(ctx, commit)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read %s as of release %d: %w", name, r.Number, err)

@@ -1,0 +1,107 @@
+package release
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+
+	"tarn/format"
+	"tarn/warehouse/lake"
+)
+
+// amendments is how often one call gives way to other writers.
+const amendments = 3
+
+// finish makes a release's table commits, and returns it as it then is. The caller holds the lake's lock.
+func finish(ctx context.Context, l *lake.Lake, release head) (Release, error) {
+	for amended := 0; ; amended++ {
+		err := commitTables(ctx, l, release)
+		if !errors.Is(err, format.ErrConflict) || amended == amendments {
+			return release.Release, err
+		}
+		next, err := amend(ctx, l, release)
+		if err != nil {
+			return release.Release, fmt.Errorf("finish release %d after another writer's commit: %w", release.Number, err)
+		}
+		release = next
+	}
+}
+
+// amend moves the newest release's tables to the versions after their newest, with the rows that it gave them. That is
+// for when a writer without the lock, or one that had lost it, has taken a version that the release had prepared.
+func amend(ctx context.Context, l *lake.Lake, release head) (head, error) {
+	log, newest, err := readHead(ctx, l)
+	if err != nil {
+		return head{}, err
+	} else if !newest.is(release.Release) {
+		return head{}, fmt.Errorf("%w, who made release %d", format.ErrConflict, newest.Number)
+	}
+	staged := map[string]*format.Transaction{}
+	for name, commit := range newest.Commits {
+		if staged[name], err = redo(ctx, l.Table(lake.Gold, name), commit); err != nil {
+			return head{}, err
+		}
+	}
+	next := head{Release: newest.Release}
+	if next.Commits, err = prepare(ctx, staged); err != nil {
+		return head{}, err
+	}
+	next.Tables, next.commits = maps.Clone(next.Tables), next.Commits
+	for name, commit := range next.Commits {
+		next.Tables[name] = commit.Version
+	}
+	return next, replaceHead(ctx, log, next)
+}
+
+// redo stages what a commit was to make of its table.
+func redo(ctx context.Context, table *format.Table, commit format.Prepared) (*format.Transaction, error) {
+	meant, err := table.AsPrepared(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	now, err := table.Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tx := now.Begin("RESTORE")
+	for key, value := range meant.Properties() {
+		tx.SetProperty(key, value)
+	}
+	// Any table of the release may record that it was computed from the version that was taken, so all must rebuild.
+	for domain := range now.Domains(ownDomains) {
+		tx.RemoveDomain(domain)
+	}
+	return tx, tx.Become(ctx, meant)
+}
+
+// replaceHead changes the versions of the newest release, in its row too.
+func replaceHead(ctx context.Context, log *format.Snapshot, next head) error {
+	tables, err := json.Marshal(next.Tables)
+	if err != nil {
+		return err
+	}
+	domain, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+	records, err := lake.ReadRecords[record](ctx, log)
+	if err != nil {
+		return err
+	}
+	for i := range records {
+		if records[i].Number == next.Number {
+			records[i].Tables = string(tables)
+		}
+	}
+	tx := log.Begin("AMEND")
+	defer tx.Discard(ctx)
+	tx.RemoveAll()
+	if err := lake.AppendRecords(ctx, tx, records); err != nil {
+		return err
+	}
+	tx.SetDomain(headDomain, string(domain))
+	_, err = tx.Commit(ctx)
+	return err
+}
