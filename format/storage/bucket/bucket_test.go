@@ -30,6 +30,7 @@ func TestBucket(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *testenv.Bucket, process){
 		"the cache is bounded, and spares what is in use": boundedCache,
 		"the cache can be deleted under a process":        deletedCache,
+		"a copy that is cut short is not kept":            cutCopy,
 		"a lease is renewed, and fences once it is lost":  lostLease,
 		"a writer that has lost the lock cannot publish":  staleRelease,
 		"a long log costs no more than a short one":       longLog,
@@ -145,6 +146,27 @@ func deletedCache(t *testing.T, _ *testenv.Bucket, open process) {
 	if got, err := os.ReadFile(paths[0]); string(got) != "rows" {
 		t.Errorf("read %q: %v", got, err)
 	}
+}
+
+func cutCopy(t *testing.T, _ *testenv.Bucket, open process) {
+	const whole = "PAR1 rows PAR1"
+	ctx, cache, name := t.Context(), Cache{Dir: t.TempDir()}, "part-"+uuid.NewString()+".parquet"
+	reads := func(want string) {
+		t.Helper()
+		paths, release, err := open(cache).Fetch(ctx, name)
+		check(t, err)
+		defer release()
+		if got, err := os.ReadFile(paths[0]); string(got) != want {
+			t.Errorf("read %q, not %q: %v", got, want, err)
+		}
+	}
+	for _, content := range []string{whole[:7], whole} { // damaged in the bucket, and then restored
+		check(t, open(Cache{}).Put(ctx, name, []byte(content)))
+		reads(content)
+	}
+	store := open(cache)
+	check(t, os.Truncate(store.cache.path(object{url: store.Location(name)}), 0))
+	reads(whole)
 }
 
 func lostLease(t *testing.T, b *testenv.Bucket, open process) {

@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -92,11 +93,33 @@ func (c *cache) path(o object) string { return filepath.Join(c.dir(), "files", o
 // touch returns where o is if it is cached, and counts that as a use.
 func (c *cache) touch(o object) string {
 	path := c.path(o)
-	// DuckDB reads a footer again when a file's time changes.
-	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > touchInterval {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+	case isCutShort(path, info.Size()): // here, or in the bucket, where it may since have been restored
+		c.drop(o)
+	case time.Since(info.ModTime()) > touchInterval: // DuckDB reads a footer again when a file's time changes
 		_ = os.Chtimes(path, time.Time{}, time.Now())
 	}
 	return path
+}
+
+// endings has how a whole data file, checkpoint or commit ends.
+var endings = map[string][]string{".parquet": {"PAR1"}, ".json": {"}\n", "}"}}
+
+func isCutShort(path string, size int64) bool {
+	whole, known := endings[filepath.Ext(path)]
+	if !known {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	last := make([]byte, min(size, 4))
+	_, _ = file.ReadAt(last, size-int64(len(last)))
+	return !slices.ContainsFunc(whole, func(ending string) bool { return strings.HasSuffix(string(last), ending) })
 }
 
 const touchInterval = time.Minute
