@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tarn/format"
+	"tarn/format/storage/bucket"
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/infer"
 	"tarn/pipeline/project"
@@ -213,7 +214,9 @@ func (w *Workspace) WithdrawFiles(
 // findDeliveries returns the deliveries that a name means, and the position of their source.
 func (w *Workspace) findDeliveries(all []deliveries, name string, restore bool) (at int, ids []int64, err error) {
 	wanted := path.Clean(filepath.ToSlash(name))
-	if relative, err := filepath.Rel(w.Project.Dir, name); err == nil && filepath.IsLocal(relative) {
+	if root, key, err := bucket.Split(name); err == nil {
+		wanted = root + "/" + key
+	} else if relative, err := filepath.Rel(w.Project.Dir, name); err == nil && filepath.IsLocal(relative) {
 		wanted = filepath.ToSlash(relative)
 	}
 	means := func(file string) bool { return file == wanted || strings.HasSuffix(file, "/"+wanted) }
