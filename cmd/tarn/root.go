@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,6 +20,7 @@ func init() { cobra.EnableCommandSorting = false } // help lists them in the ord
 
 // app is what all commands share.
 type app struct {
+	root      *cobra.Command
 	dir       string // -C
 	engine    choice // --engine
 	started   bool   // the call was understood, so an error from here on is not cobra's
@@ -58,6 +58,7 @@ Exit status: 0 done, 1 failed, 2 a mistake in the call or the project, 3 blocked
 	describeBuiltIns(root)
 	explainArguments(root)
 	a.addCompletions(root)
+	a.root = root
 	return root
 }
 
@@ -73,7 +74,7 @@ func (a *app) open() (*pipeline.Workspace, error) {
 	} else if err := workspace.UseEngine(a.engine.value); err != nil {
 		return nil, mistakef("%w", err)
 	}
-	return workspace, workspace.Lake.CheckFormat(context.Background())
+	return workspace, workspace.Lake.CheckFormat(a.root.Context())
 }
 
 func clock() (func() time.Time, error) {
