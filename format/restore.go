@@ -1,11 +1,14 @@
 package format
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"strconv"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Restore makes the transaction bring back the rows, schema and partitioning of an earlier snapshot of its table,
@@ -61,4 +64,32 @@ func (s *Snapshot) CheckPresent(ctx context.Context, f File) error {
 		}
 	}
 	return err
+}
+
+// CheckWhole is CheckPresent for files that must also have the sizes that the log gives them. It asks the store
+// itself, whatever copies this machine has.
+func (s *Snapshot) CheckWhole(ctx context.Context, files ...File) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentRequests)
+	for _, f := range files {
+		group.Go(func() error {
+			info, err := s.table.store.Stat(ctx, f.Name())
+			if err != nil || f.DeletionVector != nil {
+				err = cmp.Or(s.CheckPresent(ctx, f), err)
+			}
+			if err != nil {
+				return err
+			}
+			return s.table.CheckSize(f, info.Size)
+		})
+	}
+	return group.Wait()
+}
+
+// CheckSize fails if a data file that was found to have a size should have another.
+func (t *Table) CheckSize(f File, size int64) error {
+	if size == f.Size {
+		return nil
+	}
+	return t.corrupt(f.Name(), fmt.Errorf("it has %d bytes, and the log says %d", size, f.Size))
 }

@@ -90,12 +90,16 @@ type verifier struct {
 }
 
 func (v *verifier) table(ctx context.Context, t *Table) error {
-	if t.Layer == lake.Bronze || t.Layer == lake.Quarantine {
+	isRebuilt := t.Layer != lake.Bronze && t.Layer != lake.Quarantine
+	if !isRebuilt && !v.Lake.Remote() {
 		return nil
 	}
 	stored, err := v.Lake.Table(t.Layer, t.Name).Latest(ctx)
+	if err == nil && v.Lake.Remote() { // the rest reads this machine's copies, which outlast the bucket's files
+		err = stored.CheckWhole(ctx, stored.Files()...)
+	}
 	switch {
-	case err != nil:
+	case err != nil || !isRebuilt:
 	case !stored.Exists() || t.Schema == nil:
 		v.skip(t, "it has not been built yet")
 	case v.gold.RolledBack(stored):

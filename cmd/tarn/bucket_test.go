@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -10,9 +11,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -24,7 +27,7 @@ import (
 // whose key is $SECRET.
 func TestBuckets(t *testing.T) {
 	commands := maps.Clone(scriptCommands)
-	commands["requests"], commands["break"] = requests, breakRequests
+	commands["requests"], commands["break"], commands["await"] = requests, breakRequests, awaitRequest
 	for _, server := range testenv.ObjectStores {
 		t.Run(server.Name, func(t *testing.T) {
 			if _, err := server.Find(); err != nil {
@@ -74,6 +77,22 @@ func upload() {
 	}
 }
 
+// damage URL cuts short every data file of a table, in the bucket alone.
+func damage() {
+	ctx := context.Background()
+	store, err := bucket.Open(os.Args[1], bucket.Cache{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	files, err := store.List(ctx, "", "part-")
+	for _, file := range files {
+		err = cmp.Or(err, store.Put(ctx, file.Name, []byte("PAR1 and")))
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
 // requests [MOST] prints the requests to the bucket since it was last called, of which there may be so many at most.
 func requests(ts *testscript.TestScript, _ bool, args []string) {
 	made := ts.Value("bucket").(*testenv.Bucket).Requests()
@@ -86,6 +105,17 @@ func requests(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
+// await REGEXP waits for a request that matches, among those since requests was last called.
+func awaitRequest(ts *testscript.TestScript, _ bool, args []string) {
+	pattern := regexp.MustCompile(args[0])
+	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(10 * time.Millisecond) {
+		if slices.ContainsFunc(ts.Value("bucket").(*testenv.Bucket).Requests(), pattern.MatchString) {
+			return
+		}
+	}
+	ts.Fatalf("no such request was made")
+}
+
 // break [MISHAP REGEXP] befalls every request whose "METHOD PATH" matches, until the next break.
 func breakRequests(ts *testscript.TestScript, _ bool, args []string) {
 	b := ts.Value("bucket").(*testenv.Bucket)
@@ -94,6 +124,7 @@ func breakRequests(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	mishap, known := map[string]testenv.Mishap{
 		"request": testenv.CutRequest, "answer": testenv.CutAnswer, "condition": testenv.IgnoredCondition,
+		"silence": testenv.Unanswered,
 	}[args[0]]
 	if !known {
 		ts.Fatalf("unknown mishap %s", args[0])

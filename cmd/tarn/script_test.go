@@ -17,7 +17,9 @@ import (
 	"tarn/format/testenv"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tarn": main, "upload": upload}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"tarn": main, "upload": upload, "damage": damage})
+}
 
 // scriptCommands are what scripts have beyond testscript's own. Other test files may add to them.
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){

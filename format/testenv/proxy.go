@@ -21,6 +21,8 @@ const (
 	CutAnswer
 	// CutBody closes it half way through the answer's body.
 	CutBody
+	// Unanswered keeps the client waiting until it gives up.
+	Unanswered
 	// Throttled answers 503 in the server's place.
 	Throttled
 	// IgnoredCondition reports success where the server has refused a conditional write.
@@ -82,6 +84,9 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	mishap := p.note(r)
 	if err != nil || mishap == CutRequest {
 		panic(http.ErrAbortHandler)
+	} else if mishap == Unanswered {
+		<-r.Context().Done()
+		return
 	} else if mishap == Throttled {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return

@@ -38,7 +38,9 @@ func (j Job) rebuild(ctx context.Context, s *engine.Session, reason string) (Res
 		d, err = compare(ctx, s, j.Target, fresh)
 	}
 	// A rebuild is also the way out for a table whose files are damaged or gone.
-	if _, unreadable := errors.AsType[*engine.Error](err); replace || unreadable || errors.Is(err, fs.ErrNotExist) {
+	_, unreadable := errors.AsType[*engine.Error](err)
+	_, damaged := errors.AsType[*format.CorruptError](err)
+	if replace || unreadable || damaged || errors.Is(err, fs.ErrNotExist) {
 		result.Tx, result.Added, result.Removed = whole, fresh.NumRows(), j.Target.NumRows()
 		return result, nil
 	} else if err != nil {

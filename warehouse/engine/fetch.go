@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"os"
 	"sync"
 
 	"tarn/format"
@@ -17,6 +18,18 @@ func (e *Engine) Fetch(ctx context.Context, table *format.Table, files []format.
 	paths, release, err := table.Store().Fetch(ctx, names...)
 	if err != nil {
 		return nil, err
+	}
+	if table.Store().Remote() { // DuckDB's own error would name the copy
+		for i, path := range paths {
+			info, err := os.Stat(path)
+			if err == nil {
+				err = table.CheckSize(files[i], info.Size())
+			}
+			if err != nil {
+				release()
+				return nil, err
+			}
+		}
 	}
 	e.fetched.mu.Lock()
 	defer e.fetched.mu.Unlock()

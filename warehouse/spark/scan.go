@@ -2,7 +2,6 @@ package spark
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -49,7 +48,7 @@ func scan(ctx context.Context, snapshot *format.Snapshot, scratch storage.Store)
 	// Files are read together if they have the same partition values, and all or none have a deletion vector.
 	groups := map[string][]format.File{}
 	for _, file := range snapshot.Files() {
-		if err := checkWhole(ctx, snapshot, file); err != nil {
+		if err := snapshot.CheckWhole(ctx, file); err != nil { // Spark passes over an empty file
 			return nil, err
 		}
 		key := fmt.Sprint(file.NumDeleted() > 0, columnsOf(snapshot, file))
@@ -64,19 +63,6 @@ func scan(ctx context.Context, snapshot *format.Snapshot, scratch storage.Store)
 		parts = append(parts, part)
 	}
 	return unionAll(parts), nil
-}
-
-// checkWhole finds a file that is gone or cut short. Spark passes over an empty one.
-func checkWhole(ctx context.Context, snapshot *format.Snapshot, file format.File) error {
-	store := snapshot.Table().Store()
-	info, err := store.Stat(ctx, file.Name())
-	if err != nil {
-		return cmp.Or(snapshot.CheckPresent(ctx, file), err)
-	} else if info.Size != file.Size {
-		return fmt.Errorf("%s is damaged: it has %d bytes, and the log says %d",
-			store.Location(file.Name()), info.Size, file.Size)
-	}
-	return nil
 }
 
 // columnsOf selects a table's columns from one of its files.
