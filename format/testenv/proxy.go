@@ -82,12 +82,13 @@ func (p *Proxy) note(r *http.Request) Mishap {
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	sent, err := io.ReadAll(r.Body) // a server that refuses early would otherwise cut the connection itself
 	mishap := p.note(r)
-	if err != nil || mishap == CutRequest {
+	switch {
+	case err != nil || mishap == CutRequest:
 		panic(http.ErrAbortHandler)
-	} else if mishap == Unanswered {
+	case mishap == Unanswered:
 		<-r.Context().Done()
 		return
-	} else if mishap == Throttled {
+	case mishap == Throttled:
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}

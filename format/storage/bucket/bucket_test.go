@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,6 +32,7 @@ func TestBucket(t *testing.T) {
 		"the cache is bounded, and spares what is in use": boundedCache,
 		"the cache can be deleted under a process":        deletedCache,
 		"a copy that is cut short is not kept":            cutCopy,
+		"an upload in parts outlives a lost answer":       lostCompletion,
 		"a lease is renewed, and fences once it is lost":  lostLease,
 		"a writer that has lost the lock cannot publish":  staleRelease,
 		"a long log costs no more than a short one":       longLog,
@@ -167,6 +169,21 @@ func cutCopy(t *testing.T, _ *testenv.Bucket, open process) {
 	store := open(cache)
 	check(t, os.Truncate(store.cache.path(object{url: store.Location(name)}), 0))
 	reads(whole)
+}
+
+func lostCompletion(t *testing.T, b *testenv.Bucket, open process) {
+	ctx, store, content := t.Context(), open(Cache{}), bytes.Repeat([]byte("rows"), 17<<18)
+	var cut atomic.Bool
+	b.Break(func(r *http.Request) testenv.Mishap {
+		if r.Method == http.MethodPost && r.URL.Query().Has("uploadId") && !cut.Swap(true) {
+			return testenv.CutAnswer
+		}
+		return testenv.None
+	})
+	check(t, store.Put(ctx, "large", content))
+	if got, err := storage.ReadAll(ctx, store, "large"); !cut.Load() || !bytes.Equal(got, content) {
+		t.Errorf("read %d bytes, with cut = %t: %v", len(got), cut.Load(), err)
+	}
 }
 
 func lostLease(t *testing.T, b *testenv.Bucket, open process) {

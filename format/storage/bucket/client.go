@@ -2,6 +2,7 @@ package bucket
 
 import (
 	"context"
+	"errors"
 	"io"
 	"path"
 	"slices"
@@ -149,14 +150,19 @@ func (c *client) list(ctx context.Context, dir, prefix, delimiter string) (entri
 }
 
 // put uploads content of a known size. Its receipt is of use after an error too.
-func (c *client) put(ctx context.Context, key string, content io.Reader, size int64, ifAbsent bool) (*receipt, error) {
+func (c *client) put(ctx context.Context, key string, content io.ReaderAt, size int64, ifAbsent bool) (*receipt, error) {
 	ctx, got := withReceipt(ctx)
 	weight := min(1+size/partSize, concurrentParts)
 	if err := c.transfers.Acquire(ctx, weight); err != nil {
 		return got, context.Cause(ctx)
 	}
 	defer c.transfers.Release(weight)
-	return got, c.putNow(ctx, key, content, ifAbsent)
+	for attempt := 1; ; attempt++ {
+		err := c.putNow(ctx, key, io.NewSectionReader(content, 0, size), ifAbsent)
+		if !errors.Is(err, errUploadGone) || attempt == attempts {
+			return got, err
+		}
+	}
 }
 
 // putNow does not wait for its turn among the transfers.

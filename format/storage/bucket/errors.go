@@ -39,6 +39,10 @@ type reply struct {
 // errUnconditional is the kind of failure of a store that says that it has no conditional writes.
 var errUnconditional = errors.New("conditional writes are not implemented")
 
+// errUploadGone is that of an upload in parts which the store no longer knows, as when it has completed it and the
+// answer was lost.
+var errUploadGone = errors.New("the upload is gone")
+
 func (c *client) explain(ctx context.Context, s *service, verb, key string, err error) error {
 	if err == nil {
 		return nil
@@ -63,6 +67,8 @@ func (c *client) explain(ctx context.Context, s *service, verb, key string, err 
 	switch status := answer.status; {
 	case code == "NoSuchBucket" || code == "ContainerNotFound":
 		return &failure{text: fmt.Sprintf("there is no %s at %s: %s", c.bucket, s.host, s.noBucket)}
+	case code == "NoSuchUpload":
+		return fail(errUploadGone, "%s answered %s; try again", s.host, code)
 	case status == http.StatusNotFound && verb != "list" && verb != "write":
 		return fail(fs.ErrNotExist, "there is no such file")
 	case status == http.StatusPreconditionFailed || code == "BlobAlreadyExists":
