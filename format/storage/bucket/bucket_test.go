@@ -258,6 +258,13 @@ func staleRelease(t *testing.T, _ *testenv.Bucket, open process) {
 			return err
 		})
 	}
+	// A third writer takes the version that both have in mind.
+	outside, err := lake.Open(open(Cache{}), format.Options{}).Table(lake.Gold, "sales").Latest(ctx)
+	check(t, err)
+	tx := outside.Begin("WRITE")
+	check(t, lake.AppendRecords(ctx, tx, []row{{9}}))
+	_, err = tx.Commit(ctx)
+	check(t, err)
 	check(t, publishers[1]())
 	if err := publishers[0](); !errors.Is(err, format.ErrConflict) {
 		t.Errorf("the stale writer got %v", err)
