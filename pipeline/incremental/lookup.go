@@ -14,12 +14,13 @@ import (
 // DuckDB filters a scan by the keys that it is joined to, but passes over a row group only if their bounds rule it
 // out. What is here lets it read less where they do not. None of it changes a result.
 
-// scanAmong is a query for a snapshot's rows that may leave out those in which no column holds a value of its query.
-// Those are by the columns' positions. It may also leave out rows that fail some conditions.
+// scanAmong is a query for a snapshot's rows. among has, by a column's position, a query for the values that matter in
+// it. A row with any other value there may be left out, as may one that fails a condition.
 func (p *planner) scanAmong(
 	snapshot *format.Snapshot, positions bool, among map[int]string, conditions ...format.Condition,
 ) string {
-	options := engine.ScanOptions{Positions: positions, Keep: snapshot.Matcher(append(conditions, p.floors[snapshot]...)...)}
+	keep := snapshot.Matcher(slices.Concat(conditions, p.floors[snapshot])...)
+	options := engine.ScanOptions{Positions: positions, Keep: keep}
 	for column, field := range snapshot.Schema() {
 		if values := among[column]; values != "" {
 			options.Lookups = append(options.Lookups, engine.Lookup{Column: field.Name, Values: p.finish(values)})
