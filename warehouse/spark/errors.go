@@ -20,6 +20,9 @@ var ErrUnavailable = errors.New("Spark is not available") //nolint:staticcheck /
 
 const sharedLake = "Spark's driver and every worker must see the lake at the same path as Tarn does"
 
+// raised leads the text of raise_error().
+const raised = "[USER_RAISED_EXCEPTION] "
+
 var (
 	position = regexp.MustCompile(`(?:; | \()line (\d+),? pos(ition)? (\d+)`)
 	sqlState = regexp.MustCompile(`\s*SQLSTATE: .*`)
@@ -58,6 +61,8 @@ func (s *session) explain(ctx context.Context, err error) error {
 		return &engine.Error{Kind: "IO", Message: summary + " " + sharedLake}
 	case strings.Contains(first, unhashable):
 		return &mistake{message: unhashable}
+	case strings.HasPrefix(summary, raised+notText):
+		return &mistake{message: strings.TrimPrefix(summary, raised)}
 	case strings.HasSuffix(failure.Reason, "AnalysisException") || strings.HasSuffix(failure.Reason, "ParseException"):
 		m := &mistake{message: summary}
 		if at := position.FindStringSubmatch(failure.Message); at != nil {

@@ -24,7 +24,11 @@ var writeOptions = message{"compression": "zstd", "maxRecordsPerFile": "4000000"
 func (s *session) write(ctx context.Context, tx *format.Transaction, result message, folder string) error {
 	var columns []string
 	for _, field := range tx.Schema() {
-		columns = append(columns, fmt.Sprintf("cast(%[1]s as %[2]s) as %[1]s", ident(field.Name), SQLType(field.Type)))
+		value := fmt.Sprintf("cast(%s as %s)", ident(field.Name), SQLType(field.Type))
+		if broken := hasBrokenText(value, field.Type); broken != "" {
+			value = fmt.Sprintf("if(%s, raise_error(%s), %s)", broken, literal(notText+field.Name), value)
+		}
+		columns = append(columns, value+" as "+ident(field.Name))
 	}
 	store := tx.Base().Table().Store()
 	err := s.execute(ctx, message{"writeOperation": message{
@@ -51,6 +55,35 @@ func (s *session) write(ctx context.Context, tx *format.Transaction, result mess
 		return fmt.Errorf("there is nothing at %s, where Spark wrote the result: %s", store.Location(folder), sharedLake)
 	}
 	return nil
+}
+
+const notText = "text must be valid UTF-8: keep it binary, or use make_valid_utf8() for the column "
+
+// hasBrokenText is the condition that a value holds text which is not UTF-8, or empty if its type has no text.
+// Spark's strings may hold any bytes, and DuckDB cannot read a file with such a one.
+func hasBrokenText(value string, t format.Type) string {
+	var conditions []string
+	among := func(list string, element *format.Type) {
+		if broken := hasBrokenText("e", *element); broken != "" {
+			conditions = append(conditions, fmt.Sprintf("exists(%s, e -> %s)", list, broken))
+		}
+	}
+	switch t.Kind {
+	case format.String:
+		return "not is_valid_utf8(" + value + ")"
+	case format.Array:
+		among(value, t.Element)
+	case format.Map:
+		among("map_keys("+value+")", t.Key)
+		among("map_values("+value+")", t.Value)
+	case format.Struct:
+		for _, field := range t.Fields {
+			if broken := hasBrokenText(value+"."+ident(field.Name), field.Type); broken != "" {
+				conditions = append(conditions, broken)
+			}
+		}
+	}
+	return strings.Join(conditions, " or ")
 }
 
 // adopt gives a file that Spark wrote a name of the transaction's choosing, and adds it.
