@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,8 +54,17 @@ var clocks = map[string]string{
 	"unix_timestamp":    "unix_seconds({now})",
 }
 
-// relativeTime matches the text of a constant such as date 'today'.
-var relativeTime = regexp.MustCompile(`(?i)^['"]\s*(now|today|yesterday|tomorrow)\b`)
+// relativeTime matches the text of a constant such as date 'today', which may name a time zone too.
+var relativeTime = regexp.MustCompile(`(?i)^r?['"]\s*(now|today|yesterday|tomorrow)\s*(z|[a-z]{3}|\w*[-+/].*)?\s*['"]$`)
+
+var timeTypes = []string{"date", "timestamp", "timestamp_ltz", "timestamp_ntz"}
+
+// convertsRelativeTime reports whether the call at i is one such as cast('today' as date) or to_date('today').
+func (ts tokens) convertsRelativeTime(i int) bool {
+	function, arguments := strings.TrimPrefix(strings.TrimPrefix(ts.call(i), "try_"), "to_"), ts.at(i+1).inner
+	return (slices.Contains(timeTypes, function) || function == "cast" && arguments.at(2).is(timeTypes...)) &&
+		relativeTime.MatchString(arguments.at(0).text)
+}
 
 // clockAt returns what stands for the i-th token, if that reads the clock.
 func (ts tokens) clockAt(i int) string {

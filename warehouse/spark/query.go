@@ -61,7 +61,7 @@ func refuse(ts tokens, i int) error {
 		return t.mistake("mask() takes one value\nit is Tarn's keyed hash, and not Spark's function of that name")
 	case function == "surrogate_key" && len(arguments) == 0:
 		return t.mistake("surrogate_key() takes one value or more")
-	case t.is("date", "timestamp", "timestamp_ltz", "timestamp_ntz") && relativeTime.MatchString(ts.at(i+1).text),
+	case t.is(timeTypes...) && relativeTime.MatchString(ts.at(i+1).text), ts.convertsRelativeTime(i),
 		relativeTime.MatchString(t.text) && ts.at(i+1).is("::"), t.is("current_time") && !ts.at(i-1).is(".", "as"):
 		return t.mistake("this would read the cluster's clock\nuse current_date or now(), which read the run's")
 	}
@@ -150,14 +150,16 @@ func (q *Query) Masks() bool {
 	return q.tokens.has(func(ts tokens, i int) bool { return ts.call(i) == "mask" })
 }
 
-// ReadsClock reports whether the query reads the current time.
+// ReadsClock reports whether the query reads the current time. It may with 'today', which Spark casts unasked.
 func (q *Query) ReadsClock() bool {
-	return q.tokens.has(func(ts tokens, i int) bool { return ts.clockAt(i) != "" })
+	return q.tokens.has(func(ts tokens, i int) bool {
+		return ts.clockAt(i) != "" || relativeTime.MatchString(ts[i].text)
+	})
 }
 
 var randomFunctions = []string{
 	"rand", "randn", "random", "randstr", "uniform", "uuid", "shuffle", "tablesample", "monotonically_increasing_id",
-	"spark_partition_id", "input_file_name", "reflect", "try_reflect", "java_method",
+	"spark_partition_id", "input_file_name", "reflect", "try_reflect", "java_method", "aes_encrypt",
 }
 
 // IsRandom reports whether the query may give another result each time.

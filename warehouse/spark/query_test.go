@@ -26,6 +26,7 @@ func TestTables(t *testing.T) {
 		"select extract(day from d), i is distinct from j, trim(both x from y) from a":           "a",
 		"select * from ((a join b on true) join (c) on true), ((select 1 from d) union table e)": "a b c d e",
 		"select * from values (1, 2), (3, 4) t(i, j), a":                                         "a",
+		"select /*+ broadcast(`a-b`), skew('a', -1) */ cast('today' as string) from a":           "a",
 		"select * from range(3), lateral explode(array(1)), lateral (select 1 from a)":           "a",
 		"select 'from x\\' from y', \"from z\" /* from /* v */ w */ from a -- \\\n, b":           "a",
 		"select sum(i) over w, sum(i) over v from a window w as (order by i), v as (order by j)": "a",
@@ -53,6 +54,10 @@ func TestRefusals(t *testing.T) {
 		"select identifier('em' || 'ail') from a":                                        "hides",
 		"select * from read_files('/etc')":                                               "only the project's tables",
 		"select `MASK`(email, null, null) from a":                                        "takes one value",
+		"select cast('today' as date)":                                                   "cluster's clock",
+		"select try_to_timestamp(r'now')":                                                "cluster's clock",
+		"select id /* /*+ broadcast(b) */ || email -- */\n from a":                       "comment ends",
+		"select /*+ h('*/ --') */ email ||\n id from a":                                  "comment ends",
 		"select date 'today'":                                                            "cluster's clock",
 		"select * from {{ ref('a') }}":                                                   "no templating",
 		"select " + strings.Repeat("(", 1000):                                            "200 deep",
@@ -65,6 +70,16 @@ func TestRefusals(t *testing.T) {
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60s: got %v, want %q", sql, err, want)
+		}
+	}
+}
+
+func TestReadsClock(t *testing.T) {
+	for sql, want := range map[string]bool{
+		"select now()": true, "select * from a where day < 'today'": true, "select a.current_date, 'now playing' from a": false,
+	} {
+		if q, err := Parse(sql); err != nil || q.ReadsClock() != want {
+			t.Errorf("%s: want %t; error %v", sql, want, err)
 		}
 	}
 }
@@ -84,6 +99,7 @@ func TestResolve(t *testing.T) {
 	s := enginetest.Session(t, engine.Options{})
 	tables := map[string]format.Schema{
 		"a": {{Name: "email"}, {Name: "id"}, {Name: "tags"}, {Name: "div"}}, "b": {{Name: "id"}, {Name: "n"}},
+		"c": {{Name: "2nd_email"}, {Name: "2ème"}, {Name: "Émail"}},
 	}
 	const doubt = "unresolved"
 	for _, c := range []struct{ sql, columns, want string }{
@@ -97,6 +113,9 @@ func TestResolve(t *testing.T) {
 		{"select div + 1 as x, 1 - div as y, case when id > 0 then div end as z from a", "x y z", "[div] [div] [div id]"},
 		{"select first(email) ignore nulls over (order by 1) as x from a", "x", "[email]"},
 		{"select * from a join b using (id)", "id email tags div n", "[id] [email] [tags] [div] [n]"},
+		{"select '' as x, '' as y union all select 2nd_email, 2ème from c", "x y", "[2nd_email] [2ème]"},
+		{"select timestampdiff(DAY, id, div) as x, datediff(id, div) as y from a", "x y", "[div id] [div id]"},
+		{"select exists(array(int(email)), e -> e > 0) as x, id + interval -1 day as y from a", "x y", "[email] [id]"},
 
 		// DuckDB reads each of these, and would miss the email.
 		{"select y from (select * from a join b using (id)) t(x, y, z, u, v)", "y", doubt},
@@ -112,6 +131,9 @@ func TestResolve(t *testing.T) {
 		{"select 1 as col, col as x from a lateral view explode(array(email)) t", "col x", doubt},
 		{"select 1 as col, col as x from a, lateral explode(array(email))", "col x", doubt},
 		{"select builtin.count(email) as x from a", "x", doubt},
+		{"select 1 as `émail`, `émail` as x from c", "émail x", doubt},
+		{"select x from (select email as b, b as x from a, b)", "x", doubt},
+		{"with email as (select 1 as i) select (select email from email) as x from a", "x", doubt},
 		{"from a |> select email", "email", doubt},
 		{"select email from a cluster by id", "email", doubt},
 	} {
@@ -138,11 +160,14 @@ func TestResolve(t *testing.T) {
 }
 
 func TestAddress(t *testing.T) {
-	a, err := ParseAddress("sc://[::1]/;token=abc==;use_ssl=false;user_id=ada;X-Cluster=7")
+	a, err := ParseAddress("sc://[::1]/;Token=abc==;use_ssl=false;user_id=ada;X-Cluster=7")
 	if got, want := fmt.Sprint(a), "{[::1]:15002 ada true map[authorization:[Bearer abc==] x-cluster:[7]]}"; got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
-	for _, text := range []string{"h:15002", "sc://", "sc://h:x/;token=hush", "sc://h/token=hush", "sc://h/;hush"} {
+	for _, text := range []string{
+		"h:15002", "sc://", "sc://h:x/;token=hush", "sc://h/token=hush", "sc://h/;hush",
+		"sc://h/;use_ssl=yes", "sc://h/;key=hush#;use_ssl=true", // which would go without TLS
+	} {
 		if _, err := ParseAddress(text); err == nil || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%s: got %v", text, err)
 		}

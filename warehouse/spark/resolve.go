@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"unicode"
 
 	"tarn/format"
 	"tarn/warehouse/engine"
@@ -16,7 +17,7 @@ import (
 func (q *Query) Resolve(
 	ctx context.Context, s *engine.Session, tables map[string]format.Schema, columns []string,
 ) (*sqltree.Query, error) {
-	var l likeness
+	l := likeness{doubt: q.caseClash(tables)}
 	sql := l.of(q.tokens, "")
 	if l.doubt != "" {
 		return nil, &sqltree.UnresolvedError{What: l.doubt}
@@ -31,7 +32,11 @@ func (q *Query) Resolve(
 	}
 	// Spark's * puts the columns of USING first, and DuckDB's leaves them in place.
 	reordered := l.hasUsing && l.hasStar
+	isWholeRow := func(n sqltree.Node) bool { return sqltree.FunctionName(n) == "struct_pack" }
 	resolved.Visit(func(part *sqltree.Query) {
+		if len(sqltree.Find(isWholeRow, part.Expressions()...)) > 0 { // to Spark, a table's name is never a value
+			l.doubt = "a column that has the name of a table beside it"
+		}
 		for _, relation := range part.Relations {
 			if part.Kind == sqltree.Selection && slices.Contains(relation.Names, "") {
 				l.doubt = "a subquery's column that has no name"
@@ -47,6 +52,33 @@ func (q *Query) Resolve(
 		return nil, &sqltree.UnresolvedError{What: l.doubt}
 	}
 	return inOrder(resolved, columns, reordered)
+}
+
+// caseClash describes two spellings that are one name to Spark alone, as DuckDB ignores the case only of A to Z.
+func (q *Query) caseClash(tables map[string]format.Schema) (doubt string) {
+	spellings := map[string]string{}
+	note := func(name string) {
+		folded := strings.ToLower(strings.ToUpper(name))
+		if other, ok := spellings[folded]; ok && sqltree.Fold(other) != sqltree.Fold(name) {
+			doubt = "the two spellings " + other + " and " + name
+		}
+		spellings[folded] = name
+	}
+	q.tokens.has(func(ts tokens, i int) bool {
+		switch t := ts[i]; t.kind {
+		case quotedName:
+			note(unquote(t.text))
+		case word:
+			note(t.text)
+		}
+		return false
+	})
+	for _, schema := range tables {
+		for _, field := range schema {
+			note(field.Name)
+		}
+	}
+	return doubt
 }
 
 const orderAfterUsing = "the order of the columns after a join with USING"
@@ -79,6 +111,14 @@ type likeness struct {
 // Any operator will do for another, as long as it takes the same operands.
 var operators = map[string]string{"<=>": "=", "div": "/", "rlike": "like", "regexp": "like", "minus": "except"}
 
+// keywordCalls are plain functions in Spark, and keywords in DuckDB.
+var keywordCalls = []string{
+	"array", "exists", "boolean", "smallint", "int", "bigint", "float", "decimal", "char", "timestamp",
+}
+
+// Given three arguments, these functions take a unit such as DAY first, which is no column.
+var takeUnit = []string{"timestampadd", "dateadd", "date_add", "timestampdiff", "datediff", "date_diff", "timediff"}
+
 // of writes ts, which are the arguments of function if that is not empty.
 func (l *likeness) of(ts tokens, function string) string {
 	var parts []string
@@ -95,7 +135,15 @@ func (l *likeness) of(ts tokens, function string) string {
 			part = strings.TrimRight(strings.ToLower(t.text), "bdlsyf")
 		case t.kind == quotedName:
 			part = engine.Ident(unquote(t.text))
+		case t.kind == word && unicode.IsDigit(rune(t.text[0])): // DuckDB reads 2nd as 2 AS nd
+			part = engine.Ident(t.text)
 		case ts.at(i - 1).is("."):
+		case i == 0 && t.kind == word && next.is(",") && slices.Contains(takeUnit, function) && len(ts.split()) == 3:
+			part = "''"
+		case t.is(keywordCalls...) && next.kind == group && !next.inner.isQuery():
+			part = engine.Ident(t.text)
+		case t.is("-", "+") && ts.at(i-1).is("interval") && next.kind == number:
+			part = ""
 		case t.is("as") && (function == "cast" || function == "try_cast"):
 			part, i = "as varchar", len(ts)
 		case t.is("lateral") && next.is("view"):

@@ -40,17 +40,20 @@ type Address struct {
 // ParseAddress reads a connection string: sc://HOST[:PORT][/;NAME=VALUE;…]. Its errors quote no part of it.
 func ParseAddress(text string) (Address, error) {
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "sc" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" ||
+	if err != nil || u.Scheme != "sc" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(text, "?#") ||
 		len(u.Path) > 1 && !strings.HasPrefix(u.Path, "/;") {
 		return Address{}, errors.New("expected the address of a Spark Connect server, such as sc://localhost:15002")
 	}
 	a := Address{host: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "15002")), user: "tarn", headers: metadata.MD{}}
 	for parameter := range strings.FieldsFuncSeq(strings.TrimPrefix(u.Path, "/"), func(r rune) bool { return r == ';' }) {
-		switch name, value, ok := strings.Cut(parameter, "="); {
+		name, value, ok := strings.Cut(parameter, "=")
+		switch name = strings.ToLower(name); {
 		case !ok:
 			return Address{}, errors.New("expected NAME=VALUE after each semicolon")
 		case name == "session_id":
 			return Address{}, errors.New("each task has a session of its own, so session_id cannot be set")
+		case name == "use_ssl" && !strings.EqualFold(value, "true") && !strings.EqualFold(value, "false"):
+			return Address{}, errors.New("expected use_ssl=true or use_ssl=false")
 		case name == "use_ssl":
 			a.secure = a.secure || strings.EqualFold(value, "true")
 		case name == "token": // which never travels in the clear

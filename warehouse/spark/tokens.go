@@ -30,13 +30,19 @@ const (
 )
 
 // lexeme has a capture for each kind from text to symbol. It follows Spark's SqlBaseLexer.g4, in which a backslash
-// escapes a quote, and double quotes hold text.
-var lexeme = regexp.MustCompile(`(?s)\A(?:` +
+// escapes a quote, double quotes hold text, and a name may start with a digit.
+var lexeme = longest(`(?s)\A(?:` +
 	`([rR]'[^']*'|[rR]"[^"]*"|'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*")|` +
 	"(`(?:[^`]|``)*`)|" +
 	`((?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?(?i:bd|[lsyfd])?\b)|` +
 	`([\pL\d_]+)|` +
 	`(<=>|>>>|<<|>>|<=|>=|<>|!=|==|=>|->|::|\|\||\|>|.))`)
+
+func longest(pattern string) *regexp.Regexp {
+	compiled := regexp.MustCompile(pattern)
+	compiled.Longest()
+	return compiled
+}
 
 // blank matches white space, or a line comment, which a backslash continues.
 var blank = regexp.MustCompile(`\A(?:[\s\v\pZ]+|--(?:\\\n|[^\r\n])*)`)
@@ -55,6 +61,11 @@ func tokenize(sql string) (tokens, error) {
 		switch rest = rest[len(t.text):]; t.text {
 		case "'", `"`, "`":
 			return nil, t.mistake("this quote is never closed")
+		case "/":
+			if strings.HasPrefix(rest, "*") {
+				return nil, t.mistake("where this comment ends is unclear\n" +
+					"Spark nests no hint in a comment, and no comment in a hint: take the inner one out")
+			}
 		case "(":
 			if t.kind = group; len(open) > maxNesting {
 				return nil, t.mistake("parentheses nest more than 200 deep")
@@ -80,12 +91,20 @@ func tokenize(sql string) (tokens, error) {
 	return all, nil
 }
 
+// plainHint matches a hint that ends at its first */. Spark reads the inside of one as tokens.
+var plainHint = regexp.MustCompile(`\A/\*\+(?:[^'"\x60/-]|-\d|'[^'\\/]*'|"[^"\\/]*"|\x60[^\x60/]*\x60)*\*/\z`)
+
+// skipBlank stops at a comment that Spark may end elsewhere.
 func skipBlank(sql string) string {
 	for {
 		if skipped := blank.FindString(sql); skipped != "" {
 			sql = sql[len(skipped):]
 		} else if strings.HasPrefix(sql, "/*") {
-			sql = sqltree.SkipBlockComment(sql)
+			rest := sqltree.SkipBlockComment(sql)
+			if comment := sql[:len(sql)-len(rest)]; strings.Contains(comment, "/*+") && !plainHint.MatchString(comment) {
+				return sql
+			}
+			sql = rest
 		} else {
 			return sql
 		}
