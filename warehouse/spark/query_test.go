@@ -116,6 +116,7 @@ func TestResolve(t *testing.T) {
 		{"select '' as x, '' as y union all select 2nd_email, 2ème from c", "x y", "[2nd_email] [2ème]"},
 		{"select timestampdiff(DAY, id, div) as x, datediff(id, div) as y from a", "x y", "[div id] [div id]"},
 		{"select exists(array(int(email)), e -> e > 0) as x, id + interval -1 day as y from a", "x y", "[email] [id]"},
+		{"select n from (select * from a join b on a.id = b.id)", "n", "[n]"},
 
 		// DuckDB reads each of these, and would miss the email.
 		{"select y from (select * from a join b using (id)) t(x, y, z, u, v)", "y", doubt},
@@ -134,6 +135,9 @@ func TestResolve(t *testing.T) {
 		{"select 1 as `émail`, `émail` as x from c", "émail x", doubt},
 		{"select x from (select email as b, b as x from a, b)", "x", doubt},
 		{"with email as (select 1 as i) select (select email from email) as x from a", "x", doubt},
+		{"select 1 i, 2 j, 3 k, 4 l, 5 m union from a join b using (id)", "i j k l m", doubt},
+		{"select y from (with t as (table a) from t join b using (id)) t(x, y, z, u, v)", "y", doubt},
+		{"select id_1 as x from (select a.id, b.id, email as id_1 from a, b)", "x", doubt},
 		{"from a |> select email", "email", doubt},
 		{"select email from a cluster by id", "email", doubt},
 	} {

@@ -42,6 +42,8 @@ func (q *Query) Resolve(
 				l.doubt = "a subquery's column that has no name"
 			} else if reordered && (part.Kind != sqltree.Selection || !slices.Equal(relation.Names, relation.Query.Names)) {
 				l.doubt = orderAfterUsing
+			} else if q.namesStandIn(relation) {
+				l.doubt = "a subquery that has two columns of one name"
 			}
 		}
 	})
@@ -52,6 +54,19 @@ func (q *Query) Resolve(
 		return nil, &sqltree.UnresolvedError{What: l.doubt}
 	}
 	return inOrder(resolved, columns, reordered)
+}
+
+// namesStandIn reports whether the query has a name such as id_1, which DuckDB gives a relation's second id.
+func (q *Query) namesStandIn(relation *sqltree.Relation) bool {
+	seen := map[string]bool{}
+	for at, name := range relation.Query.Names {
+		name, standIn := strings.ToLower(name), strings.ToLower(relation.Names[at])
+		if seen[name] && standIn != name && q.tokens.has(func(ts tokens, i int) bool { return ts[i].name() == standIn }) {
+			return true
+		}
+		seen[name] = true
+	}
+	return false
 }
 
 // caseClash describes two spellings that are one name to Spark alone, as DuckDB ignores the case only of A to Z.
@@ -204,6 +219,8 @@ func (l *likeness) inspect(ts tokens, i int, function string) {
 		l.hasStar = true
 	case isStar && function != "count":
 		l.doubt = "a * within an expression"
+	case t.is("from") && (i == 0 || ts.cteAt(i-1) != "" || ts[i-1].is(setOperators...) && !ts.at(i-2).is("is", "not")):
+		l.hasStar = true // as no SELECT need follow
 	case t.is("using", "natural"):
 		l.hasUsing = true
 		l.hasStar = l.hasStar || !slices.ContainsFunc(ts, func(t token) bool { return t.is("from") }) // (a join b) t(x, y)
