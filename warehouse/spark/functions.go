@@ -164,6 +164,7 @@ func (ts tokens) masksInCondition(inCondition bool) bool {
 // Spark fails to broadcast a table by a key that holds a subquery, as mask() does.
 var withoutBroadcasts = map[string]string{
 	"spark.sql.autoBroadcastJoinThreshold": "-1", "spark.sql.adaptive.autoBroadcastJoinThreshold": "-1",
+	"spark.sql.optimizer.disableHints": "true",
 }
 
 // bindMaskKey gives the session the two padded keys of HMAC, as RFC 2104 defines them.
