@@ -38,11 +38,12 @@ func (q *Query) Resolve(
 			l.doubt = "a column that has the name of a table beside it"
 		}
 		for _, relation := range part.Relations {
-			if part.Kind == sqltree.Selection && slices.Contains(relation.Names, "") {
+			switch {
+			case part.Kind == sqltree.Selection && slices.Contains(relation.Names, ""):
 				l.doubt = "a subquery's column that has no name"
-			} else if reordered && (part.Kind != sqltree.Selection || !slices.Equal(relation.Names, relation.Query.Names)) {
+			case reordered && (part.Kind != sqltree.Selection || !slices.Equal(relation.Names, relation.Query.Names)):
 				l.doubt = orderAfterUsing
-			} else if q.namesStandIn(relation) {
+			case q.namesStandIn(relation):
 				l.doubt = "a subquery that has two columns of one name"
 			}
 		}
