@@ -57,7 +57,7 @@ func Stale(p *project.Project, source *project.Source, tables Tables) (reason st
 	switch {
 	case !tables.Events.Exists() && stamp == "": // a change of mode moves the events to another table
 		return "it is new", true, err
-	case state.Definition != definitionDigest(p, source) && state.Typing != typingVersion:
+	case state.Definition != "" && state.Definition != definitionDigest(p, source) && state.Typing != typingVersion:
 		return "it was typed by another release of Tarn", true, err
 	case state.Definition != definitionDigest(p, source):
 		return source.File.Path + " changed", true, err
