@@ -112,16 +112,23 @@ func TestSparkCluster(t *testing.T) {
 	var output strings.Builder
 	run.Stdout = &output
 	onSpark.check(run.Start())
-	testenv.Await(t, "executor 0 to be at work", func() bool {
-		return logged(driver, "Starting task") > started+15 && logged(driver, "executor 0, ") > logged(driver, "executor 0)")
+	// A task may be over before a kill lands, so the worker is frozen first, until it holds one.
+	victim := workers[slices.IndexFunc(workers[:], func(p testenv.Process) bool { return logged(p, "-0000/0 for") > 0 })]
+	testenv.Await(t, "the run to be under way", func() bool { return logged(driver, "Starting task") > started+5 })
+	victim.Freeze()
+	time.Sleep(time.Second) // for the word of any task that it had finished
+	testenv.Await(t, "executor 0 to hold a task", func() bool {
+		return logged(driver, "executor 0, ") > logged(driver, "executor 0)")
 	})
-	workers[slices.IndexFunc(workers[:], func(p testenv.Process) bool { return logged(p, "-0000/0 for") > 0 })].Kill()
+	victim.Kill()
 	if err := run.Wait(); err != nil {
 		t.Fatalf("with a worker killed: %v\n%s", err, &output)
 	}
-	lost := logged(driver, "ExecutorLostFailure") + logged(driver, "FetchFailed")
+	lost := logged(driver, "ExecutorLostFailure") + logged(driver, "FetchFailed") +
+		logged(driver, "while it was being computed, its executor exited")
 	if t.Logf("Spark's log tells of lost tasks %d times", lost); lost == 0 {
-		t.Fatal("the worker had no work to lose")
+		output, _ := os.ReadFile(driver.Log)
+		t.Fatalf("the worker had no work to lose:\n%s", output)
 	}
 	onSpark.requireStarOf(onDuckDB)
 

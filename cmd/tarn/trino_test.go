@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"tarn/format/testenv"
 )
@@ -21,7 +22,8 @@ import (
 // A trino is a server whose catalog delta has no table until one is registered.
 type trino struct {
 	folder
-	url string
+	url     string
+	readyBy time.Time // it says that it has started before it has found its own node
 }
 
 func startTrino(t *testing.T) trino {
@@ -30,7 +32,7 @@ func startTrino(t *testing.T) trino {
 		t.Fatal("set TARN_TEST_TRINO to Trino's home, the folder that has lib and plugin")
 	}
 	port := testenv.FreePort(t)
-	server := trino{folder{t, t.TempDir()}, "http://127.0.0.1:" + port}
+	server := trino{folder{t, t.TempDir()}, "http://127.0.0.1:" + port, time.Now().Add(2 * time.Minute)}
 	in := func(name string) string { return filepath.Join(server.dir, name) }
 	server.check(os.Mkdir(in("plugin"), 0o777))
 	server.check(os.Symlink(filepath.Join(home, "plugin", "delta-lake"), in("plugin/delta-lake")))
@@ -76,7 +78,11 @@ func (t trino) query(sql string) (rows [][]any) {
 			Error   *struct{ Message string }
 		}
 		t.decode(response.Body, &page)
-		if t.check(response.Body.Close()); page.Error != nil {
+		t.check(response.Body.Close())
+		if page.Error != nil && strings.HasPrefix(page.Error.Message, "No nodes available") && time.Now().Before(t.readyBy) {
+			time.Sleep(time.Second)
+			return t.query(sql)
+		} else if page.Error != nil {
 			t.Fatalf("%s: %s", sql, page.Error.Message)
 		}
 		rows, method, url, body = append(rows, page.Data...), http.MethodGet, page.NextURI, nil

@@ -31,8 +31,9 @@ func FreePort(t testing.TB) string {
 
 // A Process is a server that a test has started.
 type Process struct {
-	Log  string // the file that has its output
-	Kill func() // ends it and its children at once, as the end of the test does
+	Log    string // the file that has its output
+	Kill   func() // ends it and its children at once, as the end of the test does
+	Freeze func() // stops them where they are, until they are killed
 }
 
 // Start runs a server for the length of a test, and waits until its output has the text ready.
@@ -54,6 +55,7 @@ func Start(t testing.TB, cmd *exec.Cmd, ready string) Process {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		<-ended
 	})}
+	p.Freeze = func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGSTOP) }
 	t.Cleanup(p.Kill)
 	Await(t, cmd.Path+" to start", func() bool {
 		output, _ := os.ReadFile(p.Log)
