@@ -16,14 +16,6 @@ import (
 // Each file gets a deletion vector or is rewritten, as the transaction advises; so a file's rows must all be named in
 // one call.
 func (s *Session) Delete(ctx context.Context, tx *format.Transaction, positions string) (rows int64, err error) {
-	return s.Replace(ctx, tx, positions, "", 0)
-}
-
-// Replace is Delete and Write in one, so that the survivors of rewritten files share a file with the count rows of
-// query. Either query may be empty text.
-func (s *Session) Replace(
-	ctx context.Context, tx *format.Transaction, positions, query string, count int64,
-) (deleted int64, err error) {
 	var doomed []int64
 	if positions != "" {
 		if doomed, err = s.Positions(ctx, positions); err != nil {
@@ -32,7 +24,7 @@ func (s *Session) Replace(
 	}
 	slices.Sort(doomed)
 	doomed = slices.Compact(doomed)
-	return int64(len(doomed)), s.ReplaceRows(ctx, tx, doomed, query, count)
+	return int64(len(doomed)), s.ReplaceRows(ctx, tx, doomed, "", 0)
 }
 
 // Positions returns what a query gives in its only column, which is a PositionColumn.
@@ -45,7 +37,8 @@ func (s *Session) Positions(ctx context.Context, query string) (positions []int6
 	return positions, err
 }
 
-// ReplaceRows is Replace for positions that are at hand.
+// ReplaceRows is Delete, for positions that are at hand, and Write in one, so that the survivors of rewritten files share
+// a file with the count rows of query, which may be empty text.
 func (s *Session) ReplaceRows(
 	ctx context.Context, tx *format.Transaction, positions []int64, query string, count int64,
 ) error {

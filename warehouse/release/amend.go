@@ -2,7 +2,6 @@ package release
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -78,11 +77,7 @@ func redo(ctx context.Context, table *format.Table, commit format.Prepared) (*fo
 
 // replaceHead changes the versions of the newest release, in its row too.
 func replaceHead(ctx context.Context, log *format.Snapshot, next head) error {
-	tables, err := json.Marshal(next.Tables)
-	if err != nil {
-		return err
-	}
-	domain, err := json.Marshal(next)
+	tables, domain, err := next.encode()
 	if err != nil {
 		return err
 	}
@@ -92,7 +87,7 @@ func replaceHead(ctx context.Context, log *format.Snapshot, next head) error {
 	}
 	for i := range records {
 		if records[i].Number == next.Number {
-			records[i].Tables = string(tables)
+			records[i].Tables = tables
 		}
 	}
 	tx := log.Begin("AMEND")
@@ -101,7 +96,7 @@ func replaceHead(ctx context.Context, log *format.Snapshot, next head) error {
 	if err := lake.AppendRecords(ctx, tx, records); err != nil {
 		return err
 	}
-	tx.SetDomain(headDomain, string(domain))
+	tx.SetDomain(headDomain, domain)
 	_, err = tx.Commit(ctx)
 	return err
 }

@@ -104,25 +104,31 @@ func prepare(ctx context.Context, staged map[string]*format.Transaction) (map[st
 	return commits, group.Wait()
 }
 
-func commitHead(ctx context.Context, log *format.Snapshot, next head) error {
-	tables, err := json.Marshal(next.Tables)
+// encode returns the head's tables as its row has them, and all of it as the log does.
+func (h head) encode() (tables, domain string, err error) {
+	encodedTables, err := json.Marshal(h.Tables)
 	if err != nil {
-		return err
+		return "", "", err
 	}
-	domain, err := json.Marshal(next)
+	encodedHead, err := json.Marshal(h)
+	return string(encodedTables), string(encodedHead), err
+}
+
+func commitHead(ctx context.Context, log *format.Snapshot, next head) error {
+	tables, domain, err := next.encode()
 	if err != nil {
 		return err
 	}
 	tx := log.Begin("RELEASE")
 	defer tx.Discard(ctx)
 	row := record{
-		Number: next.Number, Time: next.Time, RunID: next.RunID, Tables: string(tables),
+		Number: next.Number, Time: next.Time, RunID: next.RunID, Tables: tables,
 		Restores: next.Restores, By: next.By, Reason: next.Reason,
 	}
 	if err := lake.AppendRecords(ctx, tx, []record{row}); err != nil {
 		return err
 	}
-	tx.SetDomain(headDomain, string(domain))
+	tx.SetDomain(headDomain, domain)
 	if next.Restores > 0 {
 		hold, err := json.Marshal(Hold{Restored: next.Restores, Since: next.Time, By: next.By, Reason: next.Reason})
 		if err != nil {
