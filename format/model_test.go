@@ -21,6 +21,8 @@ type state struct {
 	domains map[string]string
 	app     int64
 	time    time.Time
+
+	fingerprint string // as it was staged
 }
 
 // machine applies random operations to a table and to a list of states.
@@ -77,6 +79,7 @@ func (m *machine) change(t *rapid.T, operation func(*format.Transaction, *state)
 	if tx.Empty() {
 		return
 	}
+	next.fingerprint = staged.Fingerprint()
 	if !tx.Base().Exists() || rapid.IntRange(0, 9).Draw(t, "abandon") > 0 {
 		if rapid.Bool().Draw(t, "prepared") {
 			prepared, err := tx.Prepare(t.Context())
@@ -191,6 +194,9 @@ func (m *machine) checkEveryVersion(t *rapid.T) {
 func compare(t failer, s *format.Snapshot, want state) {
 	t.Helper()
 	wantRows(t, s, want.ids...)
+	if s.Fingerprint() != want.fingerprint {
+		t.Fatalf("version %d has the fingerprint %s, and was staged with %s", s.Version(), s.Fingerprint(), want.fingerprint)
+	}
 	app, _ := s.AppVersion("app")
 	if len(s.Schema()) != want.columns || !maps.Equal(s.Domains(""), want.domains) || app != want.app {
 		t.Fatalf("version %d has %v, %v and app %d; want %+v", s.Version(), s.Schema(), s.Domains(""), app, want)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"tarn/format/storage"
 )
@@ -151,7 +152,9 @@ func (r *replay) finish() (*Snapshot, error) {
 	case err != nil:
 		return nil, r.table.corrupt(r.schemaFrom, err)
 	}
-	return new(r.Snapshot), nil
+	snapshot := new(r.Snapshot)
+	snapshot.fingerprint = sync.OnceValue(snapshot.digest)
+	return snapshot, nil
 }
 
 func (r *replay) parseMetadata() (err error) {

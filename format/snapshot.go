@@ -20,6 +20,8 @@ type Snapshot struct {
 
 	// commit describes this version's file in the log, by which a kept snapshot is known to be of the same table still.
 	commit storage.Info
+
+	fingerprint func() string // computes it once; nil if the table does not exist
 }
 
 // committed is false of a staged snapshot.
