@@ -53,6 +53,14 @@ func withoutCompactions(ctx context.Context, old, next *Snapshot) (first, last *
 		return nil, nil, false
 	}
 	table := old.table
+	// The log says nothing of a snapshot whose commit it has lost, although it may have another of that number.
+	inLog := func(s *Snapshot) bool {
+		has, _ := table.stillHas(ctx, s)
+		return has
+	}
+	if !inLog(old) || next.committed() && !inLog(next) {
+		return nil, nil, false
+	}
 	keepsRows := func(version int64) bool {
 		c, err := table.readCommit(ctx, version)
 		return err == nil && !slices.ContainsFunc(c.actions, func(a Action) bool {

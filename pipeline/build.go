@@ -207,8 +207,11 @@ func (r *run) buildSilver(ctx context.Context, session *lazySession, st *step) e
 	if typed.Reason != "" && (typed.Rebuilt || task.Strategy != incremental.Full || source.Mode == project.Snapshot) {
 		task.Reason = typed.Reason
 	}
-	if task.RowsIn, task.Quarantined = typed.RowsIn, typed.Quarantined; typed.Events != nil && !st.changed {
-		task.Strategy = map[bool]incremental.Strategy{true: incremental.Full, false: incremental.Incremental}[typed.Rebuilt]
+	task.RowsIn, task.Quarantined = typed.RowsIn, typed.Quarantined
+	if typed.Rebuilt {
+		task.Strategy = incremental.Full
+	} else if typed.Events != nil && !st.changed {
+		task.Strategy = incremental.Incremental
 	}
 	return err
 }

@@ -49,8 +49,8 @@ func (e *earlyTyping) take(ctx context.Context, tables silver.Tables) *silver.Ty
 	}
 	typed := e.typed
 	e.typed = nil
-	if tables.Events != nil && tables.Events.Version() == e.tables.Events.Version() &&
-		tables.Quarantine.Version() == e.tables.Quarantine.Version() {
+	if tables.Events != nil && tables.Events.Bookmark() == e.tables.Events.Bookmark() &&
+		tables.Quarantine.Bookmark() == e.tables.Quarantine.Bookmark() {
 		then, _ := bronze.Revision(e.tables.Bronze) // typing has read it
 		if now, err := bronze.Revision(tables.Bronze); err == nil && now == then {
 			return typed

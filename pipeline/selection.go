@@ -82,11 +82,10 @@ func (st *step) unusable() bool {
 
 // fallsBehind reports whether a table that has been built would be left with older inputs than the pass has.
 func (r *run) fallsBehind(st *step) bool {
-	seen := incremental.InputVersions(st.before)
+	seen := incremental.LastRead(st.before)
 	return st.before.Exists() && slices.ContainsFunc(st.table.Inputs, func(name string) bool {
 		input := r.steps[name]
-		version, recorded := seen[name]
-		return input.selected || st.table.Model != nil && (!recorded || version != input.before.Version())
+		return input.selected || st.table.Model != nil && seen[name] != input.before.Bookmark()
 	})
 }
 

@@ -30,7 +30,7 @@ const settledFile = "settled.json"
 type settled struct {
 	Program string            `json:"program"`
 	Project string            `json:"project"`
-	Tables  map[string]string `json:"tables"` // by layer/name
+	Tables  map[string]string `json:"tables"` // fingerprints, by layer/name
 	Release int64             `json:"release"`
 	Held    bool              `json:"held"`
 	From    time.Time         `json:"from"`
@@ -81,7 +81,7 @@ func (w *Workspace) tableVersions(ctx context.Context, p *project.Project) (map[
 			if err == nil {
 				mu.Lock()
 				defer mu.Unlock()
-				versions[name] = fmt.Sprint(snapshot.ID(), " ", snapshot.Version())
+				versions[name] = snapshot.Fingerprint()
 			}
 			return err
 		})

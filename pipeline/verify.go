@@ -182,24 +182,9 @@ func (v *verifier) compare(ctx context.Context, name string, stored, fresh *form
 }
 
 func (v *verifier) model(ctx context.Context, t *Table, stored *format.Snapshot) error {
-	versions, note := incremental.InputVersions(stored), ""
-	inputs := map[string]incremental.Input{}
-	for _, name := range t.Inputs {
-		table := v.Lake.Table(v.graph.Table(name).Layer, name)
-		snapshot, err := table.Latest(ctx)
-		if version, ok := versions[name]; ok && err == nil && version < snapshot.Version() {
-			latest := snapshot
-			if snapshot, err = table.At(ctx, version); err == nil {
-				removed, added, _ := format.Diff(ctx, snapshot, latest) // only for the note
-				if len(slices.Concat(removed, added)) > 0 {
-					note = "a run is due: " + name + " has changed since"
-				}
-			}
-		}
-		if err != nil {
-			return err
-		}
-		inputs[name] = incremental.Input{Snapshot: snapshot}
+	inputs, note, err := v.inputsAsRead(ctx, t, stored)
+	if err != nil {
+		return err
 	}
 	now, ok := incremental.Clock(stored)
 	if !ok {
@@ -225,6 +210,32 @@ func (v *verifier) model(ctx context.Context, t *Table, stored *format.Snapshot)
 		return err
 	}
 	return v.record(ctx, t.Name, stored, note, mismatch)
+}
+
+// inputsAsRead returns a model's inputs as its table last read them, and a note if any has changed since. One that no
+// longer has that version is taken as it is now.
+func (v *verifier) inputsAsRead(
+	ctx context.Context, t *Table, stored *format.Snapshot,
+) (inputs map[string]incremental.Input, note string, err error) {
+	seen, inputs := incremental.LastRead(stored), map[string]incremental.Input{}
+	for _, name := range t.Inputs {
+		latest, err := v.Lake.Table(v.graph.Table(name).Layer, name).Latest(ctx)
+		if err != nil {
+			return nil, "", err
+		}
+		read, err := latest.Revisit(ctx, seen[name])
+		if format.IsLost(err) {
+			read = latest
+		} else if err != nil {
+			return nil, "", err
+		}
+		removed, added, _ := format.Diff(ctx, read, latest) // only for the note
+		if len(removed)+len(added) > 0 {
+			note = "a run is due: " + name + " has changed since"
+		}
+		inputs[name] = incremental.Input{Snapshot: read}
+	}
+	return inputs, note, nil
 }
 
 func (v *verifier) record(

@@ -136,7 +136,7 @@ func (s *Server) stampOfSources(ctx context.Context, p *project.Project) string 
 		tables := []string{source.BronzeTable(), source.QuarantineTable(), source.EventsTable()}
 		for i, layer := range []lake.Layer{lake.Bronze, lake.Quarantine, lake.Silver} {
 			if latest, err := s.Workspace.Lake.Table(layer, tables[i]).Latest(ctx); err == nil && latest.Exists() {
-				fmt.Fprintln(&stamp, latest.ID(), latest.Version())
+				fmt.Fprintln(&stamp, latest.Fingerprint())
 			}
 		}
 	}

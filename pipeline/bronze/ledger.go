@@ -126,12 +126,6 @@ type Ledger struct {
 	seen   map[string]sighting // each file as it was last
 }
 
-// Revision identifies the set of deliveries that a bronze table holds. It does not change with upkeep of the table.
-func Revision(table *format.Snapshot) (string, error) {
-	h, err := readHead(table)
-	return table.ID() + "/" + strconv.FormatInt(h.Revision, 10), err
-}
-
 func readHead(table *format.Snapshot) (h head, err error) {
 	text, ok := table.Domain(headDomain)
 	if !ok {

@@ -14,9 +14,9 @@ const weight = "__tarn_weight"
 
 // A Delta is the net change from one version of a table to the next, kept in the engine's memory.
 type Delta struct {
-	From  int64  // the earlier version
-	Table string // has the table's columns and a weight, which is never zero
-	Rows  int64  // of Table
+	From  format.Bookmark // the earlier version
+	Table string          // has the table's columns and a weight, which is never zero
+	Rows  int64           // of Table
 
 	repeats bool // some weight is neither 1 nor -1
 }
@@ -80,7 +80,7 @@ func net(ctx context.Context, s *engine.Session, target *format.Snapshot, terms 
 			return fmt.Sprintf("select %s, %s, null::bigint from (%s) term(%s)", asStored, t.weight, t.query, names)
 		}),
 	}
-	d := difference{Delta: Delta{From: target.Version()}}
+	d := difference{Delta: Delta{From: target.Bookmark()}}
 	var err error
 	if d.Table, d.Rows, err = s.Share(ctx, engine.SQL(netRows, holes)); err != nil || d.Rows == 0 {
 		return d, err

@@ -33,7 +33,7 @@ func (p *planner) readInputs(inputs map[string]Input) (changed int64) {
 
 func (p *planner) readInput(name string, old *format.Snapshot, input Input) (delta string, rows int64) {
 	now := input.Snapshot
-	if input.Delta != nil && input.Delta.From == old.Version() {
+	if input.Delta != nil && input.Delta.From == old.Bookmark() {
 		return "from " + input.Delta.Table, input.Delta.Rows
 	}
 	removedRows, addedRows, err := format.Diff(p.ctx, old, now)

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -71,24 +72,19 @@ type Input struct {
 const stateDomain = "tarn.refresh"
 
 type state struct {
-	Definition map[string]string       `json:"definition"` // digests
-	Inputs     map[string]inputVersion `json:"inputs"`
-	Clock      *time.Time              `json:"clock,omitempty"`
-}
-
-type inputVersion struct {
-	ID      string `json:"id"`
-	Version int64  `json:"version"`
+	Definition map[string]string          `json:"definition"` // digests
+	Inputs     map[string]format.Bookmark `json:"inputs"`
+	Clock      *time.Time                 `json:"clock,omitempty"`
 }
 
 func (j Job) state() state {
-	now := state{Definition: map[string]string{}, Inputs: map[string]inputVersion{}, Clock: j.Clock}
+	now := state{Definition: map[string]string{}, Inputs: map[string]format.Bookmark{}, Clock: j.Clock}
 	for part, text := range j.Definition {
 		digest := sha256.Sum256([]byte(text))
 		now.Definition[part] = hex.EncodeToString(digest[:12])
 	}
 	for name, input := range j.Inputs {
-		now.Inputs[name] = inputVersion{input.Snapshot.ID(), input.Snapshot.Version()}
+		now.Inputs[name] = input.Snapshot.Bookmark()
 	}
 	return now
 }
@@ -110,12 +106,16 @@ func readState(target *format.Snapshot) (stored state, ok bool) {
 	return stored, ok && json.Unmarshal([]byte(text), &stored) == nil
 }
 
-// InputVersions returns the version of each input from which a table's rows were computed. Its next refresh reads
-// those versions, so vacuum must keep them.
-func InputVersions(table *format.Snapshot) map[string]int64 {
+// LastRead returns the snapshot of each input from which a table's rows were computed.
+func LastRead(table *format.Snapshot) map[string]format.Bookmark {
 	stored, _ := readState(table)
+	return stored.Inputs
+}
+
+// InputVersions returns the numbers of the versions that a table's next refresh reads, which vacuum must keep.
+func InputVersions(table *format.Snapshot) map[string]int64 {
 	versions := map[string]int64{}
-	for name, input := range stored.Inputs {
+	for name, input := range LastRead(table) {
 		versions[name] = input.Version
 	}
 	return versions
@@ -182,26 +182,44 @@ func (d Decision) Changed() []string { return slices.Sorted(maps.Keys(d.before))
 
 // asLastSeen returns the input at an earlier version, or nil if it still has the same rows. If the two cannot be
 // compared, lost says why, with a %s for the input's name.
-func (in Input) asLastSeen(ctx context.Context, seen inputVersion) (old *format.Snapshot, lost string, err error) {
+func (in Input) asLastSeen(ctx context.Context, seen format.Bookmark) (old *format.Snapshot, lost string, err error) {
 	now := in.Snapshot
-	if seen.ID != now.ID() || seen.Version > now.Version() {
-		return nil, "%s was replaced", nil
-	}
-	if seen.Version == now.Version() {
+	if seen == now.Bookmark() {
 		return nil, "", nil
 	}
-	old, err = now.Table().At(ctx, seen.Version)
-	if errors.Is(err, format.ErrNoVersion) {
-		return nil, "the version of %s that was last read is gone", nil
-	} else if err != nil {
-		return nil, "", err
-	}
-	if !old.Schema().Equal(now.Schema()) {
+	old, err = now.Revisit(ctx, seen)
+	switch {
+	case err != nil:
+		lost, err = whyLost(err)
+		return nil, lost, err
+	case seen.Fingerprint == "":
+		return nil, "an earlier release of Tarn did not record which commit of %s it read", nil
+	case !old.Schema().Equal(now.Schema()):
 		return nil, "the columns of %s changed", nil
 	}
 	removed, added, err := format.Diff(ctx, old, now)
 	if err != nil || len(removed)+len(added) == 0 {
-		return nil, "", err
+		lost, err = whyLost(err)
+		return nil, lost, err
 	}
 	return old, "", nil
+}
+
+// whyLost words an error that says that an input's earlier version cannot be read, and passes any other on.
+func whyLost(err error) (lost string, other error) {
+	switch {
+	case errors.Is(err, format.ErrReplaced):
+		return "%s was replaced", nil
+	case errors.Is(err, format.ErrRewound):
+		return "%s was restored from a copy, or has lost commits", nil
+	case errors.Is(err, format.ErrNoVersion) || isUnreadable(err):
+		return "the version of %s that was last read is gone", nil
+	}
+	return "", err
+}
+
+// isUnreadable reports whether err is about a table's file that is damaged or missing.
+func isUnreadable(err error) bool {
+	_, damaged := errors.AsType[*format.CorruptError](err)
+	return damaged || errors.Is(err, fs.ErrNotExist)
 }

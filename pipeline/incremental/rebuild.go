@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 
 	"tarn/format"
 	"tarn/warehouse/engine"
@@ -38,9 +37,8 @@ func (j Job) rebuild(ctx context.Context, s *engine.Session, reason string) (Res
 		d, err = compare(ctx, s, j.Target, fresh)
 	}
 	// A rebuild is also the way out for a table whose files are damaged or gone.
-	_, unreadable := errors.AsType[*engine.Error](err)
-	_, damaged := errors.AsType[*format.CorruptError](err)
-	if replace || unreadable || damaged || errors.Is(err, fs.ErrNotExist) {
+	_, refused := errors.AsType[*engine.Error](err)
+	if replace || refused || isUnreadable(err) {
 		result.Tx, result.Added, result.Removed = whole, fresh.NumRows(), j.Target.NumRows()
 		return result, nil
 	} else if err != nil {

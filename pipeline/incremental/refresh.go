@@ -76,6 +76,8 @@ func whyRebuild(changed string, err error) (reason string, unforeseen error) {
 		return changed + " " + err.Error(), nil
 	case errors.Is(err, errOutOfStep):
 		return changed + ", and " + err.Error(), err
+	case isUnreadable(err): // if the file is one that the inputs still have, the rebuild says so
+		return changed + ", and a file that is needed to follow the change cannot be read", err
 	}
 	return "", err
 }

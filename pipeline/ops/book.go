@@ -165,6 +165,9 @@ func (in Intake) since(at *progress) ([]bronze.Delivery, error) {
 	} else if wasCurrent && (at.Revision == before || len(in.Deliveries) > 0 && in.Deliveries[0].ID == at.Last+1) {
 		return in.Deliveries, nil
 	}
+	if len(in.Deliveries) > 0 { // a restored table gives numbers that are on record to new deliveries
+		at.Last = min(at.Last, in.Deliveries[0].ID-1)
+	}
 	ledger, err := bronze.ReadLedger(in.After)
 	if err != nil {
 		return nil, err

@@ -63,7 +63,7 @@ func (p *puller) fetchDelta(ctx context.Context) (haul, error) {
 	}
 	d.haul = haul{
 		reading:  project.Reading{Format: "parquet", Header: true},
-		position: position{TableID: tableID(latest), Version: latest.Version()},
+		position: position{TableID: tableID(latest), Version: latest.Version(), Fingerprint: latest.Fingerprint()},
 	}
 	if d.haul.position == p.state.Position {
 		return d.haul, nil
@@ -97,7 +97,11 @@ func (d *deltaPull) read(ctx context.Context, latest *format.Snapshot) error {
 		}
 	}
 	last := d.state.Position
-	follows := last.TableID == tableID(latest) && last.Version < latest.Version() && d.Source.Mode != project.Snapshot
+	follows, err := d.follows(ctx, latest)
+	if err != nil || follows && last.Version == latest.Version() { // the position only lacked its fingerprint
+		return err
+	}
+	follows = follows && d.Source.Mode != project.Snapshot
 	commits := int64(1)
 	if follows && d.Source.History != nil {
 		commits = latest.Version() - last.Version
@@ -120,6 +124,19 @@ func (d *deltaPull) read(ctx context.Context, latest *format.Snapshot) error {
 	}
 	d.haul.files = nil
 	return d.readWhole(ctx, latest)
+}
+
+// follows reports whether the version that was last read is one that led to the latest.
+func (d *deltaPull) follows(ctx context.Context, latest *format.Snapshot) (bool, error) {
+	last := d.state.Position
+	if last.TableID != tableID(latest) {
+		return false, nil
+	}
+	_, err := latest.Revisit(ctx, format.Bookmark{ID: latest.ID(), Version: last.Version, Fingerprint: last.Fingerprint})
+	if format.IsLost(err) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // readChanges reports false if either version can no longer be read.

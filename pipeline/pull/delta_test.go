@@ -1,6 +1,7 @@
 package pull_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -72,6 +73,25 @@ func TestDeltaChanges(t *testing.T) {
 	u.recreate("(4, 'again'), (5, 'e')")
 	u.run()
 	u.want(current, "4,again 5,e")
+}
+
+func TestDeltaThatLosesACommit(t *testing.T) {
+	for name, further := range map[string]int{"and makes another": 0, "and goes past it": 2} {
+		t.Run(name, func(t *testing.T) {
+			u := newUpstream(t, "key: id")
+			first := u.latest
+			u.add("(4, 'lost')")
+			u.run()
+			u.check(os.Remove(filepath.Join(u.dir, "upstream", "_delta_log", "00000000000000000001.json")))
+			u.latest = first
+			u.add("(5, 'e')")
+			for id := range further {
+				u.delete(fmt.Sprint("id = ", id+1))
+			}
+			u.run()
+			u.want(current, strings.Join([]string{"1,a", "2,b", "3,c", "5,e"}[further:], " "))
+		})
+	}
 }
 
 func TestDeltaHistoryHasEachCommit(t *testing.T) {

@@ -55,10 +55,11 @@ type state struct {
 
 // A position is how far a source has been read.
 type position struct {
-	Watermark string   `json:"watermark,omitzero"`
-	Postgres  progress `json:"postgres,omitzero"`
-	TableID   string   `json:"tableId,omitzero"` // of a Delta table
-	Version   int64    `json:"tableVersion,omitzero"`
+	Watermark   string   `json:"watermark,omitzero"`
+	Postgres    progress `json:"postgres,omitzero"`
+	TableID     string   `json:"tableId,omitzero"` // of a Delta table
+	Version     int64    `json:"tableVersion,omitzero"`
+	Fingerprint string   `json:"tableFingerprint,omitzero"` // of that version
 }
 
 // A puller is a pull under way.
@@ -145,7 +146,7 @@ func (p *puller) ingest(ctx context.Context) (*format.Transaction, bronze.Report
 // isPast reports whether a position is worth a commit of its own. A busy database's transactions alone are not.
 func (p position) isPast(old position) bool {
 	return p.Watermark != old.Watermark || p.Postgres.Pending != old.Postgres.Pending ||
-		p.Postgres.Columns != old.Postgres.Columns || p.TableID != old.TableID || p.Version != old.Version
+		p.Postgres.Columns != old.Postgres.Columns || p.Fingerprint != old.Fingerprint
 }
 
 func (p *puller) readState() error {

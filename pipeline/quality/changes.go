@@ -44,7 +44,7 @@ func (c *change) small() bool {
 
 // delta returns the net change, if that is in memory.
 func (c *change) delta() *incremental.Delta {
-	if c.Delta != nil && c.Delta.From == c.Before.Version() {
+	if c.Delta != nil && c.Delta.From == c.Before.Bookmark() {
 		return c.Delta
 	}
 	return nil

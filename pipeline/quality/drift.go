@@ -2,7 +2,6 @@ package quality
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -116,19 +115,19 @@ func (r driftRule) measure(ctx context.Context, t *trial) error {
 // sinceBaseline returns the change of the check's table since its baseline, or nil if there is none to compare with.
 func (t *trial) sinceBaseline(ctx context.Context) (*change, error) {
 	own := t.own()
-	if t.Baseline != nil && t.Baseline.ID == own.Snapshot.ID() && t.Baseline.version != versionOf(own.Before) {
-		old, err := own.Snapshot.Table().At(ctx, t.Baseline.Version)
+	if t.Baseline != nil && t.Baseline.Bookmark != own.Before.Bookmark() {
+		old, err := own.Snapshot.Revisit(ctx, t.Baseline.Bookmark)
 		if err == nil {
 			own, err = compare(ctx, Input{Input: own.Input.Input, Before: old})
 		}
-		if err != nil && !errors.Is(err, format.ErrNoVersion) {
+		if err != nil && !format.IsLost(err) {
 			return nil, err
 		}
 	}
 	if !own.comparable {
 		return nil, nil
 	}
-	t.Baseline = &baseline{version: versionOf(own.Before), Rows: own.Before.NumRows()}
+	t.Baseline = &baseline{Bookmark: own.Before.Bookmark(), Rows: own.Before.NumRows()}
 	return own, nil
 }
 

@@ -69,15 +69,15 @@ func (e *evaluation) begin(check *Check) *trial {
 	definition := digest(check.digest, e.judge.Zone.String())
 	known := t.Digest == definition && !check.volatile
 	same, small := known, known
-	seen := map[string]version{}
+	seen := map[string]format.Bookmark{}
 	for _, name := range check.Reads {
 		c := e.tables[name]
 		if c == nil {
 			same, small = false, false
 			continue
 		}
-		seen[name] = versionOf(c.Snapshot)
-		current, previous := t.Seen[name] == seen[name], t.Seen[name] == versionOf(c.Before)
+		seen[name] = c.Snapshot.Bookmark()
+		current, previous := t.Seen[name] == seen[name], t.Seen[name] == c.Before.Bookmark()
 		same = same && (current || previous && c.none())
 		small = small && previous && c.small()
 	}

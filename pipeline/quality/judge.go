@@ -32,12 +32,12 @@ type Judge struct {
 
 // A verdict is what a check measured. Tolerance and on_fail are applied to it afresh by each run.
 type verdict struct {
-	Digest  string             `json:"digest"`
-	Seen    map[string]version `json:"seen"`
-	Of      int64              `json:"of,omitempty"`
-	Failing int64              `json:"failing,omitempty"`
-	Excused int64              `json:"excused,omitempty"` // how many of Failing are accepted
-	Sample  *Sample            `json:"sample,omitempty"`
+	Digest  string                     `json:"digest"`
+	Seen    map[string]format.Bookmark `json:"seen"`
+	Of      int64                      `json:"of,omitempty"`
+	Failing int64                      `json:"failing,omitempty"`
+	Excused int64                      `json:"excused,omitempty"` // how many of Failing are accepted
+	Sample  *Sample                    `json:"sample,omitempty"`
 
 	// Of checks that are about no rows in particular:
 	Message   string    `json:"message,omitempty"`
@@ -47,13 +47,6 @@ type verdict struct {
 	Baseline  *baseline `json:"baseline,omitempty"`
 	Gathering bool      `json:"gathering,omitempty"` // too few rows are new since the baseline to judge them yet
 }
-
-type version struct {
-	ID      string `json:"id"`
-	Version int64  `json:"version"`
-}
-
-func versionOf(s *format.Snapshot) version { return version{s.ID(), s.Version()} }
 
 // Recall returns a Judge with the memory that Stage left in a table.
 func Recall(log *format.Snapshot) (*Judge, error) {
@@ -92,8 +85,8 @@ verdicts:
 			if newest == nil {
 				continue verdicts
 			}
-			if v.Seen[table] = versionOf(newest); v.Baseline != nil && v.Baseline.version == seen {
-				v.Baseline = &baseline{version: v.Seen[table], Rows: v.Baseline.Rows, Changes: v.Baseline.Changes}
+			if v.Seen[table] = newest.Bookmark(); v.Baseline != nil && v.Baseline.Bookmark == seen {
+				v.Baseline = &baseline{Bookmark: v.Seen[table], Rows: v.Baseline.Rows, Changes: v.Baseline.Changes}
 			}
 		}
 		j.verdicts[name] = v

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"tarn/format"
 	"tarn/pipeline/project"
 )
 
@@ -53,7 +54,7 @@ func rows(n int64) string {
 // A baseline is the last state of a table that a check against history let pass. A failure is measured from there on
 // every later run, so that an ordinary delivery does not make the gate forget an odd one.
 type baseline struct {
-	version
+	format.Bookmark
 	Rows    int64   `json:"rows"`
 	Changes []int64 `json:"changes,omitempty"` // in size, from one baseline to the next; the newest last
 }
@@ -66,7 +67,7 @@ const (
 // advance makes the table as it is now the baseline.
 func (t *trial) advance() {
 	now := t.own().Snapshot
-	next := baseline{version: versionOf(now), Rows: now.NumRows()}
+	next := baseline{Bookmark: now.Bookmark(), Rows: now.NumRows()}
 	// A first load is no guide to the changes that follow it.
 	if old := t.Baseline; old != nil {
 		if next.Changes = old.Changes; old.Rows > 0 && old.Rows != next.Rows {
@@ -85,7 +86,7 @@ type anomalyRule struct {
 func (r anomalyRule) measure(_ context.Context, t *trial) error {
 	t.Failing, t.Message, t.Subject = 0, "", strconv.FormatInt(t.Of, 10)
 	if before := t.own().Before; t.Baseline == nil {
-		t.Baseline = &baseline{version: versionOf(before), Rows: before.NumRows()}
+		t.Baseline = &baseline{Bookmark: before.Bookmark(), Rows: before.NumRows()}
 	}
 	was, history := t.Baseline.Rows, t.Baseline.Changes
 	change := t.Of - was

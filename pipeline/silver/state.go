@@ -33,15 +33,17 @@ const (
 
 // typingVersion is part of every definition's digest. Raising it rebuilds silver, as any change to what a source's file
 // means, or to this record, must.
-const typingVersion = 5
+const typingVersion = 6
 
 type summary struct {
 	Typing     int    `json:"typing"`     // the typingVersion that made it
-	Definition string `json:"definition"` // a digest of the source's file
+	Definition string `json:"definition"` // a digest of the source's file and of Settings
 	Shape      string `json:"shape"`      // a digest of what the deliveries add to it
 	Bronze     string `json:"bronze"`     // its revision
 	Stamp      string `json:"stamp"`
 	Entries    int    `json:"entries"`
+	// Settings are the parts of Definition that are not in the source's file. They only serve to say what has changed.
+	Settings map[string]string `json:"settings"`
 
 	// The columns of the events table that have roles.
 	Key      []string `json:"key,omitzero"`
@@ -149,10 +151,32 @@ func stageState(tx *format.Transaction, s summary, e accountsEntry) error {
 	return nil
 }
 
-// definitionDigest covers all in a source's file that decides its events and its quarantine.
+// settings returns what decides a source's events from outside its file, each under the words for it.
+func settings(p *project.Project, s *project.Source) map[string]string {
+	all := map[string]string{"the time zone": p.Timezone}
+	for _, c := range s.Columns {
+		if callsMask(c.Expr) {
+			all[engine.MaskKeyVariable] = engine.MaskKeyID()
+		}
+	}
+	return all
+}
+
+// redefinedBy names what has given a source another definition than the summary's.
+func (s summary) redefinedBy(p *project.Project, source *project.Source) string {
+	now := settings(p, source)
+	for _, name := range slices.Sorted(maps.Keys(now)) {
+		if was, used := s.Settings[name]; used && was != now[name] {
+			return name
+		}
+	}
+	return source.File.Path
+}
+
+// definitionDigest covers all that decides a source's events and its quarantine, but its deliveries.
 func definitionDigest(p *project.Project, s *project.Source) string {
 	parts := []any{
-		typingVersion, p.Timezone, s.Timezone, s.DecimalSeparator, s.NullValues, s.IsDebezium(), s.Delivery,
+		typingVersion, settings(p, s), s.Timezone, s.DecimalSeparator, s.NullValues, s.IsDebezium(), s.Delivery,
 		s.Mode, s.EventsTable(), s.Key, s.Sequence, s.Op, s.History != nil,
 	}
 	if s.History != nil {
@@ -163,9 +187,6 @@ func definitionDigest(p *project.Project, s *project.Source) string {
 	}
 	for _, c := range s.Columns {
 		parts = append(parts, c.Name, c.Type, c.From, c.Format, c.Expr, c.NullValues, c.Optional, c.Verbatim, c.PII)
-		if callsMask(c.Expr) {
-			parts = append(parts, engine.MaskKeyID())
-		}
 	}
 	for _, r := range s.Rules {
 		parts = append(parts, r.Name, r.NotNull, r.Expect, r.OnFail)

@@ -60,11 +60,13 @@ func Stale(p *project.Project, source *project.Source, tables Tables) (reason st
 	case state.Definition != "" && state.Definition != definitionDigest(p, source) && state.Typing != typingVersion:
 		return "it was typed by another release of Tarn", true, err
 	case state.Definition != definitionDigest(p, source):
-		return source.File.Path + " changed", true, err
+		return state.redefinedBy(p, source) + " changed", true, err
 	case state.Stamp != stamp:
 		return "it does not agree with " + source.QuarantineTable(), true, err
 	case !strings.HasPrefix(state.Bronze, tables.Bronze.ID()):
 		return source.BronzeTable() + " was made anew", true, err
+	case state.Bronze != revision && !bronze.HasPassed(tables.Bronze, state.Bronze):
+		return source.BronzeTable() + " was restored from a copy, or has lost commits", true, err
 	case state.Bronze != revision:
 		return source.BronzeTable() + " has deliveries to apply or take out", false, err
 	}
@@ -166,7 +168,7 @@ func (t *typing) startOver(p *project.Project, shape string) {
 	}
 	t.accounts, t.dropped, t.firstLoad = map[int64]*account{}, nil, 0
 	t.state = summary{
-		Typing: typingVersion, Definition: definitionDigest(p, t.source), Shape: shape,
+		Typing: typingVersion, Definition: definitionDigest(p, t.source), Settings: settings(p, t.source), Shape: shape,
 		Key: names(t.key), Sequence: names(t.sequence),
 	}
 	if t.time != nil {
@@ -198,10 +200,6 @@ func (t *typing) removeOutdated(ctx context.Context, wanted []*account) error {
 	}
 	files := map[string]bool{}
 	for id := range outdated {
-		if id > int64(len(t.ledger.Deliveries)) {
-			t.result.Rebuilt, t.result.Reason = true, t.source.BronzeTable()+" was restored to an earlier version"
-			return nil
-		}
 		files[t.ledger.Delivery(id).File] = true
 	}
 	t.result.Reason = t.describeChange(wanted)

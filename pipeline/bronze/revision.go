@@ -1,0 +1,38 @@
+package bronze
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"tarn/format"
+)
+
+// Revision identifies the set of deliveries that a bronze table holds. It does not change with upkeep of the table.
+func Revision(table *format.Snapshot) (string, error) {
+	h, err := readHead(table)
+	return revisionAt(table, h.Revision), err
+}
+
+// HasPassed reports whether a bronze table is, or once was, at a revision. One that has been restored from a copy has
+// not passed those that came after the copy was taken, however far it has got since.
+func HasPassed(table *format.Snapshot, revision string) bool {
+	number, _, _ := strings.Cut(strings.TrimPrefix(revision, table.ID()+"/"), "/")
+	entries, err := strconv.ParseInt(number, 10, 64)
+	return err == nil && revisionAt(table, entries) == revision
+}
+
+// revisionAt has a digest of the record's first entries, since a restored table gives their numbers to others.
+func revisionAt(table *format.Snapshot, entries int64) string {
+	digest := xxh3.New()
+	for n := range entries {
+		text, ok := table.Domain(entryPrefix + strconv.FormatInt(n+1, 10))
+		if !ok {
+			break
+		}
+		_, _ = digest.WriteString(text)
+	}
+	return fmt.Sprintf("%s/%d/%x", table.ID(), entries, digest.Sum128().Bytes())
+}
