@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tarn/format"
+	"tarn/warehouse/engine"
 	"tarn/warehouse/sqltree"
 )
 
@@ -19,6 +20,8 @@ type planner struct {
 	*writer
 	inputs map[string]string // for each changed table, its changed rows and their weights
 	deltas map[string]string // by node and columns
+
+	described map[*sqltree.Query][]engine.Column // see sqlType
 
 	onlyGained map[string]bool // the tables that have lost no row
 	// floors says, of a snapshot that newestKeys has narrowed, which rows matter.
@@ -36,8 +39,8 @@ func (p *planner) delta(n *node, columns []int) string {
 	if _, known := p.deltas[id]; !known {
 		p.deltas[id] = ""
 		if terms := p.deltaTerms(n, columns); terms != "" {
-			query := fmt.Sprintf("select %s, sum(%s)::bigint as %[2]s from %s group by all having sum(%[2]s) <> 0",
-				columnList(n.self, columns), weight, as(n.self, columns, terms))
+			query := fmt.Sprintf("select %s, sum(%s)::bigint as %[2]s from %s group by %[4]s having sum(%[2]s) <> 0",
+				columnList(n.self, columns), weight, as(n.self, columns, terms), p.identity(n.self, columns))
 			if table := p.materialize(query); table != "" {
 				p.deltas[id] = "from " + table
 			}
@@ -108,7 +111,8 @@ func (p *planner) acrossBranches(n *node, of func(*node) string, typed string) s
 	return ""
 }
 
-// touched is a query for the values that columns have in a node's changed rows, old or new. It may give others too.
+// touched is a query for the values that columns have in a node's changed rows, old or new. It may give others too,
+// and may give a value that is only equal to a row's: a new -0.0 changes the rows of its partition that have 0.0.
 func (p *planner) touched(n *node, columns []int) string {
 	switch {
 	case !n.changed:
@@ -116,12 +120,29 @@ func (p *planner) touched(n *node, columns []int) string {
 	case n.query.Kind == sqltree.Stored:
 		return project(n, columns, p.inputs[n.query.Table], "")
 	case n.branches != nil:
-		return p.acrossBranches(n, func(branch *node) string { return p.touched(branch, columns) },
+		return p.acrossBranches(n, func(branch *node) string { return p.touchedInBranch(n, branch, columns) },
 			project(n, columns, p.rows(n, after, nil), ""))
 	case len(columns) > 0 && n.tracesAll(columns):
 		return p.touchedBy(n.block, outputs(n.query, columns))
 	}
 	return project(n, columns, p.delta(n, n.allColumns()), "")
+}
+
+// touchedExactly is touched for values that are computed on, and not just matched.
+func (p *planner) touchedExactly(n *node, columns []int) string {
+	if n.plain || !n.changed || !p.hasLookalikes(n.query, columns) {
+		return p.touched(n, columns)
+	}
+	return project(n, columns, p.delta(n, n.allColumns()), "")
+}
+
+// touchedInBranch is touched for a branch of a set operation, which may cast its values, as to text.
+func (p *planner) touchedInBranch(whole, branch *node, columns []int) string {
+	isCast := func(column int) bool { return p.sqlType(branch.query, column) != p.sqlType(whole.query, column) }
+	if branch.changed && !branch.plain && slices.ContainsFunc(columns, isCast) {
+		return p.touchedExactly(branch, columns)
+	}
+	return p.touched(branch, columns)
 }
 
 // touchedBy is touched for expressions over a block's joined rows, before any grouping.
@@ -132,8 +153,9 @@ func (p *planner) touchedBy(b *block, expressions []sqltree.Node) string {
 	}
 	// An expression may fail on a row that WHERE or a join would drop, so only a safe one can ignore them.
 	safe := len(b.steps) == 1 && len(b.where)+len(driver.filters) == 0 || !slices.ContainsFunc(expressions, isComputed)
-	if safe && readsOnly(refs, driver.relation) {
-		columns := columnsIn(driver.relation, refs)
+	columns := columnsIn(driver.relation, refs)
+	// It may also tell apart values that the driver's own groups do not.
+	if safe && readsOnly(refs, driver.relation) && (driver.node.plain || !p.hasLookalikes(driver.node.query, columns)) {
 		rows := unionAll(p.touchedInDriver(b, columns), p.probes(b, columns))
 		if rows == "" {
 			return ""
@@ -200,7 +222,7 @@ func (p *planner) drivers(b *block) (tables [2]string) {
 	if met := p.met(b); met != "" {
 		stayed := "select " + columnList(driver.relation, used) + " from " + met
 		if rows[after] != "" {
-			stayed += " except all (" + rows[after] + ")"
+			stayed = engine.ExceptAll(stayed, rows[after], p.typed(driver.relation, used))
 		}
 		if table := p.materialize(stayed); table != "" {
 			rows = [2]string{unionAll(rows[before], "from "+table), unionAll(rows[after], "from "+table)}

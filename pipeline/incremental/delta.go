@@ -63,7 +63,7 @@ type term struct {
 const netRows = `
 	select {columns}, sum({weight})::bigint as {weight}, max({position}) as {position}
 	from ({terms}) terms({columns}, {weight}, {position})
-	group by all having sum({weight}) <> 0`
+	group by {identity} having sum({weight}) <> 0`
 
 // net adds up the terms, which have the columns of target. Rows are compared in their stored types.
 func net(ctx context.Context, s *engine.Session, target *format.Snapshot, terms ...term) (difference, error) {
@@ -73,6 +73,7 @@ func net(ctx context.Context, s *engine.Session, target *format.Snapshot, terms 
 	})
 	holes := engine.Holes{
 		"columns": names, "weight": weight, "position": engine.PositionColumn,
+		"identity": engine.Identity("", engine.ColumnsOf(target.Schema())),
 		"terms": engine.Join(terms, " union all ", func(t term) string {
 			if t.stored {
 				return fmt.Sprintf("select %s, %s, %s from (%s)", names, t.weight, engine.PositionColumn, t.query)
@@ -133,7 +134,7 @@ const (
 	locateCopies = `
 		select stored.{position}
 		from ({stored}) stored join (from {table} where {weight} < 0) doomed on {same}
-		qualify row_number() over (partition by doomed.{row}) <= -doomed.{weight}`
+		qualify row_number() over (partition by {identity}) <= -doomed.{weight}`
 )
 
 // locate returns where the removed rows are stored, going by some of their columns.
@@ -141,7 +142,9 @@ func (d difference) locate(
 	ctx context.Context, s *engine.Session, target *format.Snapshot, template string, columns []string,
 ) (positions []int64, err error) {
 	options := engine.ScanOptions{Positions: true}
+	var fields format.Schema
 	for _, name := range columns {
+		fields = append(fields, target.Schema()[target.Schema().Index(name)])
 		values := fmt.Sprintf("select %s from %s where %s < 0", engine.Ident(name), d.Table, weight)
 		options.Lookups = append(options.Lookups, engine.Lookup{Column: name, Values: values})
 	}
@@ -155,7 +158,9 @@ func (d difference) locate(
 	return s.Positions(ctx, engine.SQL(template, engine.Holes{
 		"stored": stored, "table": d.Table, "weight": weight, "position": engine.PositionColumn,
 		"equal": each("stored.%[1]s = doomed.%[1]s"), "present": each("doomed.%[1]s = doomed.%[1]s"),
-		"same": each("(stored.%[1]s is not distinct from doomed.%[1]s)"),
-		"row":  engine.Join(columns, ", doomed.", engine.Ident),
+		"same": engine.Join(engine.ColumnsOf(fields), " and ", func(c engine.Column) string {
+			return engine.Identical("stored."+engine.Ident(c.Name), "doomed."+engine.Ident(c.Name), c.Type)
+		}),
+		"identity": engine.Identity("doomed", engine.ColumnsOf(fields)),
 	}))
 }

@@ -56,7 +56,7 @@ func (p *planner) readInput(name string, old *format.Snapshot, input Input) (del
 	}
 	// The rows that survived in a rewritten file are on both sides.
 	table, rows := p.materializeAnyway(fmt.Sprintf(
-		"select %[1]s, sum(%[2]s)::bigint as %[2]s from (%[3]s) group by all having sum(%[2]s) <> 0",
-		engine.Idents(now.Schema().Names()), weight, delta))
+		"select %[1]s, sum(%[2]s)::bigint as %[2]s from (%[3]s) group by %[4]s having sum(%[2]s) <> 0",
+		engine.Idents(now.Schema().Names()), weight, delta, engine.Identity("", engine.ColumnsOf(now.Schema()))))
 	return "from " + table, rows
 }

@@ -75,7 +75,8 @@ func (p *planner) narrow(pr *probe, columns []int) bool {
 		matching := func(list, from string) string {
 			isLeftOut := func(condition sqltree.Node) bool { return !slices.ContainsFunc(on, sameAs(condition)) }
 			if other == pr.relation && pr.cancels && !slices.ContainsFunc(pr.on, isLeftOut) {
-				return pr.uncancelled(list, from+" join "+pr.changes+" on "+p.conjunction(on, after))
+				return p.uncancelled(pr, s.relation, columnsIn(s.relation, refs),
+					from+" join "+pr.changes+" on "+p.conjunction(on, after))
 			}
 			return "select " + list + " from " + from + " semi join " + small[other] + " on " + p.conjunction(on, after)
 		}
@@ -156,7 +157,7 @@ func (p *planner) horizon(pr *probe) (point, bound sqltree.Node, ok bool) {
 	alike := slices.Concat(pr.seen, columnsIn(pr.relation, sqltree.Refs(others...)))
 	holes := engine.Holes{
 		"low": p.sql(lower.edge, after), "high": p.sql(upper.edge, after), "nonEmpty": "<",
-		"changes": pr.changes, "alike": columnList(pr.relation, alike), "weight": weight,
+		"changes": pr.changes, "alike": p.identity(pr.relation, alike), "weight": weight,
 	}
 	if lower.inclusive && upper.inclusive {
 		holes["nonEmpty"] = "<="

@@ -1,6 +1,8 @@
 package incremental
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -58,7 +60,7 @@ func (p *planner) probe(earlier []*step, s *step, seen, columns []int) string {
 		return ""
 	}
 	c := p.join(p.chain(pr.steps, after), &step{relation: s.relation, join: sqltree.Inner, on: pr.on}, pr.changes, after)
-	return pr.uncancelled(columnList(driver, columns), c.from+p.where(c.conditions, after))
+	return p.uncancelled(pr, driver, columns, c.from+p.where(c.conditions, after))
 }
 
 // equalTo returns the columns of the changes that any match has equal to some of the driver's, if it has that for all.
@@ -82,8 +84,10 @@ func (pr *probe) equalTo(driver, s *step, columns []int) (equal []int, ok bool) 
 func (p *planner) changesOf(s *step, seen []int) *probe {
 	if on, ok := s.tracedCondition(); ok {
 		matched := columnsIn(s.relation, sqltree.Refs(on...))
-		if touched := p.touched(s.node, matched); touched != "" {
-			if table := p.materialize("select distinct * from (" + touched + ")"); table != "" {
+		if touched := p.touchedExactly(s.node, matched); touched != "" {
+			distinct := fmt.Sprintf("select %s from %s group by %s",
+				columnList(s.relation, matched), as(s.relation, matched, touched), p.identity(s.relation, matched))
+			if table := p.materialize(distinct); table != "" {
 				return &probe{relation: s.relation, changes: as(s.relation, matched, "from "+table), on: on}
 			}
 		}
@@ -102,23 +106,28 @@ func (p *planner) changesOf(s *step, seen []int) *probe {
 
 // Left to itself, DuckDB may group a large relation before it joins it to the few changes.
 const uncancelledMatches = `
-	with matches as materialized (select {groups}, {weight} from {matches})
-	select {kept} from matches group by {groups} having sum({weight}) <> 0`
+	with matches as materialized (select {columns}, {weight} from {matches})
+	select {kept} from matches group by {identity} having sum({weight}) <> 0`
 
-// uncancelled selects from a probe's matches, which are a FROM and its WHERE, those that do not cancel.
-func (pr *probe) uncancelled(kept, matches string) string {
+// uncancelled selects some columns of a relation from those of a probe's matches, which are a FROM and its WHERE, that
+// do not cancel.
+func (p *planner) uncancelled(pr *probe, relation *sqltree.Relation, columns []int, matches string) string {
+	kept := columnList(relation, columns)
 	if !pr.cancels {
 		return "select " + kept + " from " + matches
 	}
-	groups := append(strings.Split(kept, ", "), columnNames(pr.relation, pr.seen)...)
+	groups := slices.Concat(p.typed(relation, columns), p.typed(pr.relation, pr.seen))
 	for _, ref := range sqltree.Refs(pr.on...) {
 		if ref.Relation != pr.relation {
-			groups = append(groups, columnName(ref))
+			groups = append(groups, p.typed(ref.Relation, []int{ref.Index})...)
 		}
 	}
-	slices.Sort(groups)
+	slices.SortFunc(groups, func(a, b engine.Column) int { return strings.Compare(a.Name, b.Name) })
+	groups = slices.Compact(groups)
+	names := engine.Join(groups, ", ", func(c engine.Column) string { return c.Name })
 	return engine.SQL(uncancelledMatches, engine.Holes{
-		"kept": kept, "groups": strings.Join(slices.Compact(groups), ", "), "matches": matches, "weight": weight,
+		"kept": kept, "matches": matches, "weight": weight,
+		"columns": cmp.Or(names, "true"), "identity": cmp.Or(engine.Identity("", groups), "true"),
 	})
 }
 

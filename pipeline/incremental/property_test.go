@@ -111,8 +111,10 @@ func generate(random *rand.Rand, depth int) (query string, key []string) {
 	return query, key
 }
 
-func randomRows(random *rand.Rand, n int, sqlType string) string {
-	value := func() string { return []string{"null", "0", "1", "2", "3", "1", "2"}[random.IntN(7)] + "::" + sqlType }
+var smallNumbers = []string{"null", "0", "1", "2", "3", "1", "2"}
+
+func randomRows(random *rand.Rand, n int, values []string, sqlType string) string {
+	value := func() string { return values[random.IntN(len(values))] + "::" + sqlType }
 	rows := make([]string, n)
 	for i := range rows {
 		if rows[i] = fmt.Sprintf("(%s, %s, %s)", value(), value(), value()); i > 0 && random.IntN(5) == 0 {
@@ -123,7 +125,6 @@ func randomRows(random *rand.Rand, n int, sqlType string) string {
 }
 
 func TestIncrementalEqualsRebuilt(t *testing.T) {
-	const batches, perLake = 3, 10
 	for first := *firstSeed; first < *firstSeed+*cases; first += perLake {
 		t.Run(fmt.Sprint("seed ", first), func(t *testing.T) {
 			t.Parallel()
@@ -131,8 +132,9 @@ func TestIncrementalEqualsRebuilt(t *testing.T) {
 			l := newLake(t)
 			l.asIfLarge = random.IntN(2) == 0
 			sqlType := []string{"int", "int", "varchar"}[random.IntN(3)] // text is looked up in indexes
+			rows := func(n int) string { return randomRows(random, n, smallNumbers, sqlType) }
 			for _, name := range []string{"t1", "t2", "t3"} {
-				l.overwrite(name, randomRows(random, 8, sqlType))
+				l.overwrite(name, rows(8))
 			}
 			models := make([]*model, perLake)
 			for i := range models {
@@ -151,15 +153,22 @@ func TestIncrementalEqualsRebuilt(t *testing.T) {
 							'a'+random.IntN(3), []string{"null", "0", "1", "2"}[random.IntN(4)], random.IntN(3)))
 					}
 					if kind != 1 {
-						l.insert(name, randomRows(random, 1+random.IntN(3), sqlType))
+						l.insert(name, rows(1+random.IntN(3)))
 					}
 				}
-				for _, m := range models {
-					if result := m.refresh(); result.Strategy == incremental.Full {
-						t.Errorf("%s\nwas rebuilt: %s (%v)", m.query, result.Reason, result.Abandoned)
-					}
-				}
+				refreshInPart(t, models)
 			}
 		})
+	}
+}
+
+const batches, perLake = 3, 10
+
+func refreshInPart(t *testing.T, models []*model) {
+	t.Helper()
+	for _, m := range models {
+		if result := m.refresh(); result.Strategy == incremental.Full {
+			t.Errorf("%s\nwas rebuilt: %s (%v)", m.query, result.Reason, result.Abandoned)
+		}
 	}
 }

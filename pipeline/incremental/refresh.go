@@ -142,7 +142,7 @@ func (j Job) update(ctx context.Context, s *engine.Session, decision Decision) (
 	p := &planner{
 		writer: newWriter(ctx, s, j.SQL, snapshots), inputs: map[string]string{}, deltas: map[string]string{},
 		onlyGained: map[string]bool{}, floors: map[*format.Snapshot][]format.Condition{},
-		largeRelation: cmp.Or(j.largeRelation, largeRelation),
+		described: map[*sqltree.Query][]engine.Column{}, largeRelation: cmp.Or(j.largeRelation, largeRelation),
 	}
 	result := Result{Strategy: Incremental, Reason: decision.Reason, RowsIn: p.readInputs(j.Inputs)}
 	terms := p.terms(root, j)

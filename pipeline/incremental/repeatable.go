@@ -25,9 +25,12 @@ func unfollowable(q *sqltree.Query) (obstacle string) {
 		for _, n := range sqltree.Find(sqltree.IsRandom, inner.Expressions()...) {
 			obstacle = sqltree.FunctionName(n) + "(), which gives another value each time"
 		}
-		// Changes are matched and cancelled by equality, which a collation would blur.
+		// Changes cancel if they are identical, which engine.Nuance cannot tell of these two.
 		if len(sqltree.Find(func(n sqltree.Node) bool { return n.Class() == "COLLATE" }, inner.Expressions()...)) > 0 {
 			obstacle = "a COLLATE"
+		}
+		if len(sqltree.Find(sqltree.MakesVariant, inner.Expressions()...)) > 0 {
+			obstacle = "a VARIANT"
 		}
 	})
 	if uses := map[*sqltree.Query]float64{}; writtenOut(q, uses) > max(manyQueries, 8*float64(len(uses))) {

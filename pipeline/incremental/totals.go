@@ -173,7 +173,7 @@ func (p *planner) driversWhere(b *block, expressions []sqltree.Node, keys *keySe
 		p.driverWhere(b, after, expressions, keys) + p.where(driver.filters, after))
 	changed, then := p.changedRows(driver, used), "from "+now
 	if changed[after] != "" {
-		then = unionAll(then+" except all ("+changed[after]+")", changed[before])
+		then = unionAll(engine.ExceptAll(then, changed[after], p.typed(driver.relation, used)), changed[before])
 	}
 	return [2]string{as(driver.relation, used, then), as(driver.relation, used, "from "+now)}
 }
@@ -189,6 +189,10 @@ func (t tally) holes(target format.Schema) engine.Holes {
 			groups, values = append(groups, name), append(values, "changed."+name)
 			same = append(same, fmt.Sprintf("(changed.%[1]s::%[2]s is not distinct from stored.%[1]s)",
 				name, engine.SQLType(target[column].Type)))
+			// Only the rows that are left can say whether a group goes by 0.0 or by -0.0.
+			if sqlType := engine.SQLType(target[column].Type); engine.HasLookalikes(sqlType) {
+				sure = append(sure, "not "+engine.HasLookalike("changed."+name, sqlType))
+			}
 			continue
 		}
 		sides = append(sides, fmt.Sprintf(

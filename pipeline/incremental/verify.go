@@ -40,18 +40,22 @@ const mismatchedRows = `
 	union all
 	select 'extra', extra.* exclude (__tarn_pair) from extra anti join missing on {alike}`
 
+// Zeros of two signs are not close, since they print differently.
 const closeFloats = `(
-	{a} is not distinct from {b} or
-	isfinite({a}) and isfinite({b}) and abs({a}::double - {b}) <= {tolerance} * greatest(1, abs({a})))`
+	{identical} or
+	isfinite({a}) and isfinite({b}) and {a} <> {b} and abs({a}::double - {b}) <= {tolerance} * greatest(1, abs({a})))`
 
 const closeLists = `(
-	{a} is not distinct from {b} or
+	{identical} or
 	len({a}) = len({b}) and list_bool_and([coalesce({items}, false) for {pair} in list_zip({a}, {b})]))`
 
 // closeValues is a condition that two values of a type are equal but for the last digits of the floats within them.
 // It also reports whether there are any.
 func closeValues(a, b string, t format.Type) (condition string, hasFloats bool) {
-	holes := engine.Holes{"a": a, "b": b, "tolerance": floatTolerance[t.Kind], "pair": "__tarn_items"}
+	holes := engine.Holes{
+		"a": a, "b": b, "identical": engine.Identical(a, b, engine.SQLType(t)),
+		"tolerance": floatTolerance[t.Kind], "pair": "__tarn_items",
+	}
 	switch t.Kind {
 	case format.Double, format.Float:
 		return engine.SQL(closeFloats, holes), true
@@ -73,7 +77,7 @@ func closeValues(a, b string, t format.Type) (condition string, hasFloats bool) 
 		condition = engine.SQL(closeLists, holes)
 	}
 	if !hasFloats {
-		condition = fmt.Sprintf("(%s is not distinct from %s)", a, b)
+		condition = holes["identical"]
 	}
 	return condition, hasFloats
 }

@@ -72,9 +72,10 @@ func (r driftRule) measure(ctx context.Context, t *trial) error {
 	}
 	if len(since.removed) > 0 && since.delta() == nil { // a row that only moved to another file is not new
 		removed, err := t.rows(ctx, since, removedRows)
-		if added = "(" + added + ") except all (" + removed + ")"; err != nil {
+		if err != nil {
 			return err
 		}
+		added = engine.ExceptAll(added, removed, engine.ColumnsOf(since.Snapshot.Schema()))
 	}
 	holes := engine.Holes{"value": engine.Ident(r.field.Name), "bin": "v", "sampled": ""}
 	if isNumber(r.field.Type) {

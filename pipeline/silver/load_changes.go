@@ -50,7 +50,10 @@ func (r *reviewer) addChanges(ctx context.Context) error {
 	events := eventLog{summary: r.state, source: r.source, schema: r.eventsSchema()}
 	tracked, untracked := events.tracking()
 	sameKey := forEach(r.state.Key, " and ", "this.? = before.?")
-	sameValues := forEach(slices.Concat(tracked, untracked), "", " and this.? is not distinct from before.?")
+	sameValues := engine.Join(slices.Concat(tracked, untracked), "", func(name string) string {
+		column, stored := engine.Ident(name), events.schema[events.schema.Index(name)].Type
+		return " and " + engine.Identical("this."+column, "before."+column, engine.SQLType(stored))
+	})
 	_, err := r.session.Write(ctx, r.result.Events, engine.SQL(loadChanges, engine.Holes{
 		"all": r.all, "key": engine.Idents(r.state.Key), "has_key": r.hasKey(), "newest_first": events.order(true),
 		"loads": engine.Join(loads, ", ", id), "next": engine.Join(loads[1:], ", ", id),

@@ -77,6 +77,15 @@ func (e *eventLog) table() string { return engine.Ident(e.source.EventsTable()) 
 // data returns the columns of silver that come from the rows.
 func (e *eventLog) data() []string { return e.schema.Names()[:e.schema.Index(bronze.FileColumn)] }
 
+// identity returns expressions in which two values of a column are equal only if they are identical.
+func (e *eventLog) identity(name string) []string {
+	column, sqlType := engine.Ident(name), engine.SQLType(e.schema[e.schema.Index(name)].Type)
+	if !engine.HasLookalikes(sqlType) {
+		return []string{column}
+	}
+	return []string{column, e.nuance(column, sqlType)}
+}
+
 // order sorts a key's events: a later snapshot, then a higher sequence, then a later arrival is newer.
 func (e *eventLog) order(newestFirst bool) string {
 	columns := slices.Concat(e.Sequence, []string{arrivalColumn})

@@ -14,6 +14,7 @@ type dialect struct {
 	lastSet  string       // the last {column} in the {window} whose row is {set}, even if that is NULL
 	nth      string       // the item at {n}, from 1, of the list {items}
 	typeName func(format.Type) string
+	nuance   func(value, sqlType string) string // as engine.Nuance
 }
 
 var duckDB = dialect{
@@ -22,6 +23,7 @@ var duckDB = dialect{
 	lastSet:  "struct_extract(last_value(case when {set} then {value: {column}} end ignore nulls) {window}, 'value')",
 	nth:      "[{items}][{n}]",
 	typeName: engine.SQLType,
+	nuance:   engine.Nuance,
 }
 
 // Spark has no QUALIFY, but its pipe syntax can filter on a window in the same place.
@@ -33,6 +35,7 @@ var onSpark = dialect{
 	lastSet:  "(last_value(case when {set} then named_struct('value', {column}) end) ignore nulls {window}).value",
 	nth:      "try_element_at(array({items}), {n})",
 	typeName: spark.SQLType,
+	nuance:   func(value, _ string) string { return "cast(" + value + " as string)" },
 }
 
 // replacing is a select list of all columns, in which each of names is what value makes of it.

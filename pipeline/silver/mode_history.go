@@ -82,7 +82,9 @@ func (e *eventLog) history() Mode {
 	tracked, untracked := e.tracking()
 	changes := []string{"false"}
 	for _, name := range tracked {
-		changes = append(changes, fill("{column} is distinct from lag({column}) {in_time}", name))
+		for _, value := range e.identity(name) {
+			changes = append(changes, value+" is distinct from lag("+value+") "+holes["in_time"])
+		}
 	}
 	holes["changed"] = strings.Join(changes[min(len(tracked), 1):], " or ")
 	if len(untracked) > 0 {

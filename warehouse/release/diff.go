@@ -30,7 +30,7 @@ type TableDiff struct {
 const (
 	netRows = `
 		select {columns}, sum(__tarn_copies)::bigint as __tarn_copies
-		from ({sides}) group by all having sum(__tarn_copies) <> 0`
+		from ({sides}) group by {identity} having sum(__tarn_copies) <> 0`
 	countChanges = `
 		select coalesce(sum(added), 0)::bigint, coalesce(sum(removed), 0)::bigint,
 			coalesce(sum(least(added, removed)), 0)::bigint
@@ -100,12 +100,16 @@ func (d *TableDiff) compareRows(
 	if err != nil || removed+added == "" {
 		return err
 	}
-	alike := engine.Join(shared, ", ", func(name string) string {
+	var values []string
+	var compared []engine.Column
+	for _, name := range shared {
+		value, sqlType := engine.Ident(name), engine.SQLType(next.Schema()[next.Schema().Index(name)].Type)
 		if slices.Contains(d.RetypedColumns, name) {
-			return fmt.Sprintf("%[1]s::varchar as %[1]s", engine.Ident(name))
+			value, sqlType = value+"::varchar as "+value, "VARCHAR"
 		}
-		return engine.Ident(name)
-	})
+		values, compared = append(values, value), append(compared, engine.Column{Name: name, Type: sqlType})
+	}
+	alike := strings.Join(values, ", ")
 	var sides []string
 	for i, rows := range []string{removed, added} {
 		if rows != "" {
@@ -114,7 +118,7 @@ func (d *TableDiff) compareRows(
 	}
 	holes := engine.Holes{
 		"columns": engine.Idents(shared), "sides": strings.Join(sides, " union all "), "limit": fmt.Sprint(sampleRows + 1),
-		"key": "__tarn_copies", "order": engine.Idents(shared),
+		"key": "__tarn_copies", "order": engine.Idents(shared), "identity": engine.Identity("", compared),
 	}
 	lacks := func(name string) bool { return old.Schema().Index(name) < 0 || next.Schema().Index(name) < 0 }
 	if len(key) > 0 && !slices.ContainsFunc(key, lacks) {

@@ -67,6 +67,11 @@ func IsRandom(n Node) bool {
 	return randomFunctions[FunctionName(n)]
 }
 
+// MakesVariant reports whether a node is the type VARIANT, or a call of one of that type's functions.
+func MakesVariant(n Node) bool {
+	return n.Class() == "TYPE" && Fold(n.Text("type_name")) == "variant" || strings.HasPrefix(FunctionName(n), "variant_")
+}
+
 // IsWrite reports whether a node is a statement that writes, which a SELECT can hold in a CTE.
 func IsWrite(n Node) bool { return strings.HasSuffix(n.Type(), "_QUERY_NODE") }
 

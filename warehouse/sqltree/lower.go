@@ -20,6 +20,15 @@ func (l Lowering) Expression(bound Node) (lowered Node, err error) {
 	return l.expression(bound), nil
 }
 
+// Tree returns a query, other than a Stored table, as a tree that stands alone over the stored tables.
+func (q *Query) Tree() (tree Node, err error) {
+	defer catch(&err)
+	if q.tree == nil || len(q.Outer) > 0 {
+		giveUp("a query apart from the one around it")
+	}
+	return Lowering{Table: func(name string) string { return name }}.query(q), nil
+}
+
 func (l Lowering) expression(bound Node) Node {
 	return Rewrite(bound, func(n Node) (Node, bool) {
 		if ref, ok := RefOf(n); ok {

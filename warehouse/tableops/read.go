@@ -43,7 +43,7 @@ const (
 	netChanges = `
 		select {columns}, if(__copies > 0, 'insert', 'delete') as {type}
 		from (
-			select {columns}, sum(__sign)::bigint as __copies from ({signed}) group by all having __copies <> 0
+			select {columns}, sum(__sign)::bigint as __copies from ({signed}) group by {identity} having __copies <> 0
 		), range(abs(__copies))`
 	pairedChanges = `
 		select * replace (
@@ -82,6 +82,7 @@ func Changes(ctx context.Context, s *engine.Session, old, next *format.Snapshot,
 	holes := engine.Holes{
 		"columns": engine.Idents(schema.Names()), "signed": strings.Join(signed, " union all by name "),
 		"type": format.ChangeTypeColumn, "key": engine.Idents(key),
+		"identity": engine.Identity("", engine.ColumnsOf(schema)),
 	}
 	if holes["changes"] = engine.SQL(netChanges, holes); removed == "" { // nothing can cancel
 		holes["changes"] = engine.SQL("select {columns}, 'insert' as {type} from ({signed})", holes)
