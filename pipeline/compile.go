@@ -153,14 +153,20 @@ func (g *Graph) rounds() (rounds map[string][]*Table, needs dag.Graph) {
 
 func (g *Graph) compileRound(ctx context.Context, s *engine.Session, round []*Table) error {
 	var outlines []engine.Outline
+	var mistakes project.Diagnostics
+	var affordable []*Table
 	for _, t := range round {
 		if schemas, known := g.inputSchemas(t); known && t.spark == nil {
+			if use := sqltree.OvergrownAlias(t.tree, s.Catalog(ctx, schemas)); use != nil {
+				mistakes = append(mistakes, overgrownAlias(t.Model.File, use))
+				continue
+			}
 			outlines = append(outlines, engine.Outline{Query: t.Model.File.Text, Tables: schemas})
 		}
+		affordable = append(affordable, t)
 	}
 	s.DescribeAhead(ctx, outlines)
-	var mistakes project.Diagnostics
-	for _, t := range round {
+	for _, t := range affordable {
 		err := g.compileModel(ctx, s, t)
 		found, located := errors.AsType[project.Diagnostics](err)
 		if mistakes = append(mistakes, found...); err != nil && !located {
@@ -168,6 +174,14 @@ func (g *Graph) compileRound(ctx context.Context, s *engine.Session, round []*Ta
 		}
 	}
 	return mistakes.Err()
+}
+
+func overgrownAlias(file *project.File, use sqltree.Node) project.Diagnostic {
+	name := use.Strings("column_names")[0]
+	return placeOf(file, use).
+		Errorf("DuckDB writes an alias's expression out wherever it is used, and with %s that adds over %d terms to the query",
+			name, sqltree.MaxAliasCopies).
+		WithHint("compute %s in a CTE or a subquery, and what reads it in the SELECT around that", name)
 }
 
 func (g *Graph) inputSchemas(t *Table) (schemas map[string]format.Schema, known bool) {

@@ -155,12 +155,20 @@ func (p *planner) evaluate(b *block, in world, how joining) string {
 	return text.String()
 }
 
-// selectList names each computed value, or DuckDB would make up a name as long as its expression.
+// selectList names each computed value, or DuckDB would make up a name as long as its expression. A later value that
+// holds it reads it by that name, which is unique so that no column can hide it.
 func (p *planner) selectList(expressions []sqltree.Node, in world) string {
-	items := p.sqlAll(expressions, in)
+	aliases := make([]string, len(expressions))
 	for i, expression := range expressions {
 		if _, isColumn := sqltree.RefOf(expression); !isColumn {
-			items[i] += " __c" + strconv.Itoa(i)
+			p.lastAlias++
+			aliases[i] = "__c" + strconv.Itoa(p.lastAlias)
+		}
+	}
+	items := p.sqlAll(sqltree.WithAliases(expressions, aliases), in)
+	for i, alias := range aliases {
+		if alias != "" {
+			items[i] += " " + alias
 		}
 	}
 	return strings.Join(items, ", ")

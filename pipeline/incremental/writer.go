@@ -41,7 +41,13 @@ type writer struct {
 	expressions []sqltree.Node
 	constants   []string
 	printed     []string // for the first so many expressions
+	lastAlias   int
+	copies      int // see manyCopies
 }
+
+// Outside a select list, the expression behind an alias is written out wherever it is used, and printing and parsing a
+// term costs DuckDB many times what copying it does. Past so many copied terms, a rebuild is the cheaper way.
+const manyCopies = 4000
 
 func newWriter(ctx context.Context, s *engine.Session, query string, snapshots [2]map[string]*format.Snapshot) *writer {
 	// No text holds its own digest, and the same marker each time lets the session remember what it has printed.
@@ -99,6 +105,12 @@ func as(relation *sqltree.Relation, columns []int, query string) string {
 func (w *writer) sql(expression sqltree.Node, in world) string {
 	if ref, ok := sqltree.RefOf(expression); ok {
 		return columnName(ref)
+	}
+	writtenOut, distinct := sqltree.Terms(expression)
+	w.copies += writtenOut - distinct
+	if w.copies > manyCopies {
+		w.fail(obstacleError("a long chain of aliases that read each other several times over"))
+		return ""
 	}
 	lowered, err := sqltree.Lowering{
 		Column: columnName,

@@ -39,6 +39,8 @@ type resolver struct {
 	stored  map[string]*Query
 	lastID  int
 
+	aliasCopies int // see MaxAliasCopies
+
 	// What the nodes of the original tree turned out to be, for Lowering.
 	tables map[nodeID]*Relation
 	bound  map[nodeID]Node

@@ -23,6 +23,7 @@ type item struct {
 	aliased    bool
 	expression Node
 	bound      Node
+	terms      int  // of bound, once its alias has been used
 	binding    bool // to stop an alias from meaning itself
 	spreads    bool // it may be a struct that becomes several columns
 }
@@ -210,7 +211,16 @@ func (s *scope) alias(name string) (Node, bool) {
 	if at < 0 {
 		return nil, false
 	}
-	return s.bindItem(at), true
+	bound := s.bindItem(at)
+	it := s.items[at]
+	if it.terms == 0 {
+		it.terms, _ = Terms(bound)
+	}
+	s.aliasCopies += it.terms - 1
+	if s.aliasCopies > MaxAliasCopies {
+		giveUp("a query that is this large once its aliases are written out")
+	}
+	return bound, true
 }
 
 // bindItem binds an entry of the select list, where the aliases before it are in reach.

@@ -1,0 +1,105 @@
+package sqltree
+
+import "maps"
+
+// A SELECT may read its own columns by their aliases. DuckDB, like the resolver, puts the whole of a column's
+// expression wherever its alias is, so a chain of aliases that each read the one before twice doubles with each link.
+
+// MaxAliasCopies is how many terms a query may gain in that way. DuckDB takes some seconds to plan so many.
+const MaxAliasCopies = 300_000
+
+// OvergrownAlias returns the use of an alias that takes a query past MaxAliasCopies, or nil if there is none. It is
+// quick either way, and is to be asked before DuckDB binds the query.
+func OvergrownAlias(tree Node, catalog Catalog) Node {
+	var count aliasCount
+	count.measure(tree, map[string]int{})
+	if count.overgrown == nil {
+		return nil
+	}
+	// A table's column hides an alias of the same name. The resolver knows which do, and gives up at the same limit.
+	if _, err := Resolve(tree, catalog); err == nil {
+		return nil
+	}
+	return count.overgrown
+}
+
+// An aliasCount goes through an unbound tree, and takes every name that could be an alias for one.
+type aliasCount struct {
+	copies    int
+	overgrown Node
+}
+
+// measure returns how many terms a node has once it is written out. aliases has the same for those in reach.
+func (c *aliasCount) measure(n Node, aliases map[string]int) (terms int) {
+	if c.overgrown != nil {
+		return 0
+	}
+	if path := n.Strings("column_names"); len(path) > 0 {
+		terms = max(aliases[Fold(path[0])], 1)
+		c.copies += terms - 1
+		if c.copies > MaxAliasCopies {
+			c.overgrown = n
+		}
+		return terms
+	}
+	if n.Type() == "SELECT_NODE" {
+		terms = c.measure(Node{"ctes": n["cte_map"], "from": n["from_table"]}, aliases)
+		aliases = maps.Clone(aliases)
+		for _, item := range n.Children("select_list") {
+			own := c.measure(item, aliases)
+			terms += own
+			if alias := item.Text("alias"); alias != "" {
+				aliases[Fold(alias)] = own
+			}
+		}
+		n = n.without("cte_map", "from_table", "select_list")
+	}
+	if n.Class() != "" {
+		terms++
+	}
+	n.eachChild(func(child Node) { terms += c.measure(child, aliases) })
+	return terms
+}
+
+// Terms counts the columns, constants, calls and operators of bound expressions: as they would be written out, and
+// with what they share through aliases counted once.
+func Terms(expressions ...Node) (writtenOut, distinct int) {
+	known := map[nodeID]int{}
+	var count func(n Node) int
+	count = func(n Node) int {
+		terms, seen := known[n.id()]
+		if seen {
+			return terms
+		}
+		if n.Class() != "" {
+			terms++
+			distinct++
+		}
+		n.eachChild(func(child Node) { terms += count(child) })
+		known[n.id()] = terms
+		return terms
+	}
+	for _, expression := range expressions {
+		writtenOut += count(expression)
+	}
+	return writtenOut, distinct
+}
+
+// WithAliases returns a bound select list in which an item that holds an earlier one reads it by an alias, as the
+// query did. aliases has each item's, or empty text if it has none.
+func WithAliases(items []Node, aliases []string) []Node {
+	earlier := map[nodeID]string{}
+	short := make([]Node, len(items))
+	for i, item := range items {
+		short[i] = Rewrite(item, func(n Node) (Node, bool) {
+			if name := earlier[n.id()]; name != "" {
+				return Column(name).with("alias", n.Text("alias")), true
+			}
+			return nil, false
+		})
+		if earlier[item.id()] == "" {
+			earlier[item.id()] = aliases[i]
+		}
+	}
+	return short
+}
