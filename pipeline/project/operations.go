@@ -1,12 +1,8 @@
 package project
 
 import (
-	"errors"
 	"net/url"
-	"strings"
 	"time"
-
-	"github.com/robfig/cron/v3"
 )
 
 // Operations are the settings in tarn.yml for a project that is left running.
@@ -16,9 +12,6 @@ type Operations struct {
 	Notify    []Webhook `yaml:"notify"`    // webhooks to tell when runs go wrong, and when they recover
 	Retention Retention `yaml:"retention"` // what vacuum leaves readable
 }
-
-// A Schedule is a cron expression, read in the project's time zone.
-type Schedule struct{ times cron.Schedule }
 
 // Retries says how a task meets a passing fault.
 type Retries struct {
@@ -55,32 +48,6 @@ var DefaultRetention = Retention{
 
 func defaultOperations() Operations {
 	return Operations{Retries: Retries{Count: 2, Backoff: Duration(time.Second)}, Retention: DefaultRetention}
-}
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (s *Schedule) UnmarshalText(text []byte) error {
-	const expected = `expected five cron fields, as in "0 6 * * *", or @hourly, @daily or "@every 15m"`
-	expression := strings.TrimSpace(string(text))
-	if strings.Contains(expression, "TZ=") {
-		return errors.New("a schedule is in the project's time zone: set `timezone`")
-	}
-	times, err := cron.ParseStandard(expression)
-	if err != nil {
-		return errors.New(expected + " (" + err.Error() + ")")
-	}
-	if times.Next(time.Unix(0, 0).UTC()).IsZero() {
-		return errors.New("that day never comes")
-	}
-	s.times = times
-	return nil
-}
-
-// NextRun returns the first time after now at which the schedule calls for a run, if there is a schedule.
-func (c Config) NextRun(now time.Time) (time.Time, bool) {
-	if c.Schedule.times == nil {
-		return time.Time{}, false
-	}
-	return c.Schedule.times.Next(now.In(c.Location())), true
 }
 
 func (l *loader) finishOperations(file *File, o *Operations) {
