@@ -40,7 +40,8 @@ type Column struct {
 	Format, Expr string
 	NullValues   []string
 	Optional     bool
-	personal     bool // by its looks
+	contacts     string // what its values show it to hold, such as "phone numbers"
+	personal     bool   // perhaps, as by its name
 	comments     []string
 }
 

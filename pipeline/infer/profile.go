@@ -128,7 +128,7 @@ const (
 // tally sorts values into kinds, and keeps what it takes to choose a type for each kind.
 type tally struct {
 	numbers, times, truths, objects, arrays, errors, texts int64
-	emails                                                 int64 // among the texts
+	contacts                                               contacts
 	firstText                                              int64 // its place
 	markers                                                []string
 	traits                                                 trait
@@ -145,7 +145,8 @@ type tally struct {
 func (t *tally) merge(other *tally) {
 	t.numbers, t.times, t.truths = t.numbers+other.numbers, t.times+other.times, t.truths+other.truths
 	t.objects, t.arrays, t.errors = t.objects+other.objects, t.arrays+other.arrays, t.errors+other.errors
-	t.texts, t.emails, t.firstText = t.texts+other.texts, t.emails+other.emails, cmp.Or(t.firstText, other.firstText)
+	t.texts, t.firstText = t.texts+other.texts, cmp.Or(t.firstText, other.firstText)
+	t.contacts.merge(other.contacts)
 	t.whole, t.scale, t.written = max(t.whole, other.whole), max(t.scale, other.scale), max(t.written, other.written)
 	t.doubtful = [2]int64{t.doubtful[0] + other.doubtful[0], t.doubtful[1] + other.doubtful[1]}
 	t.unordered, t.layout, t.traits = t.unordered+other.unordered, cmp.Or(t.layout, other.layout), t.traits|other.traits
@@ -169,7 +170,11 @@ func (t *tally) addMarker(marker string) {
 
 func (t *tally) add(value []byte, place int64) {
 	value = bytes.TrimSpace(value)
-	if len(value) == 0 || string(value) == decode.Unavailable || t.addPlainNumber(value) {
+	if len(value) == 0 || string(value) == decode.Unavailable {
+		return
+	}
+	t.contacts.add(value)
+	if t.addPlainNumber(value) {
 		return
 	}
 	const proofOfText = 1000 // values after which a column's numbers and dates no longer matter
@@ -185,10 +190,6 @@ func (t *tally) add(value []byte, place int64) {
 		t.arrays++
 	default:
 		t.texts, t.firstText = t.texts+1, cmp.Or(t.firstText, place)
-		at := bytes.IndexByte(value, '@')
-		if at > 0 && bytes.IndexByte(value[at:], '.') > 1 && !bytes.ContainsRune(value, ' ') {
-			t.emails++
-		}
 	}
 }
 

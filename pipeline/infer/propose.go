@@ -99,8 +99,10 @@ func (p *proposer) column(c *profile, name string) Column {
 	// Writers of JSON often leave out a key whose value is null.
 	column.Optional = c.files < len(p.files) || p.isJSON() && p.found.Format != decode.Debezium &&
 		c.filled() < p.rows-p.faulty
+	column.contacts = c.contacts.shown(name, c.filled())
 	switch {
 	case c.Type != "":
+	case column.contacts != "" && c.objects+c.arrays < c.filled(): // as a number, a phone's would lose its +
 	case c.isNumeric():
 		p.number(c, &column)
 	case c.isTime():
@@ -120,7 +122,10 @@ func (p *proposer) column(c *profile, name string) Column {
 			p.notef("%s: %d of its values are errors or infinite, and will be quarantined", name, c.errors)
 		}
 	}
-	if looksPersonal(name) || c.emails > 0 && 2*c.emails > c.texts {
+	if column.contacts != "" {
+		column.comments = append(column.comments, "it holds "+column.contacts+"; false lets it into gold")
+		p.notef("%s holds %s, so it has `pii: true`, which keeps it out of gold", name, column.contacts)
+	} else if looksPersonal(name) || c.contacts.emails > 0 {
 		column.personal = true
 		column.comments = append(column.comments, "likely personal: true keeps it out of gold")
 	}

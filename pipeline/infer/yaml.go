@@ -75,7 +75,9 @@ func (c Column) yaml() string {
 	if c.Optional {
 		options = append(options, "optional: true")
 	}
-	if c.personal { // written out, so that marking it is one word
+	if c.contacts != "" {
+		options = append(options, "pii: true")
+	} else if c.personal { // written out, so that marking it is one word
 		options = append(options, "pii: false")
 	}
 	if len(options) == 0 {
