@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"go.yaml.in/yaml/v4"
 )
 
 func TestSchemasAreCurrent(t *testing.T) {
@@ -44,7 +44,12 @@ func validate(t *testing.T, kind, text string) error {
 	if err != nil {
 		t.Fatal(err)
 	}
-	asJSON, err := yaml.YAMLToJSON([]byte(text))
+	var content any
+	err = yaml.Load([]byte(text), &content)
+	if err != nil {
+		return err
+	}
+	asJSON, err := json.Marshal(content)
 	if err == nil {
 		document, err = jsonschema.UnmarshalJSON(bytes.NewReader(asJSON))
 	}

@@ -2,15 +2,15 @@ package project
 
 import (
 	"errors"
+	"fmt"
+	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v4/plugin/loaderlimits"
 )
 
 // A node is a YAML value with its anchors resolved. Scalars stay text until a field says what they are, so that
@@ -41,35 +41,63 @@ type entry struct{ key, value *node }
 const (
 	maxYAMLDepth = 32
 	maxYAMLNodes = 200_000 // with every alias expanded
-	maxYAMLKeys  = 10_000  // the parser's time goes with their square
+	maxYAMLKeys  = 10_000
 )
+
+// depthLimit stops the parser early, as its time goes with the square of the depth.
+var depthLimit = yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthFunc(func(depth int, _ *yaml.DepthContext) error {
+	if depth > maxYAMLDepth {
+		return fmt.Errorf("values are nested more than %d deep", maxYAMLDepth)
+	}
+	return nil
+})))
 
 // parseYAML reads text, which has the same lines and columns as file.
 func parseYAML(file *File, text string) (*node, error) {
-	converter := yamlConverter{file: file, lineStarts: lineStarts(file.Text), anchors: map[string]ast.Node{}}
-	tokens := lexer.Tokenize(shieldCommas(text))
-	if err := converter.checkSize(tokens); err != nil {
-		return nil, err
-	}
-	parsed, err := parser.Parse(tokens, 0)
-	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		return nil, withSyntaxHint(converter.place(syntax.GetToken()).Errorf("%s", syntax.GetMessage()))
-	} else if err != nil {
+	converter := yamlConverter{file: file, lineStarts: lineStarts(file.Text), counted: map[*yaml.Node]bool{}}
+	documents, err := yaml.NewLoader(strings.NewReader(shield(text)), depthLimit)
+	if err != nil {
 		return nil, file.Whole().Errorf("%v", err)
 	}
 	root := &node{place: file.Whole()}
-	for _, document := range parsed.Docs {
-		if document.Body == nil || document.Body.Type() == ast.DirectiveType {
-			continue
+	for {
+		var document yaml.Node
+		if err := documents.Load(&document); errors.Is(err, io.EOF) {
+			return root, nil
+		} else if err != nil {
+			return nil, converter.syntaxError(err)
 		}
-		if root.kind != nullNode {
-			return nil, converter.place(document.Body.GetToken()).Errorf("a file holds one YAML document")
-		}
-		if root, err = converter.convert(document.Body, 0); err != nil {
+		body, err := converter.convert(document.Content[0], 0)
+		switch {
+		case err != nil:
 			return nil, err
+		case body.kind == nullNode:
+		case root.kind != nullNode:
+			return nil, body.place.Errorf("a file holds one YAML document")
+		default:
+			root = body
 		}
 	}
-	return root, nil
+}
+
+func (c *yamlConverter) syntaxError(err error) Diagnostic {
+	syntax, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return c.file.Whole().Errorf("%v", err)
+	}
+	place := c.place(syntax.Mark.Line, syntax.Mark.Column)
+	// What is never closed shows only at the end of the file, and a key's missing colon on the next line.
+	if start := syntax.ContextMark; start.Line > 0 && (place.offset < 0 ||
+		strings.TrimSpace(c.file.Text[place.offset:]) == "" || syntax.ContextMsg == "while scanning a simple key") {
+		place = c.place(start.Line, start.Column)
+	}
+	message := strings.TrimSpace(syntax.Message + " " + syntax.ContextMsg)
+	mistake := withSyntaxHint(place.Errorf("%s", message))
+	// A line that lacks its colon is taken for the start of a value, which fails on the next.
+	if before := c.place(mistake.Line-1, 1).Errorf("%s", message); strings.Contains(before.Excerpt, ":\u00A0") {
+		return withSyntaxHint(before)
+	}
+	return mistake
 }
 
 // withSyntaxHint names a cause that cannot be seen on the screen, if the line has one.
@@ -77,174 +105,163 @@ func withSyntaxHint(d Diagnostic) Diagnostic {
 	switch {
 	case strings.HasPrefix(strings.TrimLeft(d.Excerpt, " "), "\t"):
 		return d.WithHint("this line is indented with a tab; YAML takes only spaces")
+	case strings.Contains(d.Excerpt, ": *") || strings.Contains(d.Excerpt, "- *"):
+		return d.WithHint("quote a value that starts with *")
 	case strings.ContainsRune(d.Excerpt, '\u00A0'):
 		return d.WithHint("this line has a no-break space, as text from a web page may; type a plain one")
 	}
 	return d.WithHint(`check the indentation, and quote a value that holds ": " or starts with * & ! %% @ or a quote`)
 }
 
-// checkSize refuses what would cost the YAML parser far more than linear time.
-func (c *yamlConverter) checkSize(tokens token.Tokens) error {
-	var brackets, dashes, keys int
-	for i, t := range tokens {
-		if i > 0 && t.Position.Line != tokens[i-1].Position.Line {
-			dashes = 0
-		}
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets = max(brackets-1, 0)
-		case token.SequenceEntryType, token.MappingKeyType:
-			dashes++
-		case token.MappingValueType:
-			keys++
-		}
-		if brackets+dashes > maxYAMLDepth {
-			return c.place(t).Errorf("values are nested more than %d deep", maxYAMLDepth)
-		} else if keys > maxYAMLKeys {
-			return c.place(t).Errorf("the file has over %d keys", maxYAMLKeys)
-		}
-	}
-	return nil
-}
-
-// shieldedComma stands in for a comma between parentheses while YAML is parsed, because YAML would split
-// `{type: decimal(18,2)}` there. It is a private-use character.
-const shieldedComma = "\uE02C"
-
-func shieldCommas(text string) string {
-	var shielded strings.Builder
-	for line := range strings.Lines(text) {
-		var quote, previous byte
-		depth, lastClose := 0, strings.LastIndexByte(line, ')')
-		for i := range len(line) {
-			c := line[i]
-			switch {
-			case quote != 0:
-				if c == quote && previous != '\\' {
-					quote = 0
-				}
-			case (c == '"' || c == '\'') && (depth > 0 || previous == 0 || strings.IndexByte(":[{,-", previous) >= 0):
-				quote = c
-			case c == '(':
-				depth++
-			case c == ')':
-				depth = max(depth-1, 0)
-			}
-			if c == ',' && depth > 0 && i < lastClose {
-				shielded.WriteString(shieldedComma)
-			} else {
-				shielded.WriteByte(c)
-			}
-			if c != ' ' {
-				previous = c
-			}
-		}
-	}
-	return shielded.String()
-}
-
+// lineStarts breaks lines where the parser does.
 func lineStarts(text string) []int {
 	starts := []int{0}
-	for line := range strings.Lines(text) {
-		starts = append(starts, starts[len(starts)-1]+len(line))
+	for at, r := range text {
+		if r == '\n' || r == '\r' || r == '\u0085' || r == '\u2028' || r == '\u2029' {
+			starts = append(starts, at+utf8.RuneLen(r))
+		}
 	}
 	return starts
 }
 
 type yamlConverter struct {
-	file       *File
-	lineStarts []int
-	anchors    map[string]ast.Node
-	nodes      int
+	file        *File
+	lineStarts  []int
+	nodes, keys int
+	counted     map[*yaml.Node]bool // the mappings whose keys are in keys, since an alias adds none
 	// cursor is the last place found, so that a long line is not walked from its start for each value.
 	cursor struct{ line, column, offset int }
 }
 
-func (c *yamlConverter) place(t *token.Token) Place {
-	if t == nil || t.Position.Line < 1 || t.Position.Line >= len(c.lineStarts) {
+func (c *yamlConverter) place(line, column int) Place {
+	if line < 1 || line > len(c.lineStarts) {
 		return c.file.Whole()
 	}
 	at := &c.cursor
-	if at.line != t.Position.Line || at.column > t.Position.Column {
-		at.line, at.column, at.offset = t.Position.Line, 1, c.lineStarts[t.Position.Line-1]
+	if at.line != line || at.column > column {
+		at.line, at.column, at.offset = line, 1, c.lineStarts[line-1]
 	}
-	for ; at.column < t.Position.Column; at.column++ {
+	for ; at.column < column; at.column++ {
 		_, size := utf8.DecodeRuneInString(c.file.Text[at.offset:])
 		at.offset += size
 	}
-	return Place{file: c.file, offset: at.offset, length: len(unshield(strings.TrimSpace(t.Origin)))}
+	return Place{file: c.file, offset: at.offset, length: 1}
 }
 
-func unshield(text string) string { return strings.ReplaceAll(text, shieldedComma, ",") }
+var (
+	anchorsAndTags = regexp.MustCompile(`^(?:[&!]\S*\s+)+`)
+	quotedScalar   = regexp.MustCompile(`^(?s:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')`)
+	// plainTags only repeat what a value looks like. Programs write them when they quote every value.
+	plainTags = []string{"!", "!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!seq", "!!map"}
+)
 
-func (c *yamlConverter) convert(from ast.Node, depth int) (*node, error) {
-	to := &node{place: c.place(from.GetToken())}
-	if c.nodes++; c.nodes > maxYAMLNodes || depth > maxYAMLDepth {
+// placeOf returns where a value is written, after its anchor and its tag.
+func (c *yamlConverter) placeOf(n *yaml.Node) Place {
+	place := c.place(n.Line, n.Column)
+	if n.Kind != yaml.ScalarNode || place.offset < 0 {
+		return place
+	}
+	if n.Anchor != "" || n.Style&yaml.TaggedStyle != 0 {
+		place.offset += len(anchorsAndTags.FindString(c.file.Text[place.offset:]))
+	}
+	if n.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 {
+		place.length = len(quotedScalar.FindString(c.file.Text[place.offset:]))
+	} else {
+		place.length = len(unshield(n.Value))
+	}
+	return place
+}
+
+func (c *yamlConverter) convert(from *yaml.Node, depth int) (*node, error) {
+	to := &node{place: c.placeOf(from)}
+	c.nodes++
+	if c.nodes > maxYAMLNodes || depth > maxYAMLDepth {
 		return nil, to.place.Errorf("the file has over %d values or %d levels", maxYAMLNodes, maxYAMLDepth)
 	}
-	switch from := from.(type) {
-	case *ast.AnchorNode:
-		c.anchors[from.Name.GetToken().Value] = from.Value
-		return c.convert(from.Value, depth)
-	case *ast.AliasNode:
-		target, ok := c.anchors[from.Value.GetToken().Value]
-		if !ok {
-			return nil, to.place.Errorf("no anchor is named %q", from.Value.GetToken().Value).
-				WithHint("quote a value that starts with *")
-		}
-		return c.convert(target, depth+1)
-	case *ast.TagNode:
-		return nil, to.place.Errorf("YAML tags are not supported").WithHint("quote a value that starts with !")
-	case *ast.SequenceNode:
+	if from.Style&yaml.TaggedStyle != 0 && !slices.Contains(plainTags, from.Tag) {
+		return nil, c.place(from.Line, from.Column).Errorf("YAML tags are not supported").
+			WithHint("quote a value that starts with !")
+	}
+	switch from.Kind {
+	case yaml.AliasNode:
+		return c.convert(from.Alias, depth+1)
+	case yaml.SequenceNode:
 		to.kind = listNode
-		for _, value := range from.Values {
+		for _, value := range from.Content {
 			item, err := c.convert(value, depth+1)
 			if err != nil {
 				return nil, err
 			}
 			to.items = append(to.items, item)
 		}
-	case ast.MapNode:
+	case yaml.MappingNode:
 		return to, c.convertMapping(from, to, depth)
-	case *ast.NullNode:
-		if from.GetToken().Type != token.ImplicitNullType {
-			to.text = from.GetToken().Value // a list of texts may want the word, as in null_values: [NULL]
-		}
-	case *ast.LiteralNode:
-		to.kind, to.text = scalarNode, unshield(from.Value.Value)
 	default:
-		to.kind, to.text = scalarNode, unshield(from.GetToken().Value)
+		to.text = unshield(from.Value) // of a null too: a list of texts may want the word, as in null_values: [NULL]
+		if from.ShortTag() != "!!null" {
+			to.kind = scalarNode
+		}
 	}
 	return to, nil
 }
 
-func (c *yamlConverter) convertMapping(from ast.MapNode, to *node, depth int) error {
+func (c *yamlConverter) convertMapping(from *yaml.Node, to *node, depth int) error {
 	to.kind = mappingNode
+	if !c.counted[from] {
+		c.counted[from] = true
+		c.keys += len(from.Content) / 2
+	}
+	if c.keys > maxYAMLKeys {
+		return to.place.Errorf("the file has over %d keys", maxYAMLKeys)
+	}
 	var merged []*node
-	for pairs := from.MapRange(); pairs.Next(); {
-		key, err := c.convert(pairs.Key(), depth+1)
+	defined := map[string]bool{}
+	for pair := range slices.Chunk(from.Content, 2) {
+		if from.Style&yaml.FlowStyle != 0 {
+			pair = splitAtColon(pair)
+		}
+		key, err := c.convert(pair[0], depth+1)
 		if err != nil {
 			return err
 		}
-		value, err := c.convert(pairs.Value(), depth+1)
+		value, err := c.convert(pair[1], depth+1)
 		if err != nil {
 			return err
 		}
 		switch {
-		case !pairs.Key().IsMergeKey():
+		case key.kind == listNode || key.kind == mappingNode:
+			return key.place.Errorf("a key is %s, not %s", scalarNode, key.kind).WithHint("quote one that starts with { or [")
+		case defined[key.text]:
+			return key.place.Errorf("mapping key %q already defined", key.text).WithHint("keep one of the two")
+		case pair[0].ShortTag() != "!!merge":
 			to.entries = append(to.entries, entry{key, value})
 		case value.kind == listNode:
 			merged = append(merged, value.items...)
 		default:
 			merged = append(merged, value)
 		}
+		defined[key.text] = true
 	}
 	if len(to.entries) > 0 {
 		to.place = to.entries[0].key.place
 	}
 	return to.merge(merged)
+}
+
+// splitAtColon reads `{type:date}` as it is meant. To YAML, it is one key without a value.
+func splitAtColon(pair []*yaml.Node) []*yaml.Node {
+	key := *pair[0]
+	name, text, found := strings.Cut(key.Value, ":")
+	if !found || key.Style != 0 || pair[1].ShortTag() != "!!null" || pair[1].Value != "" {
+		return pair
+	}
+	var document yaml.Node
+	if yaml.Load([]byte(text), &document) != nil || len(document.Content) == 0 {
+		return pair
+	}
+	value := document.Content[0]
+	key.Value, value.Line, value.Column = name, key.Line, key.Column+utf8.RuneCountInString(name+":")
+	return []*yaml.Node{&key, value}
 }
 
 // merge puts before a mapping's own entries those of others, under keys that neither it nor an earlier other has.

@@ -1,6 +1,68 @@
 package project
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// flat writes a value on one line, with each text quoted.
+func flat(n *node) string {
+	var parts []string
+	for _, item := range n.items {
+		parts = append(parts, flat(item))
+	}
+	for _, e := range n.entries {
+		parts = append(parts, e.key.text+"="+flat(e.value))
+	}
+	if n.kind == listNode || n.kind == mappingNode {
+		return "(" + strings.Join(parts, " ") + ")"
+	}
+	return fmt.Sprintf("%q", n.text)
+}
+
+func TestYAMLAsProgramsAndPeopleWriteIt(t *testing.T) {
+	for text, want := range map[string]string{
+		// As PyYAML and ruamel.yaml do.
+		"a: {b: net of\n    tax, c: d}":            `(a=(b="net of tax" c="d"))`,
+		"a: [net of\n  tax, b]":                    `(a=("net of tax" "b"))`,
+		"--- {a: net\nof tax, b: c}\n...":          `(a="net of tax" b="c")`,
+		"a: {b: 'x, (y\n    z)', c: f(x)}":         `(a=(b="x, (y z)" c="f(x)"))`,
+		"a: {b: the (user's) name, c: f(x)}":       `(a=(b="the (user's) name" c="f(x)"))`,
+		"a: {b: open (, c: f(x))}":                 `(a=(b="open (" c="f(x))"))`,
+		"a: \"caf\\xE9 \\\n  \\ au lait\"":         `(a="café  au lait")`,
+		"%YAML 1.2\n---\na: &id001 [x]\nb: *id001": `(a=("x") b=("x"))`,
+		`{"a": !!bool "true", ? "b" : !!int "7"}`:  `(a="true" b="7")`,
+		// As people do.
+		"a: {type: decimal(18,2), e: f(a, ')', g(b, c))}": `(a=(type="decimal(18,2)" e="f(a, ')', g(b, c))"))`,
+		"a: [${X}, ${Y:-p,q}]":                            `(a=("${X}" "${Y:-p,q}"))`,
+		"a: [-, --, ?, -]":                                `(a=("-" "--" "?" "-"))`,
+		"a: , # a comma":                                  `(a=",")`,
+		`a: {b:date, c:"x y", u: http://x/y?z}`:           `(a=(b="date" c="x y" u="http://x/y?z"))`,
+	} {
+		root, err := parseYAML(newFile("a.yml", text), text)
+		if err != nil {
+			t.Errorf("%q: %v", text, err)
+		} else if got := flat(root); got != want {
+			t.Errorf("%q:\ngot  %s\nwant %s", text, got, want)
+		}
+	}
+}
+
+func TestYAMLMistakesAreLocated(t *testing.T) {
+	for text, want := range map[string]string{
+		"a: {b: é\n  c, b: d}": "a.yml:2:6: mapping key",
+		"a: 1\nb: \"x\nc: 2\n": "a.yml:2:4: ",
+		"a: 1\nb: [x\n":        "a.yml:2:4: ",
+		"a: 1\nb\nc: 2\n":      "a.yml:2:1: ",
+		"a: !!binary eA==":     "a.yml:1:4: YAML tags",
+		"a: 1\n---\nb: 2":      "a.yml:3:1: a file holds one",
+	} {
+		if _, err := parseYAML(newFile("a.yml", text), text); !strings.HasPrefix(fmt.Sprint(err), want) {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+}
 
 // FuzzYAML needs no files, so it goes far deeper into the syntax than FuzzLoad does.
 func FuzzYAML(f *testing.F) {

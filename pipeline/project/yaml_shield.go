@@ -1,0 +1,75 @@
+package project
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Private-use characters stand in for others while YAML is parsed, one for one, so that every column stays where it is.
+// They let people write `{type: decimal(18,2)}`, `[${VAR}]`, `[-, n/a]` and `delimiter: ,` without quotes.
+const shieldedComma, shieldedDash, shieldedOpen, shieldedClose = "\uE02C", "\uE02D", "\uE07B", "\uE07D"
+
+var (
+	shieldVariable = strings.NewReplacer(",", shieldedComma, "{", shieldedOpen, "}", shieldedClose).Replace
+	unshield       = strings.NewReplacer(shieldedComma, ",", shieldedDash, "-", shieldedOpen, "{", shieldedClose, "}").Replace
+	shieldDashes   = strings.NewReplacer("-,", shieldedDash+",", "-]", shieldedDash+"]", "-}", shieldedDash+"}").Replace
+
+	loneComma = regexp.MustCompile(`(?m)^(\w+: +),( *(?:#.*)?)$`)
+	// version is what some programs write first. The parser refuses that line unless it says 1.1.
+	version = regexp.MustCompile(`^((?:#.*\n|\s)*%YAML 1\.)2`)
+	// nextKey matches a comma that is followed by a key, and so ends a value whatever is open in it.
+	nextKey = regexp.MustCompile(`^, *[\w-]+:(?: |$)`)
+)
+
+func shield(text string) string {
+	var shielded strings.Builder
+	text = version.ReplaceAllString(text, "${1}1")
+	if strings.Contains(text, " ,") {
+		text = loneComma.ReplaceAllString(text, "${1}"+shieldedComma+"${2}")
+	}
+	for line := range strings.Lines(shieldDashes(text)) {
+		if strings.Contains(line, "${") {
+			line = variablePattern.ReplaceAllStringFunc(line, shieldVariable)
+		}
+		from := 0
+		for _, comma := range commasInParentheses(line) {
+			shielded.WriteString(line[from:comma] + shieldedComma)
+			from = comma + 1
+		}
+		shielded.WriteString(line[from:])
+	}
+	return shielded.String()
+}
+
+// commasInParentheses returns, in order, the offsets of the commas between parentheses that open and close in a line.
+func commasInParentheses(line string) (commas []int) {
+	var quote, previous byte
+	depth, enclosed := 0, 0
+	for i := range len(line) {
+		c := line[i]
+		switch {
+		case quote != 0:
+			if c == quote && previous != '\\' {
+				quote = 0
+			}
+		case (c == '"' || c == '\'') && (previous == 0 || strings.IndexByte(":[{,-", previous) >= 0 ||
+			depth > 0 && strings.IndexByte("( =|'", line[i-1]) >= 0):
+			quote = c
+		case c == '(':
+			depth++
+		case c == ')' && depth > 0:
+			if depth--; depth == 0 {
+				enclosed = len(commas)
+			}
+		case c == ',' && depth > 0 && nextKey.MatchString(line[i:]):
+			depth, commas = 0, commas[:enclosed]
+		}
+		if c == ',' && depth > 0 {
+			commas = append(commas, i)
+		}
+		if c != ' ' {
+			previous = c
+		}
+	}
+	return commas[:enclosed]
+}
