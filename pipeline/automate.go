@@ -22,6 +22,18 @@ type Automation struct {
 	Done     func(ops.Run, error) // hears what Run returned; may be nil
 }
 
+// Check finds the variables that are not set, and without which runs that nobody watches would fail and tell no one.
+func (a Automation) Check(config project.Config) error {
+	var needed []project.Purpose
+	if a.Schedule {
+		needed = append(needed, project.ForScheduling)
+	}
+	if _, scheduled := config.NextRun(time.Now()); (a.Watch || a.Schedule && scheduled) && !a.Options.DryRun {
+		needed = append(needed, project.ForNotifying)
+	}
+	return config.File.Unset(needed...).Err()
+}
+
 // Folders are polled: notifications do not cross network mounts, where files often land, and a look costs little.
 const (
 	idleLook     = 500 * time.Millisecond
@@ -41,13 +53,16 @@ const (
 // Automate runs the project until ctx is done. Runs never overlap: what falls due during one, here or in another
 // process, makes one run after it. An edit of the schedule takes effect at once.
 func (w *Workspace) Automate(ctx context.Context, a Automation) error {
+	if err := a.Check(w.Project.Config); err != nil {
+		return err
+	}
 	watch := watcher{workspace: w}
 	config, since := w.Project.Config, time.Now()
 	var trigger string
 	var rerunAt time.Time
 	for rerun := firstRerun; ; {
 		began, wait := time.Now(), idleLook
-		if p, err := project.LoadConfig(w.Project.Dir); err == nil {
+		if p, err := project.LoadConfig(w.Project.Dir); err == nil && p.File.Unset(project.ForScheduling) == nil {
 			config = p.Config
 		}
 		if a.Watch {

@@ -157,6 +157,9 @@ func (r *run) ingestAndCompile(ctx context.Context, stop func()) error {
 	if err := r.prepareSteps(ctx, graph); err != nil {
 		return err
 	}
+	if err := r.requireVariables(); err != nil {
+		return err
+	}
 	if err := r.refuseLossyRenames(ctx); err != nil {
 		return err
 	}

@@ -31,6 +31,9 @@ func (w *Workspace) onSpark(named string) bool { return cmp.Or(w.Engine, named) 
 
 // spark is the project's cluster, with its clock stopped at now.
 func (w *Workspace) spark(now time.Time) (*spark.Engine, error) {
+	if err := w.Project.File.Unset(project.ForSpark).Err(); err != nil {
+		return nil, err
+	}
 	address, err := spark.ParseAddress(w.Project.Spark)
 	if err != nil {
 		return nil, errors.New("`spark:` has changed in tarn.yml; start Tarn again for that")

@@ -58,6 +58,9 @@ type Server struct {
 // New starts to load the newest release. The caller closes the server.
 func New(options Options) (*Server, error) {
 	w := options.Workspace
+	if err := w.Project.File.Unset(project.ForServing).Err(); err != nil {
+		return nil, err
+	}
 	limits := w.Project.Limits.ServingLimits
 	openEngine := func(ctx context.Context) (*engine.Engine, error) { return w.OpenEngine(ctx, time.Time{}) }
 	queries, err := serve.Start(serve.Options{

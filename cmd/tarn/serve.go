@@ -90,6 +90,10 @@ func announce(base string, authority *auth.Authority) error {
 
 // serve answers requests until ctx ends.
 func (a *app) serve(ctx context.Context, workspace *pipeline.Workspace, options serveOptions) error {
+	automation := pipeline.Automation{Watch: options.watch, Schedule: true}
+	if err := automation.Check(workspace.Project.Config); err != nil {
+		return err
+	}
 	var secure *tls.Config
 	scheme := "http"
 	if options.certFile != "" {
@@ -124,15 +128,12 @@ func (a *app) serve(ctx context.Context, workspace *pipeline.Workspace, options 
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return server.Serve(ctx, listener, secure) })
-	group.Go(func() error {
-		return workspace.Automate(ctx, pipeline.Automation{
-			Watch: options.watch, Schedule: true, Options: pipeline.RunOptions{Logger: log},
-			Done: func(_ ops.Run, err error) {
-				if err != nil && ctx.Err() == nil {
-					log.Error("a run could not begin", "error", workspace.Project.Redact(err.Error()))
-				}
-			},
-		})
-	})
+	automation.Options.Logger = log
+	automation.Done = func(_ ops.Run, err error) {
+		if err != nil && ctx.Err() == nil {
+			log.Error("a run could not begin", "error", workspace.Project.Redact(err.Error()))
+		}
+	}
+	group.Go(func() error { return workspace.Automate(ctx, automation) })
 	return group.Wait()
 }

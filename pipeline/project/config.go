@@ -26,13 +26,13 @@ type Config struct {
 	// False rewrites files instead, for readers that lack them.
 	DeletionVectors bool `yaml:"deletion_vectors"`
 	// The Spark Connect server for tables whose engine is spark, as in sc://localhost:15002.
-	Spark string `yaml:"spark"`
+	Spark string `yaml:"spark" for:"spark"`
 	// What runs and queries may use.
 	Limits Limits `yaml:"limits"`
 	// The layers beyond gold that a role may query, without pii columns.
-	Grants Grants `yaml:"grants"`
+	Grants Grants `yaml:"grants" for:"serving"`
 	// The IDs of tokens that the API refuses.
-	RevokedTokens []string `yaml:"revoked_tokens"`
+	RevokedTokens []string `yaml:"revoked_tokens" for:"serving"`
 	Operations    `yaml:",inline"`
 }
 
@@ -44,7 +44,7 @@ type Limits struct {
 	// Disk for copies of files that are in a bucket, beyond those in use; 10GiB by default.
 	ObjectCache Size `yaml:"object_cache"`
 
-	ServingLimits `yaml:",inline"`
+	ServingLimits `yaml:",inline" for:"serving"`
 }
 
 // With less than leastMemory, DuckDB cannot even check a project.

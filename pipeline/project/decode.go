@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"encoding"
 	"errors"
 	"reflect"
@@ -17,12 +18,15 @@ import (
 //	yaml:"name,shorthand"  a value written in place of the whole struct goes to this field
 //	yaml:",key"            a list of this struct is written as a mapping, and this field gets each key
 //	oneof:"a b c"          the values allowed, in any letter case
+//	for:"purpose"          variables in the value need to be set only for that Purpose
 //
 // Where a list is expected, one item will do.
 type decoder struct {
 	file        *File
 	environment *environment
 	mistakes    *Diagnostics
+	unknown     *[]Diagnostic // as in the loader
+	purpose     Purpose       // of the value at hand; empty if every command needs it
 }
 
 // decodeYAML fills target from text, which has the lines and columns of file. It reports whether that went cleanly.
@@ -33,7 +37,7 @@ func (l *loader) decodeYAML(file *File, text string, target any) bool {
 		l.report(mistake)
 		return false
 	}
-	d := decoder{file: file, environment: l.environment, mistakes: &l.mistakes}
+	d := decoder{file: file, environment: l.environment, mistakes: &l.mistakes, unknown: &l.unknown}
 	d.decode(root, reflect.ValueOf(target).Elem(), nil, "")
 	return len(l.mistakes) == before
 }
@@ -86,6 +90,7 @@ func (d *decoder) expect(n *node, kind nodeKind) bool {
 
 type structField struct {
 	key, option string
+	purpose     Purpose
 	reflect.StructField
 }
 
@@ -100,13 +105,15 @@ func fieldsOf(t reflect.Type) []structField {
 	for field := range t.Fields() {
 		tag, tagged := field.Tag.Lookup("yaml")
 		key, option, _ := strings.Cut(tag, ",")
+		purpose := Purpose(field.Tag.Get("for"))
 		if option == "inline" {
 			for _, inner := range fieldsOf(field.Type) {
 				inner.Index = append(slices.Clone(field.Index), inner.Index...)
+				inner.purpose = cmp.Or(inner.purpose, purpose)
 				fields = append(fields, inner)
 			}
 		} else if tagged {
-			fields = append(fields, structField{key, option, field})
+			fields = append(fields, structField{key, option, purpose, field})
 		}
 	}
 	knownFields.Store(t, fields)
@@ -149,7 +156,9 @@ func (d *decoder) decodeStruct(n *node, target reflect.Value, path []any) {
 		if e.value.kind == nullNode && value.Kind() == reflect.Pointer && value.Type().Elem().Kind() == reflect.Struct {
 			value.Set(reflect.New(value.Type().Elem())) // a bare `row_count:` asks for its defaults
 		}
-		d.decodeEntry(e, value, path, fields[at].Tag)
+		inner := *d
+		inner.purpose = cmp.Or(fields[at].purpose, d.purpose)
+		inner.decodeEntry(e, value, path, fields[at].Tag)
 	}
 }
 
@@ -208,7 +217,16 @@ func (d *decoder) decodeScalar(n *node, target reflect.Value, tag reflect.Struct
 	}
 	text, missing, advice := d.environment.expand(n.text)
 	if missing != "" {
-		d.report(n.place.Errorf("the environment variable %s is not set", missing).WithHint("%s", advice))
+		mistake := n.place.Errorf("the environment variable %s is not set", missing).WithHint("%s", advice)
+		if d.purpose == "" {
+			d.report(mistake)
+			return
+		}
+		d.file.unset[d.purpose] = append(d.file.unset[d.purpose], mistake)
+		*d.unknown = append(*d.unknown, mistake)
+		if target.Kind() == reflect.String {
+			target.SetString(text)
+		}
 		return
 	}
 	if choices := strings.Fields(tag.Get("oneof")); len(choices) > 0 {

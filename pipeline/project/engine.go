@@ -12,7 +12,10 @@ const (
 const SparkHint = "add a line such as `spark: sc://localhost:15002` to " + ConfigFile
 
 func (l *loader) checkSparkAddress(config *Config) {
-	if _, err := spark.ParseAddress(config.Spark); err != nil && config.Spark != "" {
+	if config.Spark == "" || config.File.Unset(ForSpark) != nil {
+		return
+	}
+	if _, err := spark.ParseAddress(config.Spark); err != nil {
 		l.report(config.File.At("spark").Errorf("%v", err))
 		config.Spark = ""
 	}

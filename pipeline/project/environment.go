@@ -22,7 +22,28 @@ type environment struct {
 	secrets map[string]string // value → ${VAR}
 }
 
-// expand also returns the name of a variable that is not set, if there is one, with the file's advice on setting it.
+// A Purpose is something that only some commands do. A setting that serves one needs its variables only for that.
+type Purpose string
+
+// The purposes, as the struct tag `for` names them.
+const (
+	ForPulling    Purpose = "pulling"
+	ForNotifying  Purpose = "notifying"
+	ForScheduling Purpose = "scheduling"
+	ForServing    Purpose = "serving"
+	ForSpark      Purpose = "spark"
+)
+
+// Unset returns a mistake for each variable that is not set, among those that the file's settings for the purposes
+// read. Whoever uses such a setting asks first: until then, it holds its default or the text ${VAR}.
+func (f *File) Unset(purposes ...Purpose) (mistakes Diagnostics) {
+	for _, purpose := range purposes {
+		mistakes = append(mistakes, f.unset[purpose]...)
+	}
+	return mistakes
+}
+
+// expand leaves a variable that is not set as ${VAR}, and returns its name with the file's advice on setting it.
 func (e *environment) expand(text string) (expanded, missing, advice string) {
 	expanded = variablePattern.ReplaceAllStringFunc(text, func(reference string) string {
 		parts := variablePattern.FindStringSubmatch(reference)
@@ -33,6 +54,7 @@ func (e *environment) expand(text string) (expanded, missing, advice string) {
 			return operand
 		case !ok || value == "" && operator == ":?":
 			missing, advice = name, operand
+			return "${" + name + "}"
 		case len(strings.TrimSpace(value)) >= shortestSecret:
 			for _, spelling := range spellings(strings.TrimSpace(value)) {
 				e.secrets[spelling] = "${" + name + "}"

@@ -13,10 +13,13 @@ type File struct {
 
 	keys, values map[string]Place // by pathKey
 	environment  *environment
+	unset        map[Purpose]Diagnostics
 }
 
 func newFile(path, text string) *File {
-	return &File{Path: path, Text: text, keys: map[string]Place{}, values: map[string]Place{}}
+	return &File{
+		Path: path, Text: text, keys: map[string]Place{}, values: map[string]Place{}, unset: map[Purpose]Diagnostics{},
+	}
 }
 
 // Whole is the file as a place.

@@ -7,10 +7,10 @@ import (
 
 // Operations are the settings in tarn.yml for a project that is left running.
 type Operations struct {
-	Schedule  Schedule  `yaml:"schedule"`  // when to run, under serve or --watch: five cron fields, or @daily
-	Retries   Retries   `yaml:"retries"`   // how a task meets a passing fault
-	Notify    []Webhook `yaml:"notify"`    // webhooks to tell when runs go wrong, and when they recover
-	Retention Retention `yaml:"retention"` // what vacuum leaves readable
+	Schedule  Schedule  `yaml:"schedule" for:"scheduling"` // when to run, under serve or --watch: five cron fields, or @daily
+	Retries   Retries   `yaml:"retries"`                   // how a task meets a passing fault
+	Notify    []Webhook `yaml:"notify" for:"notifying"`    // webhooks to tell when runs go wrong, and when they recover
+	Retention Retention `yaml:"retention"`                 // what vacuum leaves readable
 }
 
 // Retries says how a task meets a passing fault.

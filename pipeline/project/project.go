@@ -50,10 +50,18 @@ type loader struct {
 	dir         string
 	environment *environment
 	mistakes    Diagnostics
-	digest      hash.Hash // of all that was read
+	unknown     []Diagnostic // one for each value that a variable leaves unknown, which cannot be judged
+	digest      hash.Hash    // of all that was read
 }
 
-func (l *loader) report(mistake Diagnostic) { l.mistakes = append(l.mistakes, mistake) }
+func (l *loader) report(mistake Diagnostic) {
+	samePlace := func(d Diagnostic) bool {
+		return d.File == mistake.File && d.Line == mistake.Line && d.Column == mistake.Column
+	}
+	if !slices.ContainsFunc(l.unknown, samePlace) {
+		l.mistakes = append(l.mistakes, mistake)
+	}
+}
 
 // LoadConfig reads only tarn.yml, for commands that must work while a source or a model is broken.
 func LoadConfig(dir string) (*Project, error) {

@@ -27,7 +27,7 @@ type Source struct {
 	// What a rewritten file does to its earlier rows.
 	OnRewrite string `yaml:"on_rewrite" oneof:"replace append"`
 	Reading   `yaml:",inline"`
-	Pulling   `yaml:",inline"`
+	Pulling   `yaml:",inline" for:"pulling"`
 
 	// "." or ",", where files do not show it.
 	DecimalSeparator string `yaml:"decimal_separator"`

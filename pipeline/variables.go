@@ -1,0 +1,24 @@
+package pipeline
+
+import (
+	"tarn/pipeline/project"
+	"tarn/warehouse/lake"
+)
+
+// requireVariables refuses a run, before any task begins, if it would use a setting whose variable is not set.
+func (r *run) requireVariables() error {
+	var unset project.Diagnostics
+	if !r.options.DryRun {
+		unset = r.Project.File.Unset(project.ForNotifying)
+	}
+	for _, st := range r.eachStep() {
+		switch t := st.table; {
+		case !st.selected:
+		case t.Layer == lake.Bronze:
+			unset = append(unset, t.Source.File.Unset(project.ForPulling)...)
+		case t.Model != nil && r.onSpark(t.Model.Engine), t.Source != nil && r.onSpark(t.Source.Engine):
+			unset = append(unset, r.Project.File.Unset(project.ForSpark)...)
+		}
+	}
+	return unset.Err()
+}
