@@ -19,10 +19,11 @@ import (
 	"github.com/google/uuid"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoregistry"
@@ -94,20 +95,20 @@ var settings = map[string]string{
 }
 
 const (
-	connectTimeout = 5 * time.Second
-	pingAfter      = 6 * time.Minute // of silence; a server hangs up on a client that pings more often than every five
-	closeTimeout   = 10 * time.Second
+	answerTimeout = 5 * time.Second // to connect, and for each heartbeat
+	heartbeat     = time.Second
+	closeTimeout  = 10 * time.Second
 )
 
-// withSession calls use with a new session. When that returns, none of the session's jobs is left running.
-func (e *Engine) withSession(ctx context.Context, use func(*session) error) error {
+// withSession calls use with a new session, and a context that ends if the server stops answering. When that returns,
+// none of the session's jobs is left running.
+func (e *Engine) withSession(ctx context.Context, use func(context.Context, *session) error) error {
 	transport := insecure.NewCredentials()
 	if e.Address.secure {
 		transport = credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS12})
 	}
 	conn, err := grpc.NewClient("passthrough:///"+e.Address.host, grpc.WithTransportCredentials(transport),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter}),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: connectTimeout}))
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: answerTimeout}))
 	if err != nil {
 		return err
 	}
@@ -115,14 +116,40 @@ func (e *Engine) withSession(ctx context.Context, use func(*session) error) erro
 	s := &session{Address: e.Address, id: uuid.NewString(), conn: conn}
 	identity := options.SparkClientOptions{UserAgent: "tarn", UserId: s.user}
 	s.client = client.NewSparkExecutor(conn, s.headers, s.id, identity)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go s.watch(ctx, stop)
 	all := maps.Clone(settings)
 	all["spark.sql.session.timeZone"] = e.TimeZone
 	if err := s.set(ctx, all); err != nil {
 		return err
 	}
 	defer s.close(ctx)
-	return use(s)
+	return use(ctx, s)
 }
+
+// watch calls stop if the server no longer answers. A job may rightly be silent for hours, and Spark hangs up on a
+// client that sends gRPC's own pings more often than every five minutes. So this calls a method that Spark does not
+// have: the refusal is an answer, and waits for no session or job.
+func (s *session) watch(ctx context.Context, stop context.CancelCauseFunc) {
+	ctx = metadata.NewOutgoingContext(ctx, s.headers)
+	for {
+		select {
+		case <-time.After(heartbeat):
+		case <-ctx.Done():
+			return
+		}
+		asking, cancel := context.WithTimeout(ctx, answerTimeout)
+		err := s.conn.Invoke(asking, service+"Heartbeat", &emptypb.Empty{}, &emptypb.Empty{})
+		cancel()
+		if status.Code(err) == codes.DeadlineExceeded {
+			stop(fmt.Errorf("%w at %s (it has not answered for %s): see whether its driver is stopped or short of memory",
+				ErrUnavailable, s.host, answerTimeout))
+		}
+	}
+}
+
+const service = "/spark.connect.SparkConnectService/"
 
 func (s *session) set(ctx context.Context, settings map[string]string) error {
 	var pairs []message
@@ -134,7 +161,11 @@ func (s *session) set(ctx context.Context, settings map[string]string) error {
 
 // close interrupts the session's jobs, which would outlive a call that was cancelled, and frees it.
 func (s *session) close(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+	timeout := closeTimeout
+	if errors.Is(context.Cause(ctx), ErrUnavailable) {
+		timeout = heartbeat
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	// A server that does not hear this ends an idle session by itself.
 	_ = s.call(ctx, "Interrupt", message{"interruptType": "INTERRUPT_TYPE_ALL"})
@@ -165,7 +196,7 @@ func (s *session) call(ctx context.Context, method string, fields message) error
 		return err
 	}
 	ctx = metadata.NewOutgoingContext(ctx, s.headers)
-	return s.conn.Invoke(ctx, "/spark.connect.SparkConnectService/"+method, request, &emptypb.Empty{})
+	return s.conn.Invoke(ctx, service+method, request, &emptypb.Empty{})
 }
 
 // newPlan returns an empty plan, of the type that the client's method takes.

@@ -29,7 +29,7 @@ func (*Engine) String() string { return "Spark" }
 func (e *Engine) Describe(
 	ctx context.Context, q *Query, inputs map[string]format.Schema,
 ) (columns []engine.Column, err error) {
-	err = e.withSession(ctx, func(s *session) error {
+	err = e.withSession(ctx, func(ctx context.Context, s *session) error {
 		for name, schema := range inputs {
 			if err := s.createView(ctx, name, noRows(schema)); err != nil {
 				return err
@@ -79,7 +79,7 @@ func (e *Engine) Overwrite(
 	}
 	store, folder := tx.Base().Table().Store(), "staging-"+uuid.NewString()
 	defer removeAll(context.WithoutCancel(ctx), store, folder)
-	return e.withSession(ctx, func(s *session) error {
+	return e.withSession(ctx, func(ctx context.Context, s *session) error {
 		for name, snapshot := range inputs {
 			rows, err := scan(ctx, snapshot, store.Sub(folder))
 			if err == nil {
