@@ -14,6 +14,7 @@ import (
 	"math/bits"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -41,8 +42,18 @@ func (l layout) bucket(hash uint64) int { return int(hash >> (64 - l.bucketBits)
 
 func (l layout) directorySize() int { return slotSize << l.bucketBits }
 
-// checksum is not zero for an empty bucket, as a page that never reached the disk is.
-func checksum(entries []byte) uint32 { return ^crc32.Checksum(entries, castagnoli) }
+// checksum covers the file's name and the bucket's number too, or a sound part of another place would pass for this one.
+func checksum(name uint32, bucket int, entries []byte) uint32 {
+	return crc32.Update(name+uint32(bucket), castagnoli, entries)
+}
+
+// hashOfName is far from zero, so that no empty bucket has the checksum of a page that never reached the disk.
+func hashOfName(path string) uint32 {
+	return crc32.Checksum([]byte(filepath.Base(path)), castagnoli)>>2 | 1<<31
+}
+
+// noIndex is all that a file holds which is to have none.
+const noIndex = "none\n"
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -50,7 +61,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // file is to have no index.
 func Write(path string, hashes []uint64) error {
 	if len(hashes) == 0 {
-		return replace(path, nil)
+		return replace(path, []byte(noIndex))
 	}
 	l := layoutOf(int64(len(hashes)))
 	ends := make([]uint32, 1<<l.bucketBits+1)
@@ -68,11 +79,12 @@ func Write(path string, hashes []uint64) error {
 		*next++
 	}
 	var start uint32
+	name := hashOfName(path)
 	for bucket, end := range ends[:len(ends)-1] {
 		slot := content[slotSize*bucket:]
 		binary.LittleEndian.PutUint32(slot, start)
 		binary.LittleEndian.PutUint32(slot[4:], end-start)
-		binary.LittleEndian.PutUint32(slot[8:], checksum(entries[entrySize*start:entrySize*end]))
+		binary.LittleEndian.PutUint32(slot[8:], checksum(name, bucket, entries[entrySize*start:entrySize*end]))
 		start = end
 	}
 	return replace(path, content)
@@ -99,6 +111,7 @@ func replace(path string, content []byte) error {
 type Index struct {
 	layout
 	path string
+	name uint32
 	file *mmap.ReaderAt
 }
 
@@ -107,10 +120,10 @@ func Open(path string, rows int64) (*Index, error) {
 	file, err := mmap.Open(path)
 	if err != nil {
 		return nil, err
-	} else if file.Len() == 0 {
+	} else if file.Len() == len(noIndex) {
 		return nil, file.Close()
 	}
-	x := &Index{layoutOf(rows), path, file}
+	x := &Index{layoutOf(rows), path, hashOfName(path), file}
 	if int64(file.Len()) != int64(x.directorySize())+entrySize*rows {
 		return nil, errors.Join(errors.New("the index is cut short"), file.Close())
 	}
@@ -126,6 +139,16 @@ func (x *Index) Find(hashes []uint64) *roaring64.Bitmap {
 	if x == nil {
 		return nil
 	}
+	// Reading a mapped file that has been cut short is a fault, which would otherwise end the process.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		cause := recover()
+		if _, isFault := cause.(interface{ Addr() uintptr }); isFault {
+			_ = os.Remove(x.path)
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
 	rows := roaring64.New()
 	var entries []byte
 	for _, hash := range hashes {
@@ -156,5 +179,5 @@ func (x *Index) read(bucket int, buffer []byte) (entries []byte, sound bool) {
 	}
 	entries = slices.Grow(buffer[:0], int(size))[:size]
 	_, err := x.file.ReadAt(entries, start)
-	return entries, err == nil && checksum(entries) == binary.LittleEndian.Uint32(slot[8:])
+	return entries, err == nil && checksum(x.name, bucket, entries) == binary.LittleEndian.Uint32(slot[8:])
 }
