@@ -18,9 +18,9 @@ import (
 	"gocloud.dev/blob/azureblob"
 )
 
-func connectAzure(ctx context.Context, name string) (*service, error) {
+func connectAzure(ctx context.Context, name string, heard func()) (*service, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	tune(transport)
+	tune(transport, heard)
 	client, err := azureClient(name, &container.ClientOptions{ClientOptions: azcore.ClientOptions{
 		Transport:       receipting{&http.Client{Transport: transport}},
 		Retry:           policy.RetryOptions{MaxRetries: attempts - 1, RetryDelay: firstBackoff},

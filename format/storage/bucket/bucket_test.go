@@ -32,6 +32,8 @@ func TestBucket(t *testing.T) {
 		"the cache is bounded, and spares what is in use": boundedCache,
 		"the cache can be deleted under a process":        deletedCache,
 		"a copy that is cut short is not kept":            cutCopy,
+		"a damaged copy is downloaded again":              damagedCopy,
+		"a silence is waited out only once":               silentBucket,
 		"an upload in parts outlives a lost answer":       lostCompletion,
 		"a lease is renewed, and fences once it is lost":  lostLease,
 		"a writer that has lost the lock cannot publish":  staleRelease,
@@ -169,6 +171,70 @@ func cutCopy(t *testing.T, _ *testenv.Bucket, open process) {
 	store := open(cache)
 	check(t, os.Truncate(store.cache.path(object{url: store.Location(name)}), 0))
 	reads(whole)
+}
+
+func damagedCopy(t *testing.T, b *testenv.Bucket, open process) {
+	ctx, cache := t.Context(), Cache{Dir: t.TempDir()}
+	for _, size := range []int{1000, 2 * alwaysHashed} {
+		name, content := "part-"+uuid.NewString(), bytes.Repeat([]byte("r"), size)
+		check(t, open(Cache{}).Put(ctx, name, content))
+		store := open(cache)
+		o := object{url: store.Location(name)}
+		path, changed := store.cache.path(o), slices.Concat(content[:size/2], []byte("x"), content[size/2+1:])
+		for what, damage := range map[string]func() error{
+			"changed":   func() error { return os.WriteFile(path, changed, 0o600) },
+			"cut short": func() error { return os.Truncate(path, 10) },
+			"deleted":   func() error { return os.Remove(path) },
+			"unsealed":  func() error { return os.Truncate(store.cache.sealPath(o.id()), 3) },
+		} {
+			_, releaseEarlier, err := store.Fetch(ctx, name) // it is in use meanwhile
+			check(t, err)
+			check(t, os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour))) // as if the cache had been copied
+			b.Requests()
+			_, release, err := store.Fetch(ctx, name)
+			check(t, err)
+			release()
+			if requests := b.Requests(); len(requests) > 0 {
+				t.Errorf("a sound copy took %q", requests)
+			}
+			check(t, damage())
+			paths, release, err := store.Fetch(ctx, name)
+			check(t, err)
+			fetched, _ := os.ReadFile(paths[0])
+			release()
+			releaseEarlier()
+			if read, err := storage.ReadAll(ctx, open(cache), name); !bytes.Equal(read, content) || !bytes.Equal(fetched, content) {
+				t.Errorf("a copy of %d bytes was read though %s: %v", size, what, err)
+			}
+		}
+	}
+}
+
+func silentBucket(t *testing.T, b *testenv.Bucket, open process) {
+	ctx, store := WithPatience(t.Context(), 300*time.Millisecond), open(Cache{})
+	check(t, store.Put(t.Context(), "a", nil))
+	b.Break(func(*http.Request) testenv.Mishap { return testenv.Unanswered })
+	_, first := store.Stat(ctx, "a")
+	b.Requests()
+	_, read := storage.ReadAll(ctx, store, "a")
+	_, listed := store.List(ctx, "", "")
+	_, _, fetched := store.Fetch(ctx, "part-"+uuid.NewString())
+	_, locked := store.Lock(ctx)
+	for i, err := range []error{
+		first, read, listed, fetched, locked, store.Put(ctx, "b", nil), store.PutIfAbsent(ctx, "b", nil), store.Delete(ctx, "a"),
+	} {
+		if !errors.Is(err, ErrUnreachable) {
+			t.Errorf("operation %d: got %v", i, err)
+		}
+	}
+	if sent := slices.DeleteFunc(b.Requests(), func(r string) bool { return strings.HasPrefix(r, "HEAD") }); len(sent) > 0 {
+		t.Errorf("the bucket was waited for again: %q", sent)
+	}
+	b.Break(nil)
+	testenv.Await(t, "the bucket to be heard", func() bool {
+		_, err := store.Stat(ctx, "a")
+		return err == nil
+	})
 }
 
 func lostCompletion(t *testing.T, b *testenv.Bucket, open process) {

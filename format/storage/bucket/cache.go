@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -23,6 +24,7 @@ import (
 // A cache is a folder that any number of processes share:
 //
 //	files/ID          whole copies of the bucket's files, of which the least recently used are evicted
+//	seals/ID          what that copy was like when it was made; its time is that of the last use
 //	usage             about how many bytes those have
 //	work/PROCESS/     one process's own: what it has staged, and a hard link to each file that it is using
 //	work/PROCESS.lock held while that process lives; the next to start clears up after one that does not
@@ -61,6 +63,14 @@ type pin struct {
 	users   int // guarded by the cache
 	filling sync.Mutex
 	path    string
+	linked  fs.FileInfo // what was at path when it was made
+}
+
+// holds reports whether the pin's link is in the folder work, and is as it was made.
+func (p *pin) holds(work string) bool {
+	info, err := os.Stat(p.path)
+	return err == nil && filepath.Dir(p.path) == work && info.Size() == p.linked.Size() &&
+		info.ModTime().Equal(p.linked.ModTime())
 }
 
 func newCache(options Cache) *cache {
@@ -90,17 +100,17 @@ func writableDir(wanted string) string {
 
 func (c *cache) path(o object) string { return filepath.Join(c.dir(), "files", o.id()) }
 
-// touch returns where o is if it is cached, and counts that as a use.
-func (c *cache) touch(o object) string {
-	path := c.path(o)
+// find returns where o is cached, and counts that as a use. It returns "" if there is no sound copy.
+func (c *cache) find(o object) string {
+	id, path := o.id(), c.path(o)
 	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-	case isCutShort(path, info.Size()): // here, or in the bucket, where it may since have been restored
+	if err != nil {
+		return ""
+	} else if !c.isSound(id, path, info) {
 		c.drop(o)
-	case time.Since(info.ModTime()) > touchInterval: // DuckDB reads a footer again when a file's time changes
-		_ = os.Chtimes(path, time.Time{}, time.Now())
+		return ""
 	}
+	_ = os.Chtimes(c.sealPath(id), time.Time{}, time.Now()) // or else it is evicted early
 	return path
 }
 
@@ -122,9 +132,12 @@ func isCutShort(path string, size int64) bool {
 	return !slices.ContainsFunc(whole, func(ending string) bool { return strings.HasSuffix(string(last), ending) })
 }
 
-const touchInterval = time.Minute
+func (c *cache) drop(o object) { _ = c.remove(o.id()) }
 
-func (c *cache) drop(o object) { _ = os.Remove(c.path(o)) }
+func (c *cache) remove(id string) error {
+	_ = os.RemoveAll(c.sealPath(id)) // the next seal replaces it
+	return os.RemoveAll(filepath.Join(c.dir(), "files", id))
+}
 
 // stagedPath is where a file is while it is staged. It is empty if this process has staged nothing.
 func (c *cache) stagedPath(url string) string {
@@ -142,7 +155,7 @@ func (c *cache) workDir() (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.alive != nil {
-		if _, err := os.Stat(c.alive.Path()); err == nil {
+		if _, err := os.Stat(c.alive.Path()); err == nil && os.MkdirAll(c.work, 0o700) == nil {
 			return c.work, nil
 		}
 		_ = c.alive.Close()
@@ -197,11 +210,8 @@ func (c *cache) pin(o object, fill func(io.WriterAt) error) (path string, releas
 		}
 	})
 	p.filling.Lock()
-	if filepath.Dir(p.path) != work {
-		path := filepath.Join(work, o.id())
-		if err = c.link(o, path, fill); err == nil {
-			p.path = path
-		}
+	if !p.holds(work) {
+		p.path, p.linked, err = c.link(o, filepath.Join(work, o.id()), fill)
 	}
 	path = p.path
 	if p.filling.Unlock(); err != nil {
@@ -211,11 +221,22 @@ func (c *cache) pin(o object, fill func(io.WriterAt) error) (path string, releas
 	return path, release, nil
 }
 
-func (c *cache) link(o object, path string, fill func(io.WriterAt) error) error {
+// link puts o at path, and returns that with its state, or else "".
+func (c *cache) link(o object, path string, fill func(io.WriterAt) error) (string, fs.FileInfo, error) {
 	_ = os.Remove(path) // Windows keeps a link that was open when it was released
-	if os.Link(c.stagedPath(o.url), path) == nil || os.Link(c.touch(o), path) == nil {
-		return nil
+	if os.Link(c.stagedPath(o.url), path) != nil && os.Link(c.find(o), path) != nil {
+		if err := c.create(o, path, fill); err != nil {
+			return "", nil, err
+		}
 	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", nil, err
+	}
+	return path, info, nil
+}
+
+func (c *cache) create(o object, path string, fill func(io.WriterAt) error) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
@@ -235,12 +256,15 @@ func (c *cache) admit(o object, path string) {
 		return
 	}
 	defer file.Close()
-	// A copy that a power cut had left half written would pass for the file.
+	// A file that is cut short in the bucket may yet be restored. A power cut must not leave half of a large copy.
 	info, err := file.Stat()
-	if err != nil || info.Size() > c.limit || file.Sync() != nil {
+	if err != nil || info.Size() > c.limit || isCutShort(path, info.Size()) || file.Sync() != nil {
 		return
 	}
-	if target := c.path(o); os.MkdirAll(filepath.Dir(target), 0o700) == nil && os.Link(path, target) == nil {
+	sealed, err := sealOf(o.id(), path, info)
+	target := c.path(o)
+	if err == nil && c.writeSeal(o.id(), sealed) == nil && os.MkdirAll(filepath.Dir(target), 0o700) == nil &&
+		os.Link(path, target) == nil {
 		c.grow(info.Size())
 	}
 }

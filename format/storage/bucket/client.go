@@ -33,11 +33,12 @@ type service struct {
 
 // A client makes the requests to one bucket. Its methods take keys, and return errors that are fit to show.
 type client struct {
-	bucket string // such as s3://shop
-	cache  *cache
-	logs   logTags
-	leases leases
-	terms  terms
+	bucket  string // such as s3://shop
+	cache   *cache
+	logs    logTags
+	leases  leases
+	terms   terms
+	silence silence
 
 	connecting sync.Mutex
 	service    *service
@@ -76,7 +77,7 @@ func (c *client) connect(ctx context.Context) (*service, error) {
 	if scheme == "azblob" {
 		connect = connectAzure
 	}
-	s, err := connect(ctx, name)
+	s, err := connect(ctx, name, c.silence.heard)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if err != nil {
@@ -98,6 +99,8 @@ func (c *client) do(ctx context.Context, verb, key string, request func(*service
 func cleanTag(tag string) string { return strings.Trim(tag, `"`) }
 
 func (c *client) head(ctx context.Context, key string) (info storage.Info, err error) {
+	ctx, done := c.await(ctx, "read", key)
+	defer done()
 	err = c.do(ctx, "read", key, func(s *service) error {
 		found, err := s.Attributes(ctx, key)
 		if err == nil {
@@ -111,6 +114,8 @@ func (c *client) head(ctx context.Context, key string) (info storage.Info, err e
 
 func (c *client) list(ctx context.Context, dir, prefix, delimiter string) (entries []storage.Entry, err error) {
 	folder := strings.TrimPrefix(dir+"/", "/")
+	ctx, done := c.await(ctx, "list", dir)
+	defer done()
 	err = c.do(ctx, "list", dir, func(s *service) error {
 		options := &blob.ListOptions{Prefix: folder + prefix, Delimiter: delimiter}
 		for token := blob.FirstPageToken; len(token) > 0; {
@@ -167,6 +172,8 @@ func (c *client) put(ctx context.Context, key string, content io.ReaderAt, size 
 
 // putNow does not wait for its turn among the transfers.
 func (c *client) putNow(ctx context.Context, key string, content io.Reader, ifAbsent bool) error {
+	ctx, done := c.await(ctx, "write", key)
+	defer done()
 	return c.do(ctx, "write", key, func(s *service) error {
 		return s.Upload(ctx, key, content, &blob.WriterOptions{
 			ContentType: "application/octet-stream", IfNotExist: ifAbsent,
@@ -177,6 +184,8 @@ func (c *client) putNow(ctx context.Context, key string, content io.Reader, ifAb
 
 func (c *client) remove(ctx context.Context, key string) error {
 	c.logs.saw(key, "")
+	ctx, done := c.await(ctx, "delete", key)
+	defer done()
 	if err := c.do(ctx, "delete", key, func(s *service) error { return s.remove(ctx, key) }); !isMissing(err) {
 		return err
 	}

@@ -22,6 +22,8 @@ type transfer struct {
 }
 
 func (c *client) download(ctx context.Context, key, tag string, into io.WriterAt) error {
+	ctx, done := c.await(ctx, "read", key)
+	defer done()
 	if err := c.transfers.Acquire(ctx, 1); err != nil {
 		return context.Cause(ctx)
 	}
@@ -47,6 +49,8 @@ var errLarge = errors.New("the file is too large to be held in memory")
 
 // readSmall returns a file as it is now, or errLarge.
 func (c *client) readSmall(ctx context.Context, key string, limit int64) ([]byte, error) {
+	ctx, done := c.await(ctx, "read", key)
+	defer done()
 	t := &transfer{client: c, key: key}
 	body, err := t.begin(ctx)
 	if err != nil {

@@ -57,9 +57,7 @@ func (c *client) explain(ctx context.Context, s *service, verb, key string, err 
 	answer, answered := s.reply(err)
 	if !answered {
 		if cause := networkCause(err); cause != nil {
-			f := fail(nil, "no answer from %s (%s); %s", s.host, withoutSecrets(cause.Error()), s.unreachable)
-			f.passing = true
-			return f
+			return c.unanswered(s, verb, key, withoutSecrets(cause.Error()))
 		}
 		return fail(nil, "%s", withoutSecrets(err.Error()))
 	}
@@ -83,6 +81,11 @@ func (c *client) explain(ctx context.Context, s *service, verb, key string, err 
 	f := fail(nil, "%s answered %d (%s)", s.host, answer.status, code)
 	f.passing = answer.status >= http.StatusInternalServerError || answer.status == http.StatusTooManyRequests
 	return f
+}
+
+func (c *client) unanswered(s *service, verb, key, how string) *failure {
+	text := fmt.Sprintf("cannot %s %s: no answer from %s (%s); %s", verb, c.url(key), s.host, how, s.unreachable)
+	return &failure{text: text, kind: ErrUnreachable, passing: true}
 }
 
 // networkCause returns what went wrong on the way to the service or back, without the request's URL, or else nil.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -19,7 +20,8 @@ const (
 	keptShare = 0.8
 )
 
-func onDisk(size int64) int64 { return (size/blockSize + 1) * blockSize }
+// onDisk is what a copy takes, with its seal.
+func onDisk(size int64) int64 { return (size/blockSize + 2) * blockSize }
 
 // grow accounts for a file that has been added, and evicts if the cache is then too large.
 func (c *cache) grow(size int64) {
@@ -44,20 +46,23 @@ func (c *cache) grow(size int64) {
 
 // evict counts the cache, deletes the least recently used files if it is nearly full, and returns how much is left.
 func (c *cache) evict() (used int64) {
-	dir := filepath.Join(c.dir(), "files")
-	entries, _ := os.ReadDir(dir)
+	entries, _ := os.ReadDir(filepath.Join(c.dir(), "files"))
 	var files []fs.FileInfo
+	lastUsed := map[string]time.Time{}
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {
 			files, used = append(files, info), used+onDisk(info.Size())
 		}
+		if sealed, err := os.Stat(c.sealPath(entry.Name())); err == nil {
+			lastUsed[entry.Name()] = sealed.ModTime()
+		}
 	}
-	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return lastUsed[a.Name()].Compare(lastUsed[b.Name()]) })
 	for _, file := range files {
 		if float64(used) <= keptShare*float64(c.limit) {
 			break
 		}
-		if os.Remove(filepath.Join(dir, file.Name())) == nil {
+		if c.remove(file.Name()) == nil {
 			used -= onDisk(file.Size())
 		}
 	}

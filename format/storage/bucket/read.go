@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"regexp"
@@ -83,18 +84,25 @@ func (s *Store) Open(ctx context.Context, name string) (storage.File, error) {
 		return file, nil
 	}
 	if known {
-		if file, err := openLocal(s.cache.touch(o), func() {}); err == nil {
+		if file, err := openLocal(s.cache.find(o), func() {}); err == nil {
 			return file, nil
 		}
 	} else if content, err := s.readSmall(ctx, key, partSize); !errors.Is(err, errLarge) {
 		return memoryFile{bytes.NewReader(content)}, err
 	}
 	local, release, err := s.fetch(ctx, key, "")
+	if _, isCache := errors.AsType[*fs.PathError](err); isCache { // its disk may be full, which need not stop a reader
+		if content, smallErr := s.readSmall(ctx, key, largestInMemory); smallErr == nil {
+			return memoryFile{bytes.NewReader(content)}, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
 	return openLocal(local, release)
 }
+
+const largestInMemory = 64 << 20
 
 type memoryFile struct{ *bytes.Reader }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"time"
 
@@ -22,7 +23,7 @@ import (
 )
 
 // connectS3 finds credentials, region and endpoint as every AWS tool does.
-func connectS3(ctx context.Context, name string) (*service, error) {
+func connectS3(ctx context.Context, name string, heard func()) (*service, error) {
 	settings, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}))
 	if err != nil {
 		return nil, fmt.Errorf("read the AWS settings: %w", err)
@@ -34,7 +35,7 @@ func connectS3(ctx context.Context, name string) (*service, error) {
 	client := s3.NewFromConfig(settings, func(o *s3.Options) {
 		o.Region, o.Retryer = cmp.Or(o.Region, "us-east-1"), s3Retryer()
 		if buildable, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
-			o.HTTPClient = buildable.WithTransportOptions(tune)
+			o.HTTPClient = buildable.WithTransportOptions(func(t *http.Transport) { tune(t, heard) })
 		}
 		o.HTTPClient = receipting{o.HTTPClient}
 		if o.BaseEndpoint != nil { // look-alikes seldom have a host for each bucket, and many refuse the newer checksums

@@ -32,7 +32,8 @@ func pause(ctx context.Context, wait time.Duration) error {
 	return context.Cause(ctx)
 }
 
-func tune(transport *http.Transport) {
+// tune has heard called at each sign of life from the other end.
+func tune(transport *http.Transport, heard func()) {
 	transport.MaxIdleConnsPerHost = 2 * concurrentTransfers
 	transport.DisableCompression = true // a file that is stored compressed is wanted as it is
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -40,21 +41,34 @@ func tune(transport *http.Transport) {
 		if err != nil {
 			return nil, err
 		}
-		return impatientConn{conn}, nil
+		return impatientConn{conn, heard}, nil
 	}
 }
 
 // An impatientConn fails after stallTimeout without progress in either direction.
-type impatientConn struct{ net.Conn }
+type impatientConn struct {
+	net.Conn
+	heard func()
+}
 
 func (c impatientConn) Read(p []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(stallTimeout)) // if this fails, so does the read
-	return c.Conn.Read(p)
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		c.heard()
+	}
+	return n, err
 }
 
 func (c impatientConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(stallTimeout))
-	return c.Conn.Write(p)
+	began := time.Now()
+	_ = c.SetDeadline(began.Add(stallTimeout))
+	n, err := c.Conn.Write(p)
+	// A write that had to wait was let through by the other end. A quick one may only have reached a buffer.
+	if err == nil && time.Since(began) > 100*time.Millisecond {
+		c.heard()
+	}
+	return n, err
 }
 
 // A receipt holds what gocloud.dev does not pass on of an operation: how many requests it took, and the last's ETag.
