@@ -211,7 +211,7 @@ func (s *Server) answerPlan(
 			return cachedResult{}, err
 		}
 		q := serve.Query{SQL: plan.SQL, Params: plan.Params, Format: results.JSON, MaxRows: maxRows}
-		body, summary, err := view.Result(c.ctx, q)
+		body, summary, err := c.result(view, q)
 		return cachedResult{wrap(body), summary.RowCount}, sqlProblem("", err)
 	}
 	if plan.Volatile {
@@ -257,7 +257,7 @@ func (s *Server) proveJoins(c *call, view *serve.View, plan metrics.Plan) error 
 			return err
 		}
 		repeats, err := s.results.get(key, func() (cachedResult, error) {
-			_, summary, err := view.Result(c.ctx, serve.Query{SQL: unique.RepeatsSQL(), Format: results.JSON, MaxRows: 1})
+			_, summary, err := c.result(view, serve.Query{SQL: unique.RepeatsSQL(), Format: results.JSON, MaxRows: 1})
 			return cachedResult{rows: summary.RowCount}, err
 		})
 		if err != nil {

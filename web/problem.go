@@ -10,6 +10,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"tarn/format/storage/bucket"
 	"tarn/pipeline"
 	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
@@ -63,6 +64,8 @@ func (p *Problem) withHint(hint string) *Problem {
 // statusClientLeft is nginx's, for a reply that nobody is there to read.
 const statusClientLeft = 499
 
+const makeRoom = "whoever runs the server has to make room; it then recovers by itself"
+
 // knownErrors say nothing in their text that a reader may not know.
 var knownErrors = []struct {
 	error
@@ -75,6 +78,7 @@ var knownErrors = []struct {
 	{serve.ErrTimeout, http.StatusGatewayTimeout, "timeout", "see limits.query_timeout and download_timeout"},
 	{serve.ErrOutOfMemory, http.StatusUnprocessableEntity, "out_of_memory", "the project sets limits.query_memory"},
 	{serve.ErrUnloadable, http.StatusServiceUnavailable, "unavailable", "the server's log says why"},
+	{serve.ErrDiskFull, http.StatusServiceUnavailable, "unavailable", makeRoom},
 	{results.ErrTooLarge, http.StatusUnprocessableEntity, "result_too_large", "ask for fewer rows or columns"},
 	{release.ErrNotFound, http.StatusNotFound, "no_such_release", ""},
 	{ops.ErrNoRun, http.StatusNotFound, "not_found", ""},
@@ -108,7 +112,12 @@ func (s *Server) problemOf(c *call, err error) *Problem {
 		return problemf(statusClientLeft, "cancelled", "the request was cancelled")
 	}
 	s.Log.Error("a request failed", "path", c.Path(), "error", s.redact(err.Error()))
-	if errors.Is(err, sandbox.ErrDied) {
+	if errors.Is(err, bucket.ErrUnreachable) {
+		return problemf(http.StatusServiceUnavailable, "unavailable", "the lake's bucket does not answer").
+			withHint("queries of the release that is being served still work")
+	} else if engine.IsOutOfSpace(err) {
+		return problemf(http.StatusServiceUnavailable, "unavailable", "%v", serve.ErrDiskFull).withHint(makeRoom)
+	} else if errors.Is(err, sandbox.ErrDied) {
 		return problemf(http.StatusInternalServerError, "query_crashed", "the query ended the process that ran it")
 	}
 	return problemf(http.StatusInternalServerError, "internal", "the server failed").withHint("its log says why")

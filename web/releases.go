@@ -106,16 +106,14 @@ func (s *Server) diffReleases(c *call, r releasePair) (encoded[ReleaseDiff], err
 	}
 	key := sha256.Sum256(fmt.Append(nil, "diff", sides, s.definitions.get().stamp))
 	result, err := s.results.get(key, func() (cachedResult, error) {
+		giveBack, err := s.diffing.Take(c.ctx, c.caller.TokenID)
+		if err != nil {
+			return cachedResult{}, err
+		}
+		defer giveBack()
 		ctx, cancel := context.WithTimeoutCause(c.ctx, time.Duration(s.limits.QueryTimeout), serve.ErrTimeout)
 		defer cancel()
-		select {
-		case s.diffing <- struct{}{}:
-			defer func() { <-s.diffing }()
-		case <-ctx.Done():
-			return cachedResult{}, serve.ErrBusy
-		}
 		diff := ReleaseDiff{From: sides[0].Number, To: sides[1].Number}
-		var err error
 		if diff.Tables, err = s.Workspace.DiffReleases(ctx, diff.From, diff.To, diffRows); err != nil {
 			return cachedResult{}, cmp.Or(context.Cause(ctx), err)
 		}

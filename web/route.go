@@ -16,8 +16,10 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"tarn/format/storage/bucket"
 	"tarn/pipeline/project"
 	"tarn/warehouse/audit"
+	"tarn/warehouse/serve"
 	"tarn/web/auth"
 )
 
@@ -76,7 +78,7 @@ func handle[In, Out any](s *Server, op operation, handler func(*call, In) (Out, 
 			if err != nil {
 				return err
 			}
-			return c.reply(out)
+			return s.reply(c, op, out)
 		})
 		return nil
 	})
@@ -85,7 +87,8 @@ func handle[In, Out any](s *Server, op operation, handler func(*call, In) (Out, 
 // answer does all that routes have in common.
 func (s *Server) answer(echoed echo.Context, op operation, work func(*call) error) {
 	began := time.Now()
-	c := &call{Context: echoed, ctx: echoed.Request().Context(), status: http.StatusOK}
+	ctx := bucket.WithPatience(echoed.Request().Context(), serve.BucketPatience)
+	c := &call{Context: echoed, ctx: ctx, status: http.StatusOK}
 	err := s.admit(c, op.role)
 	if err == nil {
 		err = work(c)
@@ -113,7 +116,7 @@ func (s *Server) answer(echoed echo.Context, op operation, work func(*call) erro
 	}
 }
 
-func (c *call) reply(out any) (err error) {
+func (s *Server) reply(c *call, op operation, out any) (err error) {
 	var body []byte
 	if pre, ok := out.(preEncoded); ok {
 		body, _ = pre.encoding()
@@ -123,6 +126,16 @@ func (c *call) reply(out any) (err error) {
 	if body == nil {
 		return nil
 	}
+	// A small reply fits in the connection's buffers, and an operator's may be the only report of a change.
+	if len(body) > pieceSize && op.role != auth.Operator {
+		held := &heldReply{caller: c.caller.TokenID, size: int64(cap(body)), to: c.writer()}
+		held.to.renew()
+		if !s.outbox.hold(held) {
+			return problemf(http.StatusTooManyRequests, "busy", "the server holds as many unread results as it may").
+				withHint("read the replies to earlier requests, and try again")
+		}
+		defer s.outbox.release(held)
+	}
 	return c.send(c.status, echo.MIMEApplicationJSON, body)
 }
 
@@ -130,20 +143,11 @@ func (c *call) send(status int, mediaType string, body []byte) error {
 	c.Response().Header().Set(echo.HeaderContentType, mediaType)
 	c.Response().Header().Set(echo.HeaderContentLength, strconv.Itoa(len(body)))
 	c.Response().WriteHeader(status)
-	_, err := c.Write(body)
+	_, err := c.Response().Write(body)
 	return err
 }
 
-// Write gives up on a client that has stopped reading. The time between two writes is the query's, and does not count.
-func (c *call) Write(data []byte) (int, error) {
-	const fitsInBuffers = 4 << 10
-	if len(data) > fitsInBuffers {
-		connection := http.NewResponseController(c.Response())
-		_ = connection.SetWriteDeadline(time.Now().Add(writeTimeout)) // if the connection has gone, the write says so
-		defer connection.SetWriteDeadline(time.Time{})                //nolint:errcheck // likewise
-	}
-	return c.Response().Write(data)
-}
+func (c *call) writer() *replyWriter { return c.Response().Writer.(*replyWriter) }
 
 // An input is the names under which a route takes its fields.
 type input struct{ path, query, body []string }
@@ -181,7 +185,7 @@ func (s *Server) bind(c *call, in input, target any) error {
 	if method := c.Request().Method; method == http.MethodGet || method == http.MethodHead {
 		return nil
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, c.Request().Body, int64(s.limits.RequestSize)))
+	body, err := io.ReadAll(http.MaxBytesReader(c.writer().Unwrap(), c.Request().Body, int64(s.limits.RequestSize)))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return problemf(http.StatusRequestEntityTooLarge, "request_too_large", "a request may have up to %d bytes",
 			s.limits.RequestSize).withHint("the project sets that as limits.request_size")

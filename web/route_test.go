@@ -4,8 +4,6 @@ import (
 	"net/http/httptest"
 	"testing"
 	"time"
-
-	"github.com/labstack/echo/v4"
 )
 
 type deadlineRecorder struct {
@@ -20,8 +18,7 @@ func (r *deadlineRecorder) SetWriteDeadline(deadline time.Time) error {
 
 func TestNoDeadlineRunsWhileADownloadWaitsForItsQuery(t *testing.T) {
 	client := &deadlineRecorder{ResponseRecorder: httptest.NewRecorder()}
-	c := &call{Context: echo.New().NewContext(nil, client)}
-	_, err := c.Write(make([]byte, 64<<10))
+	_, err := (&replyWriter{ResponseWriter: client}).Write(make([]byte, 64<<10))
 	if got := client.deadlines; err != nil || len(got) != 2 || got[0].IsZero() || !got[1].IsZero() {
 		t.Errorf("got the deadlines %v, and %v", got, err)
 	}

@@ -146,7 +146,10 @@ func (c *call) who() string { return cmp.Or(c.caller.Name, "token "+c.caller.Tok
 // startRun starts a run that goes on whether or not its caller stays.
 func (s *Server) startRun(c *call, wait bool, options pipeline.RunOptions) (ops.Run, error) {
 	options.Trigger, options.By, options.Logger = "api", c.who(), s.Log
-	running, err := s.Workspace.Start(s.life, options)
+	if err := s.Workspace.Lake.CheckFormat(c.ctx); err != nil { // a run would wait far longer for a silent bucket
+		return ops.Run{}, err
+	}
+	running, err := s.Workspace.Start(s.running, options)
 	if err != nil {
 		return ops.Run{}, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
 
+	"tarn/format/storage/bucket"
 	"tarn/pipeline"
 	"tarn/pipeline/project"
 	"tarn/warehouse/audit"
@@ -43,6 +44,7 @@ type Server struct {
 	operations []operation
 
 	life     context.Context // of work that outlasts its request
+	running  context.Context // of runs, which have more patience with a bucket
 	stop     context.CancelFunc
 	requests sync.WaitGroup
 
@@ -52,7 +54,8 @@ type Server struct {
 	callers     *callers
 	results     *resultCache
 	telemetry   *telemetry
-	diffing     chan struct{} // held while two releases are compared
+	outbox      outbox
+	diffing     *serve.Turns // to compare two releases
 }
 
 // New starts to load the newest release. The caller closes the server.
@@ -63,7 +66,7 @@ func New(options Options) (*Server, error) {
 	}
 	limits := w.Project.Limits.ServingLimits
 	openEngine := func(ctx context.Context) (*engine.Engine, error) { return w.OpenEngine(ctx, time.Time{}) }
-	queries, err := serve.Start(serve.Options{
+	queries := serve.Start(serve.Options{
 		Lake: w.Lake, Dir: filepath.Join(w.Project.CacheDir(), "serve"), TimeZone: w.Project.Timezone,
 		OpenEngine: openEngine, Log: options.Log,
 		Limits: serve.Limits{
@@ -74,15 +77,16 @@ func New(options Options) (*Server, error) {
 			CacheSize: int64(limits.CacheSize),
 		},
 	})
-	if err != nil {
-		return nil, err
-	}
 	s := &Server{
 		Options: options, limits: limits, router: echo.New(),
-		queries: queries, audit: audit.Start(w.Lake, openEngine, options.Log), results: newResultCache(),
-		callers: newCallers(options.Authority, w.Lake.Now, limits.RequestRate), diffing: make(chan struct{}, 1),
+		queries: queries, results: newResultCache(),
+		outbox:  outbox{limit: max(int64(limits.Concurrency)*int64(limits.ResultSize), leastOutbox)},
+		callers: newCallers(options.Authority, w.Lake.Now, limits.RequestRate),
+		diffing: serve.NewTurns(1, limits.Queue, time.Duration(limits.QueryTimeout)),
 	}
-	s.life, s.stop = context.WithCancel(context.Background())
+	s.running, s.stop = context.WithCancel(context.Background())
+	s.life = bucket.WithPatience(s.running, serve.BucketPatience)
+	s.audit = audit.Start(s.life, w.Lake, openEngine, options.Log)
 	s.definitions, s.telemetry = &definitionsCache{server: s}, newTelemetry(s)
 	s.router.HTTPErrorHandler = s.unrouted
 	s.router.Pre(secureHeaders)
@@ -128,14 +132,12 @@ func secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.requests.Add(1)
 	defer s.requests.Done()
-	s.router.ServeHTTP(w, r)
+	reply := &replyWriter{ResponseWriter: w}
+	defer reply.renew() // for what is still in buffers
+	s.router.ServeHTTP(reply, r)
 }
 
-const (
-	readTimeout = 30 * time.Second
-	// writeTimeout is for one write, so that a download may be long but not stand still.
-	writeTimeout = time.Minute
-)
+const readTimeout = 30 * time.Second
 
 // Serve answers requests until ctx ends, and then lets those under way finish. secure is nil for plain HTTP.
 func (s *Server) Serve(ctx context.Context, listener net.Listener, secure *tls.Config) error {

@@ -75,7 +75,7 @@ func (s *Server) runSQL(c *call, r SQLRequest) (encoded[results.Result], error) 
 		return nil, sqlProblem(r.SQL, c.download(view, q, "result"))
 	}
 	q.MaxRows = min(cmp.Or(q.MaxRows, defaultRows), s.limits.MaxRows)
-	body, summary, err := view.Result(c.ctx, q)
+	body, summary, err := c.result(view, q)
 	if err != nil {
 		return nil, sqlProblem(r.SQL, err)
 	}
@@ -99,8 +99,15 @@ func paramsOf(given any) (engine.Params, error) {
 	return nil, badRequest("params must be a list or an object")
 }
 
+// result runs a query in one of the caller's turns.
+func (c *call) result(view *serve.View, q serve.Query) ([]byte, results.Summary, error) {
+	q.Caller = c.caller.TokenID
+	return view.Result(c.ctx, q)
+}
+
 // download streams a query's rows as a file. The headers go with the first bytes, so an early error is still a problem.
 func (c *call) download(view *serve.View, q serve.Query, name string) error {
+	q.Caller = c.caller.TokenID
 	summary, err := view.Download(c.ctx, q, &attachment{call: c, format: q.Format, name: name})
 	if err == nil {
 		c.entry.Rows = &summary.RowCount
@@ -120,5 +127,5 @@ func (a *attachment) Write(data []byte) (int, error) {
 		response.Header().Set(echo.HeaderContentDisposition, fmt.Sprintf(`attachment; filename="%s.%s"`, a.name, a.format))
 		response.WriteHeader(http.StatusOK)
 	}
-	return a.call.Write(data)
+	return a.Response().Write(data)
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tarn/warehouse/engine"
@@ -52,17 +53,19 @@ type Log struct {
 	pending []Entry
 	weight  int
 	dropped int
+	failing atomic.Bool
 
 	wake    chan struct{}
 	stop    context.CancelFunc
 	stopped chan struct{}
 }
 
-// Start returns a log that writes until it is closed.
-func Start(l *lake.Lake, openEngine func(context.Context) (*engine.Engine, error), log *slog.Logger) *Log {
+// Start returns a log that writes until it is closed. Its writes have the values of ctx, and outlast it.
+func Start(
+	ctx context.Context, l *lake.Lake, openEngine func(context.Context) (*engine.Engine, error), log *slog.Logger,
+) *Log {
 	a := &Log{lake: l, openEngine: openEngine, log: log, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
-	var ctx context.Context
-	ctx, a.stop = context.WithCancel(context.Background())
+	ctx, a.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
 		defer close(a.stopped)
 		for ctx.Err() == nil {
@@ -82,7 +85,13 @@ func Start(l *lake.Lake, openEngine func(context.Context) (*engine.Engine, error
 func (a *Log) Close() {
 	a.stop()
 	<-a.stopped
+	if len(a.pending) > 0 {
+		a.log.Error("requests went unrecorded, as "+Table+" could not be written", "requests", len(a.pending))
+	}
 }
+
+// Failing reports whether the last write failed, so that entries are only in memory.
+func (a *Log) Failing() bool { return a.failing.Load() }
 
 // Add notes an entry. An urgent one is written at once, though Add does not wait for that.
 func (a *Log) Add(e Entry, urgent bool) {
@@ -117,7 +126,9 @@ func (a *Log) flush(ctx context.Context) {
 	if len(entries) == 0 {
 		return
 	}
-	if err := a.append(ctx, entries); err != nil {
+	err := a.append(ctx, entries)
+	a.failing.Store(err != nil)
+	if err != nil {
 		a.log.Error("cannot write "+Table+"; will try again", "error", err)
 		a.mu.Lock()
 		defer a.mu.Unlock()

@@ -92,6 +92,7 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 	if err := os.Mkdir(links, 0o700); err != nil {
 		return nil, err
 	}
+	defer os.RemoveAll(links) // also after a failure, so that Scratch can be used again
 	options.Tables = slices.Clone(options.Tables)
 	for i, table := range options.Tables {
 		options.Tables[i].Path = filepath.Join(links, fmt.Sprint(i))
@@ -113,6 +114,9 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 
 func start(ctx context.Context, o orders) (*Sandbox, error) {
 	dir, err := os.MkdirTemp("", "tarn")
+	if engine.IsOutOfSpace(err) && runtime.GOOS == "linux" {
+		dir, err = os.MkdirTemp("/dev/shm", "tarn") // which is in memory
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -4,13 +4,16 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -22,7 +25,7 @@ import (
 
 const (
 	// layout is part of every file's name. It changes with what a file holds, and with DuckDB's storage format.
-	layout = 1
+	layout = 2
 
 	temporarySuffix = ".tmp"
 	abandonedAfter  = 24 * time.Hour // a temporary file may be another server's
@@ -66,37 +69,62 @@ func vectorOf(data format.File) string {
 	return string(description)
 }
 
-// A cache is a folder of files. Each appears there whole and never changes.
+// A cache is a folder of files. Each appears there whole and never changes, and one that has changed is made again.
 type cache struct {
 	dir     string
 	options Options
+	seals   seals
 
 	pinned sync.RWMutex // read-locked from when files are found until they are attached; trimming needs it free
 	tables sync.Map     // name → *cachedTable
+	full   atomic.Bool  // a file has not fitted on the disk since the last trim
 }
 
 type cachedTable struct {
 	sync.Mutex       // held while a file of the table is being made
 	newest     *file // from which the next may be made
+
+	// The file that last did not fit on the disk, so that not every query fills the disk again.
+	unfit    string
+	unfitAt  time.Time
+	unfitErr error
 }
 
-func openCache(options Options) (*cache, error) {
-	if err := os.MkdirAll(options.Dir, 0o700); err != nil {
-		return nil, fmt.Errorf("make the serving cache: %w", err)
-	}
-	return &cache{dir: options.Dir, options: options}, nil
+func newCache(options Options) *cache {
+	return &cache{dir: options.Dir, options: options, seals: seals{sound: map[string]fs.FileInfo{}}}
 }
 
 func (c *cache) path(f *file) string { return filepath.Join(c.dir, f.name) }
 
 func (c *cache) temporaryPath() string { return filepath.Join(c.dir, uuid.NewString()+temporarySuffix) }
 
-// touch marks a file as just used, and reports whether it is there.
-func (c *cache) touch(f *file) bool { return os.Chtimes(c.path(f), time.Time{}, time.Now()) == nil }
+// open returns a file that is there and sound, or else nil. One that is damaged is deleted.
+func (c *cache) open(f *file) *handle {
+	content, err := os.Open(c.path(f))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err == nil {
+		h := &handle{file: f, content: content}
+		if c.seals.match(h, false) {
+			return h
+		}
+		content.Close()
+	}
+	c.options.Log.Warn("a cached table is damaged, and is made again", "file", c.path(f))
+	_ = os.RemoveAll(c.path(f)) // if this fails, so does making it
+	return nil
+}
 
-// fill makes those of files that are missing, and keeps them all until done is called.
-func (c *cache) fill(ctx context.Context, files []*file) (done func(), err error) {
-	c.pinned.RLock()
+func closeHandles(handles []*handle) {
+	for _, h := range handles {
+		if h != nil {
+			h.content.Close()
+		}
+	}
+}
+
+// fill opens files, having made those that are missing or damaged. The caller holds pinned, and closes the handles.
+func (c *cache) fill(ctx context.Context, files []*file) ([]*handle, error) {
 	var opened *engine.Engine
 	open := sync.OnceValues(func() (_ *engine.Engine, err error) {
 		if err := os.MkdirAll(c.dir, 0o700); err != nil { // it may have been deleted
@@ -105,40 +133,58 @@ func (c *cache) fill(ctx context.Context, files []*file) (done func(), err error
 		opened, err = c.options.OpenEngine(ctx)
 		return opened, err
 	})
+	handles := make([]*handle, len(files))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentLoads)
-	for _, f := range files {
-		group.Go(func() error { return c.ensure(groupCtx, f, open) })
+	for i, f := range files {
+		group.Go(func() (err error) {
+			if handles[i], err = c.ensure(groupCtx, f, open); err != nil {
+				return fmt.Errorf("load %s: %w", f.table, err)
+			}
+			return nil
+		})
 	}
-	if err = group.Wait(); opened != nil {
+	err := group.Wait()
+	if opened != nil {
 		opened.Close()
 	}
 	if err != nil {
-		c.pinned.RUnlock()
+		closeHandles(handles)
 		return nil, err
 	}
-	return c.pinned.RUnlock, nil
+	return handles, nil
 }
 
-func (c *cache) ensure(ctx context.Context, f *file, open func() (*engine.Engine, error)) error {
+func (c *cache) ensure(ctx context.Context, f *file, open func() (*engine.Engine, error)) (*handle, error) {
 	entry, _ := c.tables.LoadOrStore(f.table, &cachedTable{})
 	table := entry.(*cachedTable)
 	table.Lock()
 	defer table.Unlock()
-	base := table.newest
-	if !c.touch(f) {
+	base, h := table.newest, c.open(f)
+	if h == nil {
+		if table.unfit == f.name && time.Since(table.unfitAt) < retryAfter {
+			return nil, table.unfitErr
+		}
 		e, err := open()
 		if err == nil {
 			err = c.make(ctx, e, f, base)
 		}
+		if engine.IsOutOfSpace(err) {
+			table.unfit, table.unfitAt, table.unfitErr = f.name, time.Now(), err
+			c.full.Store(true)
+		}
 		if err != nil {
-			return fmt.Errorf("load %s: %w", f.table, err)
+			return nil, err
+		}
+		if h = c.open(f); h == nil {
+			return nil, errDamaged
 		}
 	}
+	c.seals.touch(h)
 	if base == nil || base.snapshot.ID() != f.snapshot.ID() || base.snapshot.Version() <= f.snapshot.Version() {
 		table.newest = f
 	}
-	return nil
+	return h, nil
 }
 
 func (c *cache) make(ctx context.Context, e *engine.Engine, f, base *file) error {
@@ -151,7 +197,7 @@ func (c *cache) make(ctx context.Context, e *engine.Engine, f, base *file) error
 	defer os.Remove(draft)
 	defer os.Remove(draft + ".wal")
 	patch, err := planPatch(ctx, base, f)
-	if err == nil && patch != nil && copyFile(c.path(base), draft) == nil {
+	if err == nil && patch != nil && c.copy(base, draft) == nil {
 		err = writing(ctx, s, draft, f, patch.apply)
 	} else {
 		os.Remove(draft)
@@ -160,14 +206,39 @@ func (c *cache) make(ctx context.Context, e *engine.Engine, f, base *file) error
 	if err != nil {
 		return err
 	}
-	if err := os.Chmod(draft, 0o400); err != nil {
+	sealed, err := seal(draft, f.name)
+	if err != nil {
 		return err
 	}
+	c.seals.note(f.name, sealed)
 	return os.Rename(draft, c.path(f))
 }
 
-// trim deletes the files that were used longest ago, beyond the limit. It spares inUse. It gives way to a load,
-// and then reports false.
+// copy writes a file without its seal, sharing blocks on file systems that can. It reads the file whole, since the
+// copy's own seal would vouch for any damage.
+func (c *cache) copy(f *file, to string) error {
+	source := c.open(f)
+	if source == nil {
+		return fs.ErrNotExist
+	}
+	defer source.content.Close()
+	info, err := source.content.Stat()
+	if err != nil {
+		return err
+	}
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(target, source.content, info.Size()-sealSize)
+	if err == nil && !c.seals.match(source, true) {
+		err = errDamaged
+	}
+	return errors.Join(err, target.Close())
+}
+
+// trim deletes the files that were used longest ago, beyond the limit, or all of them if the disk is full. It
+// spares inUse. It gives way to a load, and then reports false.
 func (c *cache) trim(inUse []*file) bool {
 	if !c.pinned.TryLock() {
 		return false
@@ -187,8 +258,11 @@ func (c *cache) trim(inUse []*file) bool {
 	}
 	slices.SortFunc(spare, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	var size int64
+	full := c.full.Swap(false)
 	for i, info := range spare {
-		if size += info.Size(); size > c.options.Limits.CacheSize || i >= maxSpareFiles {
+		size += info.Size()
+		if full || size > c.options.Limits.CacheSize || i >= maxSpareFiles {
+			c.seals.note(info.Name(), nil)
 			os.Remove(filepath.Join(c.dir, info.Name()))
 		}
 	}

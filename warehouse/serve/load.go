@@ -6,8 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -169,19 +167,4 @@ func (p *patch) apply(ctx context.Context, s *engine.Session, table string, f *f
 		return err
 	}
 	return s.Exec(ctx, "insert into "+table+" "+added+"; commit")
-}
-
-// copyFile shares blocks rather than copy them, on file systems that can.
-func copyFile(from, to string) error {
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close())
 }

@@ -2,9 +2,12 @@ package serve
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tarn/warehouse/sandbox"
@@ -15,6 +18,8 @@ const (
 	spareSandboxes = 3
 	idleLife       = time.Minute
 )
+
+var errNotStarted = errors.New("prepare a query process")
 
 // contents are what a sandbox has attached: tables of one release and, for one Access, of other layers.
 type contents struct {
@@ -31,22 +36,55 @@ func (c contents) serve(wanted contents) bool {
 	return c.release == wanted.release && c.access == wanted.access && !slices.ContainsFunc(wanted.files, missing)
 }
 
+// only leaves out the tables that keep refuses. A sandbox with such contents is retired when idle, as a spare one is.
+func (c contents) only(keep func(table string) bool) contents {
+	c.release += " in part"
+	c.files = slices.DeleteFunc(slices.Clone(c.files), func(f *file) bool { return !keep(f.table) })
+	return c
+}
+
+// A box is a sandbox with the cached files that it has attached.
+type box struct {
+	*sandbox.Sandbox
+	seals   *seals
+	files   []*handle
+	damaged atomic.Bool
+}
+
+// intact reports whether the files of the tables that were read are as they were made. Once one is not, the sandbox may
+// hold any part of it in memory, and is of no further use.
+func (b *box) intact(read func(table string) bool, thorough bool) bool {
+	for _, h := range b.files {
+		if read(h.table) && !b.seals.match(h, thorough) {
+			b.damaged.Store(true)
+		}
+	}
+	return !b.damaged.Load()
+}
+
+func anyTable(string) bool { return true }
+
+func (b *box) close() {
+	b.Close()
+	closeHandles(b.files)
+}
+
 // A member is a sandbox that queries share.
 type member struct {
 	contents
 	ready   chan struct{} // closed once sandbox or err is set
-	sandbox *sandbox.Sandbox
+	sandbox *box
 	err     error
 
 	users    int // under the pool's lock, as is the next
 	lastUsed time.Time
 }
 
-// broken reports whether the member has failed to start or has died.
+// broken reports whether the member has failed to start, has died or has read a damaged file.
 func (m *member) broken() bool {
 	select {
 	case <-m.ready:
-		return m.err != nil || !m.sandbox.Alive()
+		return m.err != nil || !m.sandbox.Alive() || m.sandbox.damaged.Load()
 	default:
 		return false
 	}
@@ -68,7 +106,7 @@ func (s *Server) lease(ctx context.Context, wanted contents) (*member, error) {
 		p.members = append(p.members, started)
 		// Others may come to wait for it, so it does not end with this request.
 		s.tasks.Go(func() {
-			started.sandbox, started.err = s.startSandbox(s.life, wanted.files, s.Limits.Concurrency, "")
+			started.sandbox, started.err = s.startSandbox(s.life, wanted.files, s.Limits.Concurrency+spareTurns, "")
 			close(started.ready)
 			p.giveBack(started)
 		})
@@ -132,7 +170,7 @@ func (p *pool) close() {
 func closeAll(members []*member) {
 	for _, m := range members {
 		if m.sandbox != nil {
-			m.sandbox.Close()
+			m.sandbox.close()
 		}
 	}
 }
@@ -154,14 +192,24 @@ func (p *pool) files() (files []*file) {
 }
 
 // startSandbox fills the cache with files and attaches them. With a scratch folder, the sandbox can write Parquet.
-func (s *Server) startSandbox(
-	ctx context.Context, files []*file, connections int, scratch string,
-) (*sandbox.Sandbox, error) {
-	done, err := s.cache.fill(ctx, files)
+func (s *Server) startSandbox(ctx context.Context, files []*file, connections int, scratch string) (*box, error) {
+	s.cache.pinned.RLock()
+	defer s.cache.pinned.RUnlock()
+	started, err := s.attach(ctx, files, connections, scratch)
+	if errors.Is(err, errDamaged) {
+		started, err = s.attach(ctx, files, connections, scratch)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errNotStarted, err)
+	}
+	return started, nil
+}
+
+func (s *Server) attach(ctx context.Context, files []*file, connections int, scratch string) (*box, error) {
+	handles, err := s.cache.fill(ctx, files)
 	if err != nil {
 		return nil, err
 	}
-	defer done()
 	options := sandbox.Options{
 		TimeZone: s.TimeZone, Memory: s.Limits.Memory, Threads: s.Limits.Threads, Connections: connections,
 		Scratch: scratch, ScratchSize: s.Limits.DownloadSize,
@@ -169,16 +217,25 @@ func (s *Server) startSandbox(
 	for _, f := range files {
 		options.Tables = append(options.Tables, sandbox.Table{Name: f.table, Path: s.cache.path(f), Columns: f.columns})
 	}
-	return sandbox.Start(ctx, options)
+	b := &box{seals: &s.cache.seals, files: handles}
+	b.Sandbox, err = sandbox.Start(ctx, options)
+	if err == nil {
+		return b, nil
+	}
+	defer closeHandles(handles)
+	if ctx.Err() == nil && !b.intact(anyTable, true) {
+		return nil, errDamaged
+	}
+	return nil, err
 }
 
 // runAlone runs a query in a sandbox that is started for it.
-func (s *Server) runAlone(ctx context.Context, files []*file, spools bool, run func(*sandbox.Sandbox) error) error {
+func (s *Server) runAlone(ctx context.Context, files []*file, spools bool, run func(*box) error) error {
 	var scratch string
 	if spools {
 		scratch = s.cache.temporaryPath()
 		if err := os.MkdirAll(scratch, 0o700); err != nil { // with the cache's own folder, if that has been deleted
-			return err
+			return fmt.Errorf("%w: %w", errNotStarted, err)
 		}
 		defer os.RemoveAll(scratch)
 	}
@@ -186,6 +243,6 @@ func (s *Server) runAlone(ctx context.Context, files []*file, spools bool, run f
 	if err != nil {
 		return err
 	}
-	defer own.Close()
+	defer own.close()
 	return run(own)
 }

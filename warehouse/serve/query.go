@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"tarn/warehouse/engine"
@@ -19,6 +20,7 @@ var (
 	ErrTimeout     = errors.New("the query ran out of time")
 	ErrOutOfMemory = errors.New("the query needs more memory than it may use")
 	ErrUnloadable  = errors.New("a table could not be loaded from the lake")
+	ErrDiskFull    = errors.New("the server's disk is full")
 )
 
 // IsMistake reports whether err is what the guard or the sandbox said of a query. That, unlike any other engine.Error,
@@ -30,6 +32,7 @@ func IsMistake(err error) bool {
 
 // A Query is someone's SQL.
 type Query struct {
+	Caller   string // whose share of the turns it takes
 	SQL      string
 	Params   engine.Params
 	Format   results.Format
@@ -41,78 +44,111 @@ type Query struct {
 
 // Result returns a query's rows, of which there are at most ResultSize bytes.
 func (v *View) Result(ctx context.Context, q Query) ([]byte, results.Summary, error) {
-	var body bytes.Buffer
-	summary, err := v.execute(ctx, q, &execution{out: &body, rewind: func() bool { body.Reset(); return true }})
-	return body.Bytes(), summary, err
+	x := &execution{Server: v.server, caller: q.Caller}
+	summary, err := x.execute(ctx, v, q)
+	return x.result.Bytes(), summary, err
 }
 
 // Download writes a query's rows to w as they come, under the limits for downloads. It may fail after it has written.
 func (v *View) Download(ctx context.Context, q Query, w io.Writer) (results.Summary, error) {
-	out := &watchedWriter{Writer: w}
-	return v.execute(ctx, q, &execution{out: out, rewind: func() bool { return !out.written }, download: true})
-}
-
-type watchedWriter struct {
-	io.Writer
-	written bool
-}
-
-func (w *watchedWriter) Write(data []byte) (int, error) {
-	w.written = true
-	return w.Writer.Write(data)
+	return (&execution{Server: v.server, caller: q.Caller, download: w}).execute(ctx, v, q)
 }
 
 // An execution is one query's way through the guard and the sandbox.
 type execution struct {
 	*Server
-	out      io.Writer
-	rewind   func() bool // readies out for a second try, if that can be done
-	download bool
+	caller   string
+	download io.Writer // nil if the rows go to result
+	result   bytes.Buffer
+	sent     bool // some of the download has gone
+
+	box       *box             // where the query is now
+	statement *guard.Statement // nil until the guard has spoken
 }
 
-func (v *View) execute(ctx context.Context, q Query, x *execution) (summary results.Summary, err error) {
-	x.Server = v.server
-	leave, err := x.queue.enter(ctx, x.download)
+// Write takes rows from the sandbox. What has gone to a client cannot be called back, so that is checked first.
+func (x *execution) Write(rows []byte) (int, error) {
+	if x.download == nil {
+		return x.result.Write(rows)
+	} else if !x.box.intact(x.reads, false) {
+		return 0, errDamaged
+	}
+	x.sent = true
+	return x.download.Write(rows)
+}
+
+// rewind readies the execution for a second try, if that can be done.
+func (x *execution) rewind() bool {
+	x.result.Reset()
+	return !x.sent
+}
+
+// reads reports whether the query may read a table.
+func (x *execution) reads(table string) bool {
+	return x.statement == nil || slices.ContainsFunc(x.statement.Tables, func(t guard.Table) bool { return t.Name == table })
+}
+
+func (x *execution) execute(ctx context.Context, v *View, q Query) (results.Summary, error) {
+	leave, err := x.queue.enter(ctx, q.Caller, x.download != nil)
 	if err != nil {
-		return summary, err
+		return results.Summary{}, err
 	}
 	defer leave()
+	summary, err := x.answer(ctx, v, q, v.served.err != nil)
+	if v.served.err == nil && (errors.Is(err, ErrUnloadable) || errors.Is(err, ErrDiskFull)) && x.rewind() {
+		summary, err = x.answer(ctx, v, q, true)
+	}
+	return summary, engine.Rebase(err, 0, len(q.SQL))
+}
+
+// answer has the guard check a query, and runs it. If sparing, it loads no table but those that the query names, so
+// that one which cannot be loaded fails only the queries that need it.
+func (x *execution) answer(ctx context.Context, v *View, q Query, sparing bool) (summary results.Summary, err error) {
 	run := sandbox.Query{SQL: q.SQL, Options: results.Options{
 		Format: q.Format, Params: q.Params, MaxRows: q.MaxRows, Verbatim: q.Verbatim, Release: v.Release.Number,
-		MaxBytes: x.Limits.ResultSize, CutShort: !x.download,
+		MaxBytes: x.Limits.ResultSize, CutShort: x.download == nil,
 	}}
-	if x.download {
+	if x.download != nil {
 		run.MaxBytes = x.Limits.DownloadSize
 	}
 	// The current release's sandbox has only what everyone may read, so most queries need go no further.
 	var direct io.Writer
 	spools := q.Format == results.Parquet
 	if v.current && !spools {
-		direct = x.out
+		direct = x
 	}
 	var outcome sandbox.Outcome
 	gold := contents{release: v.served.id, files: v.served.files}
-	err = x.inSandbox(ctx, gold, false, func(ctx context.Context, box *sandbox.Sandbox) (err error) {
-		outcome, err = box.Check(ctx, run, direct)
+	if sparing {
+		gold = gold.only(func(string) bool { return false })
+	}
+	err = x.inSandbox(ctx, gold, false, func(ctx context.Context) (err error) {
+		outcome, err = x.box.Check(ctx, run, direct)
+		if outcome.Ran || err == nil {
+			x.statement = &outcome.Statement
+		}
 		return err
 	})
 	if err != nil || outcome.Ran {
-		return outcome.Summary, engine.Rebase(err, 0, len(q.SQL))
+		return outcome.Summary, err
 	}
 	wanted, err := v.authorize(ctx, outcome.Statement, q.Suggest)
 	if err != nil {
 		return summary, err
+	}
+	if sparing {
+		wanted = wanted.only(x.reads)
 	}
 	if run = run.Of(outcome.Statement); outcome.Statement.ListsTables {
 		if run.SQL, err = v.listTables(ctx); err != nil {
 			return summary, err
 		}
 	}
-	err = x.inSandbox(ctx, wanted, spools, func(ctx context.Context, box *sandbox.Sandbox) (err error) {
-		summary, err = box.Run(ctx, run, x.out)
+	err = x.inSandbox(ctx, wanted, spools, func(ctx context.Context) (err error) {
+		summary, err = x.box.Run(ctx, run, x)
 		return err
 	})
-	return summary, engine.Rebase(err, 0, len(q.SQL))
+	return summary, err
 }
 
 func (v *View) authorize(
@@ -146,37 +182,56 @@ func (v *View) listTables(ctx context.Context) (string, error) {
 	return "select unnest([" + names + "]::varchar[]) as name", err
 }
 
-// inSandbox does work in a shared sandbox. Since queries there share its memory and its fate, work that loses either
-// may not be to blame, and gets a second try in a sandbox of its own. Work that spools always has its own.
-func (x *execution) inSandbox(
-	ctx context.Context, wanted contents, spools bool, work func(context.Context, *sandbox.Sandbox) error,
-) error {
-	started := false
-	timed := func(box *sandbox.Sandbox) error {
-		started = true
+// inSandbox does work in x.box, and once more if a cached file has turned out to be damaged, which is then made again.
+func (x *execution) inSandbox(ctx context.Context, wanted contents, spools bool, work func(context.Context) error) error {
+	checked := func(b *box) error {
+		x.box = b
 		timeout := x.Limits.Timeout
-		if x.download {
+		if x.download != nil {
 			timeout = x.Limits.DownloadTimeout
 		}
 		ctx, cancel := context.WithTimeoutCause(ctx, timeout, ErrTimeout)
 		defer cancel()
-		return work(ctx, box)
-	}
-	var err error
-	if spools {
-		err = x.runAlone(ctx, wanted.files, true, timed)
-	} else if err = x.runShared(ctx, wanted, timed); started && exhausted(err) && x.rewind() {
-		select {
-		case x.alone <- struct{}{}:
-			err = x.runAlone(ctx, wanted.files, false, timed)
-			<-x.alone
-		case <-ctx.Done():
+		err := work(ctx)
+		if !b.intact(x.reads, mayBeDamage(err)) {
+			return errDamaged
 		}
+		return err
 	}
-	return x.explain(ctx, err, started)
+	err := x.place(ctx, wanted, spools, checked)
+	if errors.Is(err, errDamaged) && x.rewind() {
+		err = x.place(ctx, wanted, spools, checked)
+	}
+	return x.explain(ctx, err)
 }
 
-func (x *execution) runShared(ctx context.Context, wanted contents, run func(*sandbox.Sandbox) error) error {
+// place runs work in a shared sandbox. Since queries there share its memory and its fate, work that loses either may
+// not be to blame, and gets a second try in a sandbox of its own. Work that spools always has its own.
+func (x *execution) place(ctx context.Context, wanted contents, spools bool, work func(*box) error) error {
+	if spools {
+		return x.runAlone(ctx, wanted.files, true, work)
+	}
+	err := x.runShared(ctx, wanted, work)
+	if errors.Is(err, errNotStarted) || !exhausted(err) || !x.rewind() {
+		return err
+	}
+	giveBack, err := x.alone.Take(ctx, x.caller)
+	if err != nil {
+		return err
+	}
+	defer giveBack()
+	return x.runAlone(ctx, wanted.files, false, work)
+}
+
+// mayBeDamage reports whether err is how DuckDB meets a block that the disk has changed by itself, which leaves the
+// file's size and time as they were.
+func mayBeDamage(err error) bool {
+	failure, ok := errors.AsType[*engine.Error](err)
+	return errors.Is(err, sandbox.ErrDied) ||
+		ok && slices.Contains([]string{"IO", "Data Corruption", "Serialization"}, failure.Kind)
+}
+
+func (x *execution) runShared(ctx context.Context, wanted contents, run func(*box) error) error {
 	shared, err := x.lease(ctx, wanted)
 	if err != nil {
 		return err
@@ -196,21 +251,26 @@ func outOfMemory(err error) bool {
 }
 
 // explain turns what went wrong into one of the package's errors.
-func (x *execution) explain(ctx context.Context, err error, started bool) error {
+func (x *execution) explain(ctx context.Context, err error) error {
 	failure, _ := errors.AsType[*engine.Error](err)
 	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case !started:
+	case errors.Is(err, errNotStarted) || errors.Is(err, errDamaged):
 		// DuckDB's own words would name the lake's paths.
 		x.Log.Error("cannot load tables", "error", err)
+		if engine.IsOutOfSpace(err) {
+			return fmt.Errorf("%w, so it has no room for a table or a file that this query needs", ErrDiskFull)
+		}
 		return ErrUnloadable
 	case outOfMemory(err):
 		return ErrOutOfMemory
 	case failure != nil && (failure.Kind == sandbox.TooLarge || strings.Contains(failure.Message, "File too large")):
 		return tooLarge(failure)
+	case failure != nil && failure.Kind == "IO" && engine.IsOutOfSpace(err):
+		return fmt.Errorf("%w, and a Parquet file is written there first; ask for CSV", ErrDiskFull)
 	}
 	return err
 }

@@ -7,12 +7,15 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"tarn/format/storage/bucket"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
@@ -42,6 +45,9 @@ type Limits struct {
 	CacheSize       int64 // bytes of cached tables, beyond those in use
 }
 
+// BucketPatience is how long a server waits for a bucket that answers nothing. Its clients are waiting too.
+const BucketPatience = 5 * time.Second
+
 const (
 	// pollInterval is how soon an idle server starts to load a new release.
 	pollInterval = 200 * time.Millisecond
@@ -65,7 +71,7 @@ type Server struct {
 	cache *cache
 	pool  pool
 	queue *queue
-	alone chan struct{} // held by a query that has a sandbox to itself for a second try
+	alone *Turns // to have a sandbox to oneself for a second try
 
 	current  atomic.Pointer[edition] // nil until one has loaded
 	mu       sync.Mutex
@@ -87,15 +93,12 @@ type edition struct {
 func idOf(r release.Release) string { return fmt.Sprint(r.Number, r.RunID, r.Time.UnixNano()) }
 
 // Start begins to follow the lake's releases.
-func Start(options Options) (*Server, error) {
-	files, err := openCache(options)
-	if err != nil {
-		return nil, err
-	}
-	s := &Server{Options: options, cache: files, queue: newQueue(options.Limits), alone: make(chan struct{}, 1)}
-	s.life, s.stop = context.WithCancel(context.Background())
+func Start(options Options) *Server {
+	s := &Server{Options: options, cache: newCache(options), queue: newQueue(options.Limits)}
+	s.alone = NewTurns(1, options.Limits.Concurrency+spareTurns, options.Limits.DownloadTimeout+options.Limits.Timeout)
+	s.life, s.stop = context.WithCancel(bucket.WithPatience(context.Background(), BucketPatience))
 	s.tasks.Go(s.follow)
-	return s, nil
+	return s
 }
 
 // Close ends every sandbox. No call may be under way or follow.
@@ -117,8 +120,8 @@ func (s *Server) follow() {
 			s.Log.Error("cannot look for a new release", "error", err)
 		}
 		failing = err != nil
-		if current := s.current.Load(); current != nil && (s.pool.retire(current.id) || untidy) {
-			untidy = !s.cache.trim(append(s.pool.files(), current.files...))
+		if current := s.current.Load(); current != nil && (s.pool.retire(current.id) || untidy || s.cache.full.Load()) {
+			untidy = !s.cache.trim(slices.Concat(s.pool.files(), current.files, s.awaitedFiles()))
 		}
 		select {
 		case <-ticker.C:
@@ -126,6 +129,16 @@ func (s *Server) follow() {
 			return
 		}
 	}
+}
+
+// awaitedFiles are those of a release that has failed to load, whose next try should not have to start from nothing.
+func (s *Server) awaitedFiles() []*file {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.newest.loaded() {
+		return nil
+	}
+	return s.newest.files
 }
 
 // look returns the newest edition, having started to load the lake's newest release if there is no load under way.
@@ -153,6 +166,11 @@ func (s *Server) look() (*edition, error) {
 			s.Log.Info("serving", "release", latest.Number, "loadedIn", time.Since(next.seenAt).Round(time.Millisecond))
 		} else if s.life.Err() == nil {
 			s.Log.Error("cannot load a release", "release", latest.Number, "error", next.err)
+			// With no whole release to stay on, each query loads what it can of this one.
+			current := s.current.Load()
+			if errors.Is(next.err, errNotStarted) && (current == nil || current.err != nil) {
+				s.current.Store(next)
+			}
 		}
 	})
 	return next, nil
@@ -243,7 +261,8 @@ type Stats struct {
 
 // Stats returns the present figures.
 func (s *Server) Stats() Stats {
-	stats := Stats{Running: len(s.queue.running), Waiting: int(s.queue.waiting.Load()), Sandboxes: s.pool.size()}
+	stats := Stats{Sandboxes: s.pool.size()}
+	stats.Running, stats.Waiting = s.queue.counts()
 	if current := s.current.Load(); current != nil {
 		stats.Release = current.release.Number
 	}

@@ -49,14 +49,11 @@ func start(t *testing.T, adjust func(*serve.Limits)) *fixture {
 	if adjust != nil {
 		adjust(&limits)
 	}
-	server, err := serve.Start(serve.Options{
+	server := serve.Start(serve.Options{
 		Lake: lake.Open(storage.Local(t.TempDir()), format.Options{}), Dir: t.TempDir(), Limits: limits,
 		OpenEngine: func(ctx context.Context) (*engine.Engine, error) { return engine.Open(ctx, engine.Options{}) },
 		Log:        slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
 	t.Cleanup(server.Close)
 	return &fixture{t, server, enginetest.Session(t, engine.Options{}), &serve.Access{}}
 }
