@@ -1,10 +1,12 @@
 package pipeline
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,6 +56,10 @@ func (w *Workspace) Start(ctx context.Context, options RunOptions) (*Running, er
 		if current.Project = p; p.Lake != w.Project.Lake || p.DeletionVectors != w.Project.DeletionVectors {
 			return nil, errors.New("lake or deletion_vectors has changed in tarn.yml; start Tarn again for that")
 		}
+	}
+	// Even a run that fails at once has a notice to send.
+	if unset := current.Project.File.Unset(project.ForNotifying); unset != nil && !options.DryRun {
+		return nil, unset.Err()
 	}
 	unlock, err := release.Lock(ctx, w.Lake)
 	if errors.Is(err, lake.ErrBusy) {
@@ -157,13 +163,19 @@ func (w *Workspace) cachePath(name string) string { return filepath.Join(w.Proje
 
 func (w *Workspace) readCache(name string, into any) bool {
 	content, err := os.ReadFile(w.cachePath(name))
-	return err == nil && json.Unmarshal(content, into) == nil
+	encoded, _, _ := bytes.Cut(content, []byte("\n"))
+	return err == nil && bytes.Equal(content, withChecksum(encoded)) && json.Unmarshal(encoded, into) == nil
 }
 
 func (w *Workspace) writeCache(name string, value any) {
 	if content, err := json.Marshal(value); err == nil {
-		w.writeCacheFile(name, content)
+		w.writeCacheFile(name, withChecksum(content))
 	}
+}
+
+// withChecksum adds a line to one of JSON, which would parse as well with a digit changed.
+func withChecksum(line []byte) []byte {
+	return fmt.Appendf(nil, "%s\n%08x\n", line, crc32.ChecksumIEEE(line))
 }
 
 func (w *Workspace) writeCacheFile(name string, content []byte) {

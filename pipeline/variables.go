@@ -5,12 +5,9 @@ import (
 	"tarn/warehouse/lake"
 )
 
-// requireVariables refuses a run, before any task begins, if it would use a setting whose variable is not set.
+// requireVariables refuses a run, before any task begins, if one would use a setting whose variable is not set.
 func (r *run) requireVariables() error {
 	var unset project.Diagnostics
-	if !r.options.DryRun {
-		unset = r.Project.File.Unset(project.ForNotifying)
-	}
 	for _, st := range r.eachStep() {
 		switch t := st.table; {
 		case !st.selected:
