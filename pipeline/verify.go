@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"tarn/format"
@@ -17,13 +18,16 @@ import (
 
 // A Verdict is how a stored table compares with its rebuild.
 type Verdict struct {
-	Table   string         `json:"table"`
-	Outcome Outcome        `json:"outcome"`
-	Rows    int64          `json:"rows"`
-	Missing int64          `json:"missingRows"`
-	Extra   int64          `json:"extraRows"`
-	Note    string         `json:"note,omitempty"`
-	Sample  *results.Table `json:"sample,omitempty"` // of the rows that differ; it may hold personal data
+	Table   string   `json:"table"`
+	Outcome Outcome  `json:"outcome"`
+	Rows    int64    `json:"rows"`
+	Missing int64    `json:"missingRows"`
+	Extra   int64    `json:"extraRows"`
+	Columns []string `json:"differingColumns,omitempty"`
+	// Tie is the place, as FILE:LINE:COLUMN, of an order in which rows tie, if that could account for the difference.
+	Tie    string         `json:"tie,omitempty"`
+	Note   string         `json:"note,omitempty"`
+	Sample *results.Table `json:"sample,omitempty"` // of the rows that differ; it may hold personal data
 }
 
 // An Outcome sums up a Verdict.
@@ -197,7 +201,10 @@ func (v *verifier) model(ctx context.Context, t *Table, stored *format.Snapshot)
 	decision, err := job.Decide(ctx)
 	if err != nil {
 		return err
-	} else if decision.Strategy == incremental.Full {
+	}
+	// Then the table was computed from another query or other rows, which explains a difference better than a tie.
+	outdated := decision.Strategy == incremental.Full
+	if outdated {
 		note = "a run is due: " + decision.Reason
 	}
 	if job.Clock != nil {
@@ -208,6 +215,9 @@ func (v *verifier) model(ctx context.Context, t *Table, stored *format.Snapshot)
 	mismatch, err := job.Verify(ctx, v.session)
 	if err != nil {
 		return err
+	}
+	if mismatch != nil && outdated {
+		mismatch.Tie = nil
 	}
 	return v.record(ctx, t.Name, stored, note, mismatch)
 }
@@ -243,7 +253,11 @@ func (v *verifier) record(
 ) (err error) {
 	verdict := Verdict{Table: name, Outcome: Equal, Rows: stored.NumRows(), Note: note}
 	if m != nil {
-		verdict.Outcome, verdict.Missing, verdict.Extra = Different, m.Missing, m.Extra
+		verdict.Outcome, verdict.Missing, verdict.Extra, verdict.Columns = Different, m.Missing, m.Extra, m.Differing
+		if m.Tie != nil {
+			at := placeOf(v.graph.Table(name).Model.File, m.Tie).Errorf("rows tie")
+			verdict.Tie = fmt.Sprintf("%s:%d:%d", at.File, at.Line, at.Column)
+		}
 		if m.Columns != "" {
 			verdict.Note = "its columns differ: " + m.Columns
 		} else {

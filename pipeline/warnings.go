@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"slices"
 
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/incremental"
@@ -27,6 +28,9 @@ func (g *Graph) modelWarnings() project.Diagnostics {
 		if t.Source != nil {
 			keys = append(keys, []string{bronze.FileColumn, bronze.RowColumn})
 		}
+		if t.Source != nil && t.Source.History != nil && len(t.Key) > 0 { // its key ends in valid_from
+			keys = append(keys, slices.Concat(t.Key[:len(t.Key)-1], []string{"is_current"}))
+		}
 		return keys
 	}
 	warnings := project.Diagnostics{}
@@ -35,7 +39,7 @@ func (g *Graph) modelWarnings() project.Diagnostics {
 			warnings = append(warnings,
 				t.Model.File.Whole().Errorf("it cannot be checked fully until data has landed for the sources that it reads"))
 		} else if t.query != nil {
-			for _, node := range incremental.Ties(t.query, keysOf) {
+			for _, node := range incremental.Ties(t.query, declaredKey(t), keysOf) {
 				warnings = append(warnings, placeOf(t.Model.File, node).
 					Errorf("rows may tie in this order, and which of them comes first is then chance").
 					WithHint("end the ORDER BY with a key, or with a source's _file, _row"))
@@ -43,4 +47,15 @@ func (g *Graph) modelWarnings() project.Diagnostics {
 		}
 	}
 	return warnings
+}
+
+// declaredKey returns the columns of the key in a model's header, if it has them all.
+func declaredKey(t *Table) (columns []int) {
+	for _, name := range t.Model.Key {
+		columns = append(columns, t.Schema.Index(name))
+	}
+	if slices.Contains(columns, -1) {
+		return nil
+	}
+	return columns
 }

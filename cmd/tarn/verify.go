@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -61,19 +62,45 @@ func printVerdicts(all, differing []pipeline.Verdict) error {
 	if err := table.print(os.Stdout); err != nil {
 		return err
 	}
+	var tied, others int
 	for _, v := range differing {
-		if v.Sample != nil {
-			fmt.Printf("\n%s:\n", v.Table)
-			if err := textGrid(v.Sample).print(os.Stdout); err != nil {
-				return err
-			}
+		if v.Tie != "" {
+			tied++
+		} else {
+			others++
+		}
+		if err := printDifference(v); err != nil {
+			return err
 		}
 	}
-	if len(differing) > 0 {
-		fmt.Printf("\nNot equal to a rebuild: %s. `tarn run --full` rebuilds every table from bronze.\n",
-			counted(len(differing), "table"))
-	} else {
-		fmt.Println("\nEvery table that was compared equals its rebuild.")
+	fmt.Println()
+	if tied > 0 {
+		fmt.Printf("Left to chance by a tie: %s. No rebuild mends that: end the ORDER BY with a key.\n", counted(tied, "table"))
+	}
+	if others > 0 {
+		fmt.Printf("Not equal to a rebuild: %s. `tarn run --full` rebuilds every table from bronze.\n",
+			counted(others, "table"))
+	}
+	if len(differing) == 0 {
+		fmt.Println("Every table that was compared equals its rebuild.")
+	}
+	return nil
+}
+
+func printDifference(v pipeline.Verdict) error {
+	if v.Sample == nil {
+		return nil
+	}
+	heading := v.Table
+	if len(v.Columns) > 0 {
+		heading += " differs in " + strings.Join(v.Columns, ", ")
+	}
+	fmt.Printf("\n%s:\n", heading)
+	if err := textGrid(v.Sample).print(os.Stdout); err != nil {
+		return err
+	}
+	if v.Tie != "" {
+		fmt.Printf("%s: rows tie in this order, and which of them comes first is chance\n", v.Tie)
 	}
 	return nil
 }

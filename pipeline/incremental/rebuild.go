@@ -59,10 +59,7 @@ func (j Job) rebuild(ctx context.Context, s *engine.Session, reason string) (Res
 // stageWhole writes the whole result as tx's only files. Going through Parquet bounds memory, and leaves each value
 // exactly as a stored one would be.
 func (j Job) stageWhole(ctx context.Context, s *engine.Session, tx *format.Transaction) (*format.Snapshot, error) {
-	tables := map[string]*format.Snapshot{}
-	for name, input := range j.Inputs {
-		tables[name] = input.Snapshot
-	}
+	tables := j.snapshots()
 	if j.Engine != nil {
 		if err := j.Engine.Overwrite(ctx, tx, j.SQL, tables); err != nil {
 			return nil, err
@@ -79,6 +76,14 @@ func (j Job) stageWhole(ctx context.Context, s *engine.Session, tx *format.Trans
 		return nil, err
 	}
 	return tx.Staged(ctx)
+}
+
+func (j Job) snapshots() map[string]*format.Snapshot {
+	tables := map[string]*format.Snapshot{}
+	for name, input := range j.Inputs {
+		tables[name] = input.Snapshot
+	}
+	return tables
 }
 
 // compare returns what turns stored into fresh, which has the same columns.

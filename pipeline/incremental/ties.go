@@ -6,61 +6,138 @@ import (
 	"tarn/warehouse/sqltree"
 )
 
-// Ties returns a node within each row_number() and DISTINCT ON of a query whose order is not known to be total. Which
-// of two tied rows those pick is chance, so a refresh and a rebuild may differ. keysOf gives the sets of columns that
-// tell a stored table's rows apart.
-func Ties(q *sqltree.Query, keysOf func(table string) [][]string) (doubtful []sqltree.Node) {
+// An ordering is a window function or a DISTINCT ON whose result turns on which of two tied rows comes first. That is
+// chance, so a refresh and a rebuild may differ.
+type ordering struct {
+	query     *sqltree.Query
+	window    sqltree.Node // nil for a DISTINCT ON
+	partition []sqltree.Node
+	by        []sqltree.Node // the partition and then the order: rows tie if they agree in all of these
+}
+
+// place is the node that a message should point at.
+func (o ordering) place() sqltree.Node {
+	if o.window == nil {
+		return o.query.DistinctOnAsWritten()
+	}
+	return o.window
+}
+
+// orderings returns those within a query.
+func orderings(q *sqltree.Query) (all []ordering) {
 	q.Visit(func(inner *sqltree.Query) {
-		total := func(by []sqltree.Node, orders []sqltree.Node) bool {
+		add := func(window sqltree.Node, partition, orders []sqltree.Node) {
+			by := slices.Clone(partition)
 			for _, order := range orders {
-				by = append(slices.Clip(by), order.Child("expression"))
+				by = append(by, order.Child("expression"))
 			}
-			return covers(inner, by, keysOf)
+			all = append(all, ordering{inner, window, partition, by})
 		}
+		var windows []sqltree.Node
 		for _, window := range sqltree.Find(sqltree.IsWindow, inner.Expressions()...) {
-			if sqltree.FunctionName(window) == "row_number" &&
-				!total(window.Children("partitions"), window.Children("orders")) {
-				doubtful = append(doubtful, window)
+			// An alias repeats its window.
+			if slices.Contains(positional, sqltree.FunctionName(window)) && !slices.ContainsFunc(windows, sameAs(window)) {
+				windows = append(windows, window)
+				add(window, window.Children("partitions"), slices.Concat(window.Children("orders"), window.Children("arg_orders")))
 			}
 		}
-		if len(inner.DistinctOn) > 0 && !total(inner.DistinctOn, inner.OrderBy) {
-			doubtful = append(doubtful, inner.DistinctOn[0])
+		if len(inner.DistinctOn) > 0 {
+			add(nil, inner.DistinctOn, inner.OrderBy)
 		}
 	})
+	return all
+}
+
+// Ties returns a node within each row_number() and DISTINCT ON of a query whose order is not known to be total. key is
+// the columns that are declared to tell the query's own rows apart, and keysOf gives such sets for a stored table.
+func Ties(q *sqltree.Query, key []int, keysOf func(table string) [][]string) (doubtful []sqltree.Node) {
+	declared := map[*sqltree.Query][]sqltree.Node{}
+	traceKey(q, key, declared)
+	for _, o := range orderings(q) {
+		if o.window != nil && sqltree.FunctionName(o.window) != "row_number" {
+			continue
+		}
+		// A key within the partition may be unique only because this very ordering picks one row for each.
+		own := declared[o.query]
+		endsInOwnKey := len(own) > 0 && includes(o.by, own) && !includes(o.partition, own)
+		if !endsInOwnKey && !covers(o.query, o.by, keysOf) {
+			doubtful = append(doubtful, o.place())
+		}
+	}
 	return doubtful
 }
 
-// covers reports whether rows of a query that agree in some expressions are alike, for all that can be seen. In a join,
-// it takes the key of any one relation for enough.
-func covers(q *sqltree.Query, by []sqltree.Node, keysOf func(string) [][]string) bool {
-	coversAll := func(expressions []sqltree.Node) bool {
-		return !slices.ContainsFunc(expressions, func(e sqltree.Node) bool {
-			return !slices.ContainsFunc(by, sameAs(e))
-		})
+// traceKey notes the expressions behind a query's key, and does the same for each query that it takes the key from.
+func traceKey(q *sqltree.Query, key []int, declared map[*sqltree.Query][]sqltree.Node) {
+	if q.Kind == sqltree.SetOperation && q.Operator == "UNION ALL" && q.Irregular == "" {
+		for _, branch := range q.Relations {
+			traceKey(branch.Query, key, declared)
+		}
 	}
+	if q.Kind != sqltree.Selection || len(key) == 0 || declared[q] != nil {
+		return
+	}
+	declared[q] = outputs(q, key)
+	for _, relation := range q.Relations {
+		if columns, plain := plainColumns(relation, declared[q]); plain && !q.Grouped && !q.Distinct {
+			traceKey(relation.Query, columns, declared)
+		}
+	}
+}
+
+func includes(list, expressions []sqltree.Node) bool {
+	return !slices.ContainsFunc(expressions, func(e sqltree.Node) bool { return !slices.ContainsFunc(list, sameAs(e)) })
+}
+
+// covers reports whether the rows that a query orders are alike, for all that can be seen, if they agree in some
+// expressions. In a join, it takes the key of any one relation for enough.
+func covers(q *sqltree.Query, by []sqltree.Node, keysOf func(string) [][]string) bool {
 	if q.Grouped {
-		return coversAll(q.GroupBy)
+		return includes(by, q.GroupBy)
 	}
 	var read []sqltree.Node
 	for _, ref := range sqltree.Refs(q.Outputs...) {
 		read = append(read, ref.Node())
 	}
-	return coversAll(read) || slices.ContainsFunc(q.Relations, func(relation *sqltree.Relation) bool {
-		for choice := range 2 { // a source's table has its own key, and its rows' places
-			key := ImpliedKey(relation.Query, func(table string) []string {
-				if keys := keysOf(table); choice < len(keys) {
-					return keys[choice]
-				}
-				return nil
-			})
-			columns := make([]sqltree.Node, len(key))
-			for i, column := range key {
-				columns[i] = sqltree.Ref{Relation: relation, Index: column}.Node()
-			}
-			if len(key) > 0 && coversAll(columns) {
-				return true
+	return includes(by, read) || hasKeyOfRelation(q, by, keysOf)
+}
+
+// hasKeyOfRelation reports whether expressions include a key of one of a query's relations. A column that the query
+// requires to be true, such as is_current, is as good as included.
+func hasKeyOfRelation(q *sqltree.Query, by []sqltree.Node, keysOf func(string) [][]string) bool {
+	by = slices.Concat(by, q.Where)
+	return slices.ContainsFunc(q.Relations, func(relation *sqltree.Relation) bool {
+		var columns []int
+		for _, expression := range by {
+			if ref, ok := sqltree.RefOf(expression); ok && ref.Relation == relation {
+				columns = append(columns, ref.Index)
 			}
 		}
-		return false
+		return len(columns) > 0 && isKey(relation.Query, columns, keysOf)
 	})
+}
+
+// isKey reports whether some columns tell a query's rows apart.
+func isKey(q *sqltree.Query, columns []int, keysOf func(string) [][]string) bool {
+	if q.Kind == sqltree.Stored {
+		isAbsent := func(name string) bool {
+			return !slices.ContainsFunc(columns, func(c int) bool { return sqltree.Fold(q.Names[c]) == sqltree.Fold(name) })
+		}
+		return slices.ContainsFunc(keysOf(q.Table), func(key []string) bool { return !slices.ContainsFunc(key, isAbsent) })
+	}
+	if q.Kind != sqltree.Selection || q.Irregular != "" && q.Irregular != "LIMIT" ||
+		len(sqltree.Find(sqltree.IsUnnest, q.Outputs...)) > 0 {
+		return false
+	}
+	by := outputs(q, columns)
+	switch first := q.Qualify.Child("left"); {
+	case len(q.DistinctOn) > 0 && includes(by, q.DistinctOn), q.Distinct && includes(by, q.Outputs):
+		return true
+	case q.Qualify.Type() == "COMPARE_EQUAL" && first.Type() == "WINDOW_ROW_NUMBER" &&
+		includes(by, first.Children("partitions")):
+		return true
+	case q.Grouped:
+		return includes(by, q.GroupBy)
+	}
+	return hasKeyOfRelation(q, by, keysOf)
 }

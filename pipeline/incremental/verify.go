@@ -7,6 +7,7 @@ import (
 
 	"tarn/format"
 	"tarn/warehouse/engine"
+	"tarn/warehouse/sqltree"
 )
 
 // A Mismatch is how a stored table differs from what it should be.
@@ -15,6 +16,12 @@ type Mismatch struct {
 	Missing, Extra int64
 	// Rows is a query for those rows. Its first column, "problem", says which of the two each is.
 	Rows string
+
+	// Of a job's table:
+	Differing []string     // the columns in which the missing rows differ from the extra ones, if there are as many of each
+	Tie       sqltree.Node // is within a window or a DISTINCT ON whose rows tie, if that could account for the difference
+
+	table string // holds the rows
 }
 
 // Verify rebuilds the job's table and compares the stored one with that. It returns nil if they agree, and commits
@@ -26,7 +33,11 @@ func (j Job) Verify(ctx context.Context, s *engine.Session) (*Mismatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Compare(ctx, s, j.Target, fresh)
+	m, err := Compare(ctx, s, j.Target, fresh)
+	if m == nil || m.Columns != "" || err != nil {
+		return m, err
+	}
+	return m, j.explain(ctx, s, m)
 }
 
 // A sum of floats varies in its last digits with the order of its rows. So rows that differ only in floats are paired
@@ -94,26 +105,33 @@ func Compare(ctx context.Context, s *engine.Session, stored, fresh *format.Snaps
 	if err != nil || d.Rows == 0 {
 		return nil, err
 	}
+	table, rows, err := s.Materialize(ctx, unpairedRows(d.Removed(schema), d.Added(schema), schema))
+	if err != nil || rows == 0 {
+		return nil, err
+	}
+	columns := engine.Idents(schema.Names())
+	m := &Mismatch{
+		table: table, Rows: fmt.Sprintf("select __tarn_problem as problem, %s from %s order by %[1]s", columns, table),
+	}
+	err = s.Row(ctx, "select count(*) from "+table+" where __tarn_problem = 'missing'", &m.Missing)
+	m.Extra = rows - m.Missing
+	return m, err
+}
+
+// unpairedRows is a query for the rows of two others that have no counterpart, after a column that says whose each is.
+func unpairedRows(extra, missing string, schema format.Schema) string {
 	exact, floats, alike := []string{"true"}, []string{"true"}, []string{"extra.__tarn_pair = missing.__tarn_pair"}
 	for _, field := range schema {
 		column := engine.Ident(field.Name)
 		condition, hasFloats := closeValues("extra."+column, "missing."+column, field.Type)
 		if alike = append(alike, condition); hasFloats {
-			floats = append(floats, column)
+			floats = append(floats, engine.Identity("", engine.ColumnsOf(format.Schema{field})))
 		} else {
 			exact = append(exact, column)
 		}
 	}
-	table, rows, err := s.Materialize(ctx, engine.SQL(mismatchedRows, engine.Holes{
-		"removed": d.Removed(schema), "added": d.Added(schema), "alike": strings.Join(alike, " and "),
+	return engine.SQL(mismatchedRows, engine.Holes{
+		"removed": extra, "added": missing, "alike": strings.Join(alike, " and "),
 		"pairing": "partition by " + strings.Join(exact, ", ") + " order by " + strings.Join(floats, ", "),
-	}))
-	if err != nil || rows == 0 {
-		return nil, err
-	}
-	columns := engine.Idents(schema.Names())
-	m := &Mismatch{Rows: fmt.Sprintf("select __tarn_problem as problem, %s from %s order by %[1]s", columns, table)}
-	err = s.Row(ctx, "select count(*) from "+table+" where __tarn_problem = 'missing'", &m.Missing)
-	m.Extra = rows - m.Missing
-	return m, err
+	})
 }

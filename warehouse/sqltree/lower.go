@@ -29,6 +29,32 @@ func (q *Query) Tree() (tree Node, err error) {
 	return Lowering{Table: func(name string) string { return name }}.query(q), nil
 }
 
+// Unfiltered is Tree for the rows of a Selection that its windows and its DISTINCT see: QUALIFY, DISTINCT and LIMIT are
+// left out. They have more columns, which are some of the query's bound expressions under the given names.
+func (q *Query) Unfiltered(expressions []Node, names []string) (tree Node, err error) {
+	if tree, err = q.Tree(); err != nil {
+		return nil, err
+	}
+	defer catch(&err)
+	items := tree.Children("select_list")
+	for i, expression := range expressions {
+		items = append(items, Rewrite(expression, asWritten).with("alias", names[i]))
+	}
+	return tree.without("qualify", "modifiers").with("select_list", list(items...)), nil
+}
+
+// asWritten is a rule for Rewrite that names each column as its own query's text could.
+func asWritten(n Node) (Node, bool) {
+	if QueryOf(n) != nil {
+		giveUp("a subquery in an order")
+	}
+	ref, ok := RefOf(n)
+	if !ok {
+		return nil, false
+	}
+	return Column("").with("column_names", list(ref.Relation.alias, ref.Relation.Names[ref.Index])), true
+}
+
 func (l Lowering) expression(bound Node) Node {
 	return Rewrite(bound, func(n Node) (Node, bool) {
 		if ref, ok := RefOf(n); ok {

@@ -143,6 +143,16 @@ func (q *Query) Conditions() []Node {
 // Expressions returns all of a query's own.
 func (q *Query) Expressions() []Node { return append(q.Conditions(), q.Outputs...) }
 
+// DistinctOnAsWritten returns the first term of the query's DISTINCT ON, unbound, which has a place in the text.
+func (q *Query) DistinctOnAsWritten() Node {
+	for _, modifier := range q.tree.Children("modifiers") {
+		if targets := modifier.Children("distinct_on_targets"); len(targets) > 0 {
+			return targets[0]
+		}
+	}
+	return nil
+}
+
 // Subqueries returns the SUBQUERY nodes within expressions.
 func Subqueries(expressions ...Node) []Node {
 	return Find(func(n Node) bool { return QueryOf(n) != nil }, expressions...)
