@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
@@ -47,19 +48,22 @@ func (r *reviewer) addChanges(ctx context.Context) error {
 	}
 	loads := r.state.Loads[max(first-1, 0):]
 	id := func(l load) string { return strconv.FormatInt(l.ID, 10) }
-	events := eventLog{summary: r.state, source: r.source, schema: r.eventsSchema()}
+	events := eventLog{dialect: duckDB, summary: r.state, source: r.source, schema: r.eventsSchema()}
 	tracked, untracked := events.tracking()
 	sameKey := forEach(r.state.Key, " and ", "this.? = before.?")
-	sameValues := engine.Join(slices.Concat(tracked, untracked), "", func(name string) string {
-		column, stored := engine.Ident(name), events.schema[events.schema.Index(name)].Type
-		return " and " + engine.Identical("this."+column, "before."+column, engine.SQLType(stored))
-	})
+	sameRow := []string{sameKey}
+	for _, name := range slices.Concat(tracked, untracked) {
+		before := events.identity("before.", name)
+		for i, value := range events.identity("this.", name) {
+			sameRow = append(sameRow, value+" is not distinct from "+before[i])
+		}
+	}
 	_, err := r.session.Write(ctx, r.result.Events, engine.SQL(loadChanges, engine.Holes{
 		"all": r.all, "key": engine.Idents(r.state.Key), "has_key": r.hasKey(), "newest_first": events.order(true),
 		"loads": engine.Join(loads, ", ", id), "next": engine.Join(loads[1:], ", ", id),
 		"next_times":   engine.Join(loads[1:], ", ", func(l load) string { return l.Time }),
 		"first_loaded": id(loads[0]), "first_changed": id(r.state.Loads[first]), "last_loaded": id(loads[len(loads)-1]),
-		"time_type": engine.SQLType(r.historyType()), "same_key": sameKey, "same_row": sameKey + sameValues,
+		"time_type": engine.SQLType(r.historyType()), "same_key": sameKey, "same_row": strings.Join(sameRow, " and "),
 	}))
 	return err
 }

@@ -77,13 +77,14 @@ func (e *eventLog) table() string { return engine.Ident(e.source.EventsTable()) 
 // data returns the columns of silver that come from the rows.
 func (e *eventLog) data() []string { return e.schema.Names()[:e.schema.Index(bronze.FileColumn)] }
 
-// identity returns expressions in which two values of a column are equal only if they are identical.
-func (e *eventLog) identity(name string) []string {
-	column, sqlType := engine.Ident(name), engine.SQLType(e.schema[e.schema.Index(name)].Type)
-	if !engine.HasLookalikes(sqlType) {
+// identity returns expressions in which two values of a column are equal only if they are identical. A float needs
+// nothing more unless it is nested, since its cast reads -0.0 as 0.0.
+func (e *eventLog) identity(qualifier, name string) []string {
+	column, stored := qualifier+engine.Ident(name), e.schema[e.schema.Index(name)].Type
+	if !stored.Nested() || !engine.HasLookalikes(engine.SQLType(stored)) {
 		return []string{column}
 	}
-	return []string{column, e.nuance(column, sqlType)}
+	return []string{column, e.nuance(column, engine.SQLType(stored))}
 }
 
 // order sorts a key's events: a later snapshot, then a higher sequence, then a later arrival is newer.

@@ -11,7 +11,7 @@ const distinctRows = `
 func (e *eventLog) distinct(rows string) Mode {
 	var values []string
 	for _, name := range e.data() {
-		values = append(values, e.identity(name)...)
+		values = append(values, e.identity("", name)...)
 	}
 	holes := e.holes()
 	holes["rows"], holes["values"] = rows, strings.Join(values, ", ")

@@ -82,7 +82,7 @@ func (e *eventLog) history() Mode {
 	tracked, untracked := e.tracking()
 	changes := []string{"false"}
 	for _, name := range tracked {
-		for _, value := range e.identity(name) {
+		for _, value := range e.identity("", name) {
 			changes = append(changes, value+" is distinct from lag("+value+") "+holes["in_time"])
 		}
 	}
