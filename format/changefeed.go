@@ -7,6 +7,9 @@ const (
 	changeDataDir    = "_change_data"
 )
 
+// changeFeedColumns are those that readers of the feed add to a table's own.
+var changeFeedColumns = []string{ChangeTypeColumn, "_commit_version", "_commit_timestamp"}
+
 // ChangeFile is the cdc action: a file of the rows that a commit changed.
 type ChangeFile struct {
 	Path            string             `json:"path"`
@@ -18,7 +21,9 @@ type ChangeFile struct {
 // HasChangeFeed reports whether the table's change data feed is on. A transaction that changes or deletes some rows
 // of a file must then list all that it does with AddChangeFile; one that adds or removes whole files need not.
 func (s *Snapshot) HasChangeFeed() bool {
-	return s.protocol.has("changeDataFeed") && s.enabled(propertyChangeDataFeed)
+	set := s.properties()
+	on := set.isTrue(propertyChangeDataFeed) || set.isTrue(propertyChangeDataCapture) && !set.isFalse(propertyChangeDataFeed)
+	return on && s.protocol.has("changeDataFeed")
 }
 
 // NewChangeFileName is NewFileName for a file of the change data feed.

@@ -178,10 +178,7 @@ func (t *Table) withTombstones(ctx context.Context, version int64) (*Snapshot, [
 // checkpointIfDue follows a commit. That stands whatever happens here, and the next checkpoint makes up for one that
 // fails, so a failure is not the committer's to handle.
 func (t *Table) checkpointIfDue(ctx context.Context, s *Snapshot) {
-	interval, err := strconv.ParseInt(s.metadata.Configuration[propertyCheckpointInterval], 10, 64)
-	if err != nil || interval < 1 {
-		interval = defaultCheckpointInterval
-	}
+	interval := int64(s.properties().integer(propertyCheckpointInterval, 1, defaultCheckpointInterval))
 	if s.version > 0 && s.version%interval == 0 {
 		_ = t.Checkpoint(ctx)
 	}
@@ -194,7 +191,7 @@ func (t *Table) Checkpoint(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.protocol.checkWrite(); err != nil {
+	if err := s.checkWrite(); err != nil {
 		return fmt.Errorf("cannot checkpoint %s: %w", t, err)
 	}
 	retention, err := s.Retention(nil)
@@ -202,21 +199,32 @@ func (t *Table) Checkpoint(ctx context.Context) error {
 		return err
 	}
 	expiry := t.options.Now().Add(-retention).UnixMilli()
-	actions := s.actions()
+	txnRetention, err := s.properties().duration(propertyTxnRetention, forever)
+	if err != nil {
+		return err
+	}
+	actions := slices.DeleteFunc(s.actions(), func(a Action) bool {
+		return a.Txn != nil && a.Txn.LastUpdated > 0 && t.options.Now().Sub(time.UnixMilli(a.Txn.LastUpdated)) > txnRetention
+	})
 	for _, tombstone := range tombstones {
 		if tombstone.DeletionTimestamp > expiry {
 			actions = append(actions, Action{Remove: tombstone})
 		}
 	}
 	var data bytes.Buffer
-	if err := t.files.WriteCheckpoint(&data, actions); err != nil {
+	layout := s.checkpointLayout()
+	if err := t.files.WriteCheckpoint(&data, actions, layout); err != nil {
 		return err
 	}
 	err = t.store.PutIfAbsent(ctx, classicCheckpointName(s.version), data.Bytes())
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	hint, err := json.Marshal(lastCheckpoint{Version: s.version, Size: len(actions)})
+	size := len(actions)
+	if layout.V2 {
+		size++ // its checkpointMetadata
+	}
+	hint, err := json.Marshal(lastCheckpoint{Version: s.version, Size: size})
 	if err != nil {
 		return err
 	}

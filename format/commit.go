@@ -328,8 +328,13 @@ func (tx *Transaction) metadataConflict(from, next *Snapshot) string {
 		return "changed the schema"
 	}
 	before, after := orEmpty(maps.Clone(from.Properties())), maps.Clone(next.Properties())
-	if next.enabled(propertyDeletionVectors) {
-		before[propertyDeletionVectors] = after[propertyDeletionVectors]
+	for _, key := range []string{propertyDeletionVectors, propertyOwn} {
+		if next.properties().isTrue(key) {
+			before[key] = after[key]
+		}
+	}
+	if tx.created && !from.Exists() && !next.table.options.InLake && !next.properties().isTrue(propertyOwn) {
+		return "created the table"
 	}
 	if !maps.Equal(before, after) {
 		return "changed the table's properties"

@@ -19,6 +19,7 @@ const (
 
 // ShouldRewrite reports whether deleting this many more rows of f is better done by writing its other rows to a new
 // file than by DeleteRows: the file is small or would be mostly dead, or the table is to have no deletion vectors.
+// Another writer's table has them only if its delta.enableDeletionVectors is true.
 func (tx *Transaction) ShouldRewrite(f File, deleting int64) bool {
 	records := f.NumRecords()
 	tx.mu.Lock()
@@ -28,7 +29,8 @@ func (tx *Transaction) ShouldRewrite(f File, deleting int64) bool {
 }
 
 func (tx *Transaction) allowsVectors() bool {
-	return !tx.base.table.options.NoDeletionVectors && !strings.EqualFold(tx.property(propertyDeletionVectors), "false")
+	setting := strings.ToLower(tx.property(propertyDeletionVectors))
+	return !tx.base.table.options.NoDeletionVectors && (setting == "true" || tx.Own() && setting != "false")
 }
 
 // DeleteRows marks the rows of f at these positions as deleted, beside those that already are. A file with no row
@@ -83,7 +85,10 @@ func (tx *Transaction) DeleteRows(ctx context.Context, f File, rows *roaring64.B
 	if file.Stats, err = file.loosened(records); err != nil {
 		return err
 	}
-	change.after, tx.properties[propertyDeletionVectors] = &file, "true"
+	change.after = &file
+	if !tx.base.properties().isTrue(propertyDeletionVectors) {
+		tx.properties[propertyDeletionVectors] = "true"
+	}
 	return nil
 }
 

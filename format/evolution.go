@@ -118,7 +118,8 @@ func (s Schema) withMapping(old Schema, maxID int) (Schema, int) {
 
 // withoutMapping drops physical names and ids, which mean nothing while column mapping is off.
 func (s Schema) withoutMapping() Schema {
-	if _, found := s.fieldWithMetadata("delta.columnMapping."); !found {
+	isMapped := func(f Field) bool { return f.Metadata[columnIDKey] != nil || f.Metadata[physicalNameKey] != nil }
+	if !s.asType().contains(func(t Type) bool { return slices.ContainsFunc(t.Fields, isMapped) }) {
 		return s
 	}
 	return mapFields(s.asType(), nil, func(f Field, _ *Field) Field {

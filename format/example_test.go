@@ -41,7 +41,7 @@ func Example() {
 	if err := errors.Join(tx.SetSchema(schema, nil), parquetgo.WriteFile(path, []row{{"Oslo"}, {"Lima"}})); err != nil {
 		panic(err)
 	}
-	tx.AddFile(must(table.DescribeFile(ctx, schema, name, nil)))
+	tx.AddFile(must(tx.DescribeFile(ctx, name, nil)))
 	first := must(tx.Commit(ctx))
 
 	tx = first.Begin("DELETE")

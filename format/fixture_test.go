@@ -98,7 +98,7 @@ func stage(ctx context.Context, tx *format.Transaction, ids ...int64) (format.Fi
 	if err := parquetgo.WriteFile(path, records); err != nil {
 		return format.File{}, err
 	}
-	return table.DescribeFile(ctx, tx.Schema(), name, nil)
+	return tx.DescribeFile(ctx, name, nil)
 }
 
 func add(t failer, tx *format.Transaction, ids ...int64) *format.Transaction {

@@ -9,6 +9,8 @@ import (
 	"time"
 )
 
+const engineName = "Tarn"
+
 // commitInfo is what we write in a commitInfo action, and what we look for in those of others.
 type commitInfo struct {
 	Checksum          uint32         `json:"tarnChecksum"` // first, so that finding it needs no parsing

@@ -109,13 +109,14 @@ func FuzzDeletionVector(f *testing.F) {
 }
 
 func FuzzStringBoundsEncloseTheValue(f *testing.F) {
+	const boundLength = 32
 	for _, last := range []string{"😀", "\U0010FFFF", "\uD7FF", "z"} {
 		f.Add(strings.Repeat("z", boundLength) + last)
 		f.Add(strings.Repeat(last, boundLength+1))
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		low := stringBound(value, false).(string)
-		high, bounded := stringBound(value, true).(string)
+		low := stringBound(value, boundLength, false).(string)
+		high, bounded := stringBound(value, boundLength, true).(string)
 		if low > value || bounded && high < value || !utf8.ValidString(low) || !utf8.ValidString(high) {
 			t.Fatalf("%q is not between %q and %q", value, low, high)
 		}

@@ -3,9 +3,7 @@ package format
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 )
 
 // Protocol is the protocol action: what a client must understand to read the table, and to write it.
@@ -30,19 +28,6 @@ const (
 	featureTimestampNTZ      = "timestampNtz"
 )
 
-// The table properties that this package acts on.
-const (
-	propertyAppendOnly         = "delta.appendOnly"
-	propertyChangeDataFeed     = "delta.enableChangeDataFeed"
-	propertyCheckpointInterval = "delta.checkpointInterval"
-	propertyColumnMapping      = "delta.columnMapping.mode"
-	propertyDeletionVectors    = "delta.enableDeletionVectors"
-	propertyFileRetention      = "delta.deletedFileRetentionDuration"
-	propertyInCommitTimestamps = "delta.enableInCommitTimestamps"
-	propertyLogRetention       = "delta.logRetentionDuration"
-	propertyMaxColumnID        = "delta.columnMapping.maxColumnId"
-)
-
 // readerFeatures are the features that bind readers and that we honour. A variant column is refused for its type, so
 // a table that only lists the feature can be read.
 var readerFeatures = []string{
@@ -51,7 +36,7 @@ var readerFeatures = []string{
 }
 
 // writerFeatures are the features that bind only writers and that we honour, some only while the table makes no use
-// of them: see checkRules.
+// of them: see checkRowRules.
 var writerFeatures = []string{
 	"allowColumnDefaults", "appendOnly", "changeDataFeed", "checkConstraints", featureDomainMetadata,
 	"generatedColumns", "identityColumns", featureInCommitTimestamp, "invariants",
@@ -136,57 +121,4 @@ func refuseOthers(features, known []string) error {
 		return fmt.Errorf("%w: %s", ErrUnsupported, strings.Join(unknown, ", "))
 	}
 	return nil
-}
-
-// checkRules refuses new rows for a table whose rules for them are written in Spark's SQL, which we cannot evaluate.
-func (s *Snapshot) checkRules() error {
-	for key := range s.metadata.Configuration {
-		if name, ok := strings.CutPrefix(key, "delta.constraints."); ok {
-			return fmt.Errorf("%w: checkConstraints (the constraint %q)", ErrUnsupported, name)
-		}
-	}
-	for _, rule := range []struct{ feature, key string }{
-		{"invariants", "delta.invariants"},
-		{"generatedColumns", "delta.generationExpression"},
-		{"identityColumns", "delta.identity."},
-		{"allowColumnDefaults", "CURRENT_DEFAULT"},
-	} {
-		if column, found := s.schema.fieldWithMetadata(rule.key); found && s.protocol.has(rule.feature) {
-			return fmt.Errorf("%w: %s (on column %q)", ErrUnsupported, rule.feature, column)
-		}
-	}
-	return nil
-}
-
-func (s *Snapshot) enabled(property string) bool {
-	return strings.EqualFold(s.metadata.Configuration[property], "true")
-}
-
-var intervalUnits = map[string]time.Duration{
-	"nanosecond": time.Nanosecond, "microsecond": time.Microsecond, "millisecond": time.Millisecond,
-	"second": time.Second, "minute": time.Minute, "hour": time.Hour, "day": 24 * time.Hour, "week": 7 * 24 * time.Hour,
-}
-
-// duration reads a property such as "interval 1 week 2 days".
-func (s *Snapshot) duration(property string, otherwise time.Duration) (time.Duration, error) {
-	text, ok := s.metadata.Configuration[property]
-	if !ok {
-		return otherwise, nil
-	}
-	invalid := fmt.Errorf("the table's %s is %q, which is not an interval such as \"interval 7 days\"", property, text)
-	words := strings.Fields(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "interval"))
-	if len(words) == 0 || len(words)%2 != 0 {
-		return 0, invalid
-	}
-	const forever = 200 * 365 * 24 * time.Hour // short of where a Duration overflows
-	var total float64
-	for pair := range slices.Chunk(words, 2) {
-		count, err := strconv.ParseUint(pair[0], 10, 64)
-		unit, known := intervalUnits[strings.TrimSuffix(pair[1], "s")]
-		if err != nil || !known {
-			return 0, invalid
-		}
-		total += float64(count) * float64(unit)
-	}
-	return time.Duration(min(total, float64(forever))), nil
 }

@@ -64,7 +64,7 @@ func TestFeaturesAreRefusedByName(t *testing.T) {
 // Writer version 6 implies column mapping only beside reader version 2.
 func TestAnUpgradeDoesNotWakeColumnMapping(t *testing.T) {
 	const mode, names = `"delta.columnMapping.mode":"name"`, `"delta.columnMapping.physicalName":"col-1"`
-	s := appendIDs(t, open(foreignTable(t, versions(1, 6), mode, names)), 1, 2, 3)
+	s := appendIDs(t, open(foreignTable(t, versions(1, 6), mode+`,"delta.enableDeletionVectors":"true"`, names)), 1, 2, 3)
 	s = commit(t, deleteAt(t, s.Begin("DELETE"), 0, 0))
 	if p := s.Protocol(); slices.Contains(p.WriterFeatures, "columnMapping") || s.ColumnMapping() != format.MapNone {
 		t.Errorf("the protocol became %+v, and the mapping %q", p, s.ColumnMapping())
@@ -84,7 +84,7 @@ func TestActionsBesideExplicitNulls(t *testing.T) {
 }
 
 func TestAppendOnlyTableCanStillBeCompacted(t *testing.T) {
-	table := open(foreignTable(t, versions(1, 2), `"delta.appendOnly":"true"`, ""))
+	table := open(foreignTable(t, versions(1, 2), `"delta.appendOnly":"true","delta.enableDeletionVectors":"true"`, ""))
 	appendIDs(t, table, 1, 2)
 	s := appendIDs(t, table, 3)
 	_, err := deleteAt(t, s.Begin("DELETE"), 0, 0).Commit(t.Context())
@@ -186,6 +186,7 @@ func TestDeletionVectorPolicy(t *testing.T) {
 		"large":       {usual, file(200_000, 0), false},
 		"small":       {usual, file(100, 0), true},
 		"mostly dead": {usual, file(200_000, 99_995), true},
+		"not asked":   {latest(t, open(foreignTable(t, versions(1, 2), "", ""))).Begin(""), file(200_000, 0), true},
 		"by option":   {latest(t, never).Begin(""), file(200_000, 0), true},
 		"by property": {latest(t, disabled).Begin(""), file(200_000, 0), true},
 	} {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,10 +18,10 @@ func (tx *Transaction) render(onto *Snapshot) (commit, error) {
 	now := onto.table.options.Now().UnixMilli()
 	actions := make([]Action, 1, 4+len(tx.changes))
 
-	features := tx.neededFeatures()
+	features := tx.missingFeatures(onto)
 	if !onto.Exists() {
 		actions = append(actions, Action{Protocol: new(basicProtocol.with(features...))})
-	} else if slices.ContainsFunc(features, func(name string) bool { return !onto.protocol.has(name) }) {
+	} else if len(features) > 0 {
 		actions = append(actions, Action{Protocol: new(onto.protocol.with(features...))})
 	}
 	if tx.changesSchema(onto) || tx.changesProperties(onto) {
@@ -65,20 +64,6 @@ func (c *fileChange) appendActions(actions []Action, now int64) []Action {
 	return actions
 }
 
-func (tx *Transaction) neededFeatures() []string {
-	var features []string
-	if len(tx.domains) > 0 {
-		features = append(features, featureDomainMetadata)
-	}
-	if tx.schema.asType().Holds(TimestampNTZ) {
-		features = append(features, featureTimestampNTZ)
-	}
-	if tx.anyChange(func(c *fileChange) bool { return c.after != nil && c.after.DeletionVector != nil }) {
-		features = append(features, featureDeletionVectors)
-	}
-	return features
-}
-
 func (tx *Transaction) anyChange(test func(*fileChange) bool) bool {
 	return slices.ContainsFunc(tx.changes, func(c *fileChange) bool { return c.effective() && test(c) })
 }
@@ -87,8 +72,12 @@ func (tx *Transaction) removesRows() bool {
 	return tx.anyChange(func(c *fileChange) bool { return c.before != nil && !c.rearranges })
 }
 
+// addsRows includes those that come back from under a deletion vector.
 func (tx *Transaction) addsRows() bool {
-	return tx.anyChange(func(c *fileChange) bool { return c.before == nil && !c.rearranges })
+	return tx.anyChange(func(c *fileChange) bool {
+		revives := tx.restored != nil && c.after != nil
+		return revives || c.before == nil && !c.rearranges
+	})
 }
 
 func (tx *Transaction) changesSchema(from *Snapshot) bool {
@@ -133,42 +122,18 @@ func (tx *Transaction) metadata(onto *Snapshot, now int64) (Metadata, error) {
 	}
 	metadata.PartitionColumns = append([]string{}, tx.partitions...)
 	metadata.Format.Options = orEmpty(metadata.Format.Options)
-	metadata.Configuration = orEmpty(maps.Clone(metadata.Configuration))
-	maps.Copy(metadata.Configuration, tx.properties)
+	metadata.Configuration = tx.propertiesOn(onto)
+	if tx.created && !onto.table.options.InLake {
+		metadata.Configuration[propertyOwn] = "true"
+	}
 	return metadata, nil
 }
 
-// checkAllowed holds the transaction to the table's protocol and properties.
-func (tx *Transaction) checkAllowed(onto *Snapshot) error {
-	if len(tx.schema) == 0 {
-		return errors.New("a new table needs a schema")
-	}
-	if err := onto.protocol.checkWrite(); err != nil {
-		return err
-	}
-	if tx.addsRows() {
-		if err := onto.checkRules(); err != nil {
-			return err
-		}
-	}
-	if onto.enabled(propertyAppendOnly) && tx.removesRows() {
-		return fmt.Errorf("its rows cannot be changed or deleted while %s is true", propertyAppendOnly)
-	}
-	if tx.restores || !tx.changesSchema(onto) || !slices.ContainsFunc(onto.files, tx.keeps) {
-		return nil
-	}
-	if !slices.Equal(tx.partitions, onto.metadata.PartitionColumns) {
-		return errors.New("its partition columns can change only when all its rows are replaced")
-	}
-	if err := checkEvolution("", onto.schema.asType(), tx.schema.asType()); err != nil {
-		return fmt.Errorf("%w, unless all its rows are replaced", err)
-	}
-	return nil
-}
-
-func (tx *Transaction) keeps(f File) bool {
-	change, ok := tx.byName[f.Name()]
-	return !ok || change.after != nil
+// propertiesOn returns the properties that the table has once the transaction follows onto.
+func (tx *Transaction) propertiesOn(onto *Snapshot) properties {
+	set := orEmpty(maps.Clone(onto.metadata.Configuration))
+	maps.Copy(set, tx.properties)
+	return set
 }
 
 // encode is render, with the commitInfo filled in, and the commit's bytes.
@@ -179,13 +144,13 @@ func (tx *Transaction) encode(ctx context.Context, onto *Snapshot) (commit, []by
 	}
 	info := commitInfo{
 		Checksum: checksum(c.actions), Timestamp: onto.table.options.Now().UnixMilli(),
-		Operation: tx.operation, Parameters: tx.parameters, Metrics: tx.metrics, EngineInfo: "Tarn", TxnID: tx.id,
+		Operation: tx.operation, Parameters: tx.parameters, Metrics: tx.metrics, EngineInfo: engineName, TxnID: tx.id,
 		IsBlindAppend: len(tx.reads) == 0 && !tx.anyChange(func(c *fileChange) bool { return c.before != nil }),
 	}
 	if tx.base.Exists() {
 		info.ReadVersion = &tx.base.version
 	}
-	if onto.protocol.has(featureInCommitTimestamp) && onto.enabled(propertyInCommitTimestamps) {
+	if onto.protocol.has(featureInCommitTimestamp) && onto.properties().isTrue(propertyInCommitTimestamps) {
 		previous, err := onto.table.readCommit(ctx, onto.version)
 		if err != nil {
 			return commit{}, nil, err

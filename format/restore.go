@@ -12,7 +12,8 @@ import (
 )
 
 // Restore makes the transaction bring back the rows, schema and partitioning of an earlier snapshot of its table,
-// without copying data. The protocol, properties, domains and application versions stay as they are.
+// without copying data. The protocol, properties, domains, application versions and the high-water marks of identity
+// columns stay as they are.
 func (tx *Transaction) Restore(ctx context.Context, old *Snapshot) error {
 	table := tx.base.table
 	switch {
@@ -47,7 +48,7 @@ func (tx *Transaction) Become(ctx context.Context, old *Snapshot) error {
 		tx.durable[file.Name()], tx.durable[vector] = true, true
 		tx.add(file)
 	}
-	tx.schema, tx.partitions, tx.restores = old.schema, old.PartitionColumns(), true
+	tx.schema, tx.partitions, tx.restored = old.schema.withHighWaterMarks(tx.base.schema), old.PartitionColumns(), old
 	return nil
 }
 

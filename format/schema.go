@@ -2,6 +2,7 @@ package format
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -25,6 +26,8 @@ type Type struct {
 	Element          *Type   // of an Array
 	Key, Value       *Type   // of a Map
 	NoNulls          bool    // an Array's elements, or a Map's values, are never NULL
+
+	udt map[string]any // the user-defined type of Spark's that is stored as this one, as the log spells it
 }
 
 // Kind is a type without its parameters, spelt as in the log.
@@ -151,20 +154,48 @@ func (t Type) contains(test func(Type) bool) bool {
 	})
 }
 
-// fieldWithMetadata finds a field, at any depth, that has a metadata key with this prefix.
-func (s Schema) fieldWithMetadata(prefix string) (name string, found bool) {
-	found = s.asType().contains(func(t Type) bool {
-		for _, field := range t.Fields {
-			for key := range field.Metadata {
-				if strings.HasPrefix(key, prefix) {
-					name = field.Name
-					return true
-				}
-			}
+// allFields yields every field, at any depth, with the names that lead to it. Arrays and maps add no name.
+func (s Schema) allFields() iter.Seq2[[]string, Field] {
+	return func(yield func([]string, Field) bool) { s.asType().walkFields(nil, yield) }
+}
+
+func (t Type) walkFields(parent []string, yield func([]string, Field) bool) bool {
+	for _, field := range t.Fields {
+		path := append(slices.Clip(parent), field.Name)
+		if !yield(path, field) || !field.Type.walkFields(path, yield) {
+			return false
 		}
-		return false
-	})
-	return name, found
+	}
+	for _, inner := range []*Type{t.Element, t.Key, t.Value} {
+		if inner != nil && !inner.walkFields(parent, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// physicalPath returns the names in data files of the field that allFields yields with a path, in any letter case, or
+// nil if there is none.
+func (s Schema) physicalPath(path []string) []string { return s.asType().physicalPath(path) }
+
+func (t Type) physicalPath(path []string) []string {
+	if len(path) == 0 {
+		return []string{}
+	}
+	if i := Schema(t.Fields).Index(path[0]); i >= 0 {
+		if rest := t.Fields[i].Type.physicalPath(path[1:]); rest != nil {
+			return append([]string{t.Fields[i].PhysicalName()}, rest...)
+		}
+	}
+	for _, inner := range []*Type{t.Element, t.Key, t.Value} {
+		if inner == nil {
+			continue
+		}
+		if found := inner.physicalPath(path); found != nil {
+			return found
+		}
+	}
+	return nil
 }
 
 // validate checks a type that is about to be written to a log.

@@ -46,7 +46,9 @@ func parseType(tree any) (Type, error) {
 		noNulls := object["valueContainsNull"] == false
 		return Type{Kind: Map, Key: &key, Value: &value, NoNulls: noNulls}, errors.Join(keyErr, valueErr)
 	case "udt": // Spark's user-defined types are stored as the type that they name
-		return parseType(object["sqlType"])
+		stored, err := parseType(object["sqlType"])
+		stored.udt = object
+		return stored, err
 	}
 	return Type{}, errors.New("a type is neither a name, a struct, an array nor a map")
 }
@@ -94,8 +96,20 @@ func parsePrimitive(name string) (Type, error) {
 	return Type{Kind: Decimal, Precision: precision, Scale: scale}, nil
 }
 
+// departsFromUDT reports whether t stands for a user-defined type, and has been changed from what that is stored as.
+func (t Type) departsFromUDT() bool {
+	if t.udt == nil {
+		return false
+	}
+	stored, err := parseType(t.udt["sqlType"])
+	return err != nil || !stored.Equal(t)
+}
+
 // MarshalJSON writes the type as the log spells it.
 func (t Type) MarshalJSON() ([]byte, error) {
+	if t.udt != nil {
+		return json.Marshal(t.udt)
+	}
 	switch t.Kind {
 	case Struct:
 		return json.Marshal(struct {

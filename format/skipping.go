@@ -114,7 +114,8 @@ func (t columnTest) extent(f File, stats *fileStats) extent {
 		value := parseValue(columnType, *text)
 		return extent{low: value, high: value, noNulls: true}
 	}
-	e := extent{low: parseBound(columnType, stats.MinValues[name]), high: parseBound(columnType, stats.MaxValues[name])}
+	bounds := stats.bounds()
+	e := extent{low: parseBound(columnType, bounds.MinValues[name]), high: parseBound(columnType, bounds.MaxValues[name])}
 	if count, ok := stats.NullCount[name].(json.Number); ok {
 		nulls, err := count.Int64()
 		e.noNulls = err == nil && nulls == 0

@@ -18,6 +18,8 @@ import (
 type Footer struct {
 	NumRows int64
 	Columns []ColumnStats // the leaf columns that are in no array or map
+	// Portable says that the file's encodings and calendar are ones that all common readers have.
+	Portable bool
 }
 
 // ColumnStats bounds the values of one column of a data file.
@@ -31,19 +33,57 @@ type ColumnStats struct {
 
 // fileStats is the JSON in an add action's stats. Its maps nest like the schema.
 type fileStats struct {
-	NumRecords *int64         `json:"numRecords,omitempty"`
-	MinValues  map[string]any `json:"minValues"`
-	MaxValues  map[string]any `json:"maxValues"`
-	NullCount  map[string]any `json:"nullCount"`
+	NumRecords *int64 `json:"numRecords,omitempty"`
+	fileBounds
+	NullCount map[string]any `json:"nullCount"`
+	// Partial holds the bounds instead if a column has none, as when it has a NaN. Given bounds for only some columns,
+	// delta-rs tells pyarrow that no row meets a filter on the others.
+	Partial *fileBounds `json:"tarnBounds,omitempty"`
 }
 
-const (
-	// indexedColumns is how many leading columns get statistics. Those named with a leading underscore always do:
-	// writers put their own bookkeeping last, and filter on it.
-	indexedColumns = 32
-	// boundLength is how many characters of a string are kept as a bound.
-	boundLength = 32
-)
+type fileBounds struct {
+	MinValues map[string]any `json:"minValues,omitempty"`
+	MaxValues map[string]any `json:"maxValues,omitempty"`
+}
+
+// bounds returns those that the file has, in whichever place.
+func (s fileStats) bounds() fileBounds {
+	if s.Partial != nil {
+		return *s.Partial
+	}
+	return s.fileBounds
+}
+
+// statsPolicy says which columns get statistics.
+type statsPolicy struct {
+	leading     int        // so many of the first; all if negative
+	named       [][]string // and these, by their physical paths, with all that is in them
+	bookkeeping bool       // and those named with a leading underscore, which writers put last and filter on
+	boundLength int        // how many characters of a string are kept as a bound
+}
+
+func newStatsPolicy(set properties, schema Schema) statsPolicy {
+	const usual = 32
+	_, counted := set[propertyIndexedColumns]
+	policy := statsPolicy{
+		leading: set.integer(propertyIndexedColumns, -1, usual), bookkeeping: !counted,
+		boundLength: set.integer(propertyBoundLength, 0, usual),
+	}
+	if paths, listed := set.statsColumns(); listed {
+		policy.leading, policy.bookkeeping = 0, false
+		for _, path := range paths {
+			if physical := schema.physicalPath(path); physical != nil {
+				policy.named = append(policy.named, physical)
+			}
+		}
+	}
+	return policy
+}
+
+func (p statsPolicy) covers(position int, path []string) bool {
+	return p.leading < 0 || position < p.leading || p.bookkeeping && strings.HasPrefix(path[0], "_") ||
+		slices.ContainsFunc(p.named, func(named []string) bool { return slices.Equal(named, path[:min(len(named), len(path))]) })
+}
 
 // NumRecords is the number of rows in the data file, deleted ones included, or -1 if its writer did not say.
 func (f File) NumRecords() int64 {
@@ -71,9 +111,20 @@ func (f File) stats() fileStats {
 }
 
 // DescribeFile returns the add action for a staged data file, with its size, and its rows and bounds from its footer.
-// It refuses a file that has NULL in a column that may hold none.
+// It refuses a file that has NULL in a column that may hold none. The table's properties say which columns get bounds.
+func (tx *Transaction) DescribeFile(ctx context.Context, name string, partitionValues map[string]*string) (File, error) {
+	return tx.base.table.describeFile(ctx, tx.schema, tx.base.properties(), name, partitionValues)
+}
+
+// DescribeFile is Transaction.DescribeFile for a table whose properties say nothing of statistics.
 func (t *Table) DescribeFile(
 	ctx context.Context, schema Schema, name string, partitionValues map[string]*string,
+) (File, error) {
+	return t.describeFile(ctx, schema, nil, name, partitionValues)
+}
+
+func (t *Table) describeFile(
+	ctx context.Context, schema Schema, set properties, name string, partitionValues map[string]*string,
 ) (File, error) {
 	footer, size, err := t.readFooter(ctx, name)
 	if err != nil {
@@ -85,14 +136,30 @@ func (t *Table) DescribeFile(
 			return File{}, fmt.Errorf("column %q of %s is NOT NULL, but a new row has no value for it", field.Name, t)
 		}
 	}
-	stats, err := json.Marshal(footer.stats(schema, partitionValues))
+	stats, err := json.Marshal(footer.stats(schema, newStatsPolicy(set, schema), partitionValues))
 	if err != nil {
 		return File{}, err
 	}
+	tags := map[string]string{}
+	if footer.Portable {
+		tags[portableTag] = "true"
+	}
 	return File{
 		Path: encodePath(name), PartitionValues: orEmpty(partitionValues), Size: size,
-		ModificationTime: t.options.Now().UnixMilli(), DataChange: true, Stats: string(stats),
+		ModificationTime: t.options.Now().UnixMilli(), DataChange: true, Stats: string(stats), Tags: tags,
 	}, nil
+}
+
+// portableTag saves reading the footer of a file again, which in a bucket means downloading it.
+const portableTag = "tarn.portable"
+
+// IsPortable reports whether one of the table's data files is as Footer.Portable says.
+func (t *Table) IsPortable(ctx context.Context, f File) (bool, error) {
+	if f.Tags[portableTag] != "" {
+		return true, nil
+	}
+	footer, _, err := t.readFooter(ctx, f.Name())
+	return footer.Portable, err
 }
 
 func (t *Table) readFooter(ctx context.Context, name string) (Footer, int64, error) {
@@ -114,11 +181,11 @@ func (f Footer) hasNulls(field Field) bool {
 	})
 }
 
-func (f Footer) stats(schema Schema, partitionValues map[string]*string) fileStats {
-	stats := fileStats{&f.NumRows, map[string]any{}, map[string]any{}, map[string]any{}}
+func (f Footer) stats(schema Schema, policy statsPolicy, partitionValues map[string]*string) fileStats {
+	stats := fileStats{NumRecords: &f.NumRows, NullCount: map[string]any{}}
+	bounds, complete := fileBounds{map[string]any{}, map[string]any{}}, true
 	for i, column := range f.Columns {
-		if _, isPartition := partitionValues[column.Path[0]]; isPartition ||
-			i >= indexedColumns && !strings.HasPrefix(column.Path[0], "_") {
+		if _, isPartition := partitionValues[column.Path[0]]; isPartition || !policy.covers(i, column.Path) {
 			continue
 		}
 		columnType, ok := schema.physicalType(column.Path)
@@ -129,13 +196,24 @@ func (f Footer) stats(schema Schema, partitionValues map[string]*string) fileSta
 			setNested(stats.NullCount, column.Path, column.NullCount)
 		}
 		// Both bounds or neither: some readers take a lone one to mean that the other is NULL.
-		low, high := encodeBound(columnType, column.Min, false), encodeBound(columnType, column.Max, true)
+		low, high := policy.encodeBound(columnType, column.Min, false), policy.encodeBound(columnType, column.Max, true)
 		if low != nil && high != nil {
-			setNested(stats.MinValues, column.Path, low)
-			setNested(stats.MaxValues, column.Path, high)
+			setNested(bounds.MinValues, column.Path, low)
+			setNested(bounds.MaxValues, column.Path, high)
+		} else if columnType.hasBounds() && column.NullCount != f.NumRows {
+			complete = false
 		}
 	}
+	if complete {
+		stats.fileBounds = bounds
+	} else {
+		stats.Partial = &bounds
+	}
 	return stats
+}
+
+func (t Type) hasBounds() bool {
+	return !t.Nested() && !slices.Contains([]Kind{Boolean, Binary, Void}, t.Kind)
 }
 
 func (s Schema) physicalType(path []string) (Type, bool) {
@@ -163,7 +241,7 @@ func setNested(object map[string]any, path []string, value any) {
 }
 
 // encodeBound returns a bound as the log holds it, loosened where the log keeps less of it, or nil if it cannot.
-func encodeBound(t Type, bound any, upper bool) any {
+func (p statsPolicy) encodeBound(t Type, bound any, upper bool) any {
 	switch value := bound.(type) {
 	case int64:
 		if t.Kind == Byte || t.Kind == Short || t.Kind == Integer || t.Kind == Long {
@@ -179,7 +257,7 @@ func encodeBound(t Type, bound any, upper bool) any {
 		}
 	case string:
 		if t.Kind == String {
-			return stringBound(value, upper)
+			return stringBound(value, p.boundLength, upper)
 		}
 	case time.Time:
 		return timeBound(t.Kind, value, upper)
@@ -188,28 +266,34 @@ func encodeBound(t Type, bound any, upper bool) any {
 }
 
 func timeBound(kind Kind, value time.Time, upper bool) any {
-	if upper && kind != Date {
-		value = value.Add(time.Millisecond - 1) // the layouts cut to milliseconds
-	}
-	if value = value.UTC(); value.Year() < 1 || value.Year() > 9999 {
+	const lastYear = 9999
+	if value = value.UTC(); value.Year() < 1 || value.Year() > lastYear {
 		return nil
+	}
+	layout := "2006-01-02T15:04:05.000" // which cuts to milliseconds
+	if upper && kind != Date {
+		if raised := value.Add(time.Millisecond - 1); raised.Year() <= lastYear {
+			value = raised
+		} else {
+			layout += "000"
+		}
 	}
 	switch kind {
 	case Date:
 		return value.Format(time.DateOnly)
 	case Timestamp:
-		return value.Format("2006-01-02T15:04:05.000Z")
+		return value.Format(layout + "Z")
 	case TimestampNTZ:
-		return value.Format("2006-01-02T15:04:05.000")
+		return value.Format(layout)
 	}
 	return nil
 }
 
 // stringBound cuts a string between characters. A prefix is a lower bound as it is, and an upper bound once its last
 // character is raised.
-func stringBound(value string, upper bool) any {
+func stringBound(value string, length int, upper bool) any {
 	end := 0
-	for count := 0; end < len(value) && count < boundLength; count++ {
+	for count := 0; end < len(value) && count < length; count++ {
 		r, size := utf8.DecodeRuneInString(value[end:])
 		if r == utf8.RuneError && size == 1 {
 			break // the footer's own bound was cut inside a character
@@ -233,7 +317,6 @@ func stringBound(value string, upper bool) any {
 func (f File) loosened(numRecords int64) (string, error) {
 	stats := f.stats()
 	stats.NumRecords = &numRecords
-	stats.MinValues, stats.MaxValues = orEmpty(stats.MinValues), orEmpty(stats.MaxValues)
 	stats.NullCount = orEmpty(stats.NullCount)
 	text, err := json.Marshal(struct {
 		fileStats

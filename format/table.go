@@ -22,8 +22,8 @@ type DataFileFormat interface {
 	// ReadCheckpoint returns a checkpoint's actions. It leaves out the remove actions, which only writers of
 	// checkpoints and vacuum need, unless tombstones is set.
 	ReadCheckpoint(file storage.File, tombstones bool) ([]Action, error)
-	// WriteCheckpoint writes actions as a classic checkpoint.
-	WriteCheckpoint(w io.Writer, actions []Action) error
+	// WriteCheckpoint writes actions as a checkpoint in one file.
+	WriteCheckpoint(w io.Writer, actions []Action, layout CheckpointLayout) error
 }
 
 // Options adjust how a table is written. The zero value is ready to use.
@@ -32,6 +32,8 @@ type Options struct {
 	Now func() time.Time
 	// NoDeletionVectors makes every delete rewrite its files, for the sake of readers that lack deletion vectors.
 	NoDeletionVectors bool
+	// InLake says that the table is one of a lake's, and so Tarn's own: see Transaction.Own.
+	InLake bool
 	// Tenure, if set, returns 0 unless this process is the table's only writer, and a higher number each time that it
 	// becomes so. Within one tenure, the table asks the store for its newest version only once.
 	Tenure func() int64

@@ -22,7 +22,8 @@ type Transaction struct {
 	partitions []string
 	tableID    string            // of a table that this transaction creates
 	properties map[string]string // those that it sets
-	restores   bool              // schema and files are those of an earlier version, so they suit each other
+	restored   *Snapshot         // whose schema and files it brings back, which therefore suit each other
+	created    bool              // Tarn has created the table, or is about to
 
 	mu         sync.Mutex
 	changes    []*fileChange
@@ -49,7 +50,7 @@ type fileChange struct {
 // Begin starts a transaction on s. The operation names it in the table's history: WRITE, MERGE, DELETE and so on.
 func (s *Snapshot) Begin(operation string) *Transaction {
 	return &Transaction{
-		base: s, operation: operation, id: uuid.NewString(), tableID: uuid.NewString(),
+		base: s, operation: operation, id: uuid.NewString(), tableID: uuid.NewString(), created: !s.Exists(),
 		schema: s.schema, partitions: s.metadata.PartitionColumns, properties: map[string]string{},
 		byName: map[string]*fileChange{}, domains: map[string]DomainMetadata{}, apps: map[string]int64{},
 		parameters: map[string]any{}, metrics: map[string]any{}, durable: map[string]bool{},
@@ -161,7 +162,7 @@ func (tx *Transaction) newName(prefix string, partitionValues map[string]*string
 	return name.String()
 }
 
-// AddFile adds a staged data file, as Table.DescribeFile describes it.
+// AddFile adds a staged data file, as DescribeFile describes it.
 func (tx *Transaction) AddFile(f File) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()

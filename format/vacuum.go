@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	defaultLogRetention = 30 * 24 * time.Hour
+	defaultLogRetention        = 30 * 24 * time.Hour
+	defaultCheckpointRetention = 2 * 24 * time.Hour
 	// writeGrace is how long a file that no log names is taken to belong to a write in progress, whatever the retention.
 	writeGrace = 24 * time.Hour
 )
@@ -40,7 +41,8 @@ type Vacuumed struct {
 }
 
 // Vacuum deletes the data files and deletion vectors that no retained version needs, and the part of the log that is
-// older than delta.logRetentionDuration, by default 30 days. It leaves files of any other kind alone.
+// older than delta.logRetentionDuration, by default 30 days, unless delta.enableExpiredLogCleanup is false. It leaves
+// files of any other kind alone.
 func (t *Table) Vacuum(ctx context.Context, options VacuumOptions) (Vacuumed, error) {
 	v := vacuum{
 		table: t, now: t.options.Now(), keep: slices.Compact(slices.Sorted(slices.Values(options.Keep))),
@@ -75,7 +77,7 @@ func (t *Table) Vacuum(ctx context.Context, options VacuumOptions) (Vacuumed, er
 func (s *Snapshot) Retention(retain *time.Duration) (time.Duration, error) {
 	switch {
 	case retain == nil:
-		return s.duration(propertyFileRetention, defaultFileRetention)
+		return s.properties().duration(propertyFileRetention, defaultFileRetention)
 	case *retain < 0:
 		return 0, errors.New("the retention period cannot be negative")
 	}
@@ -91,6 +93,8 @@ type vacuum struct {
 	dead   map[string]bool         // removed from the table before the retention period
 	listed map[string]storage.Info // what listings have said of files
 	result Vacuumed
+
+	retainCheckpoints time.Duration
 }
 
 func (v *vacuum) plan(ctx context.Context, retain *time.Duration) error {
@@ -111,14 +115,18 @@ func (v *vacuum) plan(ctx context.Context, retain *time.Duration) error {
 	if err != nil {
 		return err
 	}
-	if err := latest.protocol.checkWrite(); err != nil {
+	if err := latest.checkWrite(); err != nil {
 		return err
 	}
 	if v.retain, err = latest.Retention(retain); err != nil {
 		return err
 	}
-	logRetention, err := latest.duration(propertyLogRetention, defaultLogRetention)
+	set := latest.properties()
+	logRetention, err := set.duration(propertyLogRetention, defaultLogRetention)
 	if err != nil {
+		return err
+	}
+	if v.retainCheckpoints, err = set.duration(propertyCheckpointRetention, defaultCheckpointRetention); err != nil {
 		return err
 	}
 	if err := v.markVersions(ctx, latest); err != nil {
@@ -129,6 +137,9 @@ func (v *vacuum) plan(ctx context.Context, retain *time.Duration) error {
 	}
 	if err := v.findFiles(ctx, ""); err != nil {
 		return err
+	}
+	if set.isFalse(propertyLogCleanup) {
+		return nil
 	}
 	return v.findLogFiles(ctx, log, v.now.Add(-max(logRetention, v.retain)))
 }

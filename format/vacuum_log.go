@@ -80,10 +80,7 @@ func (v *vacuum) findSidecars(ctx context.Context, log listing, start int64) err
 // findSpareCheckpoints lists the checkpoints that only make travel to old versions quicker, bar one in a thousand
 // versions. Each repeats the table's whole state, so in a busy table they outweigh the data.
 func (v *vacuum) findSpareCheckpoints(ctx context.Context, log listing, start int64) error {
-	const (
-		spacing = 1000
-		minAge  = 2 * 24 * time.Hour
-	)
+	const spacing = 1000
 	kept := int64(-spacing)
 	for _, c := range log.checkpoints {
 		if c.version < start {
@@ -95,7 +92,7 @@ func (v *vacuum) findSpareCheckpoints(ctx context.Context, log listing, start in
 			continue
 		}
 		for _, name := range c.names {
-			if err := v.take(ctx, &v.result.LogFiles, name, new(minAge)); err != nil {
+			if err := v.take(ctx, &v.result.LogFiles, name, &v.retainCheckpoints); err != nil {
 				return err
 			}
 		}

@@ -12,39 +12,7 @@ import (
 	"tarn/format"
 	"tarn/pipeline"
 	"tarn/pipeline/project"
-	"tarn/warehouse/engine"
-	"tarn/warehouse/tableops"
 )
-
-func (a *app) tableOptimizeCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "optimize TABLE",
-		Short:   "Merge a table's small files, and rewrite those with deletion vectors",
-		Example: "  tarn table optimize data/orders",
-		Args:    cobra.ExactArgs(1),
-	}
-	asJSON := jsonFlag(cmd)
-	megabytes := cmd.Flags().Uint32("target-mb", format.TargetFileSize>>20, "fill files up to `N` megabytes")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx := cmd.Context()
-		if *megabytes == 0 {
-			return mistakef("--target-mb must be at least 1")
-		}
-		t, err := a.existingTarget(ctx, args[0], format.Options{})
-		if err != nil {
-			return err
-		}
-		unlock, err := t.lock(ctx)
-		if err != nil {
-			return err
-		}
-		defer unlock()
-		return a.changeTable(ctx, t, *asJSON, func(s *engine.Session) (tableops.Result, error) {
-			return tableops.Optimize(ctx, s, t.Table, int64(*megabytes)<<20)
-		})
-	}
-	return cmd
-}
 
 // vacuumReport names files from the table's folder, or from the lake's when it covers a whole project.
 type vacuumReport struct {

@@ -47,7 +47,7 @@ func sampleCheckpoint(t testing.TB, files int) ([]format.Action, []byte) {
 		}})
 	}
 	var data bytes.Buffer
-	if err := (parquet.Format{}).WriteCheckpoint(&data, actions); err != nil {
+	if err := (parquet.Format{}).WriteCheckpoint(&data, actions, format.CheckpointLayout{}); err != nil {
 		t.Fatal(err)
 	}
 	return actions, data.Bytes()

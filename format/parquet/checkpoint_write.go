@@ -109,28 +109,28 @@ func newRow(action format.Action) (r row) {
 }
 
 // WriteCheckpoint implements format.DataFileFormat.
-func (Format) WriteCheckpoint(w io.Writer, actions []format.Action) error {
+func (Format) WriteCheckpoint(w io.Writer, actions []format.Action, layout format.CheckpointLayout) error {
 	const (
 		manyTombstones = 256
 		pageSize       = 64 << 10 // a buffer of this size is made for each column
 	)
-	rows := make([]row, len(actions))
-	for i, action := range actions {
-		rows[i] = newRow(action)
+	if layout.V2 {
+		actions = slices.Concat([]format.Action{{}}, actions)
 	}
-	groups := [][]row{rows}
+	groups := [][]format.Action{actions}
 	// Readers of snapshots can pass over a row group that holds only tombstones.
-	if first := slices.IndexFunc(rows, func(r row) bool { return r.Remove != nil }); first > 0 &&
-		len(rows)-first >= manyTombstones {
-		groups = [][]row{rows[:first], rows[first:]}
+	if first := slices.IndexFunc(actions, func(a format.Action) bool { return a.Remove != nil }); first > 0 &&
+		len(actions)-first >= manyTombstones {
+		groups = [][]format.Action{actions[:first], actions[first:]}
 	}
 	var file bytes.Buffer
-	writer := parquet.NewGenericWriter[row](&file, &parquet.WriterConfig{
-		CreatedBy: sealPrefix + blankSeal + ")", Compression: &parquet.Snappy, DataPageVersion: 1,
+	schema := newCheckpointSchema(layout)
+	writer := parquet.NewGenericWriter[row](&file, append([]parquet.WriterOption{&parquet.WriterConfig{
+		CreatedBy: sealPrefix + blankSeal + ")", Compression: codecs[layout.Compression],
 		PageBufferSize: pageSize, SkipPageBounds: longColumns,
-	}, parquet.DefaultEncoding(&parquet.Plain))
+	}, schema.Schema}, Portable()...)...)
 	for _, group := range groups {
-		if _, err := writer.Write(group); err != nil {
+		if err := schema.write(writer, group); err != nil {
 			return err
 		}
 		if err := writer.Flush(); err != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"math/big"
 	"slices"
@@ -25,26 +26,51 @@ type Format struct{}
 // Name implements format.DataFileFormat.
 func (Format) Name() string { return "parquet" }
 
-// footer is the part of Parquet's FileMetaData that statistics need. The library's own type cannot tell a null count
-// of zero from none.
+// footer is Parquet's FileMetaData, as far as statistics need it and as DuckDB fills it. The library's own type cannot
+// tell a null count of zero from none, and loses whether a bound is exact.
 type footer struct {
-	Schema    []meta.SchemaElement `thrift:"2,required"`
-	NumRows   int64                `thrift:"3,required"`
-	RowGroups []struct {
-		Columns []struct {
-			Chunk chunk `thrift:"3,optional"`
-		} `thrift:"1,required"`
-	} `thrift:"4,required"`
-	CreatedBy string `thrift:"6,optional"`
+	Version      int32                `thrift:"1,required"`
+	Schema       []meta.SchemaElement `thrift:"2,required"`
+	NumRows      int64                `thrift:"3,required"`
+	RowGroups    []rowGroupMeta       `thrift:"4,required"`
+	KeyValues    []meta.KeyValue      `thrift:"5,optional"`
+	CreatedBy    string               `thrift:"6,optional"`
+	ColumnOrders []meta.ColumnOrder   `thrift:"7,optional"`
+}
+
+type rowGroupMeta struct {
+	Columns []struct {
+		Offset int64 `thrift:"2,required"`
+		Chunk  chunk `thrift:"3,optional"`
+	} `thrift:"1,required"`
+	Size           int64 `thrift:"2,required"`
+	NumRows        int64 `thrift:"3,required"`
+	Offset         int64 `thrift:"5,optional"`
+	CompressedSize int64 `thrift:"6,optional"`
 }
 
 type chunk struct {
-	NumValues  int64 `thrift:"5,required"`
-	Statistics struct {
-		NullCount thrift.Null[int64] `thrift:"3,optional"`
-		Max       []byte             `thrift:"5,optional"`
-		Min       []byte             `thrift:"6,optional"`
+	Type             meta.Type             `thrift:"1,required"`
+	Encodings        []meta.Encoding       `thrift:"2,required"`
+	Path             []string              `thrift:"3,required"`
+	Codec            meta.CompressionCodec `thrift:"4,required"`
+	NumValues        int64                 `thrift:"5,required"`
+	Size             int64                 `thrift:"6,required"`
+	CompressedSize   int64                 `thrift:"7,required"`
+	DataPageOffset   int64                 `thrift:"9,required"`
+	DictionaryOffset int64                 `thrift:"11,optional"`
+	Statistics       struct {
+		LegacyMax     []byte             `thrift:"1,optional"`
+		LegacyMin     []byte             `thrift:"2,optional"`
+		NullCount     thrift.Null[int64] `thrift:"3,optional"`
+		DistinctCount thrift.Null[int64] `thrift:"4,optional"`
+		Max           []byte             `thrift:"5,optional"`
+		Min           []byte             `thrift:"6,optional"`
+		MaxIsExact    *bool              `thrift:"7,optional"`
+		MinIsExact    *bool              `thrift:"8,optional"`
 	} `thrift:"12,optional"`
+	BloomFilterOffset int64 `thrift:"14,optional"`
+	BloomFilterLength int32 `thrift:"15,optional"`
 }
 
 // leaf is a column that holds values.
@@ -52,29 +78,51 @@ type leaf struct {
 	meta.SchemaElement
 	path     []string
 	repeated bool // it is in a list or a map
+	optional bool // it, or something that it is in, may be absent
 }
 
 const magic = "PAR1"
 
+var errColumnsDiffer = errors.New("its footer has a row group with other columns than the schema's")
+
 // ReadFooter implements format.DataFileFormat.
 func (Format) ReadFooter(file storage.File) (result format.Footer, err error) {
 	defer recoverAsError(&err)
-	data, err := footerBytes(file)
+	in, err := Inspect(file)
 	if err != nil {
 		return format.Footer{}, err
 	}
-	var f footer
-	if err := thrift.Unmarshal(new(thrift.CompactProtocol), data, &f); err != nil {
-		return format.Footer{}, fmt.Errorf("its footer: %w", err)
-	}
-	result.NumRows = f.NumRows
-	leaves, _ := collectLeaves(nil, f.Schema[1:], int(f.Schema[0].NumChildren.V), nil, false)
-	for i, column := range leaves {
+	result.NumRows, result.Portable = in.footer.NumRows, !in.NeedsRecoding() && !in.needsCalendar()
+	for i, column := range in.leaves {
 		if !column.repeated {
-			result.Columns = append(result.Columns, f.columnStats(i, column))
+			result.Columns = append(result.Columns, in.footer.columnStats(i, column))
 		}
 	}
 	return result, nil
+}
+
+// readFooter also returns where the footer starts.
+func readFooter(file storage.File) (f *footer, start int64, err error) {
+	data, err := footerBytes(file)
+	if err != nil {
+		return nil, 0, err
+	}
+	f = new(footer)
+	if err := thrift.Unmarshal(new(thrift.CompactProtocol), data, f); err != nil {
+		return nil, 0, fmt.Errorf("its footer: %w", err)
+	}
+	return f, file.Size() - int64(len(data)+4+len(magic)), nil
+}
+
+// writeFooter ends a file.
+func writeFooter(w io.Writer, metadata any) error {
+	encoded, err := thrift.Marshal(new(thrift.CompactProtocol), metadata)
+	if err != nil {
+		return err
+	}
+	encoded = binary.LittleEndian.AppendUint32(encoded, uint32(len(encoded)))
+	_, err = w.Write(append(encoded, magic...))
+	return err
 }
 
 // recoverAsError is deferred around the decoding of a file, whose counts and offsets may be anything.
@@ -102,17 +150,24 @@ func footerBytes(file storage.File) ([]byte, error) {
 	return data, err
 }
 
-// collectLeaves walks count siblings of a schema, which is a tree in prefix order, and returns what follows them.
-func collectLeaves(
-	leaves []leaf, elements []meta.SchemaElement, count int, parent []string, repeated bool,
-) ([]leaf, []meta.SchemaElement) {
-	for range count {
+func leavesOf(schema []meta.SchemaElement) []leaf {
+	leaves, _ := collectLeaves(nil, schema[1:], leaf{SchemaElement: schema[0]})
+	return leaves
+}
+
+// collectLeaves walks the children of a group in a schema, which is a tree in prefix order, and returns what follows
+// them.
+func collectLeaves(leaves []leaf, elements []meta.SchemaElement, parent leaf) ([]leaf, []meta.SchemaElement) {
+	for range parent.NumChildren.V {
 		element := elements[0]
 		elements = elements[1:]
-		column := leaf{element, append(slices.Clip(parent), element.Name), repeated}
-		column.repeated = repeated || element.RepetitionType.V == meta.Repeated
-		if children := int(element.NumChildren.V); children > 0 {
-			leaves, elements = collectLeaves(leaves, elements, children, column.path, column.repeated)
+		column := leaf{
+			SchemaElement: element, path: append(slices.Clip(parent.path), element.Name),
+			repeated: parent.repeated || element.RepetitionType.V == meta.Repeated,
+			optional: parent.optional || element.RepetitionType.V != meta.Required,
+		}
+		if element.NumChildren.V > 0 {
+			leaves, elements = collectLeaves(leaves, elements, column)
 		} else {
 			leaves = append(leaves, column)
 		}

@@ -185,8 +185,7 @@ func readParsedStats(r records, files []format.File) {
 	if root == nil {
 		return
 	}
-	schema := r.group.file.Metadata().Schema
-	leaves, _ := collectLeaves(nil, schema[1:], int(schema[0].NumChildren.V), nil, false)
+	leaves := leavesOf(r.group.file.Metadata().Schema)
 	stats := make([]map[string]any, len(files))
 	var read func(column *parquet.Column)
 	read = func(column *parquet.Column) {

@@ -78,13 +78,10 @@ func (e *RowGroupEncoder) Text(name string, column *TextColumn) {
 			e.appendEncoded(encoding.EncodeInt32(e.scratch, e.indexes[first:last]))
 			e.dataPage(len(levels), pq.RLEDictionary)
 		} else {
-			size := 0
 			for _, length := range column.lengths[first:last] {
-				size += int(length)
+				e.page, data = appendPlainText(e.page, data[:length]), data[length:]
 			}
-			e.appendEncoded(new(delta.BinaryPackedEncoding).EncodeInt32(e.scratch, column.lengths[first:last]))
-			e.page, data = append(e.page, data[:size]...), data[size:]
-			e.dataPage(len(levels), pq.DeltaLengthByteArray)
+			e.dataPage(len(levels), pq.Plain)
 		}
 		first = last
 	}

@@ -64,11 +64,12 @@ func (w *TextWriter) writeColumns(group *pq.RowGroup, e *RowGroupEncoder) error 
 func (w *TextWriter) Close() error {
 	root := pq.SchemaElement{Name: "schema", NumChildren: thrift.New(int32(len(w.schema)))}
 	file := pq.FileMetaData{
-		Version:      2,
-		Schema:       append([]pq.SchemaElement{root}, w.schema...),
-		RowGroups:    w.groups,
-		CreatedBy:    "tarn version 1.0.0",
-		ColumnOrders: slices.Repeat([]pq.ColumnOrder{{Value: &pq.TypeDefinedOrder{}}}, len(w.schema)),
+		Version:          2,
+		Schema:           append([]pq.SchemaElement{root}, w.schema...),
+		RowGroups:        w.groups,
+		KeyValueMetadata: []pq.KeyValue{{Key: CalendarKey, Value: CalendarValue}},
+		CreatedBy:        "tarn version 1.0.0",
+		ColumnOrders:     slices.Repeat([]pq.ColumnOrder{{Value: &pq.TypeDefinedOrder{}}}, len(w.schema)),
 	}
 	var nulls RowGroupEncoder
 	for i := range w.groups {

@@ -12,6 +12,7 @@ import (
 	parquetgo "github.com/parquet-go/parquet-go"
 
 	"tarn/format"
+	"tarn/format/parquet"
 	"tarn/pipeline/decode"
 	"tarn/warehouse/engine"
 )
@@ -91,13 +92,48 @@ func (t *typedFiles) describe(ctx context.Context, a Arrival, content *io.Sectio
 		}
 		t.described[shape] = described
 	}
+	inspection, err := parquet.Inspect(unclosed{content})
+	if err != nil {
+		return nil, 0, err
+	}
+	infinite, unbounded := inspection.Infinite()
+	suspects := slices.Concat(infinite, unbounded)
 	fields := make([]TypedField, len(described))
 	for i, c := range described {
-		if fields[i], err = t.field(ctx, a, c, i); err != nil {
+		fields[i], err = t.field(ctx, a, c, i)
+		if err == nil && slices.Contains(suspects, footer.Schema().Fields()[i].Name()) {
+			fields[i], err = t.textIfInfinite(ctx, a, fields[i], i)
+		}
+		if err != nil {
 			return nil, 0, err
 		}
 	}
 	return fields, footer.NumRows(), nil
+}
+
+type unclosed struct{ *io.SectionReader }
+
+func (unclosed) Close() error { return nil }
+
+// textIfInfinite makes text of a column that has an infinite date or timestamp, which no table can hold as a time.
+func (t *typedFiles) textIfInfinite(ctx context.Context, a Arrival, field TypedField, position int) (TypedField, error) {
+	test := engine.HoldsInfinity(field.SQL, field.Type)
+	if test == "" {
+		return field, nil
+	}
+	var infinite bool
+	query := fmt.Sprintf("select count(*) > 0 from %s where %s", readParquet([]string{a.Path}, position+1), test)
+	if err := t.session.Row(ctx, query, &infinite); err != nil || !infinite {
+		return field, err
+	}
+	switch {
+	case field.Type.Nested():
+		field.SQL = "to_json(" + field.SQL + ")"
+	case field.Type.Kind == format.Timestamp: // in UTC, whatever the project's zone
+		field.SQL = engine.LogText(field.SQL, field.Type)
+	}
+	field.Type = textType
+	return field, nil
 }
 
 // field keeps a column's type if Delta has one that holds its values, and otherwise makes them text.

@@ -165,6 +165,8 @@ func (p *pass) typed(r *reading, scan string) (t typedRows, err error) {
 			if value, err = p.valueOf(c, column, text); err != nil {
 				return t, err
 			}
+		} else if infinite := engine.HoldsInfinity(value, c.stored); infinite != "" { // rejected, as its text would be
+			text, value = "if("+infinite+", "+value+"::varchar, null)", "if("+infinite+", null, "+value+")"
 		}
 		t.texts, values = append(t.texts, text), append(values, value+" as "+engine.Ident(c.Name))
 		if column.unchanged != "" && !c.hidden {

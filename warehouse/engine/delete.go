@@ -86,6 +86,7 @@ func (s *Session) ReplaceRows(
 		return nil
 	}
 	w := dataWrite(tx, "("+strings.Join(parts, ") union all by name (")+")")
+	w.moves = query == ""
 	if 0 < count && count <= format.TargetFileRows && len(tx.PartitionColumns()) == 0 {
 		w.layout = oneFile
 	}

@@ -97,6 +97,9 @@ func (s *Session) writePartitions(ctx context.Context, w write) (int64, error) {
 			if err != nil {
 				return nil, fmt.Errorf("read the partition of %s: %w", path, err)
 			}
+			if field.Type.IsTime() && strings.HasSuffix(string(text), "infinity") && !w.moves {
+				return nil, infinityError(field.Name)
+			}
 			if partition[field.PhysicalName()] = nil; len(text) > 0 {
 				partition[field.PhysicalName()] = new(string(text))
 			}

@@ -15,7 +15,7 @@ func (s *Session) Compact(ctx context.Context, tx *format.Transaction, files []f
 	}
 	var merged []format.File
 	w := dataWrite(tx, query)
-	w.layout = oneFile
+	w.layout, w.moves = oneFile, true
 	w.partitionOf = func(string) (map[string]*string, error) { return files[0].PartitionValues, nil }
 	w.add = func(f format.File) { merged = append(merged, f) }
 	if _, err := s.copyToFolder(ctx, w); err != nil {
@@ -35,7 +35,7 @@ func (s *Session) Sift(ctx context.Context, tx *format.Transaction, condition st
 		tx.RemoveFile(file)
 	}
 	w := dataWrite(tx, "from ("+query+") where "+condition)
-	w.layout = oneFile
+	w.layout, w.moves = oneFile, true
 	_, err = s.writeAnywhere(ctx, w)
 	return err
 }

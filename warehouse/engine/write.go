@@ -59,6 +59,7 @@ func (s *Session) WritePartition(
 func (s *Session) WriteChangeFeed(ctx context.Context, tx *format.Transaction, query string) error {
 	w := dataWrite(tx, query)
 	w.extra, w.newName, w.add = []string{format.ChangeTypeColumn}, tx.NewChangeFileName, tx.AddChangeFile
+	w.moves = true // its new rows are judged in the data files
 	_, err := s.writeAnywhere(ctx, w)
 	return err
 }
@@ -68,6 +69,7 @@ type write struct {
 	tx          *format.Transaction
 	query       string
 	extra       []string // columns beyond the table's
+	moves       bool     // the rows are already in the table, so they are not judged again
 	layout      string   // the options that cut the rows into files
 	partitionOf func(writtenPath string) (map[string]*string, error)
 	newName     func(partition map[string]*string) string
@@ -84,6 +86,9 @@ const (
 // columnsTag marks a file with a digest of the schema that it was written for. A table whose files all have its present
 // schema can be read with a much shorter query, and DuckDB's time to plan a small refresh goes with its length.
 const columnsTag = "tarn.columns"
+
+// Wrote reports whether a file is one that an engine has written.
+func Wrote(f format.File) bool { return f.Tags[columnsTag] != "" }
 
 func columnsDigest(schema format.Schema) string {
 	digest := sha256.Sum256([]byte(Join(schema, ",", func(f format.Field) string {
@@ -106,13 +111,9 @@ func (s *Session) writeAnywhere(ctx context.Context, w write) (int64, error) {
 	return s.copyToFolder(ctx, w)
 }
 
-// Version 2 encodings and small dictionaries halve the time of a write.
 const copyToParquet = `
 	copy (select {columns} from ({query}
-	)) to {target} (
-		format parquet, parquet_version {version}, dictionary_size_limit 1024, compression zstd, compression_level 1,
-		{layout}, return_files
-	)`
+	)) to {target} (format parquet, {encoding}, {layout}, return_files)`
 
 // copyToFolder has DuckDB write as many files as it likes to a folder of their own, and then gives each the name that
 // the transaction chooses. Nothing is left of a write that fails, which matters most when the disk is full.
@@ -144,15 +145,10 @@ func (w write) statement(target string) string {
 	if ids := fieldIDs(stored); len(ids) > 0 {
 		w.layout += ", field_ids {" + strings.Join(ids, ", ") + "}"
 	}
-	// DuckDB's version 2 writes floats as BYTE_STREAM_SPLIT, which Trino 434, for one, cannot read.
-	version := "v2"
-	if slices.ContainsFunc(stored, func(f format.Field) bool { return f.Type.Holds(format.Float, format.Double) }) {
-		version = "v1"
-	}
 	return SQL(copyToParquet, Holes{
-		"version": version,
-		"columns": strings.Join(append([]string{Join(stored, ", ", storedColumn)}, w.extra...), ", "),
-		"query":   w.query, "target": Literal(target), "layout": w.layout,
+		"encoding": encodingOptions(w.tx, stored),
+		"columns":  strings.Join(append([]string{Join(stored, ", ", storedColumn)}, w.extra...), ", "),
+		"query":    w.query, "target": Literal(target), "layout": w.layout,
 	})
 }
 
@@ -165,6 +161,11 @@ func storedColumn(field format.Field) string {
 	if test := holdsForbiddenNull(value, field.Type); test != "" { // the column's own NULLs show in the footer
 		problem := fmt.Sprintf("a new row has NULL inside column %q, where the table allows none", field.Name)
 		stored = fmt.Sprintf("if(%s, error(%s), %s)", test, Literal(problem), stored)
+	}
+	if length, limited := field.MaxLength(); limited { // Spark drops spaces that do not fit
+		problem := fmt.Sprintf("a new row has more than the %d characters that column %q allows", length, field.Name)
+		stored = fmt.Sprintf("if(length(rtrim(%[1]s, ' ')) > %[2]d, error(%[3]s), left(%[1]s, %[2]d))",
+			stored, length, Literal(problem))
 	}
 	return stored + " as " + Ident(field.PhysicalName())
 }
@@ -179,12 +180,12 @@ func (w write) adopt(ctx context.Context, written string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Rename(written, path); err != nil {
+	if err := w.movePortable(written, path); err != nil {
 		return err
 	}
-	file, err := table.DescribeFile(ctx, w.tx.Schema(), name, partition)
+	file, err := w.tx.DescribeFile(ctx, name, partition)
 	if err == nil {
-		file.Tags = map[string]string{columnsTag: columnsDigest(w.tx.Schema())}
+		file.Tags[columnsTag] = columnsDigest(w.tx.Schema())
 		w.add(file)
 	}
 	return err

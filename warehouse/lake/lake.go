@@ -62,6 +62,7 @@ func (l *Lake) Table(layer Layer, name string) *format.Table {
 	table, ok := l.tables.Load(folder)
 	if !ok {
 		options := l.options
+		options.InLake = true
 		// Servers add to some ops tables without the lock.
 		if l.Remote() && (layer != Ops || name == ReleasesTable) {
 			options.Tenure = l.tenure.Load

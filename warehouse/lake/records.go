@@ -12,6 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"tarn/format"
+	files "tarn/format/parquet"
 )
 
 // A record is a row of one of Tarn's own tables: a flat struct whose fields have `parquet:"name"` tags. With
@@ -49,7 +50,8 @@ func AppendRecords[Record any](ctx context.Context, tx *format.Transaction, reco
 	}
 	table, name := tx.Base().Table(), tx.NewFileName(nil)
 	var encoded bytes.Buffer
-	if err := parquet.Write(&encoded, records, parquet.PageBufferSize(16<<10), parquet.WriteBufferSize(0)); err != nil {
+	options := append(files.Portable(), parquet.PageBufferSize(16<<10), parquet.WriteBufferSize(0))
+	if err := parquet.Write(&encoded, records, options...); err != nil {
 		return fmt.Errorf("encode records of %s: %w", table, err)
 	}
 	path, err := table.Store().StagePath(name)

@@ -9,19 +9,20 @@ import (
 	"tarn/warehouse/engine"
 )
 
-// storable keeps COPY from turning 128-bit integers into doubles, and gives text for what Parquet has no type for.
-// An integer of 39 digits fails the cast.
+// storable keeps COPY from turning 128-bit integers into doubles, and gives text for what Parquet has no type for,
+// or Spark cannot read. An integer of 39 digits fails the cast.
 func storable(t engine.ValueType) engine.ValueType {
 	switch t.Name {
 	case "HUGEINT", "UHUGEINT":
 		return engine.ValueType{Name: "DECIMAL", Precision: 38}
-	case "BIGNUM", "BIT", "ENUM", "INTERVAL", "TIME WITH TIME ZONE", "UNKNOWN":
+	case "BIGNUM", "BIT", "ENUM", "INTERVAL", "TIME", "TIME_NS", "TIME WITH TIME ZONE", "TIMESTAMP_NS", "TIMESTAMPTZ_NS", "UUID",
+		"UNKNOWN":
 		return engine.ValueType{Name: "VARCHAR"}
 	}
 	return t
 }
 
-const copyToParquet = `) to {path} (format parquet, use_tmp_file false)`
+const copyToParquet = `) to {path} (format parquet, use_tmp_file false, ` + engine.CalendarOption + `)`
 
 func writeParquet(ctx context.Context, s *engine.Session, w io.Writer, query string, options Options) (Summary, error) {
 	if options.Spool == "" {
@@ -44,6 +45,9 @@ func writeParquet(ctx context.Context, s *engine.Session, w io.Writer, query str
 	defer spool.Close()
 	if info, err := spool.Stat(); err == nil && options.MaxBytes > 0 && info.Size() > options.MaxBytes {
 		return Summary{}, fmt.Errorf("%w: it exceeds %d bytes", ErrTooLarge, options.MaxBytes)
+	}
+	if err := engine.CheckFinite(spool); err != nil {
+		return Summary{}, err
 	}
 	_, err = io.Copy(w, spool)
 	return Summary{RowCount: rows}, err

@@ -91,7 +91,9 @@ func TestEveryTypeCanBeWritten(t *testing.T) {
 	}
 	write(t, s, query, results.Options{Format: results.CSV})
 	write(t, s, query, results.Options{Format: results.XLSX})
-	write(t, s, "select * exclude (hugeint, uhugeint, empty_struct) "+query, results.Options{Format: results.Parquet})
+	const finite = `select * exclude (hugeint, uhugeint, empty_struct) replace (date_array[:1] as date_array,
+		timestamp_array[:1] as timestamp_array, timestamptz_array[:1] as timestamptz_array) `
+	write(t, s, finite+query, results.Options{Format: results.Parquet})
 }
 
 func TestRepeatedNamesStayApart(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"tarn/format/storage"
 )
 
-// Files end at about four million rows, as DuckDB's do.
-var writeOptions = message{"compression": "zstd", "maxRecordsPerFile": "4000000"}
+// Files end at about four million rows, as DuckDB's do. Version 1 is what every reader has, whatever the cluster prefers.
+var writeOptions = message{"compression": "zstd", "maxRecordsPerFile": "4000000", "parquet.writer.version": "v1"}
 
 // write has Spark write a relation to a new folder of the table, and makes the files there the transaction's.
 // Spark moves a task's files into the folder only once, however often the task was tried.
@@ -89,7 +89,7 @@ func hasBrokenText(value string, t format.Type) string {
 // adopt gives a file that Spark wrote a name of the transaction's choosing, and adds it.
 func adopt(ctx context.Context, tx *format.Transaction, written string) error {
 	table := tx.Base().Table()
-	file, err := table.DescribeFile(ctx, tx.Schema(), written, nil)
+	file, err := tx.DescribeFile(ctx, written, nil)
 	if err != nil || file.NumRecords() == 0 {
 		return err
 	}

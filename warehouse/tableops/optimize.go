@@ -1,21 +1,44 @@
 package tableops
 
 import (
+	"cmp"
 	"context"
 
 	"tarn/format"
 	"tarn/warehouse/engine"
 )
 
-// Optimize merges a table's small files into ones of up to targetSize bytes, and rewrites those that have deletion
-// vectors. Rows keep their order within each partition.
+// Optimize merges a table's small files into ones of up to targetSize bytes, or for 0 the size that the table asks for.
+// It also rewrites those that have deletion vectors, and those of Tarn's that some readers cannot read. Rows keep their
+// order within each partition.
 func Optimize(ctx context.Context, s *engine.Session, table *format.Table, targetSize int64) (Result, error) {
 	return transact(ctx, table, "OPTIMIZE", func(tx *format.Transaction, _ *Result) error {
-		if err := mustExist(tx.Base()); err != nil {
+		base := tx.Base()
+		if err := mustExist(base); err != nil {
 			return err
 		}
-		return compact(ctx, s, tx, tx.Base().CompactionGroups(targetSize))
+		if err := compact(ctx, s, tx, base.CompactionGroups(cmp.Or(targetSize, base.TargetFileSize()))); err != nil {
+			return err
+		}
+		return makePortable(ctx, s, tx)
 	})
+}
+
+// makePortable leaves alone the files of another writer, whose readers evidently manage.
+func makePortable(ctx context.Context, s *engine.Session, tx *format.Transaction) error {
+	for _, file := range tx.Base().Files() {
+		if tx.Changes(file) || !tx.Own() && !engine.Wrote(file) {
+			continue
+		}
+		portable, err := tx.Base().Table().IsPortable(ctx, file)
+		if err == nil && !portable {
+			err = s.Compact(ctx, tx, []format.File{file})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // CompactIfDue is the compaction for a table that is written often: see format.Snapshot.CompactionDue. It returns the

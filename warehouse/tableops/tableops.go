@@ -80,6 +80,9 @@ func try(
 	}
 	tx := base.Begin(operation)
 	defer tx.Discard(ctx)
+	if err := tx.RecognizeOwn(ctx); err != nil {
+		return Result{}, err
+	}
 	result := Result{Version: base.Version()}
 	if err := stage(tx, &result); err != nil {
 		return Result{}, err

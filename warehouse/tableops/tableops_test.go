@@ -203,3 +203,55 @@ func TestRacingMergesEachInsertAKeyOnce(t *testing.T) {
 	f.check(group.Wait())
 	f.wantRows("0; 1; 2; 3; 4")
 }
+
+func TestInfiniteTimesAreRefusedAtEveryDepth(t *testing.T) {
+	f := newFixture(t)
+	for _, value := range []string{
+		"'infinity'::date", "'-infinity'::timestamp", "['-infinity'::date]", "{a: ['infinity'::timestamptz]}",
+		"map {'infinity'::date: 1}", "map {1: 'infinity'::timestamp}",
+	} {
+		f.refused(`"v" has an infinite`)(f.append("select 1 as id, " + value + " as v"))
+	}
+	f.refused(`"v" has an infinite`)(f.append("select 1 as id, 'infinity'::date as v", "v"))
+	if files := f.dataFiles(); files != 0 {
+		t.Errorf("the refused writes left %d files", files)
+	}
+}
+
+// stage adds a file that DuckDB writes with these options, unchecked.
+func (f *fixture) stage(query, options string) {
+	tx := f.latest().Begin("WRITE")
+	name := tx.NewFileName(nil)
+	path, err := f.table.Store().StagePath(name)
+	f.check(err)
+	f.check(f.s.Exec(f.Context(), "copy ("+query+") to "+engine.Literal(path)+" (format parquet"+options+")"))
+	file, err := tx.DescribeFile(f.Context(), name, nil)
+	f.check(err)
+	tx.AddFile(file)
+	_, err = tx.Commit(f.Context())
+	f.check(err)
+}
+
+func TestOptimizeRewritesWhatOthersCannotRead(t *testing.T) {
+	shared := newFixture(t)
+	for _, c := range []struct {
+		value, options string
+		rewritten      bool
+	}{
+		{"'n' || range", ", parquet_version v2", true},
+		{"(hash(range) % 4000000000 - 2000000000::bigint)::integer", ", parquet_version v2", true},
+		{"range::integer", ", parquet_version v2", false},
+		{"timestamptz '0001-01-01 00:00:00+00'", "", true},
+		{"'-infinity'::date", "", true},
+		{"date '2026-03-14'", "", false},
+	} {
+		f, query := shared.at(t, t.TempDir()), "select range as id, "+c.value+" as v from range(3000)"
+		f.done(f.append(query + " limit 0"))
+		f.stage(query, c.options)
+		if f.done(f.optimize()).Committed != c.rewritten || f.done(f.optimize()).Committed {
+			t.Errorf("%s%s: want it rewritten once: %v", c.value, c.options, c.rewritten)
+		}
+		f.done(f.delete("id = 1")) // rows that are already there are not judged again
+		f.wantSame(f.query(""), query+" where id <> 1")
+	}
+}
