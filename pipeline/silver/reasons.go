@@ -55,7 +55,11 @@ func (p *pass) explain(ctx context.Context, r *reading, aside, evidence string, 
 		holes["shown"] += engine.Join(shown, "", func(c *column) string { return ", " + engine.Ident(c.Name) + "::varchar" })
 	}
 	for i, f := range bronze.DataColumns(p.outlook.Schema) {
-		holes["raw"] += rawName(i) + " as " + engine.Ident(f.Name) + ", "
+		value := rawName(i)
+		if infinite := engine.HoldsInfinity(value, f.Type); infinite != "" { // no table takes it, and the reasons show it
+			value = "if(" + infinite + ", null, " + value + ")"
+		}
+		holes["raw"] += value + " as " + engine.Ident(f.Name) + ", "
 	}
 	var err error
 	holes["explain"], err = p.session.Define(nil, engine.Function{
