@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"path"
 	"strconv"
 
@@ -85,7 +86,9 @@ func (t *Table) deletedRows(ctx context.Context, f File) (*roaring64.Bitmap, err
 		payload, err = d.inlinePayload()
 	default:
 		file, openErr := t.store.Open(ctx, name)
-		if openErr != nil {
+		if errors.Is(openErr, fs.ErrNotExist) {
+			return nil, t.Missing(name)
+		} else if openErr != nil {
 			return nil, fmt.Errorf("read the deletion vector of %s: %w", f.Name(), openErr)
 		}
 		defer file.Close()

@@ -1,8 +1,10 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 )
 
 var (
@@ -19,14 +21,25 @@ var (
 type CorruptError struct {
 	File string
 	Err  error
+
+	remedy string
 }
 
 func (e *CorruptError) Error() string {
-	return fmt.Sprintf("%s is damaged: %v; restore it from a copy of the table", e.File, e.Err)
+	return fmt.Sprintf("%s is damaged: %v; %s", e.File, e.Err, cmp.Or(e.remedy, "restore it from a copy of the table"))
 }
 
 func (e *CorruptError) Unwrap() error { return e.Err }
 
 func (t *Table) corrupt(name string, err error) error {
-	return &CorruptError{File: t.store.Location(name), Err: err}
+	return &CorruptError{File: t.store.Location(name), Err: err, remedy: t.options.Remedy}
 }
+
+// missingFile is the cause of a CorruptError for a file that is not there. It matches fs.ErrNotExist.
+type missingFile struct{}
+
+func (missingFile) Error() string        { return "it is missing, having been vacuumed or lost" }
+func (missingFile) Is(target error) bool { return target == fs.ErrNotExist }
+
+// Missing is the error for a file that the table's log names and its folder lacks.
+func (t *Table) Missing(name string) error { return t.corrupt(name, missingFile{}) }

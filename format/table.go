@@ -34,6 +34,8 @@ type Options struct {
 	NoDeletionVectors bool
 	// InLake says that the table is one of a lake's, and so Tarn's own: see Transaction.Own.
 	InLake bool
+	// Remedy ends the text of a CorruptError, in place of the advice to restore the file.
+	Remedy string
 	// Tenure, if set, returns 0 unless this process is the table's only writer, and a higher number each time that it
 	// becomes so. Within one tenure, the table asks the store for its newest version only once.
 	Tenure func() int64

@@ -90,6 +90,10 @@ func (w *Workspace) Automate(ctx context.Context, a Automation) error {
 					rerunAt, rerun = time.Now().Add(rerun), min(2*rerun, longestRerun)
 				} else {
 					rerun = firstRerun
+					// A feed that has stopped lands no file to start the run that would tell of it.
+					if !report.StaleAt.IsZero() {
+						rerunAt = began.Add(report.StaleAt.Sub(report.StartedAt) + time.Second)
+					}
 				}
 				if a.Done != nil && (err == nil || ctx.Err() == nil) {
 					a.Done(report, err)

@@ -2,12 +2,14 @@ package pipeline_test
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	"tarn/pipeline"
 	"tarn/pipeline/ops"
+	"tarn/pipeline/quality"
 	"tarn/warehouse/release"
 )
 
@@ -59,6 +61,22 @@ func TestWatchRunsAsFilesLandAndTheProjectIsEdited(t *testing.T) {
 	s.write("tarn.yml", "name: shop\ntimezone: Asia/Tokyo")
 	next(ops.Succeeded)
 	s.require("from hour", "9")
+}
+
+func TestWatchRunsWhenAFeedTurnsStale(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "")
+	s.write("models/gold/seen.sql", "/* tarn\nchecks: [freshness: {column: seen_at, within: 3s}]\n*/\n"+
+		"select timestamptz '"+time.Now().Format(time.RFC3339)+"' as seen_at")
+	next := s.automate(pipeline.Automation{Watch: true})
+	warns := func(check quality.Result) bool { return check.Status == quality.Warned }
+	report := next(ops.Succeeded)
+	if !slices.ContainsFunc(report.Checks, warns) { // a slow machine's first run finds it stale already
+		report = next(ops.Succeeded)
+	}
+	if !slices.ContainsFunc(report.Checks, warns) {
+		t.Errorf("got %+v", report.Checks)
+	}
 }
 
 func TestARollbackHoldsThroughScheduledRuns(t *testing.T) {

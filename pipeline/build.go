@@ -171,7 +171,7 @@ func (r *run) refresh(ctx context.Context, session *lazySession, st *step, job i
 	task.Strategy, task.Reason = result.Strategy, result.Reason
 	task.RowsIn, task.RowsOut, task.RowsRemoved = result.RowsIn, result.Added, result.Removed
 	st.Delta, st.changed = result.Delta, result.ChangesRows()
-	return st.stage(ctx, job.Target, result.Tx)
+	return st.stage(ctx, job.Target, r.stageLineage(ctx, st, job.Target, result.Tx))
 }
 
 // buildSilver types a source's new rows into events and quarantine, and then applies its mode to the events.
@@ -235,8 +235,12 @@ func (r *run) typeRows(ctx context.Context, session *lazySession, st *step, tabl
 	}
 	quarantine := r.steps[st.table.Source.QuarantineTable()]
 	quarantine.discard(ctx) // of an earlier attempt
+	events := typed.Events
+	if st.table.Source.EventsTable() == st.table.Name {
+		events = r.stageLineage(ctx, st, tables.Events, events)
+	}
 	if err := errors.Join(
-		quarantine.stage(ctx, tables.Quarantine, typed.Quarantine), st.stage(ctx, tables.Events, typed.Events),
+		quarantine.stage(ctx, tables.Quarantine, typed.Quarantine), st.stage(ctx, tables.Events, events),
 	); err != nil {
 		return typed, err
 	}

@@ -89,10 +89,10 @@ func (r *run) groupChecks(t *Table) (groups []*checkGroup) {
 }
 
 // checkResults returns the step's, in the order in which they were declared, and a fault that kept any from being had.
-// How far the gold gate's checks had come when the silver gate closed is chance, so those are then left out.
+// How far a check of gold had come when the silver gate stopped it is chance, so such checks are left out.
 func (r *run) checkResults(st *step) (results []quality.Result, err error) {
 	for _, group := range st.checks {
-		if group.gate == lake.Silver || !r.gate.closed() {
+		if !r.gate.stopped(group.reads...) {
 			results, err = append(results, group.results...), cmp.Or(err, group.err)
 		}
 	}
@@ -105,9 +105,7 @@ func (r *run) checkResults(st *step) (results []quality.Result, err error) {
 
 // runChecks passes over a group that reads a table whose task has failed or is blocked: that holds gold back by itself.
 func (r *run) runChecks(ctx context.Context, st *step, group *checkGroup) {
-	if group.gate == lake.Gold {
-		ctx = r.gate.open
-	}
+	ctx = r.gate.contextFor(ctx, group.reads...)
 	if !st.ready || ctx.Err() != nil {
 		return
 	}
@@ -130,7 +128,7 @@ func (r *run) runChecks(ctx context.Context, st *step, group *checkGroup) {
 		result.Message, result.SQL, result.Error = redact(result.Message), redact(result.SQL), redact(result.Error)
 	}
 	if group.gate == lake.Silver {
-		r.gate.hear(group.results)
+		r.gate.hear(st.table.Name, group.results)
 	}
 }
 
@@ -145,26 +143,4 @@ func (r *run) checkNames() (names []string) {
 		}
 	}
 	return names
-}
-
-// resolveAccepts finds the checks that the operator means. A name may leave out its table, if only one has that check.
-func (r *run) resolveAccepts() error {
-	if len(r.options.Accept) == 0 {
-		return nil
-	}
-	request, names := quality.Request{By: r.options.By, Reason: r.options.Reason}, r.checkNames()
-	for _, given := range r.options.Accept {
-		matches := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			_, own, _ := strings.Cut(name, ".")
-			return !strings.EqualFold(name, given) && !strings.EqualFold(own, given)
-		})
-		if len(matches) == 0 {
-			return optionErrorf("there is no check %q; %s", given, project.Suggestion(given, names))
-		} else if len(matches) > 1 {
-			return optionErrorf("%q may be any of %s", given, strings.Join(matches, ", "))
-		}
-		request.Checks = append(request.Checks, matches[0])
-	}
-	r.book.Judge.Request = request
-	return nil
 }

@@ -100,13 +100,10 @@ func (g *Graph) compileSource(
 	t := g.Table(source.SilverTable())
 	if len(outlook.Layouts) > 0 {
 		raw, quarantine := g.Table(source.BronzeTable()), g.Table(source.QuarantineTable())
-		raw.Schema, raw.PII = outlook.Schema, shape.RawPII
-		if quarantine.Schema = shape.Quarantine; len(shape.RawPII) > 0 {
-			// What quarantine adds to a raw row, its reasons, may quote any field.
-			quarantine.PII = slices.DeleteFunc(shape.Quarantine.Names(), func(name string) bool {
-				return raw.Schema.Index(name) >= 0 && !slices.Contains(raw.PII, name)
-			})
-		}
+		raw.Schema, quarantine.Schema = outlook.Schema, shape.Quarantine
+		isPlain := func(name string) bool { return !slices.Contains(shape.RawPII, name) }
+		raw.PII = slices.DeleteFunc(raw.Schema.Names(), isPlain)
+		quarantine.PII = slices.DeleteFunc(quarantine.Schema.Names(), isPlain)
 	} else if len(source.Columns) == 0 {
 		return nil
 	}

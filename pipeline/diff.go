@@ -8,6 +8,7 @@ import (
 
 	"tarn/format"
 	"tarn/pipeline/ops"
+	"tarn/pipeline/quality"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
@@ -19,23 +20,66 @@ const previewRows = 10
 // DiffReleases returns how gold changed from one release to another, 0 being the newest, with up to sampleRows changed
 // rows of each table. Rows are paired by the keys that the project's models have now.
 func (w *Workspace) DiffReleases(ctx context.Context, from, to, sampleRows int64) (diffs []release.TableDiff, err error) {
+	var releases [2]release.Release
 	var sides [2]map[string]*format.Snapshot
 	for i, number := range []int64{from, to} {
-		gold, err := release.Get(ctx, w.Lake, number)
-		if err != nil {
+		if releases[i], err = release.Get(ctx, w.Lake, number); err != nil {
 			return nil, err
 		}
-		if sides[i], err = w.snapshotsOf(ctx, gold); err != nil {
+		if sides[i], err = w.snapshotsOf(ctx, releases[i]); err != nil {
 			return nil, err
 		}
 	}
+	remembered, err := ops.ReadMarks(ctx, w.Lake)
+	if err != nil {
+		return nil, err
+	}
 	read := w.startReading()
-	err = w.withSession(ctx, func(s *engine.Session) (err error) {
+	err = w.withSession(ctx, func(s *engine.Session) error {
+		policy, err := newPolicy(ctx, read.project, remembered, func() (*engine.Session, error) { return s, nil })
+		if err != nil {
+			return err
+		}
 		graph, _ := w.check(ctx, s, read) // a mistake in the project only leaves some keys unknown
-		diffs, err = diffGold(ctx, s, graph, sides[0], sides[1], sampleRows)
-		return err
+		if diffs, err = diffGold(ctx, s, graph, sides[0], sides[1], sampleRows); err != nil {
+			return err
+		}
+		hidePII(diffs, sides, func(side int, name string) []string {
+			return ClosedColumns(ctx, policy, func() *Graph { return graph }, releases[side], name, sides[side][name])
+		})
+		return nil
 	})
-	return diffs, err
+	if err != nil {
+		return nil, err
+	}
+	return diffs, nil
+}
+
+// hidePII takes the values of closed columns out of the samples: of the old side in rows that went, and of the new one
+// in rows that came.
+func hidePII(
+	diffs []release.TableDiff, sides [2]map[string]*format.Snapshot, closed func(side int, name string) []string,
+) {
+	for _, diff := range diffs {
+		for side, sign := range []string{"-", "+"} {
+			if diff.Sample == nil || sides[side][diff.Table] == nil {
+				continue
+			}
+			schema, names := sides[side][diff.Table].Schema(), closed(side, diff.Table)
+			for i, column := range diff.Sample.Columns {
+				// The sample may have had to rename a column, to tell it from its first.
+				at := schema.Index(column)
+				if i == 0 || at >= 0 && !slices.Contains(names, schema[at].Name) || len(names) == 0 {
+					continue
+				}
+				for _, row := range diff.Sample.Rows {
+					if *row[0] == sign {
+						row[i] = new(quality.HiddenValue)
+					}
+				}
+			}
+		}
+	}
 }
 
 func (w *Workspace) snapshotsOf(ctx context.Context, gold release.Release) (map[string]*format.Snapshot, error) {
@@ -77,9 +121,14 @@ func diffGold(
 
 // preview reports what a dry run has staged for gold, whether or not that passed its checks.
 func (r *run) preview(ctx context.Context) error {
-	old, err := r.snapshotsOf(ctx, r.gate.current)
-	if err != nil {
-		return err
+	old := map[string]*format.Snapshot{}
+	for _, name := range r.gate.current.Names() {
+		released, err := r.gate.current.Snapshot(ctx, r.Lake, name)
+		if err == nil {
+			old[name] = released
+		} else if !release.Unreadable(err) { // a table that is lost would be added anew
+			return err
+		}
 	}
 	next := maps.Clone(old)
 	maps.DeleteFunc(next, func(name string, _ *format.Snapshot) bool {
@@ -95,8 +144,15 @@ func (r *run) preview(ctx context.Context) error {
 	session := r.newSession(ctx)
 	defer session.close()
 	s, err := session.open()
-	if err == nil {
-		r.report.Diff, err = diffGold(ctx, s, r.graph, old, next, previewRows)
+	if err != nil {
+		return err
 	}
-	return err
+	if r.report.Diff, err = diffGold(ctx, s, r.graph, old, next, previewRows); err != nil {
+		return err
+	}
+	sides := [2]map[string]*format.Snapshot{old, next}
+	hidePII(r.report.Diff, sides, func(side int, name string) []string {
+		return r.closedColumns(ctx, name, sides[side][name])
+	})
+	return nil
 }

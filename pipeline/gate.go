@@ -3,30 +3,35 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
-	"tarn/format"
-	"tarn/pipeline/incremental"
-	"tarn/pipeline/ops"
+	"tarn/pipeline/dag"
 	"tarn/pipeline/quality"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
 )
 
-// A gate is the silver gate of one pass: the context of all work on gold, which a failed check or a rollback ends.
+// A gate decides which gold tables a pass holds back. Work on a table stops as soon as it is known to be one of them.
 type gate struct {
-	open    context.Context
-	stop    context.CancelCauseFunc
+	graph   *Graph
+	ties    func() dag.Graph
+	work    map[string]goldWork // by table
 	current release.Release
 	hold    *release.Hold
 }
 
-var errGateClosed = errors.New("the gate is closed")
+// goldWork is the context of a gold table's task and checks.
+type goldWork struct {
+	ctx  context.Context
+	stop context.CancelCauseFunc
+}
+
+var errHeldBack = errors.New("the table is held back")
 
 func (r *run) newGate(ctx context.Context) (g *gate, err error) {
-	g = &gate{}
+	g = &gate{graph: r.graph, ties: sync.OnceValue(r.graph.ties), work: map[string]goldWork{}}
 	if g.current, err = release.Latest(ctx, r.Lake); err != nil {
 		return nil, err
 	}
@@ -36,165 +41,81 @@ func (r *run) newGate(ctx context.Context) (g *gate, err error) {
 			return nil, err
 		}
 	}
-	if g.open, g.stop = context.WithCancelCause(ctx); g.hold != nil {
-		g.stop(errGateClosed)
+	for _, t := range r.graph.Tables {
+		if t.Layer == lake.Gold {
+			own, stop := context.WithCancelCause(ctx)
+			g.work[t.Name] = goldWork{own, stop}
+		}
+	}
+	if g.hold != nil {
+		g.stopAll(errHeldBack)
 	}
 	return g, nil
 }
 
-func (g *gate) closed() bool { return errors.Is(context.Cause(g.open), errGateClosed) }
-
-func (g *gate) hear(results []quality.Result) {
-	if slices.ContainsFunc(results, func(result quality.Result) bool { return result.Status == quality.Failed }) {
-		g.stop(errGateClosed)
+func (g *gate) stopAll(cause error) {
+	for _, work := range g.work {
+		work.stop(cause)
 	}
 }
 
-// conclude is the gold gate: it settles the pass's status, and publishes what may be.
-func (r *run) conclude(ctx context.Context) {
-	report := &r.report
-	report.Release, report.Checks, report.HeldBack = r.gate.current.Number, []quality.Result{}, nil
-	if r.gate.hold != nil {
-		report.HeldBack = append(report.HeldBack, ops.HeldBy(r.gate.hold))
-	}
-	for _, st := range r.eachStep() {
-		results, err := r.checkResults(st)
-		if report.Checks = append(report.Checks, results...); err != nil {
-			st.task.Status, st.task.Error = ops.Failed, r.explain(ctx, err)
+// contextFor returns the context of work on some tables, which is ctx unless there is gold among them. The gold tables
+// of one check are held back together, so any of them will do.
+func (g *gate) contextFor(ctx context.Context, tables ...string) context.Context {
+	for _, name := range tables {
+		if work, isGold := g.work[name]; isGold {
+			return work.ctx
 		}
 	}
-	for _, check := range report.Checks {
-		if check.Status == quality.Failed {
-			r.obstruct(ops.Obstacle{
-				Kind: "check", Name: check.Name, Table: check.Table, Message: check.Message, Remedy: check.Remedy,
-			})
-		}
-	}
-	closed := len(report.HeldBack) > 0
-	if report.Status = ops.Succeeded; closed {
-		report.Status = ops.Blocked
-		r.blockGold(report.HeldBack[0].Name)
-	}
-	if ctx.Err() != nil {
-		r.fail(ctx, context.Cause(ctx))
-		return
-	}
-	for _, st := range r.eachStep() {
-		if st.task.Status == ops.Failed {
-			report.Status = ops.Failed
-			r.obstruct(ops.Obstacle{
-				Kind: "task", Name: st.task.Name, Table: st.task.Name, Message: "its task failed",
-				Remedy: "see why with `tarn runs " + report.ID + "`",
-			})
-		}
-	}
-	var err error
-	if r.options.DryRun {
-		err = r.preview(ctx)
-	} else if r.book.Judge.Granted() {
-		err = r.book.WriteAcceptances(ctx)
-	}
-	if err == nil && !r.options.DryRun && !closed {
-		err = r.publish(ctx)
-	}
-	if err != nil {
-		r.fail(ctx, err)
-	}
+	return ctx
 }
 
-func (r *run) obstruct(o ops.Obstacle) {
-	o.Since = r.report.StartedAt
-	r.report.HeldBack = append(r.report.HeldBack, o)
+// stopped reports whether work on some tables was stopped, by the silver gate or a rollback.
+func (g *gate) stopped(tables ...string) bool {
+	return errors.Is(context.Cause(g.contextFor(context.Background(), tables...)), errHeldBack)
 }
 
-// fail ends the run with an error that is no one task's.
-func (r *run) fail(ctx context.Context, err error) {
-	r.report.Status, r.report.Error = ops.Failed, r.explain(ctx, err)
-	r.obstruct(ops.Obstacle{
-		Kind: "run", Name: "the run", Message: "it could not finish",
-		Remedy: "see why with `tarn runs " + r.report.ID + "`",
-	})
-}
-
-// blockGold marks the tasks behind a closed gate. How far they had come when the silver gate closed is chance, so that
-// is forgotten.
-func (r *run) blockGold(obstacle string) {
-	atSilver := r.gate.closed()
-	for _, st := range r.eachStep() {
-		task := st.task
-		if task.Layer != lake.Gold || !st.selected || st.table.Schema == nil || !atSilver && !st.ready {
+// hear takes results of the silver gate, about a table.
+func (g *gate) hear(table string, results []quality.Result) {
+	for _, result := range results {
+		if result.Status != quality.Failed {
 			continue
 		}
-		if atSilver {
-			*task, st.ready = ops.Task{Name: task.Name, Layer: task.Layer, Strategy: incremental.Unchanged}, false
-		}
-		if task.Status != ops.Failed {
-			task.Status, task.Reason = ops.Blocked, "held back by "+obstacle
+		for name := range g.heldBy(g.graph.Table(table).judgedBy(result.Name)...) {
+			if work, isGold := g.work[name]; isGold {
+				work.stop(errHeldBack)
+			}
 		}
 	}
 }
 
-// publishable returns the gold steps that may go into a release. One that shares an input with a table that could not
-// be built or checked may not, as the two would disagree; the others need not wait for it.
-func (r *run) publishable() (steps []*step) {
-	var failed []string
-	for _, st := range r.eachStep() {
-		if st.task.Status == ops.Failed || st.task.Status == ops.Blocked {
-			failed = append(failed, st.table.Name)
-		}
-	}
-	unsound := r.graph.needs().Downstream(failed...)
-	waiting := r.graph.cohort(r.graph.inputs(), slices.Collect(maps.Keys(unsound)))
-	for _, st := range r.eachStep() {
-		switch {
-		case st.task.Layer != lake.Gold || st.task.Status != ops.Succeeded:
-		case !waiting[st.table.Name]:
-			steps = append(steps, st)
-		case st.changed:
-			st.task.Reason += "; not published, as it must agree with a table that could not be built"
-		}
-	}
-	return steps
+// heldBy returns a set that has the gold tables which must wait while some tables are in doubt: those that are made
+// from them, and those that would then disagree with the ones that wait.
+func (g *gate) heldBy(doubtful ...string) map[string]bool {
+	reached := g.ties().Downstream(doubtful...)
+	return g.graph.cohort(g.ties(), slices.Collect(maps.Keys(reached)))
 }
 
-// publish makes a release of the staged gold. If no reader could tell it from the current one, the tables only record
-// which inputs they have seen.
-func (r *run) publish(ctx context.Context) error {
-	steps, current := r.publishable(), r.gate.current
-	draft := release.Draft{RunID: r.report.ID, Kept: map[string]int64{}, Staged: map[string]*format.Transaction{}}
-	for name, version := range current.Tables {
-		t := r.graph.Table(name)
-		if t != nil && t.Layer == lake.Gold && (t.Schema != nil || r.report.Status == ops.Failed) {
-			draft.Kept[name] = version
+// judgedBy returns the tables that a check of t is about. When it fails, any of them may be at fault.
+func (t *Table) judgedBy(check string) []string {
+	if at := slices.IndexFunc(t.checks, func(c *quality.Check) bool { return c.Name == check }); at >= 0 {
+		return t.checks[at].Reads
+	}
+	return []string{t.Name} // a check of its deliveries
+}
+
+// ties is needs, with each gold table that a check reads tied to the check's other tables: the verdict is about all
+// of them as the pass has them, and says nothing of a release that has only some.
+func (g *Graph) ties() dag.Graph {
+	ties := g.needs()
+	for _, t := range g.Tables {
+		for _, check := range t.checks {
+			for _, name := range check.Reads {
+				if g.Table(name).Layer == lake.Gold {
+					ties[name] = slices.Concat(ties[name], check.Reads)
+				}
+			}
 		}
 	}
-	whole := r.options.Select == nil && r.report.Status == ops.Succeeded
-	changed := whole && len(draft.Kept) < len(current.Tables) || slices.ContainsFunc(steps, func(st *step) bool {
-		_, released := current.Tables[st.table.Name]
-		return st.changed || !released
-	})
-	if !changed {
-		return r.commit(ctx, steps...)
-	}
-	for _, st := range steps {
-		if st.staged == nil || st.staged.Empty() {
-			draft.Kept[st.table.Name] = st.Snapshot.Version()
-		} else {
-			draft.Staged[st.table.Name], st.Snapshot = st.staged, nil
-		}
-		st.staged = nil
-	}
-	published, err := release.Publish(ctx, r.Lake, draft)
-	if published.Number > 0 {
-		r.report.Release, r.report.Published = published.Number, true
-	}
-	if err != nil && published.Number > 0 {
-		return fmt.Errorf("the release is made, and the next run will finish it for other readers: %w", err)
-	}
-	for name := range draft.Staged {
-		if err == nil {
-			r.steps[name].Snapshot, err = published.Snapshot(context.WithoutCancel(ctx), r.Lake, name)
-		}
-	}
-	return err
+	return ties
 }

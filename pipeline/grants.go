@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tarn/pipeline/lineage"
+	"tarn/pipeline/pii"
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
@@ -26,37 +27,54 @@ var OpsFigures = map[string][]string{
 	"ops_releases": strings.Fields(`release released_at run_id tables restores released_by reason`),
 }
 
-// ShareableColumns lists, for each table below gold, the columns that a grant of its layer opens.
+// ShareableColumns lists, for each table below gold, the columns that a grant of its layer opens. It leaves out those
+// that personal data goes into in any way but to choose their rows, by mask() too.
 //
-// The graph describes the project's files, while the lake may still hold what an earlier version of them made. So a
-// column is left out if personal data goes into it in any way but to choose its rows: a mask() may be an edit that no
-// run has applied yet.
-func (w *Workspace) ShareableColumns(ctx context.Context, g *Graph) (map[string][]string, error) {
-	traced, withheld := g.Lineage(), map[lineage.Column]bool{}
+// The graph describes the project's files, while the lake may still hold what an earlier version of them made. So what
+// is stored in silver must also pass ClosedColumns.
+func (w *Workspace) ShareableColumns(ctx context.Context, g *Graph, policy *pii.Policy) (map[string][]string, error) {
+	withheld, shareable := map[lineage.Column]bool{}, map[string][]string{}
 	for _, t := range g.Tables {
-		for _, name := range t.PII {
-			for _, n := range traced.Impact(lineage.Column{Table: t.Name, Name: name}).Nodes {
-				if n.Use != lineage.Filter {
-					withheld[lineage.Column{Table: n.Table, Name: n.Column}] = true
-				}
-			}
+		if t.Layer == lake.Gold || t.Schema == nil {
+			continue
 		}
-	}
-	shareable := map[string][]string{}
-	for _, t := range g.Tables {
-		if t.Layer == lake.Quarantine && len(t.PII) > 0 {
-			quotesPII, err := w.reasonsAreOutOfDate(ctx, t)
-			if err != nil {
+		closed, shape := t.PII, g.sources[t.Source].shape
+		switch {
+		case t.Model != nil:
+			closed = g.madeFrom(t, withheld)
+		case t.Layer == lake.Silver:
+			closed = slices.Concat(closed, shape.Masked)
+		default:
+			closed = policy.Closed(shape.RawLineage, t.Schema)
+		}
+		for _, name := range closed {
+			withheld[lineage.Column{Table: t.Name, Name: name}] = true
+		}
+		if t.Layer == lake.Quarantine && slices.Contains(closed, silver.ReasonsColumn) {
+			if quotesPII, err := w.reasonsAreOutOfDate(ctx, t); err != nil {
 				return nil, err
+			} else if !quotesPII {
+				closed = slices.DeleteFunc(closed, func(name string) bool { return name == silver.ReasonsColumn })
 			}
-			withheld[lineage.Column{Table: t.Name, Name: silver.ReasonsColumn}] = quotesPII
 		}
-		if t.Layer != lake.Gold {
-			isWithheld := func(name string) bool { return withheld[lineage.Column{Table: t.Name, Name: name}] }
-			shareable[t.Name] = slices.DeleteFunc(t.Schema.Names(), isWithheld)
-		}
+		shareable[t.Name] = slices.DeleteFunc(t.Schema.Names(), func(name string) bool { return slices.Contains(closed, name) })
 	}
 	return shareable, nil
+}
+
+// madeFrom returns the columns of a model that any of some other columns goes into.
+func (g *Graph) madeFrom(t *Table, others map[lineage.Column]bool) (columns []string) {
+	if len(others) == 0 {
+		return nil
+	}
+	for i, uses := range g.traceModel(t).Columns {
+		for input, use := range uses {
+			if others[input] && use != lineage.Filter {
+				columns = append(columns, t.Schema[i].Name)
+			}
+		}
+	}
+	return columns
 }
 
 // withoutPII replaces the text of a model's error if that could quote a personal value, as it is recorded and served.

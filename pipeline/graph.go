@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"tarn/format"
@@ -33,6 +34,7 @@ type Graph struct {
 	hints   *Workspace     // whose cache may spare a run some compiling; nil outside a run
 
 	workspace *Workspace
+	inferred  sync.Map              // the pii.Lineage of versions that recorded none, by their fingerprints
 	noSpark   atomic.Pointer[error] // spares the other models the wait for a server that does not answer
 
 	panelUses map[*project.Panel]lineage.Uses // filled by Check, and not by a run

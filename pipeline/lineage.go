@@ -3,6 +3,7 @@ package pipeline
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"tarn/pipeline/lineage"
 	"tarn/pipeline/project"
@@ -83,7 +84,6 @@ func (g *Graph) traceTyped(t *Table) lineage.Trace {
 		}
 		return found
 	}
-	isPersonal := func(column string) bool { return slices.Contains(raw.PII, column) }
 	trace := lineage.Trace{Rows: uses(lineage.Filter, append(slices.Clone(shape.RowInputs), "*")...)}
 	for _, name := range t.Schema.Names() {
 		inputs := shape.Inputs[name]
@@ -93,7 +93,7 @@ func (g *Graph) traceTyped(t *Table) lineage.Trace {
 			}
 		}
 		use := lineage.Value
-		if !slices.Contains(t.PII, name) && slices.ContainsFunc(inputs, isPersonal) { // its expr is a mask()
+		if t.Layer == lake.Silver && slices.Contains(shape.Masked, name) {
 			use = lineage.Reduced
 		}
 		trace.Columns = append(trace.Columns, uses(use, inputs...))
@@ -116,10 +116,7 @@ func (g *Graph) guardPII(t *Table) (mistakes project.Diagnostics) {
 	trace, file := g.traceModel(t), t.Model.File
 	for i, name := range t.Schema.Names() {
 		column := lineage.Column{Table: t.Name, Name: name}
-		declassified := slices.ContainsFunc(t.Model.Declassify, func(listed string) bool {
-			return t.Schema.Index(listed) == i
-		})
-		if declassified || !g.taint.Spread(column, trace.Columns[i]) {
+		if t.declassifies(name) || !g.taint.Spread(column, trace.Columns[i]) {
 			continue
 		}
 		if t.Layer != lake.Gold {
@@ -130,6 +127,10 @@ func (g *Graph) guardPII(t *Table) (mistakes project.Diagnostics) {
 		mistake := placeOfColumn(t, i).
 			Errorf("personal data would reach gold: %s", engine.Join(path, " → ", lineage.Column.String)).
 			WithHint("leave it out, count it, wrap it in mask(), or list %s under declassify: in the header", name)
+		if source := g.Table(path[0].Table).Source; g.isUndeclared(path[0]) {
+			mistake.Hint = fmt.Sprintf("its source has personal data, so a field that it does not declare may hold some: "+
+				"add %s to the columns in %s, or leave it out", path[0].Name, source.File.Path)
+		}
 		for _, step := range path {
 			if doubt := g.Table(step.Table).unresolved; doubt != nil {
 				mistake.Hint = fmt.Sprintf("in %s, %v, so it assumes that any column may hold any input; "+
@@ -145,6 +146,21 @@ func (g *Graph) guardPII(t *Table) (mistakes project.Diagnostics) {
 		return mistakes[:1]
 	}
 	return mistakes
+}
+
+// isUndeclared reports whether a column of bronze or quarantine holds a field that no column of silver reads.
+func (g *Graph) isUndeclared(column lineage.Column) bool {
+	t := g.Table(column.Table)
+	for _, inputs := range g.sources[t.Source].shape.Inputs {
+		if slices.Contains(inputs, column.Name) {
+			return false
+		}
+	}
+	return t.Layer != lake.Silver && !strings.HasPrefix(column.Name, "_")
+}
+
+func (t *Table) declassifies(column string) bool {
+	return slices.ContainsFunc(t.Model.Declassify, func(listed string) bool { return strings.EqualFold(listed, column) })
 }
 
 // placeOfColumn is where a model's column was written, as nearly as can be told.

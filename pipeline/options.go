@@ -18,8 +18,9 @@ type RunOptions struct {
 	Select   []string // tables or sources, each as NAME, +NAME (with its inputs) or NAME+ (with its readers); nil: all
 	Backfill *Days
 
-	Accept     []string // checks whose present failures may pass
+	Accept     []string // checks whose reported failures may pass
 	Reason, By string   // for accepting them
+	Seen       string   // the run whose report the operator has read; the latest if empty
 
 	Logger  *slog.Logger   // may be nil
 	Observe func(ops.Task) // hears of each task as it starts and ends, from any goroutine; may be nil
@@ -51,6 +52,8 @@ func (o *RunOptions) finish() (days []time.Time, err error) {
 		return nil, optionErrorf("accepting a check takes a reason, which is recorded")
 	case len(o.Accept) == 0 && o.Reason != "":
 		return nil, optionErrorf("there is a reason, but no check to accept")
+	case len(o.Accept) == 0 && o.Seen != "":
+		return nil, optionErrorf("there is a run that was seen, but no check to accept")
 	case len(o.Reason) > maxReason:
 		return nil, optionErrorf("the reason has %d bytes; the limit is %d", len(o.Reason), maxReason)
 	case o.Backfill == nil:

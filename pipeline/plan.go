@@ -11,6 +11,7 @@ import (
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
+	"tarn/warehouse/release"
 )
 
 // A PlannedTask is what a run would do to a table. The run itself may find that an input's rows stay as they were, or
@@ -22,6 +23,9 @@ type PlannedTask struct {
 	// Obstacle is why a model is rebuilt when all of its inputs change; it is empty if it is not.
 	Obstacle string `json:"obstacle,omitempty"`
 }
+
+// Drop is the strategy of a gold table that the next release will not have.
+const Drop incremental.Strategy = "dropped"
 
 // Plan says what a run would do, and why. It changes nothing.
 func (w *Workspace) Plan(ctx context.Context) (plan []PlannedTask, err error) {
@@ -46,7 +50,16 @@ func (w *Workspace) Plan(ctx context.Context) (plan []PlannedTask, err error) {
 				plan = append(plan, task)
 			}
 		}
-		return nil
+		current, err := release.Latest(ctx, w.Lake)
+		for _, name := range graph.dropped(current) {
+			drop := PlannedTask{Name: name, Strategy: Drop, Reason: "the project no longer has it in gold"}
+			if t := graph.Table(name); t != nil && t.Layer == lake.Gold {
+				drop.Reason = "its columns are unknown until data lands"
+				plan = slices.DeleteFunc(plan, func(task PlannedTask) bool { return task.Name == name })
+			}
+			plan = append(plan, drop)
+		}
+		return err
 	})
 	return plan, err
 }

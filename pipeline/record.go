@@ -155,6 +155,9 @@ func (r *run) finish(ctx context.Context, unrecorded []ops.Run, cause error) err
 			cause = nil // being stopped is an outcome, wherever it happens
 		}
 	}
+	if r.book != nil {
+		r.noteUnaccepted()
+	}
 	if r.worthRecording(cause) {
 		r.record(ctx, unrecorded, cause == nil)
 	} else {
@@ -186,16 +189,11 @@ func (r *run) worthRecording(cause error) bool {
 
 func (r *run) record(ctx context.Context, unrecorded []ops.Run, began bool) {
 	stopped, book := ctx.Err() != nil, r.book
-	if r.gate != nil && r.report.Status == ops.Succeeded {
+	if r.gate != nil && r.report.Status != ops.Failed {
 		names := r.checkNames()
-		book.Judge.Forget(func(name string) bool { return !slices.Contains(names, name) })
+		book.Forget(func(name string) bool { return !slices.Contains(names, name) })
 	}
-	for _, name := range book.Judge.Request.Checks {
-		accepted := func(c quality.Result) bool { return c.Name == name && c.Status == quality.Accepted }
-		if !slices.ContainsFunc(r.report.Checks, accepted) {
-			r.report.Notes = append(r.report.Notes, name+" was not accepted, as this run found nothing that fails it")
-		}
-	}
+	book.Judge.Reported(r.report.ID, r.report.Checks)
 	if !stopped && began {
 		r.vacuumIfDue(ctx)
 	}
@@ -203,7 +201,7 @@ func (r *run) record(ctx context.Context, unrecorded []ops.Run, began bool) {
 	book.State.Add(&r.report, r.current)
 	if !stopped {
 		r.note(ctx, "a notice was not delivered",
-			notify.Send(ctx, r.Project.Config, r.report, book.State.HeldBack, book.State.Notified))
+			notify.Send(ctx, r.Project.Config, r.report, &book.State))
 	}
 	var intakes []ops.Intake
 	for _, source := range slices.Sorted(maps.Keys(r.intakes)) {
@@ -229,6 +227,7 @@ func (r *run) record(ctx context.Context, unrecorded []ops.Run, began bool) {
 func (r *run) summarize() {
 	report := &r.report
 	report.DurationMs = time.Since(r.running.began).Milliseconds()
+	report.StaleAt = firstStale(r.current, report.StartedAt)
 	worked := false
 	for _, task := range report.Tasks {
 		if task.Layer == lake.Bronze {
@@ -244,10 +243,7 @@ func (r *run) summarize() {
 				names = append(names, o.Name)
 			}
 		}
-		if len(names) > 3 {
-			names = append(names[:2], fmt.Sprintf("%d more", len(names)-2))
-		}
-		return strings.Join(names, ", ")
+		return abridge(names)
 	}
 	switch {
 	case report.Error == interrupted:
@@ -258,10 +254,16 @@ func (r *run) summarize() {
 		report.Summary = "Could not finish"
 	case report.Status == ops.Blocked:
 		report.Summary = "Held back by " + named("check", "rollback")
+		if report.Published {
+			report.Summary += fmt.Sprintf("; published the rest as release %d", report.Release)
+		}
 	case report.DryRun:
 		report.Summary = "Committed nothing"
 	case report.Published:
 		report.Summary = fmt.Sprintf("Published release %d", report.Release)
+		if len(report.Dropped) > 0 {
+			report.Summary += ", which drops " + abridge(report.Dropped)
+		}
 	case worked:
 		report.Summary = "No gold row changed"
 	default:
@@ -270,4 +272,22 @@ func (r *run) summarize() {
 	if days := report.Days; len(days) > 0 {
 		report.Summary += fmt.Sprintf(", in a backfill of %s to %s", days[0].Day, days[len(days)-1].Day)
 	}
+}
+
+func abridge(names []string) string {
+	if len(names) > 3 {
+		return fmt.Sprintf("%s, %s, %d more", names[0], names[1], len(names)-2)
+	}
+	return strings.Join(names, ", ")
+}
+
+// firstStale returns the first time from now on at which one of some tables turns stale, or zero.
+func firstStale(tables []ops.Freshness, now time.Time) (first time.Time) {
+	for _, table := range tables {
+		stale := table.Newest.Add(time.Duration(table.WithinSeconds * float64(time.Second)))
+		if !table.Newest.IsZero() && !stale.Before(now) && (first.IsZero() || stale.Before(first)) {
+			first = stale
+		}
+	}
+	return first
 }

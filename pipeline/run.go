@@ -13,6 +13,7 @@ import (
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/ops"
+	"tarn/pipeline/pii"
 	"tarn/pipeline/project"
 	"tarn/pipeline/quality"
 	"tarn/warehouse/engine"
@@ -32,6 +33,7 @@ type run struct {
 	engine  func() (*engine.Engine, error) // opens it on first use
 	read    reading
 	graph   *Graph
+	policy  *pii.Policy
 	intakes map[string]*ops.Intake // by source
 	current []ops.Freshness        // the tables that the run leaves up to date
 	alone   sync.RWMutex           // held by every task, and exclusively by one that needs all the memory
@@ -146,6 +148,9 @@ func (r *run) ingestAndCompile(ctx context.Context, stop func()) error {
 	// The later days of a backfill compile again only if what they ingest bears on that.
 	graph, compiled := r.graph, r.graph != nil && !slices.ContainsFunc(r.graph.Project.Sources, r.graph.needsRawColumns)
 	if !compiled {
+		if err := r.loadPolicy(ctx, session); err != nil {
+			return err
+		}
 		var mistakes project.Diagnostics
 		if graph, mistakes, err = r.loadGraph(ctx, s, r.read); err != nil {
 			return err
@@ -172,7 +177,7 @@ func (r *run) ingestAndCompile(ctx context.Context, stop func()) error {
 	graph.hints = r.Workspace
 	err = r.compileBeside(ctx, s, ingestion)
 	if err == nil {
-		err = r.resolveAccepts()
+		err = r.resolveAccepts(ctx)
 	}
 	if err != nil {
 		stop()
@@ -222,6 +227,11 @@ func (g *Graph) needsRawColumns(source *project.Source) bool {
 
 func (r *run) prepareSteps(ctx context.Context, graph *Graph) error {
 	r.graph = graph
+	if r.options.Full && !r.options.DryRun {
+		if err := r.removeDamaged(ctx, graph.Project); err != nil {
+			return err
+		}
+	}
 	for _, t := range graph.Tables {
 		before, err := r.Lake.Table(t.Layer, t.Name).Latest(ctx)
 		if err != nil {

@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"tarn/format"
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/ops"
@@ -58,30 +57,19 @@ const concurrentRequests = 64
 
 // tableVersions reads the logs of all of a project's tables, which the lake then has at hand.
 func (w *Workspace) tableVersions(ctx context.Context, p *project.Project) (map[string]string, error) {
-	tables := map[string]*format.Table{}
-	add := func(layer lake.Layer, name string) { tables[string(layer)+"/"+name] = w.Lake.Table(layer, name) }
-	for _, source := range p.Sources {
-		add(lake.Bronze, source.BronzeTable())
-		add(lake.Quarantine, source.QuarantineTable())
-		add(lake.Silver, source.EventsTable())
-		add(lake.Silver, source.SilverTable())
-	}
-	for _, model := range p.Models {
-		add(model.Layer, model.Name)
-	}
 	versions := map[string]string{}
 	var mu sync.Mutex
 	var group errgroup.Group
 	if group.SetLimit(width()); w.Lake.Remote() {
 		group.SetLimit(concurrentRequests)
 	}
-	for name, table := range tables {
+	for _, at := range locations(p) {
 		group.Go(func() error {
-			snapshot, err := table.Latest(ctx)
+			snapshot, err := w.Lake.Table(at.layer, at.name).Latest(ctx)
 			if err == nil {
 				mu.Lock()
 				defer mu.Unlock()
-				versions[name] = snapshot.Fingerprint()
+				versions[at.String()] = snapshot.Fingerprint()
 			}
 			return err
 		})

@@ -52,12 +52,13 @@ func (r *run) startIngesting(ctx context.Context) *sync.WaitGroup {
 
 // buildAndCheck does each table's task once its inputs are ready, and its checks beside the tasks that read it.
 //
-// Gold is only staged, so its tasks and checks need not wait for the silver gate: they are stopped if that closes.
+// Gold is only staged, so its tasks and checks need not wait for the silver gate: they are stopped if that holds them
+// back.
 func (r *run) buildAndCheck(ctx context.Context) (err error) {
 	if r.gate, err = r.newGate(ctx); err != nil {
 		return err
 	}
-	defer r.gate.stop(nil)
+	defer r.gate.stopAll(nil)
 	const silverGate = "the silver gate"
 	needs, work := dag.Graph{silverGate: nil}, map[string]func(){silverGate: func() {}}
 	add := func(name string, layer lake.Layer, tables []string, do func()) {
@@ -85,10 +86,8 @@ func (r *run) buildAndCheck(ctx context.Context) (err error) {
 }
 
 func (r *run) runTask(ctx context.Context, st *step) {
-	task, isGold := st.task, st.table.Layer == lake.Gold
-	if isGold {
-		ctx = r.gate.open
-	}
+	task := st.task
+	ctx = r.gate.contextFor(ctx, st.table.Name)
 	st.early.wait()
 	unready := slices.IndexFunc(st.table.Inputs, func(name string) bool { return !r.steps[name].ready })
 	switch {
@@ -105,7 +104,7 @@ func (r *run) runTask(ctx context.Context, st *step) {
 	}
 	if source := st.table.Source; source != nil && st.table.Layer == lake.Silver {
 		r.steps[source.QuarantineTable()].ready = st.ready
-		r.gate.hear(st.findings)
+		r.gate.hear(st.table.Name, st.findings)
 	}
 	r.show(task)
 }

@@ -18,33 +18,87 @@ import (
 	"tarn/warehouse/release"
 )
 
-// Vacuum vacuums one of the lake's tables, or all of them if only is nil; then files are named from the lake's root.
-// Beyond what options ask, it keeps the versions that retained releases name, that the next refreshes will read and
-// that checks compare with. Unless options say otherwise, the retention's period holds.
-func Vacuum(
-	ctx context.Context, l *lake.Lake, retention project.Retention, only *format.Table, options format.VacuumOptions,
-) (format.Vacuumed, error) {
-	unlock, err := release.Lock(ctx, l)
+// A Vacuum deletes the files of a lake that nothing retained needs. Beyond what its options ask, it keeps the versions
+// that retained releases name, that the next refreshes will read and that checks compare with.
+type Vacuum struct {
+	Lake      *lake.Lake
+	Retention project.Retention // whose period holds, unless Options say otherwise
+	Options   format.VacuumOptions
+	Only      *format.Table // nil for the whole lake; then files are named from its root
+	Orphans   []ops.Orphan  // to remove, if they have expired
+}
+
+// Run takes the lake's lock.
+func (v Vacuum) Run(ctx context.Context) (format.Vacuumed, error) {
+	unlock, err := v.Lake.Lock(ctx)
 	if err != nil {
 		return format.Vacuumed{}, err
 	}
 	defer unlock()
-	book, err := ops.Open(ctx, l)
+	book, err := ops.Open(ctx, v.Lake)
 	if err != nil {
 		return format.Vacuumed{}, err
 	}
-	return vacuum(ctx, l, retention, book.Judge, only, options)
+	return v.run(ctx, book.Judge)
 }
 
-func vacuum(
-	ctx context.Context, l *lake.Lake, retention project.Retention, judge *quality.Judge,
-	only *format.Table, options format.VacuumOptions,
-) (format.Vacuumed, error) {
-	all := format.Vacuumed{Files: []string{}, LogFiles: []string{}}
-	options.Retain = cmp.Or(options.Retain, new(time.Duration(retention.Period)))
-	tables, err := lakeTables(ctx, l)
+func (v Vacuum) run(ctx context.Context, judge *quality.Judge) (format.Vacuumed, error) {
+	v.Options.Retain = cmp.Or(v.Options.Retain, new(time.Duration(v.Retention.Period)))
+	s := &sweep{Vacuum: v, judge: judge, cutoff: v.Lake.Now().Add(-*v.Options.Retain)}
+	s.deleted = format.Vacuumed{Files: []string{}, LogFiles: []string{}}
+	err := s.begin(ctx)
+	if isErrno(err, fullDiskErrors) { // deleting takes no room, and makes some
+		if err = s.deleteFiles(ctx); err == nil {
+			err = s.begin(ctx)
+		}
+		if isErrno(err, fullDiskErrors) { // the next writer does what is left
+			return s.deleted, nil
+		}
+	}
+	if err == nil {
+		err = s.deleteFiles(ctx)
+	}
+	return s.deleted, err
+}
+
+// A sweep is a Vacuum under way.
+type sweep struct {
+	Vacuum
+	judge    *quality.Judge
+	cutoff   time.Time
+	retained []release.Release
+	deleted  format.Vacuumed
+}
+
+// begin does all the writing: it finishes the newest release, and ends those that are not retained.
+func (s *sweep) begin(ctx context.Context) (err error) {
+	if s.retained, err = release.Retained(ctx, s.Lake, s.Retention.Releases, s.cutoff); err != nil || s.Options.DryRun {
+		return err
+	}
+	if err := release.Finish(ctx, s.Lake); err != nil {
+		return err
+	}
+	// Finishing may have moved the newest release to other versions.
+	if s.retained, err = release.Retained(ctx, s.Lake, s.Retention.Releases, s.cutoff); err != nil {
+		return err
+	}
+	isOnly := func(name string) bool { return s.Only == s.Lake.Table(lake.Gold, name) }
+	if len(s.retained) == 0 {
+		return nil
+	} else if gold, err := s.Lake.Tables(ctx, lake.Gold); err != nil || s.Only != nil && !slices.ContainsFunc(gold, isOnly) {
+		return err
+	}
+	return release.ExpireBefore(ctx, s.Lake, s.retained[0].Number)
+}
+
+func (s *sweep) deleteFiles(ctx context.Context) error {
+	removed, err := s.removeOrphans(ctx)
 	if err != nil {
-		return all, err
+		return err
+	}
+	tables, err := lakeTables(ctx, s.Lake)
+	if err != nil {
+		return err
 	}
 	read := map[string][]int64{}
 	for _, t := range tables {
@@ -52,22 +106,17 @@ func vacuum(
 			read[name] = append(read[name], version)
 		}
 	}
-	tables = slices.DeleteFunc(tables, func(t lakeTable) bool { return only != nil && only != t.latest.Table() })
-	var retained []release.Release
-	if slices.ContainsFunc(tables, func(t lakeTable) bool { return t.layer == lake.Gold }) {
-		retained, err = release.Retain(ctx, l, retention.Releases, l.Now().Add(-*options.Retain), options.DryRun)
-		if err != nil {
-			return all, err
-		}
-	}
-	baselines := judge.Baselines()
+	tables = slices.DeleteFunc(tables, func(t lakeTable) bool {
+		return s.Only != nil && s.Only != t.latest.Table() || removed[t.location] || s.awaitsCommit(t)
+	})
+	baselines := s.judge.Baselines()
 	outcomes := make([]format.Vacuumed, len(tables))
 	var group errgroup.Group
 	group.SetLimit(width())
 	for i, t := range tables {
-		own := options
-		own.Keep = slices.Concat(options.Keep, read[t.name], baselines[t.latest.ID()])
-		for _, r := range retained {
+		own := s.Options
+		own.Keep = slices.Concat(own.Keep, read[t.name], baselines[t.latest.ID()])
+		for _, r := range s.retained {
 			if version, ok := r.Tables[t.name]; ok && t.layer == lake.Gold {
 				own.Keep = append(own.Keep, version)
 			}
@@ -79,27 +128,65 @@ func vacuum(
 	}
 	err = group.Wait()
 	for i, t := range tables {
-		if only != nil {
-			return outcomes[i], err
-		}
-		all.Files = append(all.Files, t.fromRoot(outcomes[i].Files)...)
-		all.LogFiles = append(all.LogFiles, t.fromRoot(outcomes[i].LogFiles)...)
-		all.Bytes += outcomes[i].Bytes
+		s.count(t.location, outcomes[i])
 	}
-	return all, err
+	return err
+}
+
+// awaitsCommit reports whether the newest release has a version of a table that its log lacks. Its files would look
+// like those of a write that was abandoned.
+func (s *sweep) awaitsCommit(t lakeTable) bool {
+	return t.layer == lake.Gold && len(s.retained) > 0 && s.retained[len(s.retained)-1].Tables[t.name] > t.latest.Version()
+}
+
+func (s *sweep) removeOrphans(ctx context.Context) (removed map[location]bool, _ error) {
+	removed = map[location]bool{}
+	for _, orphan := range s.Orphans {
+		if expired, err := hasExpired(ctx, s.Lake, orphan, s.retained, s.cutoff); err != nil {
+			return nil, err
+		} else if !expired {
+			continue
+		}
+		files, err := s.Lake.Files(ctx, orphan.Layer, orphan.Table)
+		if err == nil && !s.Options.DryRun {
+			err = s.Lake.Remove(ctx, orphan.Layer, orphan.Table)
+		}
+		if err != nil {
+			return nil, err
+		}
+		var whole format.Vacuumed
+		for _, file := range files {
+			whole.Bytes += file.Size
+			if file.InLog() {
+				whole.LogFiles = append(whole.LogFiles, file.Name)
+			} else {
+				whole.Files = append(whole.Files, file.Name)
+			}
+		}
+		at := location{orphan.Layer, orphan.Table}
+		removed[at] = true
+		s.count(at, whole)
+	}
+	return removed, nil
+}
+
+func (s *sweep) count(at location, outcome format.Vacuumed) {
+	folder := at.String()
+	if s.Only != nil {
+		folder = ""
+	}
+	for _, name := range outcome.Files {
+		s.deleted.Files = append(s.deleted.Files, path.Join(folder, name))
+	}
+	for _, name := range outcome.LogFiles {
+		s.deleted.LogFiles = append(s.deleted.LogFiles, path.Join(folder, name))
+	}
+	s.deleted.Bytes += outcome.Bytes
 }
 
 type lakeTable struct {
-	layer  lake.Layer
-	name   string
+	location
 	latest *format.Snapshot
-}
-
-func (t lakeTable) fromRoot(names []string) []string {
-	for i, name := range names {
-		names[i] = path.Join(string(t.layer), t.name, name)
-	}
-	return names
 }
 
 func lakeTables(ctx context.Context, l *lake.Lake) ([]lakeTable, error) {
@@ -115,7 +202,7 @@ func lakeTables(ctx context.Context, l *lake.Lake) ([]lakeTable, error) {
 				return nil, err
 			}
 			if latest.Exists() {
-				tables = append(tables, lakeTable{layer, name, latest})
+				tables = append(tables, lakeTable{location{layer, name}, latest})
 			}
 		}
 	}

@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -16,13 +15,14 @@ import (
 
 type accessByRole map[auth.Role]*serve.Access
 
-// baseAccess is what each role may read beside gold, without grants.
-var baseAccess = accessByRole{auth.Reader: opsAccess(auth.Reader), auth.Operator: opsAccess(auth.Operator)}
-
-func opsAccess(role auth.Role) *serve.Access {
+// baseAccess is what a role may read without grants.
+func (p *privacy) baseAccess(role auth.Role) *serve.Access {
 	access := &serve.Access{Tables: map[string]serve.Grant{}}
+	if !p.policy.Empty() {
+		access.Closed = p.closedColumns
+	}
 	for table, figures := range pipeline.OpsFigures {
-		grant := serve.Grant{Layer: lake.Ops, Small: true}
+		grant := serve.Grant{Layer: lake.Ops, Small: true, Blanks: p.redactor().Conditions(table)}
 		if role != auth.Operator {
 			grant.Shows = func(column string) bool { return slices.Contains(figures, column) }
 		}
@@ -42,17 +42,17 @@ func grantsOf(p *project.Project, role auth.Role) []string {
 	return p.Grants.Reader
 }
 
-func (s *Server) grantedAccess(ctx context.Context, graph *pipeline.Graph) (accessByRole, error) {
+func (s *Server) grantedAccess(ctx context.Context, graph *pipeline.Graph, p *privacy) (accessByRole, error) {
 	if len(grantsOf(graph.Project, auth.Operator)) == 0 {
-		return baseAccess, nil
+		return p.access, nil
 	}
-	shareable, err := s.Workspace.ShareableColumns(ctx, graph)
+	shareable, err := s.Workspace.ShareableColumns(ctx, graph, p.policy)
 	if err != nil {
 		return nil, err
 	}
 	granted := accessByRole{}
-	for role, base := range baseAccess {
-		granted[role] = &serve.Access{Tables: maps.Clone(base.Tables)}
+	for role := range p.access {
+		granted[role] = p.baseAccess(role)
 		for _, t := range graph.Tables {
 			if slices.Contains(grantsOf(graph.Project, role), string(t.Layer)) {
 				shows := func(column string) bool { return slices.Contains(shareable[t.Name], column) }
@@ -63,16 +63,28 @@ func (s *Server) grantedAccess(ctx context.Context, graph *pipeline.Graph) (acce
 	return granted, nil
 }
 
-func (s *Server) access(c *call) *serve.Access {
-	if d := s.definitions.get(); len(grantsOf(d.project, c.caller.Role)) > 0 {
-		return s.compile(d).access[c.caller.Role]
+func (s *Server) access(c *call) (*serve.Access, error) {
+	d := s.definitions.get()
+	p, err := s.privacy(d)
+	if err != nil {
+		return nil, err
 	}
-	return baseAccess[c.caller.Role]
+	// Without the graph, nobody can say which columns of the other layers are personal.
+	if len(grantsOf(d.project, c.caller.Role)) > 0 {
+		if compiled := s.compile(d); compiled.err == nil {
+			return compiled.access[c.caller.Role], nil
+		}
+	}
+	return p.access[c.caller.Role], nil
 }
 
 // view returns what the caller sees of a release, or of the newest for 0.
 func (s *Server) view(c *call, number int64) (*serve.View, error) {
-	return s.viewWith(c, number, s.access(c))
+	access, err := s.access(c)
+	if err != nil {
+		return nil, err
+	}
+	return s.viewWith(c, number, access)
 }
 
 // releaseHeader says which release a reply was read from, whatever its format.

@@ -5,27 +5,38 @@ import (
 	"time"
 
 	"tarn/pipeline/ops"
+	"tarn/pipeline/pii"
 	"tarn/pipeline/quality"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/serve"
 	"tarn/web/auth"
 )
 
-// A censor takes out of the pipeline's reports what its role may not see: whatever can quote a value that is not in
-// published gold. It changes none of its arguments, which others may share.
+// A censor takes out of the pipeline's reports what its role may not see: for a reader, whatever can quote a value that
+// is not in published gold, and for everyone what may quote a personal one. It changes none of its arguments, which
+// others may share.
 type censor struct {
-	seesAll bool
-	access  *serve.Access
+	redactor ops.Redactor
+	seesAll  bool
+	access   *serve.Access
 }
 
 func (s *Server) censor(c *call) censor {
-	if c.caller.Role == auth.Operator {
-		return censor{seesAll: true}
+	p, err := s.privacy(s.definitions.get())
+	cs := censor{seesAll: c.caller.Role == auth.Operator}
+	if err == nil && !cs.seesAll {
+		cs.access, err = s.access(c)
 	}
-	return censor{access: s.access(c)}
+	if err != nil {
+		s.Log.Error("cannot tell what is personal", "error", s.redact(err.Error()))
+		return censor{redactor: ops.Redactor{Since: pii.Never}, access: &serve.Access{}}
+	}
+	cs.redactor = p.redactor()
+	return cs
 }
 
 func (cs censor) run(run ops.Run) ops.Run {
+	run = cs.redactor.Run(run)
 	if cs.seesAll {
 		return run
 	}
@@ -35,13 +46,14 @@ func (cs censor) run(run ops.Run) ops.Run {
 		run.Tasks[i].Error = ""
 	}
 	for i, check := range run.Checks {
-		run.Checks[i] = cs.check(check)
+		run.Checks[i] = cs.check(check, run.StartedAt)
 	}
 	return run
 }
 
 // check keeps the granted columns of a sample of a granted table's rows. Checks that are queries may read any table.
-func (cs censor) check(check quality.Result) quality.Result {
+func (cs censor) check(check quality.Result, at time.Time) quality.Result {
+	check = cs.redactor.Check(check, at)
 	if cs.seesAll {
 		return check
 	}
@@ -64,6 +76,7 @@ func (cs censor) check(check quality.Result) quality.Result {
 }
 
 func (cs censor) overview(o ops.Overview) ops.Overview {
+	o = cs.redactor.Overview(o)
 	if cs.seesAll {
 		return o
 	}

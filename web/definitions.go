@@ -32,6 +32,10 @@ type definitions struct {
 
 	mu       sync.Mutex
 	compiled *compiled
+
+	privacyMu sync.Mutex
+	privacy   *privacy
+	privacyAt time.Time // when it was last checked
 }
 
 // compiled is the project's graph, which also depends on the columns that have landed.
@@ -39,7 +43,9 @@ type compiled struct {
 	stamp             string
 	madeAt, checkedAt time.Time
 	graph             *pipeline.Graph // nil if there is err
+	partial           *pipeline.Graph // as far as it compiled; it may be nil
 	err               error
+	privacy           *privacy // that access follows from
 	lineage           *lineageViews
 	access            accessByRole
 }
@@ -104,8 +110,15 @@ func (s *Server) redact(text string) string { return s.definitions.get().project
 
 // compile returns the project's graph. It runs apart from any request, as others may be waiting for it.
 func (s *Server) compile(d *definitions) *compiled {
+	p, err := s.privacy(d)
+	if err != nil {
+		return &compiled{err: err}
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.compiled != nil && d.compiled.privacy != p {
+		d.compiled = nil
+	}
 	if d.compiled != nil && time.Since(d.compiled.checkedAt) < recheckAfter {
 		return d.compiled
 	}
@@ -116,15 +129,13 @@ func (s *Server) compile(d *definitions) *compiled {
 		last.checkedAt = time.Now()
 		return last
 	}
-	next := &compiled{stamp: stamp}
 	graph, err := s.Workspace.Check(s.life)
+	next := &compiled{stamp: stamp, partial: graph, privacy: p}
 	if err == nil {
-		next.access, err = s.grantedAccess(s.life, graph)
+		next.access, err = s.grantedAccess(s.life, graph, p)
 	}
 	if next.err = err; err == nil {
 		next.graph, next.lineage = graph, newLineageViews(graph.Lineage())
-	} else {
-		next.access = baseAccess // without the graph, nobody can say which columns are personal
 	}
 	next.madeAt, next.checkedAt, d.compiled = time.Now(), time.Now(), next
 	return next

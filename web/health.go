@@ -77,11 +77,12 @@ func (s *Server) getQuality(c *call, r runCount) (Quality, error) {
 		return Quality{}, err
 	}
 	points, err := ops.CheckHistory(c.ctx, s.Workspace.Lake, runs)
-	q, censor, places := Quality{HeldBack: overview.HeldBack}, s.censor(c), map[string]int{}
+	censor := s.censor(c)
+	q, places := Quality{HeldBack: censor.overview(overview).HeldBack}, map[string]int{}
 	for _, point := range slices.Backward(points) {
 		at, seen := places[point.Name]
 		if !seen {
-			at, places[point.Name], point.Result = len(q.Checks), len(q.Checks), censor.check(point.Result)
+			at, places[point.Name], point.Result = len(q.Checks), len(q.Checks), censor.check(point.Result, point.Time)
 			q.Checks = append(q.Checks, CheckHistory{CheckPoint: point})
 		}
 		outcome := CheckOutcome{point.RunID, point.Time, point.Status, point.Rows, point.Of}

@@ -19,6 +19,7 @@ import (
 	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/metrics"
+	"tarn/warehouse/release"
 	"tarn/warehouse/results"
 	"tarn/warehouse/serve"
 	"tarn/web/auth"
@@ -96,11 +97,15 @@ type metricLayer struct {
 
 // metricView is the same for every role, so that all can share results.
 func (s *Server) metricView(c *call, number int64) (*serve.View, *metricLayer, error) {
-	view, err := s.viewWith(c, number, baseAccess[auth.Reader])
+	d := s.definitions.get()
+	p, err := s.privacy(d)
 	if err != nil {
 		return nil, nil, err
 	}
-	d := s.definitions.get()
+	view, err := s.viewWith(c, number, p.access[auth.Reader])
+	if err != nil {
+		return nil, nil, err
+	}
 	layer, ok := d.layers.Get(view.ID())
 	if !ok {
 		layer = &metricLayer{}
@@ -125,7 +130,9 @@ func (s *Server) compileLayer(ctx context.Context, d *definitions, view *serve.V
 	defer session.Close()
 	tables := pipeline.MetricTables(view.Release.Names(), func(name string) format.Schema {
 		table, tableErr := view.Table(ctx, name)
-		err = cmp.Or(err, tableErr)
+		if !release.Unreadable(tableErr) && !errors.Is(tableErr, serve.ErrNoTable) { // that costs only its own metrics
+			err = cmp.Or(err, tableErr)
+		}
 		return table.Schema
 	})
 	compiled, problems := metrics.Compile(ctx, session, d.project.MetricModels(), tables, d.project.WeekStart)

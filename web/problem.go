@@ -81,6 +81,7 @@ var knownErrors = []struct {
 	{serve.ErrDiskFull, http.StatusServiceUnavailable, "unavailable", makeRoom},
 	{results.ErrTooLarge, http.StatusUnprocessableEntity, "result_too_large", "ask for fewer rows or columns"},
 	{release.ErrNotFound, http.StatusNotFound, "no_such_release", ""},
+	{release.ErrLost, http.StatusGone, "table_lost", ""},
 	{ops.ErrNoRun, http.StatusNotFound, "not_found", ""},
 	{lake.ErrBusy, http.StatusConflict, "run_in_progress", ""},
 }

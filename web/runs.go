@@ -43,7 +43,8 @@ type RunRequest struct {
 	Full   bool     `json:"full,omitempty" doc:"Rebuild the tables from bronze."`
 	DryRun bool     `json:"dryRun,omitempty" doc:"Stage, check and report the change to gold, but commit nothing."`
 	Select []string `json:"select,omitempty" doc:"Tables or sources, as NAME, +NAME or NAME+."`
-	Accept []string `json:"accept,omitempty" doc:"Checks whose present failures may pass."`
+	Accept []string `json:"accept,omitempty" doc:"Checks whose reported failures may pass."`
+	Seen   string   `json:"seen,omitempty" doc:"The id of the run whose report is being accepted; the latest by default."`
 	Reason string   `json:"reason,omitempty" doc:"For accepting them."`
 }
 
@@ -82,7 +83,7 @@ func (s *Server) addRunRoutes() {
 		id: "startRun", route: "POST /api/pipeline/run", role: auth.Operator, statuses: accepted, summary: "Start a run.",
 	}, func(c *call, r RunRequest) (ops.Run, error) {
 		return s.startRun(c, r.Wait, pipeline.RunOptions{
-			Full: r.Full, DryRun: r.DryRun, Select: r.Select, Accept: r.Accept, Reason: r.Reason,
+			Full: r.Full, DryRun: r.DryRun, Select: r.Select, Accept: r.Accept, Reason: r.Reason, Seen: r.Seen,
 		})
 	})
 	handle(s, operation{

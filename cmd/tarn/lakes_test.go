@@ -30,6 +30,18 @@ func TestEarlierLakes(t *testing.T) {
 	}
 }
 
+func TestEarlierLakeWithMarks(t *testing.T) {
+	t.Parallel()
+	testscript.Run(t, testscript.Params{
+		Files: []string{"testdata/lakes/marked/serve.script"},
+		Cmds:  scriptCommands,
+		Setup: func(env *testscript.Env) error {
+			env.Values["t"] = env.T()
+			return unpack("testdata/lakes/marked/format-1.tar.gz", env.WorkDir)
+		},
+	})
+}
+
 // unpack keeps the files' times, by which a source knows them.
 func unpack(archive, dir string) error {
 	file, err := os.Open(archive)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tarn/pipeline"
 	"tarn/pipeline/incremental"
 )
 
@@ -29,7 +30,7 @@ func (a *app) planCommand() *cobra.Command {
 			return printJSON(map[string]any{"tasks": plan})
 		}
 		hues := map[incremental.Strategy]color{
-			incremental.Unchanged: faint, incremental.Incremental: green, incremental.Full: yellow,
+			incremental.Unchanged: faint, incremental.Incremental: green, incremental.Full: yellow, pipeline.Drop: red,
 		}
 		table := grid{header: []string{"table", "strategy", "reason"}, paint: func(row, column int) color {
 			return map[int]color{1: hues[plan[row].Strategy]}[column]

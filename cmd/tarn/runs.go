@@ -10,6 +10,7 @@ import (
 
 	"tarn/pipeline"
 	"tarn/pipeline/ops"
+	"tarn/warehouse/lake"
 )
 
 const listedRuns = 20
@@ -28,7 +29,19 @@ func (a *app) runsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		remembered, err := ops.ReadMarks(cmd.Context(), w.Lake)
+		if err != nil {
+			return err
+		}
+		policy, err := w.Policy(cmd.Context(), remembered)
+		if err != nil {
+			return err
+		}
+		redactor := ops.Redactor{Since: policy.RecordsSince()}
 		runs, err := w.Runs(cmd.Context(), *limit)
+		for i, run := range runs {
+			runs[i] = redactor.Run(run)
+		}
 		switch {
 		case err != nil:
 			return err
@@ -40,6 +53,7 @@ func (a *app) runsCommand() *cobra.Command {
 			args[0] = runs[0].ID
 		}
 		run, err := w.FindRun(cmd.Context(), args[0])
+		run = redactor.Run(run)
 		switch {
 		case errors.Is(err, ops.ErrNoRun):
 			return mistakef("%w; `tarn runs` lists them", err)
@@ -96,12 +110,43 @@ func (a *app) statusCommand() *cobra.Command {
 		overview, err := ops.ReadOverview(cmd.Context(), w.Lake)
 		if err != nil {
 			return err
-		} else if *asJSON {
-			return printJSON(overview)
 		}
-		return printOverview(w, overview)
+		orphans, err := w.Orphans(cmd.Context())
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(struct {
+				ops.Overview
+				Orphans []ops.Orphan `json:"orphans,omitempty"`
+			}{overview, orphans})
+		}
+		if err := printOverview(w, overview); err != nil {
+			return err
+		}
+		return printOrphans(orphans, overview.Release)
 	}
 	return cmd
+}
+
+func printOrphans(orphans []ops.Orphan, newest int64) error {
+	if len(orphans) == 0 {
+		return nil
+	}
+	fmt.Println("\nThe project no longer has these tables, so their rows are frozen:")
+	g := grid{margin: indent("")}
+	for _, orphan := range orphans {
+		fate := "vacuum removes it after retention.period"
+		switch {
+		case orphan.Layer == lake.Bronze:
+			fate = "it may be the only copy of its rows, so Tarn never removes it"
+		case orphan.Layer == lake.Gold && orphan.LastRelease == newest:
+			fate = "it stays published until a whole run succeeds"
+		case orphan.Layer == lake.Gold:
+			fate = fmt.Sprintf("vacuum removes it when release %d expires", orphan.LastRelease)
+		}
+		g.add(string(orphan.Layer)+"/"+orphan.Table, fate)
+	}
+	return g.print(os.Stdout)
 }
 
 func printOverview(w *pipeline.Workspace, o ops.Overview) error {

@@ -66,7 +66,7 @@ func printSummary(report ops.Run) error { return printReport(report, false) }
 // months.
 func printReport(report ops.Run, detailed bool) error {
 	var out paragraphs
-	idle := out.tasks(report.Tasks)
+	idle := out.tasks(report.Tasks, report.Dropped)
 	out.days(report.Days)
 	out.diffs(report.Diff)
 	for _, task := range report.Tasks {
@@ -97,7 +97,7 @@ func (p *paragraphs) problem(prefix, text string) {
 }
 
 // tasks lists those that have something to say, and returns how many tables were up to date.
-func (p *paragraphs) tasks(tasks []ops.Task) (idle int) {
+func (p *paragraphs) tasks(tasks []ops.Task, dropped []string) (idle int) {
 	var colors []color
 	g := grid{numeric: []int{3, 4}, paint: func(row, column int) color {
 		return map[int]color{0: colors[row], 4: faint, 5: faint}[column]
@@ -125,6 +125,10 @@ func (p *paragraphs) tasks(tasks []ops.Task) (idle int) {
 		}
 		colors = append(colors, hue)
 		g.add(mark, task.Name, how, rows, took, strings.TrimPrefix(reason, "; "))
+	}
+	for _, name := range dropped {
+		colors = append(colors, yellow)
+		g.add("−", name, "dropped", "", "", "gold no longer has it")
 	}
 	if len(g.rows) > 0 {
 		p.separate()
@@ -217,6 +221,8 @@ func goldStands(release int64) string {
 func verdict(report ops.Run, idle int) string {
 	gold := goldStands(report.Release)
 	switch {
+	case report.Published && report.Status != ops.Succeeded:
+		gold = fmt.Sprintf("Published release %d, in which what is held back stays as it was.", report.Release)
 	case report.Published:
 		gold = fmt.Sprintf("Published release %d.", report.Release)
 	case report.DryRun && report.Status == ops.Succeeded && len(report.Diff) == 0:

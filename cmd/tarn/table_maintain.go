@@ -27,7 +27,8 @@ func (a *app) tableVacuumCommand() *cobra.Command {
 		Long: `Delete the files that only old versions need, from one table or from all of the project's.
 
 A version stays readable for 7 days after it is replaced, and the log is kept for 30, unless the table's properties say
-otherwise. A project's tables also keep what its newest releases and its next incremental run need.`,
+otherwise. A project's tables also keep what its newest releases and its next incremental run need.
+Without TABLE, it also removes the expired tables of models and sources that the project no longer has, but never bronze.`,
 		Example: "  tarn table vacuum data/orders --retain 2d --dry-run",
 		Args:    cobra.MaximumNArgs(1),
 	}
@@ -69,7 +70,11 @@ func (a *app) vacuum(ctx context.Context, args []string, options format.VacuumOp
 		if err != nil {
 			return format.Vacuumed{}, err
 		}
-		return pipeline.Vacuum(ctx, w.Lake, w.Project.Retention, nil, options)
+		orphans, err := w.Orphans(ctx)
+		if err != nil {
+			return format.Vacuumed{}, err
+		}
+		return pipeline.Vacuum{Lake: w.Lake, Retention: w.Project.Retention, Options: options, Orphans: orphans}.Run(ctx)
 	}
 	t, err := a.existingTarget(ctx, args[0], format.Options{})
 	if err != nil {
@@ -83,5 +88,5 @@ func (a *app) vacuum(ctx context.Context, args []string, options format.VacuumOp
 	if a.workspace != nil {
 		retention = a.workspace.Project.Retention
 	}
-	return pipeline.Vacuum(ctx, t.lake, retention, t.Table, options)
+	return pipeline.Vacuum{Lake: t.lake, Retention: retention, Options: options, Only: t.Table}.Run(ctx)
 }

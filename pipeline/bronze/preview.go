@@ -18,6 +18,7 @@ import (
 type Outlook struct {
 	Schema  format.Schema
 	Layouts []Layout // of the deliveries that count
+	Former  []Layout // of the others, whose rows are still in the table
 	Pending []string // the files that a run would look at
 }
 
@@ -37,6 +38,11 @@ func (l *Ledger) Outlook(table *format.Snapshot) Outlook {
 	for i, live := range l.Live() {
 		if layout := l.Deliveries[i].Layout; live && !listed[layout] {
 			listed[layout], outlook.Layouts = true, append(outlook.Layouts, l.Layouts[layout])
+		}
+	}
+	for i, layout := range l.Layouts {
+		if !listed[i] {
+			outlook.Former = append(outlook.Former, layout)
 		}
 	}
 	return outlook

@@ -37,6 +37,26 @@ func Runs(ctx context.Context, l *lake.Lake, limit int) ([]Run, error) {
 	return runs, nil
 }
 
+// RunsAfter returns the IDs of the runs that were recorded after one.
+func RunsAfter(ctx context.Context, l *lake.Lake, id string) ([]string, error) {
+	for limit := 16; ; limit *= 16 {
+		runs, err := Runs(ctx, l, limit)
+		if err != nil {
+			return nil, err
+		}
+		var later []string
+		for _, run := range runs {
+			if run.ID == id {
+				return later, nil
+			}
+			later = append(later, run.ID)
+		}
+		if len(runs) < limit {
+			return nil, fmt.Errorf("%w: %s", ErrNoRun, id)
+		}
+	}
+}
+
 // FindRun returns a run with its tasks and checks.
 func FindRun(ctx context.Context, l *lake.Lake, id string) (Run, error) {
 	runs, err := recordsOf(ctx, l, RunsTable, []string{id}, func(r runRecord) string { return r.ID })

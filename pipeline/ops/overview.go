@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tarn/format"
+	"tarn/pipeline/pii"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
 )
@@ -16,13 +17,16 @@ const stateDomain = "tarn.state"
 
 // State is what all runs so far add up to.
 type State struct {
-	LastRun     *Run              `json:"lastRun,omitempty"` // without its tasks and checks
-	LastSuccess time.Time         `json:"lastSuccess,omitzero"`
-	HeldBack    []Obstacle        `json:"heldBack,omitempty"`
-	Tables      []Freshness       `json:"tables,omitempty"`
-	Runs        map[Status]int64  `json:"runs"`
-	Notified    map[string]string `json:"notified,omitempty"` // what each webhook has last been told
-	VacuumedAt  time.Time         `json:"vacuumedAt,omitzero"`
+	LastRun     *Run                `json:"lastRun,omitempty"` // without its tasks and checks
+	LastSuccess time.Time           `json:"lastSuccess,omitzero"`
+	HeldBack    []Obstacle          `json:"heldBack,omitempty"`
+	Warnings    []Warning           `json:"warnings,omitempty"`
+	Tables      []Freshness         `json:"tables,omitempty"`
+	Runs        map[Status]int64    `json:"runs"`
+	Notified    map[string]string   `json:"notified,omitempty"` // what each webhook has last been told
+	Warned      map[string][]string `json:"warned,omitempty"`   // the warnings that each knows of
+	Marks       pii.Memory          `json:"marks,omitzero"`
+	VacuumedAt  time.Time           `json:"vacuumedAt,omitzero"`
 }
 
 // Freshness says how current a table is.
@@ -61,6 +65,7 @@ func (s *State) Add(run *Run, current []Freshness) {
 			slices.ContainsFunc(run.HeldBack, func(again Obstacle) bool { return again.Name == o.Name })
 	})
 	s.HeldBack = slices.Concat(passedOver, run.HeldBack)
+	s.addWarnings(run)
 	s.LastRun = new(recordOfRun(*run).run())
 	if s.Runs[run.Status]++; run.Status == Succeeded {
 		s.LastSuccess = run.EndedAt()
@@ -98,6 +103,13 @@ type Overview struct {
 	HeldBack    []Obstacle       `json:"heldBack"` // why gold may be behind its sources
 	Tables      []Freshness      `json:"tables"`
 	Runs        map[Status]int64 `json:"runs"` // how many have ended in each way
+}
+
+// An Orphan is a table that runs have made, and that the project no longer defines.
+type Orphan struct {
+	Table       string     `json:"table"`
+	Layer       lake.Layer `json:"layer"`
+	LastRelease int64      `json:"lastRelease,omitempty"` // of gold: the newest that has it
 }
 
 // ReadOverview reads only logs.

@@ -50,9 +50,11 @@ type Run struct {
 
 	// These are in the report of the run itself, and are not kept.
 	HeldBack []Obstacle          `json:"heldBack,omitempty"`
-	Notes    []string            `json:"notes,omitempty"` // what went wrong without failing the run
-	Days     []Day               `json:"days,omitempty"`  // of a backfill
-	Diff     []release.TableDiff `json:"diff,omitempty"`  // of a dry run: what it would do to gold
+	Dropped  []string            `json:"dropped,omitempty"` // the gold tables that its release no longer has
+	Notes    []string            `json:"notes,omitempty"`   // what went wrong without failing the run
+	StaleAt  time.Time           `json:"-"`                 // when a freshness check will next start to fail, unless rows come
+	Days     []Day               `json:"days,omitempty"`    // of a backfill
+	Diff     []release.TableDiff `json:"diff,omitempty"`    // of a dry run: what it would do to gold
 }
 
 // A Task builds one table, and has its name.

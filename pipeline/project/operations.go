@@ -21,10 +21,10 @@ type Retries struct {
 
 // A Webhook is told when runs start to go wrong, and when they recover.
 type Webhook struct {
-	URL     string            `yaml:"url,shorthand"`                       // where to POST; keep a secret one in ${VAR}
-	Webhook string            `yaml:"webhook"`                             // another word for url
-	On      []string          `yaml:"on" oneof:"blocked failed recovered"` // the events to send; all by default
-	Headers map[string]string `yaml:"headers"`                             // sent with each notice
+	URL     string            `yaml:"url,shorthand"`                                      // where to POST; keep a secret one in ${VAR}
+	Webhook string            `yaml:"webhook"`                                            // another word for url
+	On      []string          `yaml:"on" oneof:"blocked failed recovered warned cleared"` // the events to send; all by default
+	Headers map[string]string `yaml:"headers"`                                            // sent with each notice
 }
 
 // Retention says what vacuum leaves readable.

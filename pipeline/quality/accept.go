@@ -10,17 +10,18 @@ import (
 	"tarn/warehouse/lake"
 )
 
-// A Request is an operator's word that what some checks fail on now may pass.
+// A Request is an operator's word that what some checks have been reported to fail on may pass.
 type Request struct {
 	Checks     []string
 	By, Reason string
+	Unseen     []string // the runs since the one that the operator has looked at
 }
 
 // maxSubjects is how many failing rows an acceptance knows one by one. It knows more only as a whole, and then lapses
 // if any of them changes.
 const maxSubjects = 10_000
 
-// An acceptance covers what was failing when it was made, for as long as that goes on failing.
+// An acceptance covers what had been reported when it was made, for as long as that goes on failing.
 type acceptance struct {
 	Digest   string    `json:"digest,omitempty"` // of the check as it was then
 	Count    int64     `json:"count"`
@@ -43,20 +44,31 @@ func (j *Judge) acceptanceOf(name, definition string) (acceptance, bool) {
 	return a, ok && a.Digest == definition
 }
 
-// settle narrows a check's acceptance to those of its subjects that are still failing or, with grant, makes one that
-// covers them all. It returns what remains, which may be nothing.
-func (j *Judge) settle(name, definition string, failing []string, grant bool) acceptance {
+// grant accepts some subjects of a check, beside those that are accepted already.
+func (j *Judge) grant(name, definition string, subjects []string) {
+	if len(subjects) == 0 {
+		return
+	}
+	if held, ok := j.acceptanceOf(name, definition); ok {
+		subjects = slices.Concat(subjects, held.Subjects)
+	}
+	subjects = slices.Compact(slices.Sorted(slices.Values(subjects)))
+	a := acceptance{
+		Digest: definition, Count: int64(len(subjects)), Subjects: subjects,
+		Time: j.Now, By: j.Request.By, Reason: j.Request.Reason,
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.acceptances[name], j.granted = a, true
+}
+
+// settle narrows a check's acceptance to those of its subjects that are still failing. It returns what remains, which
+// may be nothing.
+func (j *Judge) settle(name, definition string, failing []string) acceptance {
 	failing = slices.Sorted(slices.Values(failing))
 	whole := func() string { return digest(strings.Join(failing, " ")) }
 	a, held := j.acceptanceOf(name, definition)
 	switch {
-	case grant:
-		a = acceptance{
-			Digest: definition, Count: int64(len(failing)), Time: j.Now, By: j.Request.By, Reason: j.Request.Reason,
-		}
-		if a.Subjects = failing; len(failing) > maxSubjects {
-			a.Subjects, a.Whole = nil, whole()
-		}
 	case !held || a.Whole != "" && a.Whole != whole():
 		a = acceptance{}
 	case a.Whole == "":
@@ -70,9 +82,13 @@ func (j *Judge) settle(name, definition string, failing []string, grant bool) ac
 		// The check fails anew. What did that may be withdrawn, and should then leave the acceptance as it found it.
 		return a
 	}
+	if len(a.Subjects) > maxSubjects {
+		a.Subjects, a.Whole = nil, whole()
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.acceptances[name], j.granted = a, j.granted || grant; a.Count == 0 {
+	j.acceptances[name] = a
+	if a.Count == 0 {
 		delete(j.acceptances, name)
 	}
 	return a
@@ -82,7 +98,7 @@ func (j *Judge) settle(name, definition string, failing []string, grant bool) ac
 func (j *Judge) Finding(f silver.Finding) Result {
 	result := Result{Name: f.Name, Table: f.Table, Layer: lake.Silver, Kind: "delivery", Status: Passed, Rows: f.Rows}
 	if f.Rows == 0 {
-		j.settle(f.Name, "", nil, false)
+		j.settle(f.Name, "", nil)
 		return result
 	}
 	subjects := f.Subjects
@@ -90,7 +106,11 @@ func (j *Judge) Finding(f silver.Finding) Result {
 		subjects = []string{cmp.Or(f.Message, f.Name)}
 	}
 	result.Message, result.Remedy = f.Message, f.Remedy
-	switch a := j.settle(f.Name, "", subjects, j.requested(f.Name)); {
+	j.notice(f.Name, failures{digest: f.Definition, subjects: subjects})
+	if j.requested(f.Name) {
+		j.grant(f.Name, "", j.seen(f.Name, f.Definition).subjects)
+	}
+	switch a := j.settle(f.Name, "", subjects); {
 	case a.Count == int64(len(subjects)):
 		result.Status, result.AcceptedBy, result.Reason, result.Remedy = Accepted, a.By, a.Reason, ""
 	case f.Warn:

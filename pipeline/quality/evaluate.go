@@ -34,6 +34,7 @@ type trial struct {
 	sameOffenders bool
 	newOffenders  string // a query for some that the change has brought, which are the ones worth a sample
 	scanned       map[part]sql.NullInt64
+	listed        []string // the subjects, once they have been asked for
 }
 
 // Evaluate judges some checks of one table. inputs has the tables that they read, but for any that has yet to be
@@ -125,17 +126,23 @@ func (t *trial) run(ctx context.Context) (Result, error) {
 
 // review finds out how many of the failing rows are accepted, and samples the others.
 func (t *trial) review(ctx context.Context, changed bool) (acceptance, error) {
+	if !t.check.tolerate.Allows(t.Failing, t.Of) {
+		granted, err := t.report(ctx, changed)
+		if err != nil {
+			return acceptance{}, err
+		}
+		changed = changed || granted
+	}
 	a, held := t.judge.acceptanceOf(t.check.Name, t.Digest)
-	requested := t.judge.requested(t.check.Name) && !t.check.tolerate.Allows(t.Failing, t.Of)
-	if t.Failing == 0 || !held && !requested {
+	if t.Failing == 0 || !held {
 		changed = changed || t.Excused > 0
-		t.Excused, a = 0, t.judge.settle(t.check.Name, t.Digest, nil, false)
-	} else if changed || requested || t.Excused == 0 {
+		t.Excused, a = 0, t.judge.settle(t.check.Name, t.Digest, nil)
+	} else if changed || t.Excused == 0 {
 		subjects, err := t.subjects(ctx)
 		if err != nil {
 			return a, err
 		}
-		a, changed = t.judge.settle(t.check.Name, t.Digest, subjects, requested), true
+		a, changed = t.judge.settle(t.check.Name, t.Digest, subjects), true
 		if t.Excused = a.Count; t.check.offenders == nil {
 			t.Excused *= t.Failing
 		}
@@ -161,6 +168,8 @@ func (o *offenders) withSubjects() string {
 func (t *trial) subjects(ctx context.Context) (subjects []string, err error) {
 	if t.check.offenders == nil {
 		return []string{t.Subject}, nil
+	} else if t.listed != nil {
+		return t.listed, nil
 	}
 	s, query, err := t.over(ctx, "select __tarn_subject from ("+t.check.offenders.withSubjects()+")")
 	if err != nil {
@@ -169,6 +178,7 @@ func (t *trial) subjects(ctx context.Context) (subjects []string, err error) {
 	var subject string
 	collect := func() error { subjects = append(subjects, subject); return nil }
 	err = s.Each(ctx, query, collect, &subject)
+	t.listed = subjects
 	return subjects, err
 }
 
@@ -176,8 +186,10 @@ const (
 	sampledRows  = 5
 	sampledAmong = 1000 // the first that are found, so that a scan can stop early
 	longestValue = 100  // characters
-	hiddenValue  = "(pii)"
 )
+
+// HiddenValue stands for a personal one in a sample.
+const HiddenValue = "(pii)"
 
 func (t *trial) sample(ctx context.Context, a acceptance) error {
 	o := t.check.offenders
@@ -188,7 +200,7 @@ func (t *trial) sample(ctx context.Context, a acceptance) error {
 	}
 	columns := engine.Join(o.shown, ", ", func(name string) string {
 		if slices.Contains(o.hidden, name) {
-			return engine.Literal(hiddenValue) + " as " + engine.Ident(name)
+			return engine.Literal(HiddenValue) + " as " + engine.Ident(name)
 		}
 		return engine.Ident(name)
 	})

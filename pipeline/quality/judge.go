@@ -14,6 +14,7 @@ import (
 const (
 	verdictsDomain    = "tarn.verdicts"
 	acceptancesDomain = "tarn.acceptances"
+	reportsDomain     = "tarn.reported"
 )
 
 // A Judge evaluates checks for one run. Evaluate and Finding are safe for concurrent use.
@@ -26,7 +27,9 @@ type Judge struct {
 	verdicts    map[string]verdict // about committed versions
 	fresh       map[string]verdict // of this run, so perhaps about staged ones
 	acceptances map[string]acceptance
-	granted     bool // an acceptance has been made and not yet staged
+	reports     map[string]report   // by earlier runs; it does not change while checks are evaluated
+	noticed     map[string]failures // by this one
+	granted     bool                // an acceptance has been made and not yet staged
 	expires     time.Time
 }
 
@@ -38,6 +41,8 @@ type verdict struct {
 	Failing int64                      `json:"failing,omitempty"`
 	Excused int64                      `json:"excused,omitempty"` // how many of Failing are accepted
 	Sample  *Sample                    `json:"sample,omitempty"`
+	// Offenders stands for the failing rows, and changes when they may have.
+	Offenders string `json:"offenders,omitempty"`
 
 	// Of checks that are about no rows in particular:
 	Message   string    `json:"message,omitempty"`
@@ -52,8 +57,9 @@ type verdict struct {
 func Recall(log *format.Snapshot) (*Judge, error) {
 	j := &Judge{
 		Zone: time.UTC, verdicts: map[string]verdict{}, fresh: map[string]verdict{}, acceptances: map[string]acceptance{},
+		reports: map[string]report{}, noticed: map[string]failures{},
 	}
-	for domain, memory := range map[string]any{verdictsDomain: &j.verdicts, acceptancesDomain: &j.acceptances} {
+	for domain, memory := range j.memory() {
 		if text, ok := log.Domain(domain); ok {
 			if err := json.Unmarshal([]byte(text), memory); err != nil {
 				return nil, fmt.Errorf("%s: read %s: %w", log.Table(), domain, err)
@@ -61,6 +67,10 @@ func Recall(log *format.Snapshot) (*Judge, error) {
 		}
 	}
 	return j, nil
+}
+
+func (j *Judge) memory() map[string]any {
+	return map[string]any{verdictsDomain: &j.verdicts, acceptancesDomain: &j.acceptances, reportsDomain: &j.reports}
 }
 
 func (j *Judge) recall(name string) verdict {
@@ -98,11 +108,12 @@ verdicts:
 func (j *Judge) Forget(gone func(name string) bool) {
 	maps.DeleteFunc(j.verdicts, func(name string, _ verdict) bool { return gone(name) })
 	maps.DeleteFunc(j.acceptances, func(name string, _ acceptance) bool { return gone(name) })
+	maps.DeleteFunc(j.reports, func(name string, _ report) bool { return gone(name) })
 }
 
 // Stage writes the Judge's memory, with the confirmed verdicts, into the log of tx's table.
 func (j *Judge) Stage(tx *format.Transaction) error {
-	for domain, memory := range map[string]any{verdictsDomain: j.verdicts, acceptancesDomain: j.acceptances} {
+	for domain, memory := range j.memory() {
 		encoded, err := json.Marshal(memory)
 		if err != nil {
 			return err

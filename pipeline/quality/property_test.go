@@ -82,6 +82,7 @@ func (f *fixture) evaluate(j *quality.Judge, before map[string]*format.Snapshot)
 	session := func() (*engine.Session, error) { queried = true; return f.session, nil }
 	results = must(j.Evaluate(f.Context(), session, f.checks, inputs))
 	j.Confirm(func(table string) *format.Snapshot { return f.tables[table] })
+	j.Reported("a run", results)
 	return results, queried
 }
 
@@ -231,6 +232,7 @@ checks:
 func TestAcceptingManyRows(t *testing.T) {
 	f := newFixture(t, "\nchecks:\n  - expect: a >= 0", "select -1 - i as a from range(10001) r(i)", "select 1 as id")
 	judge := f.newJudge()
+	f.evaluate(judge, f.tables)
 	judge.Request.Checks = []string{f.checks[0].Name}
 	for _, step := range []struct {
 		row  string

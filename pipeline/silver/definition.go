@@ -15,6 +15,7 @@ import (
 	"tarn/format"
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/decode"
+	"tarn/pipeline/pii"
 	"tarn/pipeline/project"
 	"tarn/pipeline/spelling"
 	"tarn/warehouse/engine"
@@ -35,6 +36,7 @@ type definition struct {
 	time     *column // nil unless history has one
 	clock    *column // when Debezium says that a change was made; nil if history needs no such thing
 	rules    []rule
+	marks    pii.Source
 
 	mistakes project.Diagnostics
 }
@@ -65,6 +67,8 @@ func compile(
 	} else if err := d.declaredColumns(ctx, s); err != nil {
 		return nil, err
 	}
+	d.findMarks()
+	d.checkOverlaps()
 	d.resolveRoles()
 	if err := d.compileRules(ctx, s); err != nil {
 		return nil, err
@@ -283,6 +287,9 @@ func (d *definition) checkField(name string, place project.Place) {
 	}
 	delivered := len(known) > len(d.visible())
 	if delivered && !slices.ContainsFunc(known, func(k string) bool { return spelling.Fold(k) == spelling.Fold(name) }) {
+		if !d.marks.Marked.Empty() { // the names of other fields may be values
+			known = names(d.visible())
+		}
 		slices.Sort(known)
 		d.report(place.Errorf("source %q has no column %q", d.source.Name, name).Suggest(name, slices.Compact(known)))
 	}

@@ -144,20 +144,31 @@ func (d *definition) inputsFor(c *column) []input {
 	return inputs
 }
 
-// inputsOf returns the columns of bronze that a column is made from, in any delivery.
-func (d *definition) inputsOf(c *column) []string {
+func (d *definition) allMatchers() []matcher {
 	if d.matchers == nil {
 		for _, layout := range d.outlook.Layouts {
 			d.matchers = append(d.matchers, d.matcher(layout))
 		}
 	}
-	var columns []string
-	for _, m := range d.matchers {
-		for _, in := range d.inputsFor(c) {
-			for _, i := range m.find(in.names).fields {
-				if name := m.layout.Fields[i].Column; !slices.Contains(columns, name) {
-					columns = append(columns, name)
-				}
+	return d.matchers
+}
+
+// fieldsOf returns the fields of a layout that a column is made from.
+func (d *definition) fieldsOf(m matcher, c *column) (fields []bronze.Field) {
+	for _, in := range d.inputsFor(c) {
+		for _, i := range m.find(in.names).fields {
+			fields = append(fields, m.layout.Fields[i])
+		}
+	}
+	return fields
+}
+
+// inputsOf returns the columns of bronze that a column is made from, in any delivery.
+func (d *definition) inputsOf(c *column) (columns []string) {
+	for _, m := range d.allMatchers() {
+		for _, f := range d.fieldsOf(m, c) {
+			if !slices.Contains(columns, f.Column) {
+				columns = append(columns, f.Column)
 			}
 		}
 	}

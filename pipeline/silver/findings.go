@@ -3,6 +3,7 @@ package silver
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tarn/format"
@@ -20,6 +21,8 @@ type Finding struct {
 	Message, Remedy string
 	// Subjects identify what is failing now, so that accepting these accepts no later failure.
 	Subjects []string
+	// Definition changes with the source's file, which may make the same deliveries fail in other rows.
+	Definition string
 }
 
 // Findings judges a source's deliveries, given the snapshot of its events table. It takes no query.
@@ -89,7 +92,8 @@ type verdict struct {
 
 func (j *judge) start(name string) *verdict {
 	table := j.source.SilverTable()
-	return &verdict{Finding: Finding{Name: table + "." + name, Table: table}, source: j.source}
+	finding := Finding{Name: table + "." + name, Table: table, Definition: j.state.Definition}
+	return &verdict{Finding: finding, source: j.source}
 }
 
 const mostNamed = 3
@@ -141,7 +145,8 @@ func (j *judge) missingColumns() Finding {
 		case len(a.Lacking) == 0:
 		case a.Rows == 0:
 			v.add(a.ID, a.File, 1, " has only a header, with none of the source's columns")
-		case len(a.Unread) > 0:
+		// The names may be values, as when a file has come without its header.
+		case len(a.Unread) > 0 && !slices.ContainsFunc(j.source.Columns, func(c project.Column) bool { return c.PII }):
 			v.add(a.ID, a.File, a.Rows, lacks+" (new in it: "+strings.Join(a.Unread, ", ")+")")
 		default:
 			v.add(a.ID, a.File, a.Rows, lacks)

@@ -43,13 +43,13 @@ const quarantineRows = `
 // explain quarantines the rejected rows among those that a reading set aside, and accounts for them all.
 func (p *pass) explain(ctx context.Context, r *reading, aside, evidence string, quarantine *format.Transaction) error {
 	q := &inquest{trial: p.trial, reading: r, counts: map[int64]*deliveryCounts{}}
-	holes, raw := engine.Holes{"aside": aside, "evidence": evidence, "raw": "", "shown": ""}, p.rawPII()
+	holes := engine.Holes{"aside": aside, "evidence": evidence, "raw": "", "shown": ""}
 	for _, w := range p.watched {
-		q.personal = append(q.personal, p.isPII(w.column, raw))
+		q.personal = append(q.personal, p.isPII(w.column))
 	}
 	for _, rule := range p.rules {
 		shown := slices.DeleteFunc(slices.Clone(rule.columns), func(c *column) bool {
-			return rule.notNull != nil || rule.fate() == warned || p.isPII(c, raw)
+			return rule.notNull != nil || rule.fate() == warned || p.isPII(c)
 		})
 		q.shown = append(q.shown, shown)
 		holes["shown"] += engine.Join(shown, "", func(c *column) string { return ", " + engine.Ident(c.Name) + "::varchar" })

@@ -93,10 +93,11 @@ func (d *definition) compileRules(ctx context.Context, s *engine.Session) error 
 }
 
 // compileExpr checks a column's expr, in which every name stands for raw text.
-func (d *definition) compileExpr(ctx context.Context, s *engine.Session, c *column, place project.Place) {
+// readExpr finds what a column's expr reads, and returns all the names that it may use.
+func (d *definition) readExpr(ctx context.Context, s *engine.Session, c *column, place project.Place) format.Schema {
 	parsed, ok := d.parse(ctx, s, c.Expr, place)
 	if !ok {
-		return
+		return nil
 	}
 	c.masked = sqltree.Fold(parsed.Text("function_name")) == "mask"
 	scope := format.Schema{
@@ -107,6 +108,14 @@ func (d *definition) compileExpr(ctx context.Context, s *engine.Session, c *colu
 		if scope.Index(name) < 0 {
 			c.refs, scope = append(c.refs, name), append(scope, field(name, format.String))
 		}
+	}
+	return scope
+}
+
+func (d *definition) compileExpr(ctx context.Context, s *engine.Session, c *column, place project.Place) {
+	scope := d.readExpr(ctx, s, c, place)
+	if scope == nil {
+		return
 	}
 	sqlType, ok := d.bind(ctx, s, c.Expr, scope, place)
 	c.numeric = ok && sqlType != "VARCHAR"

@@ -175,8 +175,12 @@ func (s summary) redefinedBy(p *project.Project, source *project.Source) string 
 
 // definitionDigest covers all that decides a source's events and its quarantine, but its deliveries.
 func definitionDigest(p *project.Project, s *project.Source) string {
+	return digestWith(s, typingVersion, p.Timezone)
+}
+
+func digestWith(s *project.Source, typing int, projectZone string) string {
 	parts := []any{
-		typingVersion, settings(p, s), s.Timezone, s.DecimalSeparator, s.NullValues, s.IsDebezium(), s.Delivery,
+		typing, projectZone, s.Timezone, s.DecimalSeparator, s.NullValues, s.IsDebezium(), s.Delivery,
 		s.Mode, s.EventsTable(), s.Key, s.Sequence, s.Op, s.History != nil,
 	}
 	if s.History != nil {
@@ -187,6 +191,9 @@ func definitionDigest(p *project.Project, s *project.Source) string {
 	}
 	for _, c := range s.Columns {
 		parts = append(parts, c.Name, c.Type, c.From, c.Format, c.Expr, c.NullValues, c.Optional, c.Verbatim, c.PII)
+		if callsMask(c.Expr) {
+			parts = append(parts, engine.MaskKeyID())
+		}
 	}
 	for _, r := range s.Rules {
 		parts = append(parts, r.Name, r.NotNull, r.Expect, r.OnFail)

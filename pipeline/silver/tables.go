@@ -6,7 +6,7 @@ import (
 
 	"tarn/format"
 	"tarn/pipeline/bronze"
-	"tarn/pipeline/decode"
+	"tarn/pipeline/pii"
 	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
 )
@@ -101,6 +101,9 @@ type Shape struct {
 	Key       []string // unique in silver by its mode; nil if there is none
 	// PII names the personal columns of silver, and RawPII those of bronze and quarantine.
 	PII, RawPII []string
+	Masked      []string // the columns of silver that are a mask() of personal data
+	// Lineage has the origins of silver's columns, and RawLineage of those of bronze and quarantine.
+	Lineage, RawLineage pii.Lineage
 }
 
 // Schema returns the shape of a source's tables. Mistakes in its file come back as project.Diagnostics, beside the
@@ -117,10 +120,15 @@ func Schema(
 	}}
 	visible := len(d.visible())
 	shape.Silver = slices.Clone(shape.Events[:visible])
-	shape.RawPII = d.rawPII()
+	shape.RawLineage = d.rawLineage()
+	shape.RawPII = d.rawPII(shape.RawLineage)
+	shape.Lineage = pii.Lineage{bronze.FileColumn: nil, bronze.RowColumn: nil}
 	for _, c := range d.visible() {
-		if shape.Inputs[c.Name] = d.inputsOf(c); d.isPII(c, shape.RawPII) {
+		shape.Inputs[c.Name], shape.Lineage[c.Name] = d.inputsOf(c), d.origins(c)
+		if d.isPII(c) {
 			shape.PII = append(shape.PII, c.Name)
+		} else if d.readsMarked(c) {
+			shape.Masked = append(shape.Masked, c.Name)
 		}
 	}
 	if source.Mode != project.Append {
@@ -164,43 +172,14 @@ func (d *definition) describeHistory(shape *Shape) {
 				from, shape.Inputs[name] = append(from, c), append(shape.Inputs[name], d.inputsOf(c)...)
 			}
 		}
-		if slices.ContainsFunc(from, func(c *column) bool { return d.isPII(c, shape.RawPII) }) {
+		shape.Lineage[name] = nil
+		for _, c := range from {
+			shape.Lineage[name] = append(shape.Lineage[name], d.origins(c)...)
+		}
+		if slices.ContainsFunc(from, d.isPII) {
 			shape.PII = append(shape.PII, name)
+		} else if slices.ContainsFunc(from, d.readsMarked) {
+			shape.Masked = append(shape.Masked, name)
 		}
 	}
-}
-
-// rawPII returns the columns of bronze that hold any part of a pii column's fields.
-func (d *definition) rawPII() []string {
-	var raw []string
-	for _, c := range d.columns {
-		if c.PII {
-			raw = append(raw, d.inputsOf(c)...)
-			raw = append(raw, bronze.UnparsedColumn)
-		}
-	}
-	declared := slices.Clone(raw)
-	for _, layout := range d.outlook.Layouts {
-		for _, f := range layout.Fields {
-			if f.Parent == "" && (layout.Format != decode.Debezium || !decode.IsRowImage(f.Name) || len(declared) == 0) {
-				continue
-			} else if f.Parent == "" {
-				raw = append(raw, f.Column)
-			}
-			for _, outer := range ancestors(layout, f) {
-				if slices.Contains(declared, f.Column) {
-					raw = append(raw, outer.Column)
-				} else if slices.Contains(declared, outer.Column) {
-					raw = append(raw, f.Column)
-				}
-			}
-		}
-	}
-	slices.Sort(raw)
-	return slices.Compact(raw)
-}
-
-func (d *definition) isPII(c *column, raw []string) bool {
-	return c.PII || len(raw) > 0 && !c.masked &&
-		slices.ContainsFunc(d.inputsOf(c), func(input string) bool { return slices.Contains(raw, input) })
 }

@@ -29,6 +29,18 @@ const (
 // Layers lists them all.
 var Layers = []Layer{Bronze, Quarantine, Silver, Gold, Ops}
 
+// Derived reports whether a layer's tables can be built again from bronze.
+func (l Layer) Derived() bool { return l != Bronze && l != Ops }
+
+const rebuild = "`tarn run --full` builds the table again from bronze"
+
+// remedies say what to do about a damaged file.
+var remedies = map[Layer]string{
+	Bronze:     "restore it from a backup of the lake, as bronze cannot be built again from other tables",
+	Quarantine: rebuild, Silver: rebuild, Gold: rebuild,
+	Ops: "restore it from a backup of the lake, or move its table's folder away to start those records afresh",
+}
+
 // ReleasesTable is the ops table that lists releases.
 const ReleasesTable = "ops_releases"
 
@@ -63,6 +75,7 @@ func (l *Lake) Table(layer Layer, name string) *format.Table {
 	if !ok {
 		options := l.options
 		options.InLake = true
+		options.Remedy = remedies[layer]
 		// Servers add to some ops tables without the lock.
 		if l.Remote() && (layer != Ops || name == ReleasesTable) {
 			options.Tenure = l.tenure.Load

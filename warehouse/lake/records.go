@@ -3,7 +3,9 @@ package lake
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"reflect"
 	"strings"
@@ -89,7 +91,9 @@ func ReadRecordFiles[Record any](ctx context.Context, snapshot *format.Snapshot,
 
 func readRecordFile[Record any](ctx context.Context, snapshot *format.Snapshot, file format.File) ([]Record, error) {
 	content, err := snapshot.Table().Store().Open(ctx, file.Name())
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, snapshot.Table().Missing(file.Name())
+	} else if err != nil {
 		return nil, err
 	}
 	defer content.Close()

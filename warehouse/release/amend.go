@@ -38,29 +38,29 @@ func amend(ctx context.Context, l *lake.Lake, release head) (head, error) {
 		return head{}, fmt.Errorf("%w, who made release %d", format.ErrConflict, newest.Number)
 	}
 	staged := map[string]*format.Transaction{}
-	for name, commit := range newest.Commits {
-		if staged[name], err = redo(ctx, l.Table(lake.Gold, name), commit); err != nil {
+	for name := range newest.Commits {
+		meant, err := newest.Snapshot(ctx, l, name)
+		if Unreadable(err) {
+			continue
+		} else if err != nil {
+			return head{}, err
+		}
+		if staged[name], err = redo(ctx, meant); err != nil {
 			return head{}, err
 		}
 	}
-	next := head{Release: newest.Release}
-	if next.Commits, err = prepare(ctx, staged); err != nil {
+	next := head{Release: newest.Release, Fingerprints: map[string]string{}}
+	next.Tables = maps.Clone(newest.Tables)
+	maps.Copy(next.Fingerprints, newest.Fingerprints)
+	if err := next.prepare(ctx, staged); err != nil {
 		return head{}, err
-	}
-	next.Tables, next.commits = maps.Clone(next.Tables), next.Commits
-	for name, commit := range next.Commits {
-		next.Tables[name] = commit.Version
 	}
 	return next, replaceHead(ctx, log, next)
 }
 
 // redo stages what a commit was to make of its table.
-func redo(ctx context.Context, table *format.Table, commit format.Prepared) (*format.Transaction, error) {
-	meant, err := table.AsPrepared(ctx, commit)
-	if err != nil {
-		return nil, err
-	}
-	now, err := table.Latest(ctx)
+func redo(ctx context.Context, meant *format.Snapshot) (*format.Transaction, error) {
+	now, err := meant.Table().Latest(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -69,15 +69,13 @@ func redo(ctx context.Context, table *format.Table, commit format.Prepared) (*fo
 		tx.SetProperty(key, value)
 	}
 	// Any table of the release may record that it was computed from the version that was taken, so all must rebuild.
-	for domain := range now.Domains(ownDomains) {
-		tx.RemoveDomain(domain)
-	}
+	forgetInputs(tx, meant)
 	return tx, tx.Become(ctx, meant)
 }
 
 // replaceHead changes the versions of the newest release, in its row too.
 func replaceHead(ctx context.Context, log *format.Snapshot, next head) error {
-	tables, domain, err := next.encode()
+	row, domain, err := next.encode()
 	if err != nil {
 		return err
 	}
@@ -87,7 +85,7 @@ func replaceHead(ctx context.Context, log *format.Snapshot, next head) error {
 	}
 	for i := range records {
 		if records[i].Number == next.Number {
-			records[i].Tables = tables
+			records[i] = row
 		}
 	}
 	tx := log.Begin("AMEND")

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
@@ -20,9 +19,10 @@ const concurrentCommits = 16
 
 // A Draft is a release that is yet to be published.
 type Draft struct {
-	RunID  string
-	Kept   map[string]int64               // tables that stay at a committed version
-	Staged map[string]*format.Transaction // tables that change
+	RunID     string
+	Carried   []string                       // tables that stay as the release before has them
+	Committed map[string]*format.Snapshot    // tables at a version that is in their logs
+	Staged    map[string]*format.Transaction // tables that change
 }
 
 // Lock makes the caller the lake's only writer, and finishes any release that the last one left half done.
@@ -30,15 +30,45 @@ func Lock(ctx context.Context, l *lake.Lake) (unlock func(), err error) {
 	if unlock, err = l.Lock(ctx); err != nil {
 		return nil, err
 	}
-	_, newest, err := readHead(ctx, l)
-	if err == nil {
-		_, err = finish(ctx, l, newest)
-	}
-	if err != nil {
+	if err := Finish(ctx, l); err != nil {
 		unlock()
 		return nil, err
 	}
 	return unlock, nil
+}
+
+// Finish makes those table commits of the newest release that are missing. The caller holds the lake's lock. A table
+// that is lost or damaged is left for a run to build again.
+func Finish(ctx context.Context, l *lake.Lake) error {
+	_, newest, err := readHead(ctx, l)
+	if err != nil {
+		return err
+	}
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(concurrentCommits)
+	sound := map[string]format.Prepared{}
+	for name, commit := range newest.Commits {
+		group.Go(func() error {
+			latest, err := l.Table(lake.Gold, name).Latest(ctx)
+			if err == nil && latest.Version() < commit.Version {
+				_, err = newest.Snapshot(ctx, l, name)
+			}
+			if Unreadable(err) {
+				return nil
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			sound[name] = commit
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	newest.Commits = sound
+	_, err = finish(ctx, l, newest)
+	return err
 }
 
 // Publish makes the draft the next release. The caller holds the Lock, and hands over the staged transactions: after
@@ -55,8 +85,18 @@ func publish(ctx context.Context, l *lake.Lake, release Release, draft Draft) (R
 			err = errors.New("publishing is held by a rollback")
 		}
 	}
+	next.Tables, next.Fingerprints = map[string]int64{}, map[string]string{}
+	for _, name := range draft.Carried {
+		next.Tables[name] = previous.Tables[name]
+		if fingerprint, ok := previous.Fingerprints[name]; ok {
+			next.Fingerprints[name] = fingerprint
+		}
+	}
+	for name, snapshot := range draft.Committed {
+		next.Tables[name], next.Fingerprints[name] = snapshot.Version(), snapshot.Fingerprint()
+	}
 	if err == nil {
-		next.Commits, err = prepare(ctx, draft.Staged)
+		err = next.prepare(ctx, draft.Staged)
 	}
 	if err != nil {
 		for _, tx := range draft.Staged {
@@ -64,11 +104,7 @@ func publish(ctx context.Context, l *lake.Lake, release Release, draft Draft) (R
 		}
 		return Release{}, err
 	}
-	next.Number, next.Time, next.Tables = previous.Number+1, l.Now().UTC().Truncate(time.Microsecond), map[string]int64{}
-	maps.Copy(next.Tables, draft.Kept)
-	for name, commit := range next.Commits {
-		next.Tables[name] = commit.Version
-	}
+	next.Number, next.Time = previous.Number+1, l.Now().UTC().Truncate(time.Microsecond)
 	// From here on, stopping would only leave doubt, or work for the next run.
 	ctx = context.WithoutCancel(ctx)
 	if err := commitHead(ctx, log, next); err != nil {
@@ -84,47 +120,51 @@ func (r Release) is(other Release) bool {
 	return r.Number == other.Number && r.RunID == other.RunID && r.Time.Equal(other.Time)
 }
 
-func prepare(ctx context.Context, staged map[string]*format.Transaction) (map[string]format.Prepared, error) {
-	commits := map[string]format.Prepared{}
+// prepare makes staged transactions the head's commits, and their outcomes its versions.
+func (h *head) prepare(ctx context.Context, staged map[string]*format.Transaction) error {
+	h.Commits = map[string]format.Prepared{}
+	h.commits, h.fingerprints = h.Commits, h.Fingerprints
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(concurrentCommits)
 	for name, tx := range staged {
 		group.Go(func() error {
 			commit, err := tx.Prepare(ctx)
+			var made *format.Snapshot
+			if err == nil {
+				made, err = tx.Base().Table().AsPrepared(ctx, commit)
+			}
 			if err != nil {
 				return fmt.Errorf("prepare %s: %w", name, err)
 			}
+			fingerprint := made.Fingerprint()
 			mu.Lock()
 			defer mu.Unlock()
-			commits[name] = commit
+			h.Commits[name], h.Tables[name], h.Fingerprints[name] = commit, commit.Version, fingerprint
 			return nil
 		})
 	}
-	return commits, group.Wait()
+	return group.Wait()
 }
 
-// encode returns the head's tables as its row has them, and all of it as the log does.
-func (h head) encode() (tables, domain string, err error) {
-	encodedTables, err := json.Marshal(h.Tables)
-	if err != nil {
-		return "", "", err
-	}
-	encodedHead, err := json.Marshal(h)
-	return string(encodedTables), string(encodedHead), err
+// encode returns the head as a row of Table, and as the log has it.
+func (h head) encode() (row record, domain string, err error) {
+	tables, _ := json.Marshal(h.Tables) // plain maps, which cannot fail
+	fingerprints, _ := json.Marshal(h.Fingerprints)
+	encoded, err := json.Marshal(h)
+	return record{
+		Number: h.Number, Time: h.Time, RunID: h.RunID, Tables: string(tables), Fingerprints: string(fingerprints),
+		Restores: h.Restores, By: h.By, Reason: h.Reason,
+	}, string(encoded), err
 }
 
 func commitHead(ctx context.Context, log *format.Snapshot, next head) error {
-	tables, domain, err := next.encode()
+	row, domain, err := next.encode()
 	if err != nil {
 		return err
 	}
 	tx := log.Begin("RELEASE")
 	defer tx.Discard(ctx)
-	row := record{
-		Number: next.Number, Time: next.Time, RunID: next.RunID, Tables: tables,
-		Restores: next.Restores, By: next.By, Reason: next.Reason,
-	}
 	if err := lake.AppendRecords(ctx, tx, []record{row}); err != nil {
 		return err
 	}
@@ -138,16 +178,6 @@ func commitHead(ctx context.Context, log *format.Snapshot, next head) error {
 	}
 	_, err = tx.Commit(ctx)
 	return err
-}
-
-// RollForward makes those table commits of the newest release that are missing. It needs no lock. The error is
-// format.ErrConflict if another writer has taken the version of one, which the next Lock mends.
-func RollForward(ctx context.Context, l *lake.Lake) error {
-	_, newest, err := readHead(ctx, l)
-	if err != nil {
-		return err
-	}
-	return commitTables(ctx, l, newest)
 }
 
 func commitTables(ctx context.Context, l *lake.Lake, release head) error {

@@ -1,11 +1,12 @@
 // Package release owns what gold is: a numbered map of table to Delta version, which changes all at once.
 //
 // A release has one commit point, a commit to ops_releases that holds the actions of every table that it changes.
-// The tables' own commits follow. They are idempotent, so whoever finds one missing can make it. If another writer
-// has taken the version of one, the release is amended to a later version with the same rows.
+// The tables' own commits follow. If one is missing, readers take it from the release, and the next writer makes it.
+// If another writer has taken the version of one, the release is amended to a later version with the same rows.
 package release
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -32,6 +33,12 @@ const (
 // ErrNotFound means that no release has the number asked for, or that it has expired.
 var ErrNotFound = errors.New("no such release")
 
+// ErrLost means that the lake no longer has the version of a table that a release names.
+var ErrLost = errors.New("its folder has been deleted, or put back from an older copy")
+
+// LineageDomain holds, in a table's own log, where the values of each of its columns came from.
+const LineageDomain = "tarn.lineage"
+
 // A Release is one state of gold. The zero Release, number 0, is gold before anything was published.
 type Release struct {
 	Number int64            `json:"release"`
@@ -46,7 +53,8 @@ type Release struct {
 
 	Expired bool `json:"expired,omitempty"` // it is no longer retained, and cannot be read
 
-	commits map[string]format.Prepared // of the newest release, for which the tables' logs cannot be relied on yet
+	fingerprints map[string]string          // of the versions, since a table that is restored uses its numbers again
+	commits      map[string]format.Prepared // of the newest release, for which the tables' logs cannot be relied on yet
 }
 
 // Names lists the release's tables, in order.
@@ -55,7 +63,8 @@ func (r Release) Names() []string { return slices.Sorted(maps.Keys(r.Tables)) }
 // head is the content of headDomain.
 type head struct {
 	Release
-	Commits map[string]format.Prepared `json:"commits,omitempty"` // by gold table
+	Fingerprints map[string]string          `json:"fingerprints,omitempty"`
+	Commits      map[string]format.Prepared `json:"commits,omitempty"` // by gold table
 }
 
 // record is a row of Table.
@@ -68,6 +77,8 @@ type record struct {
 	Restores int64  `parquet:"restores,optional"`
 	By       string `parquet:"released_by,optional"`
 	Reason   string `parquet:"reason,optional"`
+
+	Fingerprints string `parquet:"fingerprints,optional"` // a JSON object
 }
 
 // Schema is that of Table.
@@ -84,7 +95,7 @@ func readHead(ctx context.Context, l *lake.Lake) (*format.Snapshot, head, error)
 			return nil, newest, fmt.Errorf("%s: read the newest release: %w", log.Table(), err)
 		}
 	}
-	newest.commits = newest.Commits
+	newest.commits, newest.fingerprints = newest.Commits, newest.Fingerprints
 	return log, newest, nil
 }
 
@@ -110,7 +121,9 @@ func List(ctx context.Context, l *lake.Lake) ([]Release, error) {
 			Number: r.Number, Time: r.Time.UTC(), RunID: r.RunID, Restores: r.Restores, By: r.By, Reason: r.Reason,
 			Expired: r.Number < oldest(log),
 		}
-		if err := json.Unmarshal([]byte(r.Tables), &releases[i].Tables); err != nil {
+		err := errors.Join(json.Unmarshal([]byte(r.Tables), &releases[i].Tables),
+			json.Unmarshal([]byte(cmp.Or(r.Fingerprints, "{}")), &releases[i].fingerprints))
+		if err != nil {
 			return nil, fmt.Errorf("%s: read release %d: %w", log.Table(), r.Number, err)
 		}
 	}
@@ -146,54 +159,24 @@ func oldest(log *format.Snapshot) int64 {
 	return number
 }
 
-// Retain ends all releases but the newest count, which is at least 1, and those that were replaced after cutoff.
-// It returns the ones that stay. The caller holds the Lock, and may then vacuum the files of the others. With dryRun,
-// none is ended.
-func Retain(ctx context.Context, l *lake.Lake, count int, cutoff time.Time, dryRun bool) ([]Release, error) {
+// Retained returns the releases that are to stay: the newest count, which is at least 1, and those that were replaced
+// after cutoff.
+func Retained(ctx context.Context, l *lake.Lake, count int, cutoff time.Time) ([]Release, error) {
 	releases, err := List(ctx, l)
-	if err != nil {
-		return nil, err
-	}
-	all := len(releases)
 	for len(releases) > 0 && releases[0].Expired || len(releases) > count && !releases[1].Time.After(cutoff) {
 		releases = releases[1:]
 	}
-	if dryRun || len(releases) == all {
-		return releases, nil
-	}
-	log, _, err := readHead(ctx, l)
-	if err != nil {
-		return nil, err
-	}
-	tx := log.Begin("EXPIRE")
-	tx.SetDomain(oldestDomain, strconv.FormatInt(releases[0].Number, 10))
-	_, err = tx.Commit(ctx)
 	return releases, err
 }
 
-// Snapshot returns one of the release's tables as the release has it.
-func (r Release) Snapshot(ctx context.Context, l *lake.Lake, name string) (*format.Snapshot, error) {
-	version, ok := r.Tables[name]
-	if !ok {
-		return nil, fmt.Errorf("release %d has no table %s", r.Number, name)
+// ExpireBefore ends the releases before one. The caller holds the Lock.
+func ExpireBefore(ctx context.Context, l *lake.Lake, number int64) error {
+	log, _, err := readHead(ctx, l)
+	if err != nil || number <= max(oldest(log), 1) {
+		return err
 	}
-	table := l.Table(lake.Gold, name)
-	snapshot, err := table.At(ctx, version)
-	if errors.Is(err, format.ErrNoVersion) {
-		// The publisher has passed the commit point but not yet reached this table, or has died in between.
-		if err := RollForward(ctx, l); err != nil && !errors.Is(err, format.ErrConflict) {
-			return nil, err
-		}
-		snapshot, err = table.At(ctx, version)
-	}
-	if commit, changed := r.commits[name]; changed && err == nil {
-		var displaced bool
-		if displaced, err = table.Displaced(ctx, commit); displaced {
-			snapshot, err = table.AsPrepared(ctx, commit)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read %s as of release %d: %w", name, r.Number, err)
-	}
-	return snapshot, nil
+	tx := log.Begin("EXPIRE")
+	tx.SetDomain(oldestDomain, strconv.FormatInt(number, 10))
+	_, err = tx.Commit(ctx)
+	return err
 }

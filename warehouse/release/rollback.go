@@ -49,42 +49,48 @@ func Rollback(ctx context.Context, l *lake.Lake, number int64, by, reason string
 	if err != nil {
 		return Release{}, err
 	}
-	draft := Draft{Kept: map[string]int64{}, Staged: map[string]*format.Transaction{}}
+	draft := Draft{Committed: map[string]*format.Snapshot{}, Staged: map[string]*format.Transaction{}}
 	for _, name := range old.Names() {
-		tx, err := restore(ctx, l, old, name)
+		then, err := old.Snapshot(ctx, l, name)
 		if err != nil {
 			return Release{}, err
+		}
+		now, err := then.Table().Latest(ctx)
+		if err != nil {
+			return Release{}, err
+		}
+		tx := now.Begin("RESTORE")
+		if err := tx.Restore(ctx, then); err != nil {
+			return Release{}, err
 		} else if tx.Empty() {
-			draft.Kept[name] = tx.Base().Version()
+			draft.Committed[name] = now
 			continue
 		}
-		// What the table records of how its rows were computed is untrue of these, so its next refresh must rebuild.
-		for domain := range tx.Base().Domains(ownDomains) {
-			tx.RemoveDomain(domain)
-		}
+		forgetInputs(tx, then)
 		draft.Staged[name] = tx
 	}
 	return publish(ctx, l, Release{Restores: number, By: by, Reason: reason}, draft)
 }
 
-const ownDomains = "tarn."
+// OwnDomains begins the names of all that Tarn records in a table's log.
+const OwnDomains = "tarn."
+
+// forgetInputs is for a transaction that gives a table the rows of another version. What the table records of how its
+// rows were computed is untrue of these, so its next refresh must rebuild. Their lineage comes with them.
+func forgetInputs(tx *format.Transaction, rows *format.Snapshot) {
+	for domain := range tx.Base().Domains(OwnDomains) {
+		tx.RemoveDomain(domain)
+	}
+	if lineage, ok := rows.Domain(LineageDomain); ok {
+		tx.SetDomain(LineageDomain, lineage)
+	}
+}
 
 // RolledBack reports whether r is a rollback that changed a table, which has not been built since.
 func (r Release) RolledBack(table *format.Snapshot) bool {
-	return r.Restores > 0 && len(table.Domains(ownDomains)) == 0
-}
-
-func restore(ctx context.Context, l *lake.Lake, old Release, name string) (*format.Transaction, error) {
-	then, err := old.Snapshot(ctx, l, name)
-	if err != nil {
-		return nil, err
-	}
-	now, err := then.Table().Latest(ctx)
-	if err != nil {
-		return nil, err
-	}
-	tx := now.Begin("RESTORE")
-	return tx, tx.Restore(ctx, then)
+	domains := table.Domains(OwnDomains)
+	delete(domains, LineageDomain)
+	return r.Restores > 0 && len(domains) == 0
 }
 
 // Resume lets runs publish again, and reports whether they were held.

@@ -38,19 +38,20 @@ type file struct {
 	table    string
 	snapshot *format.Snapshot
 	columns  []string
+	blanks   map[string]string // as in Grant
 	// name follows from the content, not the version: a lake that is restored from a backup uses its versions twice.
 	name string
 }
 
 // newFile takes the columns that shows accepts, or all if it is nil.
-func newFile(table string, snapshot *format.Snapshot, shows func(column string) bool) *file {
-	f := &file{table: table, snapshot: snapshot}
+func newFile(table string, snapshot *format.Snapshot, blanks map[string]string, shows func(column string) bool) *file {
+	f := &file{table: table, snapshot: snapshot, blanks: blanks}
 	digest := sha256.New()
 	fmt.Fprintln(digest, layout, snapshot.ID())
 	for _, field := range snapshot.Schema() {
 		if shows == nil || shows(field.Name) {
 			f.columns = append(f.columns, field.Name)
-			fmt.Fprintln(digest, engine.Ident(field.Name), field.PhysicalName(), engine.SQLType(field.Type))
+			fmt.Fprintln(digest, engine.Ident(field.Name), field.PhysicalName(), engine.SQLType(field.Type), blanks[field.Name])
 		}
 	}
 	for _, data := range snapshot.Files() {

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -31,8 +32,14 @@ func idOfData(data format.File) uint64 {
 func rowsOf(ctx context.Context, s *engine.Session, f *file, keep func(format.File) bool) (string, error) {
 	scan, err := s.Scan(ctx, f.snapshot, engine.ScanOptions{Positions: true, Keep: keep})
 	ids := engine.Join(f.snapshot.Files(), ", ", func(data format.File) string { return fmt.Sprint(idOfData(data)) })
+	columns := engine.Join(f.columns, ", ", func(name string) string {
+		if blank, ok := f.blanks[name]; ok {
+			return fmt.Sprintf("if(%s, null, %[2]s) as %[2]s", blank, engine.Ident(name))
+		}
+		return engine.Ident(name)
+	})
 	return engine.SQL(selectRows, engine.Holes{
-		"columns": engine.Idents(f.columns), "ids": ids, "position": engine.PositionColumn, "scan": scan,
+		"columns": columns, "ids": ids, "position": engine.PositionColumn, "scan": scan,
 	}), err
 }
 
@@ -76,7 +83,7 @@ const (
 // planPatch returns nil if f is better loaded whole.
 func planPatch(ctx context.Context, base, f *file) (*patch, error) {
 	if base == nil || base.snapshot.ID() != f.snapshot.ID() || f.snapshot.NumRows() < leastPatchedRows ||
-		!slices.Equal(base.columns, f.columns) ||
+		!slices.Equal(base.columns, f.columns) || !maps.Equal(base.blanks, f.blanks) ||
 		engine.NoRows(base.snapshot.Schema()) != engine.NoRows(f.snapshot.Schema()) {
 		return nil, nil
 	}

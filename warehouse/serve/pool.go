@@ -24,7 +24,7 @@ var errNotStarted = errors.New("prepare a query process")
 // contents are what a sandbox has attached: tables of one release and, for one Access, of other layers.
 type contents struct {
 	release string
-	access  *Access // nil if there is only gold
+	access  *Access // nil if there is only the gold that is being served
 	files   []*file
 }
 

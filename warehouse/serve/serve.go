@@ -191,10 +191,13 @@ func (s *Server) load(e *edition) error {
 	}
 	for _, name := range e.release.Names() {
 		snapshot, err := e.release.Snapshot(s.life, s.Lake, name)
-		if err != nil {
+		if release.Unreadable(err) { // it fails only the queries that need it
+			s.Log.Error("cannot read a table", "release", e.release.Number, "error", err)
+			continue
+		} else if err != nil {
 			return err
 		}
-		e.files = append(e.files, newFile(name, snapshot, nil))
+		e.files = append(e.files, newFile(name, snapshot, nil, nil))
 	}
 	leased, err := s.lease(s.life, contents{release: e.id, files: e.files})
 	if err == nil {

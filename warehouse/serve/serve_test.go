@@ -70,7 +70,15 @@ func (f *fixture) latest(layer lake.Layer, name string) *format.Snapshot {
 // release publishes gold tables at the given versions.
 func (f *fixture) release(versions map[string]int64) {
 	f.Helper()
-	if _, err := release.Publish(f.Context(), f.Lake, release.Draft{Kept: versions}); err != nil {
+	draft := release.Draft{Committed: map[string]*format.Snapshot{}}
+	for name, version := range versions {
+		snapshot, err := f.Lake.Table(lake.Gold, name).At(f.Context(), version)
+		if err != nil {
+			f.Fatal(err)
+		}
+		draft.Committed[name] = snapshot
+	}
+	if _, err := release.Publish(f.Context(), f.Lake, draft); err != nil {
 		f.Fatal(err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"tarn/format"
 	"tarn/warehouse/lake"
@@ -19,12 +20,37 @@ var ErrNoTable = errors.New("no such table")
 // tables. It must not change once in use.
 type Access struct {
 	Tables map[string]Grant
+	// Closed returns the columns of a table, gold or silver, that nobody may read. It may be nil.
+	Closed func(r release.Release, name string, table *format.Snapshot) []string
+
+	verdict atomic.Pointer[closure] // on the release that is being served
+}
+
+// A closure says whether any column of an edition is closed.
+type closure struct {
+	edition string
+	closes  bool
+}
+
+func (a *Access) closesAny(e *edition) bool {
+	if a == nil || a.Closed == nil {
+		return false
+	}
+	known := a.verdict.Load()
+	if known == nil || known.edition != e.id {
+		closes := func(f *file) bool { return len(a.Closed(e.release, f.table, f.snapshot)) > 0 }
+		known = &closure{e.id, slices.ContainsFunc(e.files, closes)}
+		a.verdict.Store(known)
+	}
+	return known.closes
 }
 
 // A Grant opens some columns of a table. The others are never copied out of the lake.
 type Grant struct {
 	Layer lake.Layer
 	Shows func(column string) bool // all columns if nil
+	// Blanks has, for some columns, a SQL condition on the rows in which they read as NULL.
+	Blanks map[string]string
 	// Small tables are attached together, so that the queries of one dashboard share a sandbox.
 	Small bool
 }
@@ -38,7 +64,7 @@ type View struct {
 	server  *Server
 	access  *Access
 	served  *edition // whose sandbox parses
-	current bool     // Release is that of served
+	current bool     // Release is that of served, all of which may be read
 	files   map[string]*file
 }
 
@@ -50,10 +76,12 @@ func (s *Server) View(ctx context.Context, number int64, access *Access) (*View,
 	}
 	v := &View{Release: served.release, id: served.id, server: s, access: access, served: served}
 	v.files = map[string]*file{}
-	if v.current = number == 0 || number == served.release.Number; !v.current {
-		v.Release, err = release.Get(ctx, s.Lake, number)
-		v.id = idOf(v.Release)
+	if number == 0 || number == served.release.Number {
+		v.current = !access.closesAny(served)
+		return v, nil
 	}
+	v.Release, err = release.Get(ctx, s.Lake, number)
+	v.id = idOf(v.Release)
 	return v, err
 }
 
@@ -92,13 +120,13 @@ func (v *View) Content(ctx context.Context, name string) (string, error) {
 	return f.name, nil
 }
 
-// Tables returns them all, by name.
+// Tables returns them all by name, but for those that are lost.
 func (v *View) Tables(ctx context.Context) ([]Table, error) {
 	var tables []Table
 	for _, name := range v.names() {
 		if t, err := v.Table(ctx, name); err == nil {
 			tables = append(tables, t)
-		} else if !errors.Is(err, ErrNoTable) {
+		} else if !errors.Is(err, ErrNoTable) && !release.Unreadable(err) {
 			return nil, err
 		}
 	}
@@ -126,9 +154,12 @@ func (v *View) file(ctx context.Context, name string) (f *file, err error) {
 	}
 	grant, granted := v.access.Tables[name]
 	var snapshot *format.Snapshot
+	loaded := slices.IndexFunc(v.served.files, func(f *file) bool { return f.table == name && v.id == v.served.id })
 	switch {
-	case v.isGold(name) && v.current:
-		return v.served.files[slices.IndexFunc(v.served.files, func(f *file) bool { return f.table == name })], nil
+	case loaded >= 0 && v.current:
+		return v.served.files[loaded], nil
+	case loaded >= 0:
+		snapshot, grant = v.served.files[loaded].snapshot, Grant{}
 	case v.isGold(name):
 		snapshot, err = v.Release.Snapshot(ctx, v.server.Lake, name)
 		grant = Grant{}
@@ -139,7 +170,13 @@ func (v *View) file(ctx context.Context, name string) (f *file, err error) {
 		return nil, err
 	}
 	if snapshot != nil && snapshot.Exists() {
-		f = newFile(name, snapshot, grant.Shows)
+		var closed []string
+		if v.access.Closed != nil && (v.isGold(name) || grant.Layer == lake.Silver) {
+			closed = v.access.Closed(v.Release, name, snapshot)
+		}
+		f = newFile(name, snapshot, grant.Blanks, func(column string) bool {
+			return !slices.Contains(closed, column) && (grant.Shows == nil || grant.Shows(column))
+		})
 	}
 	if f == nil || len(f.columns) == 0 {
 		return nil, fmt.Errorf("%w: %s", ErrNoTable, name)
@@ -169,7 +206,8 @@ func (v *View) contentsFor(ctx context.Context, names []string) (contents, error
 		if !slices.Contains(wanted.files, f) {
 			wanted.files = append(wanted.files, f)
 		}
-		if !v.isGold(name) {
+		// What others may read of it may differ, in gold too: a column may have been closed since.
+		if !slices.Contains(v.served.files, f) || !v.current {
 			wanted.access = v.access
 		}
 	}

@@ -336,7 +336,6 @@ func staleRelease(t *testing.T, _ *testenv.Bucket, open process) {
 		t.Errorf("the stale writer got %v", err)
 	}
 	l := lake.Open(open(Cache{}), format.Options{})
-	check(t, release.RollForward(ctx, l))
 	gold, err := release.Latest(ctx, l)
 	check(t, err)
 	sales, err := gold.Snapshot(ctx, l, "sales")

@@ -787,6 +787,7 @@ export interface components {
             checks: components["schemas"]["QualityResult"][];
             days?: components["schemas"]["OpsDay"][];
             diff?: components["schemas"]["ReleaseTableDiff"][];
+            dropped?: string[];
             dryRun?: boolean;
             durationMs: number;
             error?: string;
@@ -1027,7 +1028,7 @@ export interface components {
             runs: components["schemas"]["OpsRun"][];
         };
         RunRequest: {
-            /** @description Checks whose present failures may pass. */
+            /** @description Checks whose reported failures may pass. */
             accept?: string[];
             /** @description Stage, check and report the change to gold, but commit nothing. */
             dryRun?: boolean;
@@ -1035,6 +1036,8 @@ export interface components {
             full?: boolean;
             /** @description For accepting them. */
             reason?: string;
+            /** @description The id of the run whose report is being accepted; the latest by default. */
+            seen?: string;
             /** @description Tables or sources, as NAME, +NAME or NAME+. */
             select?: string[];
         };

@@ -117,27 +117,28 @@ export function RunActions({ running }: { running?: string }) {
   );
 }
 
-export function AcceptButton({ check }: { check: string }) {
-  const [isOpen, setOpen] = useState(false);
-  const close = () => setOpen(false);
+export function AcceptButton({ check, runId }: { check: string; runId: string }) {
+  // The page may move on to a newer run while the dialog is open.
+  const [seen, setSeen] = useState<string>();
+  const close = () => setSeen(undefined);
   const run = useOperation(startRun, follow(close));
   if (!useIsOperator()) return null;
   return (
     <>
-      <Button icon={ShieldCheck} onClick={() => setOpen(true)}>
+      <Button icon={ShieldCheck} onClick={() => setSeen(runId)}>
         Accept…
       </Button>
-      {isOpen && (
+      {seen && (
         <FormDialog
           title="Accept this failure?"
           verb="Accept and run"
           request={run}
-          onSubmit={(field) => run.mutate({ accept: [check], reason: field('reason') })}
+          onSubmit={(field) => run.mutate({ accept: [check], seen, reason: field('reason') })}
           onClose={close}
         >
           <p className="muted">
             Gold is published although <code>{check}</code> fails. This is recorded with your name, and covers only what
-            is failing now.
+            this run reported. Anything newer keeps the gate closed.
           </p>
           <Field label="Reason" name="reason" required />
         </FormDialog>

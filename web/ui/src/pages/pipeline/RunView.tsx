@@ -61,7 +61,7 @@ export function RunView({ run, graph }: { run: Run; graph: ReactNode }) {
                 </span>
               )}
             </p>
-            <AcceptButton check={name} />
+            <AcceptButton check={name} runId={run.id} />
           </div>
         </Note>
       ))}

@@ -41,7 +41,7 @@ export function CheckDetail({ check }: { check: Check }) {
       )}
       {status === 'failed' && (
         <div>
-          <AcceptButton check={name} />
+          <AcceptButton check={name} runId={check.runId} />
         </div>
       )}
       <dl className="facts">

@@ -1,0 +1,57 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"tarn/pipeline/ops"
+	"tarn/pipeline/project"
+	"tarn/pipeline/quality"
+)
+
+// resolveAccepts finds the checks that the operator means. A name may leave out its table, if only one has that check.
+func (r *run) resolveAccepts(ctx context.Context) error {
+	if len(r.options.Accept) == 0 {
+		return nil
+	}
+	request, names := quality.Request{By: r.options.By, Reason: r.options.Reason}, r.checkNames()
+	for _, given := range r.options.Accept {
+		matches := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			_, own, _ := strings.Cut(name, ".")
+			return !strings.EqualFold(name, given) && !strings.EqualFold(own, given)
+		})
+		if len(matches) == 0 {
+			return optionErrorf("there is no check %q; %s", given, project.Suggestion(given, names))
+		} else if len(matches) > 1 {
+			return optionErrorf("%q may be any of %s", given, strings.Join(matches, ", "))
+		}
+		request.Checks = append(request.Checks, matches[0])
+	}
+	if r.options.Seen != "" {
+		var err error
+		request.Unseen, err = ops.RunsAfter(ctx, r.Lake, r.options.Seen)
+		if errors.Is(err, ops.ErrNoRun) {
+			return optionErrorf("%v; `tarn runs` lists them", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	r.book.Judge.Request = request
+	return nil
+}
+
+// noteUnaccepted says why checks that the operator asked to accept are not.
+func (r *run) noteUnaccepted() {
+	for _, name := range r.book.Judge.Request.Checks {
+		at := slices.IndexFunc(r.report.Checks, func(c quality.Result) bool { return c.Name == name })
+		switch {
+		case at < 0 || r.report.Checks[at].Status == quality.Passed || r.report.Checks[at].Rows == 0:
+			r.report.Notes = append(r.report.Notes, name+" was not accepted, as this run found nothing that fails it")
+		case r.report.Checks[at].Status != quality.Accepted:
+			r.report.Notes = append(r.report.Notes, name+" has failures that are newer than the run you had seen, "+
+				"and those were not accepted. Look at them, and accept again if they may pass too")
+		}
+	}
+}

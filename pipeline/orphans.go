@@ -1,0 +1,128 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"time"
+
+	"tarn/format"
+	"tarn/pipeline/ops"
+	"tarn/pipeline/project"
+	"tarn/warehouse/lake"
+	"tarn/warehouse/release"
+)
+
+// A location is a table's place in the lake.
+type location struct {
+	layer lake.Layer
+	name  string
+}
+
+func (l location) String() string { return path.Join(string(l.layer), l.name) }
+
+// locations lists the tables that a project defines.
+func locations(p *project.Project) []location {
+	var all []location
+	for _, source := range p.Sources {
+		all = append(all, location{lake.Bronze, source.BronzeTable()}, location{lake.Quarantine, source.QuarantineTable()},
+			location{lake.Silver, source.SilverTable()})
+		if source.EventsTable() != source.SilverTable() {
+			all = append(all, location{lake.Silver, source.EventsTable()})
+		}
+	}
+	for _, model := range p.Models {
+		all = append(all, location{model.Layer, model.Name})
+	}
+	return all
+}
+
+// Orphans lists the tables that runs have made and the project no longer defines. While its files have mistakes,
+// nobody can tell, and there are none.
+func (w *Workspace) Orphans(ctx context.Context) ([]ops.Orphan, error) {
+	p, err := project.Load(w.Project.Dir)
+	if _, mistaken := errors.AsType[project.Diagnostics](err); mistaken {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return findOrphans(ctx, w.Lake, p)
+}
+
+func findOrphans(ctx context.Context, l *lake.Lake, p *project.Project) (orphans []ops.Orphan, err error) {
+	defined := map[location]bool{}
+	for _, at := range locations(p) {
+		defined[at] = true
+	}
+	var releases []release.Release
+	for _, layer := range []lake.Layer{lake.Bronze, lake.Quarantine, lake.Silver, lake.Gold} {
+		names, err := l.Tables(ctx, layer)
+		if err != nil {
+			return nil, err
+		}
+		names = slices.DeleteFunc(names, func(name string) bool { return defined[location{layer, name}] })
+		if layer == lake.Gold && len(names) > 0 {
+			if releases, err = release.List(ctx, l); err != nil {
+				return nil, err
+			}
+		}
+		for _, name := range names {
+			latest, err := l.Table(layer, name).Latest(ctx)
+			if isDamaged(err) || errors.Is(err, format.ErrUnsupported) {
+				continue // nothing shows whose it is
+			} else if err != nil {
+				return nil, err
+			}
+			orphan := ops.Orphan{Table: name, Layer: layer}
+			for _, r := range releases {
+				if _, has := r.Tables[name]; has {
+					orphan.LastRelease = r.Number
+				}
+			}
+			// Whoever else keeps a table in the lake's folders is left alone.
+			if len(latest.Domains(release.OwnDomains)) > 0 || wasRolledBack(releases, name, latest) {
+				orphans = append(orphans, orphan)
+			}
+		}
+	}
+	return orphans, nil
+}
+
+func wasRolledBack(releases []release.Release, name string, table *format.Snapshot) bool {
+	return slices.ContainsFunc(releases, func(r release.Release) bool { return r.Has(name, table) && r.RolledBack(table) })
+}
+
+func isDamaged(err error) bool {
+	_, damaged := errors.AsType[*format.CorruptError](err)
+	return damaged
+}
+
+// hasExpired reports whether an orphan can be removed: gold once no retained release has it, and another derived table
+// once it has not changed since cutoff. Bronze may be the only copy of its rows, and never is.
+func hasExpired(
+	ctx context.Context, l *lake.Lake, orphan ops.Orphan, retained []release.Release, cutoff time.Time,
+) (bool, error) {
+	if orphan.Layer == lake.Bronze {
+		return false, nil
+	} else if orphan.Layer == lake.Gold {
+		return len(retained) == 0 || orphan.LastRelease < retained[0].Number, nil
+	}
+	history, err := l.Table(orphan.Layer, orphan.Table).History(ctx, 1)
+	return err == nil && (len(history) == 0 || !history[0].Time.After(cutoff)), err
+}
+
+// removeDamaged deletes the derived tables whose logs cannot be read, for a full run to build them anew.
+func (r *run) removeDamaged(ctx context.Context, p *project.Project) error {
+	for _, at := range locations(p) {
+		_, err := r.Lake.Table(at.layer, at.name).Latest(ctx)
+		if !at.layer.Derived() || !isDamaged(err) {
+			continue
+		}
+		if err := r.Lake.Remove(ctx, at.layer, at.name); err != nil {
+			return err
+		}
+		r.report.Notes = append(r.report.Notes, "the log of "+at.name+" was damaged, so its earlier versions are gone")
+	}
+	return nil
+}

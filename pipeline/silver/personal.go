@@ -1,0 +1,179 @@
+package silver
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"tarn/format"
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/decode"
+	"tarn/pipeline/pii"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+// Marks returns what a source's file says of personal data, whatever has been delivered. It opens the session only to
+// parse an expr.
+func Marks(ctx context.Context, source *project.Source, session func() (*engine.Session, error)) (pii.Source, error) {
+	d := &definition{source: source}
+	for _, declared := range source.Columns {
+		c := &column{Column: declared}
+		d.columns = append(d.columns, c)
+		if c.Expr == "" {
+			continue
+		}
+		s, err := session()
+		if err != nil {
+			return pii.Source{}, err
+		}
+		d.readExpr(ctx, s, c, source.File.Whole())
+	}
+	d.findMarks()
+	if len(d.mistakes) > 0 { // an expr may read anything
+		d.marks.Plain = pii.Names{}
+	}
+	return d.marks, context.Cause(ctx)
+}
+
+// fieldNames returns the names under which files may have what a column reads.
+func (d *definition) fieldNames(c *column) (fields []string) {
+	for _, in := range d.inputsFor(c) {
+		fields = append(fields, in.names...)
+	}
+	return fields
+}
+
+func (d *definition) findMarks() {
+	for _, c := range d.visible() {
+		if c.PII {
+			d.marks.Marked.Add(c.Name, d.fieldNames(c))
+		}
+	}
+	for _, c := range d.visible() {
+		if len(d.source.Columns) > 0 && !c.masked && !d.isPII(c) {
+			d.marks.Plain.Columns = append(d.marks.Plain.Columns, strings.ToLower(c.Name))
+			d.marks.Plain.Fields = append(d.marks.Plain.Fields, d.fieldNames(c)...)
+		}
+	}
+}
+
+// isPII reports whether a column is marked, or is made from a field of one that is.
+func (d *definition) isPII(c *column) bool { return c.PII || !c.masked && d.readsMarked(c) }
+
+func (d *definition) readsMarked(c *column) bool {
+	return !d.marks.Marked.Empty() && slices.ContainsFunc(d.fieldNames(c), func(name string) bool {
+		return d.marks.Marked.Touches(name) || d.mayBeRowImage(name)
+	})
+}
+
+// mayBeRowImage reports whether a name is that of a part of Debezium's envelope which may repeat any value of the row.
+func (d *definition) mayBeRowImage(name string) bool {
+	outer, _, dotted := strings.Cut(name, ".")
+	if dotted { // such a name is matched loosely
+		outer = "_" + strings.ToLower(strings.TrimLeft(outer, "_"))
+	}
+	return d.source.IsDebezium() && decode.IsRowImage(outer)
+}
+
+// checkOverlaps refuses a column that shares values with a marked one in some delivery, although their names do not
+// show it: user_email may be matched with user.email, which is part of user.
+func (d *definition) checkOverlaps() {
+	for _, marked := range d.visible() {
+		if !marked.PII {
+			continue
+		}
+		for _, c := range d.visible() {
+			if c.masked || d.isPII(c) {
+				continue
+			}
+			if own, theirs, found := d.overlap(c, marked); found {
+				d.report(d.source.File.KeyAt("columns", c.Name).
+					Errorf("%s reads the field %s, and the personal column %s reads %s", c.Name, own, marked.Name, theirs).
+					WithHint("write the dotted name under `from`, so that both are known to be personal; or leave %s out", c.Name))
+			}
+		}
+	}
+}
+
+// overlap finds fields of two columns of which one is inside the other.
+func (d *definition) overlap(a, b *column) (ofA, ofB string, found bool) {
+	for _, m := range d.allMatchers() {
+		if isTabular(m.layout.Format) {
+			continue
+		}
+		for _, one := range d.fieldsOf(m, a) {
+			for _, other := range d.fieldsOf(m, b) {
+				if slices.Contains(ancestors(m.layout, one), other) || slices.Contains(ancestors(m.layout, other), one) {
+					return one.Name, other.Name, true
+				}
+			}
+		}
+	}
+	return "", "", false
+}
+
+// origins returns where a column takes values from.
+func (d *definition) origins(c *column) []pii.Origin {
+	origin := pii.Origin{Source: d.source.Name}
+	var origins []pii.Origin
+	if len(d.source.Columns) > 0 || c.hidden {
+		origin.Column = c.Name
+		origins = append(origins, origin)
+	}
+	if c.masked {
+		return origins
+	}
+	for _, origin.Field = range d.fieldNames(c) {
+		if d.mayBeRowImage(origin.Field) {
+			origins = append(origins, pii.Origin{Source: d.source.Name})
+		}
+		origins = append(origins, origin)
+	}
+	return origins
+}
+
+// rawLineage has the columns of bronze and quarantine. Each has the fields that any delivery has put there, withdrawn
+// or not, and those inside them.
+func (d *definition) rawLineage() pii.Lineage {
+	anyField := []pii.Origin{{Source: d.source.Name}}
+	lineage := pii.Uniform(d.outlook.Schema)
+	for _, layout := range slices.Concat(d.outlook.Layouts, d.outlook.Former) {
+		for _, f := range layout.Fields {
+			origins := []pii.Origin{{Source: d.source.Name, Field: f.Name}}
+			if layout.Format == decode.Debezium && decode.IsRowImage(f.Name) {
+				origins = anyField
+			}
+			for _, holder := range append(ancestors(layout, f), f) {
+				lineage[holder.Column] = append(lineage[holder.Column], origins...)
+			}
+		}
+	}
+	for _, f := range bronze.DataColumns(d.outlook.Schema) {
+		if lineage[f.Name] = pii.Distinct(lineage[f.Name]); len(lineage[f.Name]) == 0 {
+			lineage[f.Name] = anyField
+		}
+	}
+	lineage[bronze.UnparsedColumn], lineage[ReasonsColumn] = anyField, anyField
+	return lineage
+}
+
+// rawPII returns the columns of bronze and quarantine that may hold personal data.
+func (d *definition) rawPII(lineage pii.Lineage) (personal []string) {
+	for column, origins := range lineage {
+		if slices.ContainsFunc(origins, func(o pii.Origin) bool { return !d.marks.Shows(o.Field) }) {
+			personal = append(personal, column)
+		}
+	}
+	slices.Sort(personal)
+	return personal
+}
+
+// TypedBefore reports whether events that have no recorded lineage were typed under a source's file as it is now.
+func TypedBefore(p *project.Project, source *project.Source, events *format.Snapshot) bool {
+	const lastWithoutLineage = 5 // the typingVersion
+	return readSummary(events).Definition == digestWith(source, lastWithoutLineage, p.Timezone)
+}
+
+// IsEvents reports whether a table holds a source's typed rows.
+func IsEvents(table *format.Snapshot) bool { return readSummary(table).Definition != "" }

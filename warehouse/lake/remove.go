@@ -1,0 +1,80 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A File is one of a table's, by its name from the table's folder.
+type File struct {
+	Name string
+	Size int64
+}
+
+// InLog reports whether the file is part of the table's log.
+func (f File) InLog() bool { return strings.HasPrefix(f.Name, "_delta_log/") }
+
+// Files lists everything in a table's folder.
+func (l *Lake) Files(ctx context.Context, layer Layer, name string) ([]File, error) {
+	files, _, err := l.walk(ctx, path.Join(string(layer), name), "")
+	return files, err
+}
+
+// walk returns the files below a folder of a table, and the folders, each before its parent.
+func (l *Lake) walk(ctx context.Context, table, dir string) (files []File, dirs []string, err error) {
+	entries, err := l.store.List(ctx, path.Join(table, dir), "")
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, entry := range entries {
+		name := path.Join(dir, entry.Name)
+		if entry.IsDir {
+			inner, innerDirs, err := l.walk(ctx, table, name)
+			if err != nil {
+				return nil, nil, err
+			}
+			files, dirs = append(files, inner...), append(dirs, innerDirs...)
+			continue
+		}
+		if !l.Remote() {
+			if entry.Info, err = l.store.Stat(ctx, path.Join(table, name)); err != nil {
+				return nil, nil, err
+			}
+		}
+		files = append(files, File{name, entry.Size})
+	}
+	return files, append(dirs, dir), nil
+}
+
+// Remove deletes a table's folder. The caller holds the lock.
+//
+// The data goes first, and then the log from its newest end. So whatever a crash leaves is still known as the same
+// table, and gives no reader an earlier version's rows.
+func (l *Lake) Remove(ctx context.Context, layer Layer, name string) error {
+	folder := path.Join(string(layer), name)
+	defer l.tables.Delete(folder)
+	files, dirs, err := l.walk(ctx, folder, "")
+	if err != nil {
+		return fmt.Errorf("remove %s: %w", name, err)
+	}
+	var data, log []string
+	for _, file := range slices.Backward(files) {
+		if file.InLog() {
+			log = append(log, file.Name)
+		} else {
+			data = append(data, file.Name)
+		}
+	}
+	if l.Remote() {
+		dirs = nil // they end with their files
+	}
+	for _, entry := range slices.Concat(data, log, dirs) {
+		if err := l.store.Delete(ctx, path.Join(folder, entry)); err != nil {
+			return fmt.Errorf("remove %s: %w", name, err)
+		}
+	}
+	return nil
+}
