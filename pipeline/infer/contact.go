@@ -8,6 +8,8 @@ import (
 	"unicode"
 )
 
+const fewestPhoneDigits, mostPhoneDigits = 7, 15 // E.164 allows no more
+
 // contacts counts the values of a column that are, or may be, ways to reach a person.
 type contacts struct {
 	emails int64 // values that hold an address
@@ -34,13 +36,16 @@ func (c *contacts) add(value []byte) {
 	}
 }
 
-// shown says what a column's values show, if anything. filled is their number. Bare digits are phone numbers only under
-// a name that says so, and the name of an id overrules a layout such as 123-456-7890.
-func (c *contacts) shown(name string, filled int64) string {
+// contactsShown says what a column's values show, if anything. Bare digits are phone numbers only under a name that
+// says so, and the name of an id overrules a layout such as 123-456-7890.
+func (p *profile) contactsShown(name string) string {
+	c, filled := p.contacts, p.filled()
+	// A spreadsheet takes a phone number for a number, and may save it as 4155550123.0 or 4,155,550,123.
+	savedAsNumbers := p.isNumeric() && p.scale == 0 && 9 <= p.whole && p.whole <= mostPhoneDigits
 	switch {
 	case c.emails > 0 && (10*c.emails >= filled || hasWord(name, "email", "mail")):
 		return "e-mail addresses"
-	case phoneName.MatchString(name) && (c.phones > 0 || 2*c.digits > filled):
+	case phoneName.MatchString(name) && (c.phones > 0 || 2*c.digits > filled || savedAsNumbers):
 		return "phone numbers"
 	case c.phones > 0 && 4*c.phones >= filled && 2*c.digits >= filled && !isMoney(name) &&
 		(!isIdentifier(name) || hasWord(name, "contact")):
@@ -75,8 +80,7 @@ func startsWithDomain(text []byte) bool {
 
 // dialable returns a value without its extension, if it has a phone number's digits and only its punctuation.
 func dialable(value []byte) (number []byte, ok bool) {
-	const fewest, most = 7, 15 // E.164 allows no more
-	if len(value) < fewest {
+	if len(value) < fewestPhoneDigits {
 		return nil, false
 	}
 	number = bytes.TrimPrefix(bytes.TrimPrefix(value, []byte("tel:")), []byte("'"))
@@ -86,13 +90,14 @@ func dialable(value []byte) (number []byte, ok bool) {
 		case '0' <= r && r <= '9':
 			digits++
 		case r == '+' && digits == 0, strings.ContainsRune(" \u00A0-./()", r):
-		case digits >= fewest && strings.ContainsRune("xXeE", r) && extension.Match(number[i:]):
-			return bytes.TrimSpace(number[:i]), digits <= most
+		case digits >= fewestPhoneDigits && strings.ContainsRune("xXeE", r) && extension.Match(number[i:]):
+			return bytes.TrimSpace(number[:i]), digits <= mostPhoneDigits
 		default:
 			return nil, false
 		}
 	}
-	return number, fewest <= digits && digits <= most && (isDigits(number) || !isDateOrAmount(number))
+	fits := fewestPhoneDigits <= digits && digits <= mostPhoneDigits
+	return number, fits && (isDigits(number) || !isDateOrAmount(number))
 }
 
 func isDigits(text []byte) bool {

@@ -99,7 +99,7 @@ func (p *proposer) column(c *profile, name string) Column {
 	// Writers of JSON often leave out a key whose value is null.
 	column.Optional = c.files < len(p.files) || p.isJSON() && p.found.Format != decode.Debezium &&
 		c.filled() < p.rows-p.faulty
-	column.contacts = c.contacts.shown(name, c.filled())
+	column.contacts = c.contactsShown(name)
 	switch {
 	case c.Type != "":
 	case column.contacts != "" && c.objects+c.arrays < c.filled(): // as a number, a phone's would lose its +
