@@ -10,6 +10,9 @@ import (
 
 const fewestPhoneDigits, mostPhoneDigits = 7, 15 // E.164 allows no more
 
+// layoutsJudged is how many values of a file's column are enough to tell how its numbers are written.
+const layoutsJudged = 10_000
+
 // contacts counts the values of a column that are, or may be, ways to reach a person.
 type contacts struct {
 	emails int64 // values that hold an address
@@ -31,7 +34,7 @@ func (c *contacts) add(value []byte) {
 		return
 	}
 	c.digits++
-	if !isDigits(number) && phoneLayout.Match(bytes.ReplaceAll(number, []byte("\u00A0"), []byte(" "))) {
+	if c.digits <= layoutsJudged && !isDigits(number) && phoneLayout.Match(bytes.ReplaceAll(number, []byte("\u00A0"), []byte(" "))) {
 		c.phones++
 	}
 }
@@ -47,7 +50,7 @@ func (p *profile) contactsShown(name string) string {
 		return "e-mail addresses"
 	case phoneName.MatchString(name) && (c.phones > 0 || 2*c.digits > filled || savedAsNumbers):
 		return "phone numbers"
-	case c.phones > 0 && 4*c.phones >= filled && 2*c.digits >= filled && !isMoney(name) &&
+	case c.phones > 0 && 4*c.phones >= min(filled, layoutsJudged) && 2*c.digits >= filled && !isMoney(name) &&
 		(!isIdentifier(name) || hasWord(name, "contact")):
 		return "phone numbers"
 	}
@@ -82,6 +85,8 @@ func startsWithDomain(text []byte) bool {
 func dialable(value []byte) (number []byte, ok bool) {
 	if len(value) < fewestPhoneDigits {
 		return nil, false
+	} else if isDigits(value) {
+		return value, len(value) <= mostPhoneDigits
 	}
 	number = bytes.TrimPrefix(bytes.TrimPrefix(value, []byte("tel:")), []byte("'"))
 	digits := 0
@@ -89,7 +94,7 @@ func dialable(value []byte) (number []byte, ok bool) {
 		switch {
 		case '0' <= r && r <= '9':
 			digits++
-		case r == '+' && digits == 0, strings.ContainsRune(" \u00A0-./()", r):
+		case r == '+' && digits == 0, r == ' ', r == '\u00A0', r == '-', r == '.', r == '/', r == '(', r == ')':
 		case digits >= fewestPhoneDigits && strings.ContainsRune("xXeE", r) && extension.Match(number[i:]):
 			return bytes.TrimSpace(number[:i]), digits <= mostPhoneDigits
 		default:
@@ -97,7 +102,7 @@ func dialable(value []byte) (number []byte, ok bool) {
 		}
 	}
 	fits := fewestPhoneDigits <= digits && digits <= mostPhoneDigits
-	return number, fits && (isDigits(number) || !isDateOrAmount(number))
+	return number, fits && !isDateOrAmount(number)
 }
 
 func isDigits(text []byte) bool {
