@@ -15,12 +15,12 @@ import (
 func TestUnreadResultsAreBoundedAndDoNotStarveOthers(t *testing.T) {
 	f := start(t, "limits: {concurrent_queries: 2, result_size: 24MiB}")
 	const large = `{"sql": "select repeat('x', 1200) from range(10000)"}`
-	var stalled []*http.Response
+	var stalled []io.Reader
 	for range 8 {
 		response := f.open(large)
 		defer response.Body.Close()
 		if response.StatusCode == http.StatusOK {
-			stalled = append(stalled, response)
+			stalled = append(stalled, response.Body)
 		}
 	}
 	download := f.open(`{"sql": "from range(1000000000)", "format": "csv"}`)
@@ -31,8 +31,8 @@ func TestUnreadResultsAreBoundedAndDoNotStarveOthers(t *testing.T) {
 		scenario{other, "POST /api/sql", "{`sql`: `select 42`, `format`: `csv`}", 200, "42"},
 	)
 	whole := 0
-	for _, response := range stalled {
-		if _, err := io.Copy(io.Discard, response.Body); err == nil {
+	for _, body := range stalled {
+		if _, err := io.Copy(io.Discard, body); err == nil {
 			whole++
 		}
 	}

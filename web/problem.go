@@ -113,12 +113,13 @@ func (s *Server) problemOf(c *call, err error) *Problem {
 		return problemf(statusClientLeft, "cancelled", "the request was cancelled")
 	}
 	s.Log.Error("a request failed", "path", c.Path(), "error", s.redact(err.Error()))
-	if errors.Is(err, bucket.ErrUnreachable) {
+	switch {
+	case errors.Is(err, bucket.ErrUnreachable):
 		return problemf(http.StatusServiceUnavailable, "unavailable", "the lake's bucket does not answer").
 			withHint("queries of the release that is being served still work")
-	} else if engine.IsOutOfSpace(err) {
+	case engine.IsOutOfSpace(err):
 		return problemf(http.StatusServiceUnavailable, "unavailable", "%v", serve.ErrDiskFull).withHint(makeRoom)
-	} else if errors.Is(err, sandbox.ErrDied) {
+	case errors.Is(err, sandbox.ErrDied):
 		return problemf(http.StatusInternalServerError, "query_crashed", "the query ended the process that ran it")
 	}
 	return problemf(http.StatusInternalServerError, "internal", "the server failed").withHint("its log says why")
