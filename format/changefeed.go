@@ -22,7 +22,8 @@ type ChangeFile struct {
 // of a file must then list all that it does with AddChangeFile; one that adds or removes whole files need not.
 func (s *Snapshot) HasChangeFeed() bool {
 	set := s.properties()
-	on := set.isTrue(propertyChangeDataFeed) || set.isTrue(propertyChangeDataCapture) && !set.isFalse(propertyChangeDataFeed)
+	on := set.isTrue(propertyChangeDataFeed) ||
+		set.isTrue(propertyChangeDataCapture) && !set.isFalse(propertyChangeDataFeed)
 	return on && s.protocol.has("changeDataFeed")
 }
 

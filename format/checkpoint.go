@@ -204,7 +204,8 @@ func (t *Table) Checkpoint(ctx context.Context) error {
 		return err
 	}
 	actions := slices.DeleteFunc(s.actions(), func(a Action) bool {
-		return a.Txn != nil && a.Txn.LastUpdated > 0 && t.options.Now().Sub(time.UnixMilli(a.Txn.LastUpdated)) > txnRetention
+		return a.Txn != nil && a.Txn.LastUpdated > 0 &&
+			t.options.Now().Sub(time.UnixMilli(a.Txn.LastUpdated)) > txnRetention
 	})
 	for _, tombstone := range tombstones {
 		if tombstone.DeletionTimestamp > expiry {

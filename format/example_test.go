@@ -38,7 +38,8 @@ func Example() {
 	// Any Parquet writer will do for the rows.
 	name := tx.NewFileName(nil)
 	path := must(table.Store().StagePath(name))
-	if err := errors.Join(tx.SetSchema(schema, nil), parquetgo.WriteFile(path, []row{{"Oslo"}, {"Lima"}})); err != nil {
+	rows := []row{{"Oslo"}, {"Lima"}}
+	if err := errors.Join(tx.SetSchema(schema, nil), parquetgo.WriteFile(path, rows, parquet.Portable()...)); err != nil {
 		panic(err)
 	}
 	tx.AddFile(must(tx.DescribeFile(ctx, name, nil)))

@@ -56,7 +56,8 @@ func (tx *Transaction) checkAllowed(onto *Snapshot) error {
 // checkWrite refuses a table of which every writer, vacuum too, has to do something that this package does not.
 func (s *Snapshot) checkWrite() error {
 	if formats := s.properties()[propertyUniversalFormat]; strings.TrimSpace(formats) != "" {
-		return fmt.Errorf("%w: %s is %q, and that metadata would go stale", ErrUnsupported, propertyUniversalFormat, formats)
+		return fmt.Errorf("%w: %s is %q, and that metadata would go stale",
+			ErrUnsupported, propertyUniversalFormat, formats)
 	}
 	return s.protocol.checkWrite()
 }
@@ -150,7 +151,8 @@ func rowRules(protocol Protocol, set properties, schema Schema) []rowRule {
 				feature, isRule = fmt.Sprint(value), true // padded, or within another type
 			}
 			if isRule {
-				rules = append(rules, rowRule{feature, fmt.Sprintf("on column %q", strings.Join(path, ".")), fmt.Sprint(key, value)})
+				subject := fmt.Sprintf("on column %q", strings.Join(path, "."))
+				rules = append(rules, rowRule{feature, subject, fmt.Sprint(key, value)})
 			}
 		}
 	}

@@ -81,8 +81,9 @@ func newStatsPolicy(set properties, schema Schema) statsPolicy {
 }
 
 func (p statsPolicy) covers(position int, path []string) bool {
+	encloses := func(named []string) bool { return slices.Equal(named, path[:min(len(named), len(path))]) }
 	return p.leading < 0 || position < p.leading || p.bookkeeping && strings.HasPrefix(path[0], "_") ||
-		slices.ContainsFunc(p.named, func(named []string) bool { return slices.Equal(named, path[:min(len(named), len(path))]) })
+		slices.ContainsFunc(p.named, encloses)
 }
 
 // NumRecords is the number of rows in the data file, deleted ones included, or -1 if its writer did not say.
@@ -112,7 +113,9 @@ func (f File) stats() fileStats {
 
 // DescribeFile returns the add action for a staged data file, with its size, and its rows and bounds from its footer.
 // It refuses a file that has NULL in a column that may hold none. The table's properties say which columns get bounds.
-func (tx *Transaction) DescribeFile(ctx context.Context, name string, partitionValues map[string]*string) (File, error) {
+func (tx *Transaction) DescribeFile(
+	ctx context.Context, name string, partitionValues map[string]*string,
+) (File, error) {
 	return tx.base.table.describeFile(ctx, tx.schema, tx.base.properties(), name, partitionValues)
 }
 

@@ -47,8 +47,9 @@ func newCheckpointSchema(layout format.CheckpointLayout) checkpointSchema {
 	}
 	s.Schema = parquet.NewSchema(rowSchema.Name(), root)
 	s.paths = s.Columns()
+	usual := rowSchema.Columns()
 	for _, path := range s.paths {
-		s.usual = append(s.usual, slices.IndexFunc(rowSchema.Columns(), func(p []string) bool { return slices.Equal(p, path) }))
+		s.usual = append(s.usual, slices.IndexFunc(usual, func(p []string) bool { return slices.Equal(p, path) }))
 	}
 	return s
 }

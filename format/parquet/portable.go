@@ -76,7 +76,9 @@ func (in *Inspection) NeedsRecoding() bool {
 func (c *chunk) needsRecoding() bool {
 	return slices.ContainsFunc(c.Encodings, func(encoding meta.Encoding) bool {
 		switch encoding {
-		case meta.Plain, meta.PlainDictionary, meta.RLEDictionary, meta.RLE, meta.BitPacked:
+		case meta.Plain, meta.RLEDictionary, meta.RLE, meta.BitPacked:
+			return false
+		case meta.PlainDictionary: //nolint:staticcheck // deprecated, but DuckDB's version 1 writes it
 			return false
 		case meta.DeltaBinaryPacked:
 			low, high, bounded := c.integerBounds()
@@ -100,7 +102,8 @@ func (c *chunk) integerBounds() (low, high int64, bounded bool) {
 	case c.NumValues == 0 || counted && nulls == c.NumValues:
 		return 0, 0, true
 	case c.Type == meta.Int32 && len(stats.Min) == 4 && len(stats.Max) == 4:
-		return int64(int32(binary.LittleEndian.Uint32(stats.Min))), int64(int32(binary.LittleEndian.Uint32(stats.Max))), true
+		low, high := int32(binary.LittleEndian.Uint32(stats.Min)), int32(binary.LittleEndian.Uint32(stats.Max))
+		return int64(low), int64(high), true
 	case c.Type == meta.Int64 && len(stats.Min) == 8 && len(stats.Max) == 8:
 		return int64(binary.LittleEndian.Uint64(stats.Min)), int64(binary.LittleEndian.Uint64(stats.Max)), true
 	}

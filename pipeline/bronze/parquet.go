@@ -116,7 +116,9 @@ type unclosed struct{ *io.SectionReader }
 func (unclosed) Close() error { return nil }
 
 // textIfInfinite makes text of a column that has an infinite date or timestamp, which no table can hold as a time.
-func (t *typedFiles) textIfInfinite(ctx context.Context, a Arrival, field TypedField, position int) (TypedField, error) {
+func (t *typedFiles) textIfInfinite(
+	ctx context.Context, a Arrival, field TypedField, position int,
+) (TypedField, error) {
 	test := engine.HoldsInfinity(field.SQL, field.Type)
 	if test == "" {
 		return field, nil

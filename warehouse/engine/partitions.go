@@ -80,7 +80,7 @@ func (s *Session) writePartitions(ctx context.Context, w write) (int64, error) {
 		fields, keys = append(fields, field), append(keys, first, second)
 		problem := fmt.Sprintf("the partition column %q cannot hold ", name)
 		w.extra = append(w.extra, SQL(partitionKey, Holes{
-			"text": LogText(Ident(name)+"::"+SQLType(field.Type), field.Type), "first": first, "second": second,
+			"text": LogText(w.value(field), field.Type), "first": first, "second": second,
 			"limit": fmt.Sprint(maxPartitionValue),
 			"empty": Literal(problem + "empty text, which Delta reads back as NULL: use NULL or a placeholder"),
 			"long":  Literal(fmt.Sprintf("%sa value of over %d bytes", problem, maxPartitionValue)),

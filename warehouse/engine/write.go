@@ -147,13 +147,26 @@ func (w write) statement(target string) string {
 	}
 	return SQL(copyToParquet, Holes{
 		"encoding": encodingOptions(w.tx, stored),
-		"columns":  strings.Join(append([]string{Join(stored, ", ", storedColumn)}, w.extra...), ", "),
+		"columns":  strings.Join(append([]string{Join(stored, ", ", w.storedColumn)}, w.extra...), ", "),
 		"query":    w.query, "target": Literal(target), "layout": w.layout,
 	})
 }
 
-func storedColumn(field format.Field) string {
+// value is a row's value of a column, held to the length that Spark has declared for it. Like Spark, it drops spaces
+// that do not fit.
+func (w write) value(field format.Field) string {
 	value := Ident(field.Name) + "::" + SQLType(field.Type)
+	length, limited := field.MaxLength()
+	if !limited || w.moves {
+		return value
+	}
+	problem := fmt.Sprintf("a new row has more than the %d characters that column %q allows", length, field.Name)
+	return fmt.Sprintf("if(length(rtrim(%[1]s, ' ')) > %[2]d, error(%[3]s), left(%[1]s, %[2]d))",
+		value, length, Literal(problem))
+}
+
+func (w write) storedColumn(field format.Field) string {
+	value := w.value(field)
 	if field.Type.Nested() {
 		value = "(" + value + ")"
 	}
@@ -161,11 +174,6 @@ func storedColumn(field format.Field) string {
 	if test := holdsForbiddenNull(value, field.Type); test != "" { // the column's own NULLs show in the footer
 		problem := fmt.Sprintf("a new row has NULL inside column %q, where the table allows none", field.Name)
 		stored = fmt.Sprintf("if(%s, error(%s), %s)", test, Literal(problem), stored)
-	}
-	if length, limited := field.MaxLength(); limited { // Spark drops spaces that do not fit
-		problem := fmt.Sprintf("a new row has more than the %d characters that column %q allows", length, field.Name)
-		stored = fmt.Sprintf("if(length(rtrim(%[1]s, ' ')) > %[2]d, error(%[3]s), left(%[1]s, %[2]d))",
-			stored, length, Literal(problem))
 	}
 	return stored + " as " + Ident(field.PhysicalName())
 }

@@ -15,8 +15,8 @@ func storable(t engine.ValueType) engine.ValueType {
 	switch t.Name {
 	case "HUGEINT", "UHUGEINT":
 		return engine.ValueType{Name: "DECIMAL", Precision: 38}
-	case "BIGNUM", "BIT", "ENUM", "INTERVAL", "TIME", "TIME_NS", "TIME WITH TIME ZONE", "TIMESTAMP_NS", "TIMESTAMPTZ_NS", "UUID",
-		"UNKNOWN":
+	case "BIGNUM", "BIT", "ENUM", "INTERVAL", "TIME", "TIME_NS", "TIME WITH TIME ZONE",
+		"TIMESTAMP_NS", "TIMESTAMPTZ_NS", "UUID", "UNKNOWN":
 		return engine.ValueType{Name: "VARCHAR"}
 	}
 	return t

@@ -16,7 +16,7 @@ import (
 	"tarn/format/storage"
 )
 
-// Files end at about four million rows, as DuckDB's do. Version 1 is what every reader has, whatever the cluster prefers.
+// Files end at about four million rows, as DuckDB's do. Every reader has version 1, whatever the cluster uses.
 var writeOptions = message{"compression": "zstd", "maxRecordsPerFile": "4000000", "parquet.writer.version": "v1"}
 
 // write has Spark write a relation to a new folder of the table, and makes the files there the transaction's.

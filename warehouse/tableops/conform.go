@@ -107,7 +107,8 @@ func (src source) conformed(field format.Field) string {
 	}
 	column := src.columns[i]
 	if field.Type.Kind == format.Void {
-		problem := fmt.Sprintf("column %q is of type void, which holds only NULL: overwrite the table to change its type", field.Name)
+		problem := fmt.Sprintf("column %q is of type void, which holds only NULL: overwrite the table to change its type",
+			field.Name)
 		return fmt.Sprintf("if(%s is null, null::%s, error(%s))", engine.Ident(column.Name), to, engine.Literal(problem))
 	}
 	if column.Type == to || column.Type == `"NULL"` {
