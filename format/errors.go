@@ -31,6 +31,12 @@ func (e *CorruptError) Error() string {
 
 func (e *CorruptError) Unwrap() error { return e.Err }
 
+// IsCorrupt reports whether err is, or wraps, a CorruptError.
+func IsCorrupt(err error) bool {
+	_, corrupt := errors.AsType[*CorruptError](err)
+	return corrupt
+}
+
 func (t *Table) corrupt(name string, err error) error {
 	return &CorruptError{File: t.store.Location(name), Err: err, remedy: t.options.Remedy}
 }

@@ -69,7 +69,7 @@ func findOrphans(ctx context.Context, l *lake.Lake, p *project.Project) (orphans
 		}
 		for _, name := range names {
 			latest, err := l.Table(layer, name).Latest(ctx)
-			if isDamaged(err) || errors.Is(err, format.ErrUnsupported) {
+			if format.IsCorrupt(err) || errors.Is(err, format.ErrUnsupported) {
 				continue // nothing shows whose it is
 			} else if err != nil {
 				return nil, err
@@ -93,11 +93,6 @@ func wasRolledBack(releases []release.Release, name string, table *format.Snapsh
 	return slices.ContainsFunc(releases, func(r release.Release) bool { return r.Has(name, table) && r.RolledBack(table) })
 }
 
-func isDamaged(err error) bool {
-	_, damaged := errors.AsType[*format.CorruptError](err)
-	return damaged
-}
-
 // hasExpired reports whether an orphan can be removed: gold once no retained release has it, and another derived table
 // once it has not changed since cutoff. Bronze may be the only copy of its rows, and never is.
 func hasExpired(
@@ -110,19 +105,4 @@ func hasExpired(
 	}
 	history, err := l.Table(orphan.Layer, orphan.Table).History(ctx, 1)
 	return err == nil && (len(history) == 0 || !history[0].Time.After(cutoff)), err
-}
-
-// removeDamaged deletes the derived tables whose logs cannot be read, for a full run to build them anew.
-func (r *run) removeDamaged(ctx context.Context, p *project.Project) error {
-	for _, at := range locations(p) {
-		_, err := r.Lake.Table(at.layer, at.name).Latest(ctx)
-		if !at.layer.Derived() || !isDamaged(err) {
-			continue
-		}
-		if err := r.Lake.Remove(ctx, at.layer, at.name); err != nil {
-			return err
-		}
-		r.report.Notes = append(r.report.Notes, "the log of "+at.name+" was damaged, so its earlier versions are gone")
-	}
-	return nil
 }

@@ -200,13 +200,10 @@ func isOutOfMemory(err error) bool {
 	return ok && failure.Kind == "Out of Memory"
 }
 
-var (
-	passingErrors = []syscall.Errno{
-		syscall.EIO, syscall.EAGAIN, syscall.EINTR, syscall.EBUSY, syscall.ESTALE, syscall.EMFILE, syscall.ENFILE,
-		syscall.ETIMEDOUT, syscall.ECONNRESET, syscall.ECONNREFUSED, syscall.ENETUNREACH, syscall.EHOSTUNREACH,
-	}
-	fullDiskErrors = []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG}
-)
+var passingErrors = []syscall.Errno{
+	syscall.EIO, syscall.EAGAIN, syscall.EINTR, syscall.EBUSY, syscall.ESTALE, syscall.EMFILE, syscall.ENFILE,
+	syscall.ETIMEDOUT, syscall.ECONNRESET, syscall.ECONNREFUSED, syscall.ENETUNREACH, syscall.EHOSTUNREACH,
+}
 
 // isErrno reports whether err comes from one of the system's errors, which DuckDB only quotes.
 func isErrno(err error, among []syscall.Errno) bool {
@@ -238,7 +235,7 @@ func (r *run) explain(ctx context.Context, err error) string {
 	switch {
 	case ctx.Err() != nil && (errors.Is(err, context.Cause(ctx)) || errors.Is(err, ctx.Err())):
 		return interrupted
-	case isErrno(err, fullDiskErrors):
+	case engine.IsOutOfSpace(err):
 		return "the disk is full, or a limit on it has been reached. Nothing is lost: make room, as with " +
 			"`tarn table vacuum`, and run again (" + text + ")"
 	case isOutOfMemory(err):

@@ -14,6 +14,7 @@ import (
 	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
 	"tarn/pipeline/quality"
+	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
 )
@@ -47,11 +48,11 @@ func (v Vacuum) run(ctx context.Context, judge *quality.Judge) (format.Vacuumed,
 	s := &sweep{Vacuum: v, judge: judge, cutoff: v.Lake.Now().Add(-*v.Options.Retain)}
 	s.deleted = format.Vacuumed{Files: []string{}, LogFiles: []string{}}
 	err := s.begin(ctx)
-	if isErrno(err, fullDiskErrors) { // deleting takes no room, and makes some
+	if engine.IsOutOfSpace(err) { // deleting takes no room, and makes some
 		if err = s.deleteFiles(ctx); err == nil {
 			err = s.begin(ctx)
 		}
-		if isErrno(err, fullDiskErrors) { // the next writer does what is left
+		if engine.IsOutOfSpace(err) { // the next writer does what is left
 			return s.deleted, nil
 		}
 	}

@@ -39,7 +39,10 @@ func newTelemetry(s *Server) *telemetry {
 	gauge("tarn_sandboxes", "Shared query processes.", func() int64 { return int64(s.queries.Stats().Sandboxes) })
 	gauge("tarn_unread_result_bytes", "Large replies that clients have yet to read.", s.outbox.size)
 	gauge("tarn_audit_failing", "Whether the last write of ops_audit failed.", func() int64 {
-		return map[bool]int64{true: 1}[s.audit.Failing()]
+		if s.audit.Failing() {
+			return 1
+		}
+		return 0
 	})
 	counter("tarn_result_cache_hits_total", "Metric results that came from the cache.", s.results.hits.Load)
 	counter("tarn_result_cache_misses_total", "Metric results that were computed.", s.results.misses.Load)

@@ -219,7 +219,4 @@ func whyLost(err error) (lost string, other error) {
 }
 
 // isUnreadable reports whether err is about a table's file that is damaged or missing.
-func isUnreadable(err error) bool {
-	_, damaged := errors.AsType[*format.CorruptError](err)
-	return damaged || errors.Is(err, fs.ErrNotExist)
-}
+func isUnreadable(err error) bool { return format.IsCorrupt(err) || errors.Is(err, fs.ErrNotExist) }

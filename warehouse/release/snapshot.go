@@ -77,7 +77,4 @@ func (r Release) Has(name string, snapshot *format.Snapshot) bool {
 
 // Unreadable reports whether an error from Snapshot says that a table is lost or damaged, so that only building it
 // again can help.
-func Unreadable(err error) bool {
-	_, damaged := errors.AsType[*format.CorruptError](err)
-	return damaged || errors.Is(err, ErrLost)
-}
+func Unreadable(err error) bool { return format.IsCorrupt(err) || errors.Is(err, ErrLost) }
