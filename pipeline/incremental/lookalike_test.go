@@ -117,6 +117,14 @@ func TestAZeroChangesItsSign(t *testing.T) {
 		"as a variant":      {query: "select variant_typeof(v) as kind from (select if(signbit(x), 1::bigint::variant, 1::variant) as v from t)", rebuiltFor: "a VARIANT"},
 		"in a collation":    {query: "select v from (select if(signbit(x), 'a', 'A') collate nocase as v from t)", rebuiltFor: "a COLLATE"},
 		"in a lateral join": {query: "select id, v::varchar as v from t, unnest([x]) u(v)"},
+		"joining its twin in a total": {
+			query:  "select id, count(distinct id) filter (signbit(x)) as n from t group by id",
+			before: "(1, '-0.0')", after: "(1, '-0.0'), (1, 0)",
+		},
+		"joining its twin in a window": {
+			query:  "select id from t semi join (from t qualify count(*) over (partition by x) > 1) u on t.x::varchar = u.x::varchar",
+			before: "(1, 0)", after: "(1, 0), (2, '-0.0')",
+		},
 		"cast by a union": {
 			query:  "select x, n from (select x, count(*) over (partition by x) as n from t union all select 'none', 0) qualify count(*) over (partition by x) > 0",
 			before: "(1, 0)", after: "(1, 0), (2, '-0.0')",
