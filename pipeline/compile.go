@@ -155,7 +155,7 @@ func (g *Graph) compileRound(ctx context.Context, s *engine.Session, round []*Ta
 	for _, t := range round {
 		if schemas, known := g.inputSchemas(t); known && t.spark == nil {
 			if use := sqltree.OvergrownAlias(t.tree, s.Catalog(ctx, schemas)); use != nil {
-				mistakes = append(mistakes, overgrownAlias(t.Model.File, use))
+				mistakes = append(mistakes, placeOf(t.Model.File, use).OvergrownAlias(use))
 				continue
 			}
 			outlines = append(outlines, engine.Outline{Query: t.Model.File.Text, Tables: schemas})
@@ -171,14 +171,6 @@ func (g *Graph) compileRound(ctx context.Context, s *engine.Session, round []*Ta
 		}
 	}
 	return mistakes.Err()
-}
-
-func overgrownAlias(file *project.File, use sqltree.Node) project.Diagnostic {
-	name := use.Strings("column_names")[0]
-	return placeOf(file, use).
-		Errorf("DuckDB writes an alias's expression out wherever it is used, and with %s that adds over %d terms to the query",
-			name, sqltree.MaxAliasCopies).
-		WithHint("compute %s in a CTE or a subquery, and what reads it in the SELECT around that", name)
 }
 
 func (g *Graph) inputSchemas(t *Table) (schemas map[string]format.Schema, known bool) {

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"tarn/warehouse/engine"
+	"tarn/warehouse/sqltree"
 )
 
 // A Diagnostic is a mistake in a project's file, in a form that a terminal or an editor can point at.
@@ -145,3 +146,11 @@ func (p Place) SQLError(sql string, err error) Diagnostic {
 
 // aliasJargon is how DuckDB speaks of a table that Tarn has bound as a view.
 var aliasJargon = regexp.MustCompile(`^(?:Values list|Table) ("[^"]*") does not have a column named `)
+
+// OvergrownAlias is the mistake of a use of an alias that sqltree.OvergrownAlias has found.
+func (p Place) OvergrownAlias(use sqltree.Node) Diagnostic {
+	name := use.Strings("column_names")[0]
+	return p.Errorf("DuckDB writes an alias's expression out wherever it is used, and with %s that adds over %d terms "+
+		"to the query", name, sqltree.MaxAliasCopies).
+		WithHint("compute %s in a CTE or a subquery, and what reads it in the SELECT around that", name)
+}

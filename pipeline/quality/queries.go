@@ -50,6 +50,10 @@ func (c *compilation) parse(ctx context.Context, prefix, text string, place proj
 	if !usable {
 		return nil
 	}
+	if use := sqltree.OvergrownAlias(tree, c.Session.Catalog(ctx, c.schemas())); use != nil {
+		c.report(at(use).OvergrownAlias(use))
+		return nil
+	}
 	changeable := func(n sqltree.Node) bool { return sqltree.ReadsClock(n) || sqltree.IsRandom(n) }
 	c.volatile = c.volatile || len(sqltree.Find(changeable, tree)) > 0
 	return tree
