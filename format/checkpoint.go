@@ -96,7 +96,7 @@ func (t *Table) readCheckpoint(ctx context.Context, c checkpoint, tombstones boo
 	}
 	if !slices.ContainsFunc(actions, func(a Action) bool { return a.Protocol != nil }) ||
 		!slices.ContainsFunc(actions, func(a Action) bool { return a.Metadata != nil }) {
-		return nil, t.corrupt(c.names[0], errors.New("it has no protocol or no metaData action"))
+		return nil, t.Corrupt(c.names[0], errors.New("it has no protocol or no metaData action"))
 	}
 	more, err := t.readCheckpointFiles(ctx, sidecarNames(actions), tombstones)
 	return append(actions, more...), err
@@ -117,7 +117,7 @@ func (t *Table) readCheckpointFiles(ctx context.Context, names []string, tombsto
 	for _, name := range names {
 		actions, err := t.readCheckpointFile(ctx, name, tombstones)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, t.corrupt(name, errors.New("it is missing from the log"))
+			return nil, t.Corrupt(name, errors.New("it is missing from the log"))
 		} else if err != nil {
 			return nil, err
 		}
@@ -144,7 +144,7 @@ func (t *Table) readCheckpointFile(ctx context.Context, name string, tombstones 
 		err = actions[i].validate()
 	}
 	if err != nil {
-		return nil, t.corrupt(name, err)
+		return nil, t.Corrupt(name, err)
 	}
 	return actions, nil
 }

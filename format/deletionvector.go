@@ -99,7 +99,7 @@ func (t *Table) deletedRows(ctx context.Context, f File) (*roaring64.Bitmap, err
 		rows, err = decodeVector(payload, d.Cardinality, f.NumRecords())
 	}
 	if err != nil {
-		return nil, t.corrupt(name, fmt.Errorf("the deletion vector of %s: %w", f.Name(), err))
+		return nil, t.Corrupt(name, fmt.Errorf("the deletion vector of %s: %w", f.Name(), err))
 	}
 	return rows, nil
 }

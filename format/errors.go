@@ -37,7 +37,8 @@ func IsCorrupt(err error) bool {
 	return corrupt
 }
 
-func (t *Table) corrupt(name string, err error) error {
+// Corrupt is the error for one of the table's files that is damaged.
+func (t *Table) Corrupt(name string, err error) error {
 	return &CorruptError{File: t.store.Location(name), Err: err, remedy: t.options.Remedy}
 }
 
@@ -48,4 +49,4 @@ func (missingFile) Error() string        { return "it is missing, having been va
 func (missingFile) Is(target error) bool { return target == fs.ErrNotExist }
 
 // Missing is the error for a file that the table's log names and its folder lacks.
-func (t *Table) Missing(name string) error { return t.corrupt(name, missingFile{}) }
+func (t *Table) Missing(name string) error { return t.Corrupt(name, missingFile{}) }

@@ -124,6 +124,7 @@ func TestDamageIsNamed(t *testing.T) {
 	vectors, err := filepath.Glob(filepath.Join(dir, "deletion_vector_*"))
 	check(t, err)
 	commitFile := logFile(dir, 11, ".json")
+	check(t, os.Remove(logFile(dir, 0, ".json"))) // so that nothing can stand in for the checkpoint
 	for _, path := range append(vectors, commitFile, logFile(dir, 10, ".checkpoint.parquet")) {
 		whole, err := os.ReadFile(path)
 		check(t, err)
@@ -167,6 +168,18 @@ func TestMissingCommitIsNamed(t *testing.T) {
 	check(t, os.Remove(logFile(dir, 4, ".json")))
 	_, err = open(dir).At(t.Context(), 6)
 	wantError(t, err, logFile(dir, 4, ".json"), "missing")
+}
+
+func TestADamagedCheckpointIsPassedOverWhileItsCommitsAreThere(t *testing.T) {
+	dir := t.TempDir()
+	for id := range int64(23) {
+		appendIDs(t, open(dir), id)
+	}
+	check(t, os.Truncate(logFile(dir, 20, ".checkpoint.parquet"), 100))
+	wantRows(t, latest(t, open(dir)), upTo(23)...)
+	check(t, os.Remove(logFile(dir, 15, ".json")))
+	_, err := open(dir).Latest(t.Context())
+	wantError(t, err, logFile(dir, 20, ".checkpoint.parquet"), "damaged")
 }
 
 func TestLastCheckpointIsOnlyAHint(t *testing.T) {

@@ -140,7 +140,7 @@ func (r *replay) finish() (*Snapshot, error) {
 		r.files = slices.DeleteFunc(r.files, func(f File) bool { return f.Path == "" })
 	}
 	if r.protocol.MinReaderVersion == 0 || r.metadata.SchemaString == "" {
-		return nil, r.table.corrupt(commitName(0), errors.New("the log has no protocol or no metaData action"))
+		return nil, r.table.Corrupt(commitName(0), errors.New("the log has no protocol or no metaData action"))
 	}
 	err := r.protocol.checkRead()
 	if err == nil && r.schemaFrom != "" {
@@ -150,7 +150,7 @@ func (r *replay) finish() (*Snapshot, error) {
 	case errors.Is(err, ErrUnsupported):
 		return nil, fmt.Errorf("cannot read %s: %w", r.table, err)
 	case err != nil:
-		return nil, r.table.corrupt(r.schemaFrom, err)
+		return nil, r.table.Corrupt(r.schemaFrom, err)
 	}
 	snapshot := new(r.Snapshot)
 	snapshot.fingerprint = sync.OnceValue(snapshot.digest)

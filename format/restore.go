@@ -92,5 +92,5 @@ func (t *Table) CheckSize(f File, size int64) error {
 	if size == f.Size {
 		return nil
 	}
-	return t.corrupt(f.Name(), fmt.Errorf("it has %d bytes, and the log says %d", size, f.Size))
+	return t.Corrupt(f.Name(), fmt.Errorf("it has %d bytes, and the log says %d", size, f.Size))
 }

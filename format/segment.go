@@ -108,11 +108,22 @@ func (t *Table) segmentIn(ctx context.Context, log listing, base *Snapshot, vers
 			return segment{}, fmt.Errorf("%s: %w: %d has been cleaned out of the log; the oldest is %d",
 				t, ErrNoVersion, version, oldest)
 		}
-		return segment{}, t.corrupt(commitName(missing), errors.New("it is missing from the log"))
+		return segment{}, t.Corrupt(commitName(missing), errors.New("it is missing from the log"))
 	}
 	found.last = log.info(version)
 	found.commits, err = t.readCommits(ctx, start+1, version)
 	return found, err
+}
+
+// withoutCheckpoint returns a segment that leads to the same version from before s's checkpoint, if the log has one.
+func (t *Table) withoutCheckpoint(ctx context.Context, s segment) (segment, bool) {
+	log, err := t.listLog(ctx)
+	if err != nil {
+		return segment{}, false
+	}
+	log.checkpoints = slices.DeleteFunc(log.checkpoints, func(c checkpoint) bool { return c.version >= s.checkpoint.version })
+	earlier, err := t.segmentIn(ctx, log, t.empty(), s.checkpoint.version+int64(len(s.commits)))
+	return earlier, err == nil
 }
 
 // load replays a segment. With tombstones set, it also returns the segment's remove actions, oldest first.
@@ -128,6 +139,11 @@ func (t *Table) load(ctx context.Context, s segment, tombstones bool) (*Snapshot
 	}
 	if s.checkpoint != nil {
 		actions, err := t.readCheckpoint(ctx, *s.checkpoint, tombstones)
+		if IsCorrupt(err) { // a checkpoint only sums up commits, which may still be there
+			if earlier, ok := t.withoutCheckpoint(ctx, s); ok {
+				return t.load(ctx, earlier, tombstones)
+			}
+		}
 		if err != nil {
 			return nil, nil, err
 		}
@@ -154,7 +170,7 @@ func (t *Table) readJSON(ctx context.Context, name string) ([]Action, error) {
 	}
 	actions, err := decodeActions(data)
 	if err != nil {
-		return nil, t.corrupt(name, err)
+		return nil, t.Corrupt(name, err)
 	}
 	return actions, nil
 }

@@ -173,7 +173,7 @@ func (t *Table) readFooter(ctx context.Context, name string) (Footer, int64, err
 	defer file.Close()
 	footer, err := t.files.ReadFooter(file)
 	if err != nil {
-		return Footer{}, 0, t.corrupt(name, err)
+		return Footer{}, 0, t.Corrupt(name, err)
 	}
 	return footer, file.Size(), nil
 }

@@ -62,6 +62,9 @@ func (r *run) build(ctx context.Context, session *lazySession, st *step) (err er
 			err = r.ingest(ctx, session, st)
 		}
 		st.ingested = false
+		if err == nil {
+			err = r.refuseLostBronze(ctx, st.table.Source, st.Snapshot)
+		}
 	case st.table.Source != nil:
 		err = r.buildSilver(ctx, session, st)
 	default:
@@ -76,7 +79,7 @@ func (r *run) build(ctx context.Context, session *lazySession, st *step) (err er
 // keep leaves a table as it is stored. What is wrong with a source's deliveries still closes the gate.
 func (r *run) keep(ctx context.Context, _ *lazySession, st *step) error {
 	st.task.Status, st.task.Reason = ops.Skipped, ops.NotSelected
-	st.ready = st.before.Exists() && (st.table.Layer == lake.Bronze || st.before.Schema().Equal(st.table.Schema))
+	st.ready = st.before.Exists() && !st.outdated && (st.table.Layer == lake.Bronze || st.before.Schema().Equal(st.table.Schema))
 	if st.table.Source == nil || st.table.Layer != lake.Silver {
 		return nil
 	}
@@ -155,6 +158,8 @@ func (st *step) asCompiled() bool { return st.Snapshot.Schema().Equal(st.table.S
 func (r *run) refresh(ctx context.Context, session *lazySession, st *step, job incremental.Job) error {
 	if r.options.Full {
 		job.Force = "--full"
+	} else if job.Force == "" {
+		job.Force = r.lostFile(ctx, job.Target)
 	}
 	s, err := session.open()
 	if err != nil {
@@ -177,7 +182,13 @@ func (r *run) refresh(ctx context.Context, session *lazySession, st *step, job i
 // buildSilver types a source's new rows into events and quarantine, and then applies its mode to the events.
 func (r *run) buildSilver(ctx context.Context, session *lazySession, st *step) error {
 	source, task := st.table.Source, st.task
-	tables, err := r.silverTables(ctx, source, r.steps[source.BronzeTable()].Snapshot)
+	raw := r.steps[source.BronzeTable()]
+	if !raw.selected { // or else its own task has asked
+		if err := r.refuseLostBronze(ctx, source, raw.Snapshot); err != nil {
+			return err
+		}
+	}
+	tables, err := r.silverTables(ctx, source, raw.Snapshot)
 	if err != nil {
 		return err
 	}
@@ -259,7 +270,7 @@ func (r *run) typeNow(
 
 // judgeDeliveries applies the checks that every source has.
 func (r *run) judgeDeliveries(st *step, events *format.Snapshot) error {
-	findings, err := silver.Findings(st.table.Source, events)
+	findings, err := silver.Findings(st.table.Source, events, r.graph.policy.HasMarks(st.table.Source.Name))
 	st.findings = nil
 	for _, finding := range findings {
 		st.findings = append(st.findings, r.book.Judge.Finding(finding))

@@ -13,6 +13,7 @@ import (
 	"tarn/pipeline/dag"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/lineage"
+	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
@@ -32,7 +33,11 @@ func (w *Workspace) Check(ctx context.Context) (graph *Graph, err error) {
 }
 
 func (w *Workspace) check(ctx context.Context, s *engine.Session, read reading) (*Graph, error) {
-	g, mistakes, err := w.loadGraph(ctx, s, read)
+	remembered, err := ops.ReadMarks(ctx, w.Lake)
+	if err != nil {
+		return nil, err
+	}
+	g, mistakes, err := w.loadGraph(ctx, s, read, remembered)
 	if err != nil {
 		return nil, err
 	}
@@ -101,13 +106,14 @@ func (g *Graph) compileSource(
 	if len(outlook.Layouts) > 0 {
 		raw, quarantine := g.Table(source.BronzeTable()), g.Table(source.QuarantineTable())
 		raw.Schema, quarantine.Schema = outlook.Schema, shape.Quarantine
-		isPlain := func(name string) bool { return !slices.Contains(shape.RawPII, name) }
-		raw.PII = slices.DeleteFunc(raw.Schema.Names(), isPlain)
-		quarantine.PII = slices.DeleteFunc(quarantine.Schema.Names(), isPlain)
+		raw.PII = g.policy.Closed(shape.RawLineage, raw.Schema)
+		quarantine.PII = g.policy.Closed(shape.RawLineage, quarantine.Schema)
 	} else if len(source.Columns) == 0 {
 		return nil
 	}
-	t.Schema, t.PII, t.Key, t.KeyProven = shape.Silver, shape.PII, shape.Key, shape.Key != nil
+	t.Schema, t.Key, t.KeyProven = shape.Silver, shape.Key, shape.Key != nil
+	closed := slices.Concat(shape.PII, g.policy.Closed(shape.Lineage, t.Schema))
+	t.PII = slices.DeleteFunc(t.Schema.Names(), func(name string) bool { return !slices.Contains(closed, name) })
 	return nil
 }
 

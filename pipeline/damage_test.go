@@ -42,6 +42,7 @@ func TestWhatBronzeGaveIsMendedByTheCommandThatTheErrorNames(t *testing.T) {
 	base := largeShop(t)
 	empty := func(path string) error { return os.Truncate(path, 0) }
 	halve := func(path string) error { return os.Truncate(path, must(os.Stat(path)).Size()/2) }
+	zero := func(path string) error { return os.WriteFile(path, make([]byte, must(os.Stat(path)).Size()), 0o666) }
 	const data, vector, log = "*.parquet", "*.bin", "_delta_log/*0.json"
 	for _, c := range []struct {
 		folder, files string
@@ -49,6 +50,7 @@ func TestWhatBronzeGaveIsMendedByTheCommandThatTheErrorNames(t *testing.T) {
 	}{
 		{"gold/orders", data, os.Remove},
 		{"gold/orders", data, halve},
+		{"gold/orders", data, zero},
 		{"gold/orders", vector, os.Remove},
 		{"gold/orders", vector, halve},
 		{"gold/orders", log, empty},

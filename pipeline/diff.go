@@ -30,22 +30,17 @@ func (w *Workspace) DiffReleases(ctx context.Context, from, to, sampleRows int64
 			return nil, err
 		}
 	}
-	remembered, err := ops.ReadMarks(ctx, w.Lake)
-	if err != nil {
-		return nil, err
-	}
 	read := w.startReading()
 	err = w.withSession(ctx, func(s *engine.Session) error {
-		policy, err := newPolicy(ctx, read.project, remembered, func() (*engine.Session, error) { return s, nil })
-		if err != nil {
+		graph, err := w.check(ctx, s, read)
+		if graph == nil { // a mistake in the project only leaves some keys unknown
 			return err
 		}
-		graph, _ := w.check(ctx, s, read) // a mistake in the project only leaves some keys unknown
 		if diffs, err = diffGold(ctx, s, graph, sides[0], sides[1], sampleRows); err != nil {
 			return err
 		}
 		hidePII(diffs, sides, func(side int, name string) []string {
-			return ClosedColumns(ctx, policy, func() *Graph { return graph }, releases[side], name, sides[side][name])
+			return ClosedColumns(ctx, graph.policy, func() *Graph { return graph }, releases[side], name, sides[side][name])
 		})
 		return nil
 	})
@@ -101,7 +96,7 @@ func diffGold(
 	rows := func(name string) int64 { return cmp.Or(next[name], old[name]).NumRows() }
 	compare := func(s *engine.Session, name string) (*release.TableDiff, error) {
 		var key []string
-		if graph != nil && graph.Table(name) != nil {
+		if graph.Table(name) != nil {
 			key = graph.Table(name).Key
 		}
 		return release.DiffTable(ctx, s, name, old[name], next[name], key, sampleRows)

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"tarn/pipeline/lineage"
-	"tarn/pipeline/pii"
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
@@ -32,20 +31,17 @@ var OpsFigures = map[string][]string{
 //
 // The graph describes the project's files, while the lake may still hold what an earlier version of them made. So what
 // is stored in silver must also pass ClosedColumns.
-func (w *Workspace) ShareableColumns(ctx context.Context, g *Graph, policy *pii.Policy) (map[string][]string, error) {
+func (w *Workspace) ShareableColumns(ctx context.Context, g *Graph) (map[string][]string, error) {
 	withheld, shareable := map[lineage.Column]bool{}, map[string][]string{}
 	for _, t := range g.Tables {
 		if t.Layer == lake.Gold || t.Schema == nil {
 			continue
 		}
-		closed, shape := t.PII, g.sources[t.Source].shape
-		switch {
-		case t.Model != nil:
+		closed := slices.Clone(t.PII)
+		if t.Model != nil {
 			closed = g.madeFrom(t, withheld)
-		case t.Layer == lake.Silver:
-			closed = slices.Concat(closed, shape.Masked)
-		default:
-			closed = policy.Closed(shape.RawLineage, t.Schema)
+		} else if t.Layer == lake.Silver {
+			closed = append(closed, g.sources[t.Source].shape.Masked...)
 		}
 		for _, name := range closed {
 			withheld[lineage.Column{Table: t.Name, Name: name}] = true

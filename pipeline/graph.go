@@ -13,6 +13,7 @@ import (
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/dag"
 	"tarn/pipeline/lineage"
+	"tarn/pipeline/pii"
 	"tarn/pipeline/project"
 	"tarn/pipeline/quality"
 	"tarn/pipeline/silver"
@@ -29,6 +30,7 @@ type Graph struct {
 
 	byName  map[string]*Table
 	sources map[*project.Source]compiledSource
+	policy  *pii.Policy
 	taint   lineage.Taint
 	metrics *metrics.Layer // a run may lack it
 	hints   *Workspace     // whose cache may spare a run some compiling; nil outside a run
@@ -89,7 +91,7 @@ func (g *Graph) names() []string {
 // loadGraph reads the project and its models' parse trees. Mistakes come back beside the graph, which leaves out only
 // what they make unknowable, so that compiling can find more.
 func (w *Workspace) loadGraph(
-	ctx context.Context, s *engine.Session, read reading,
+	ctx context.Context, s *engine.Session, read reading, remembered pii.Memory,
 ) (*Graph, project.Diagnostics, error) {
 	p, err := read.project()
 	mistakes, located := errors.AsType[project.Diagnostics](err)
@@ -102,6 +104,10 @@ func (w *Workspace) loadGraph(
 	}
 	s.Remember(memo)
 	g := &Graph{Project: p, workspace: w, byName: map[string]*Table{}, sources: map[*project.Source]compiledSource{}}
+	g.policy, err = newPolicy(ctx, p, mistakes, remembered, func() (*engine.Session, error) { return s, nil })
+	if err != nil {
+		return nil, nil, err
+	}
 	var names []string
 	add := func(t *Table) {
 		g.byName[t.Name], names = t, append(names, t.Name)

@@ -1,12 +1,14 @@
 package pipeline
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"tarn/pipeline/lineage"
 	"tarn/pipeline/project"
+	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
 )
@@ -127,10 +129,7 @@ func (g *Graph) guardPII(t *Table) (mistakes project.Diagnostics) {
 		mistake := placeOfColumn(t, i).
 			Errorf("personal data would reach gold: %s", engine.Join(path, " → ", lineage.Column.String)).
 			WithHint("leave it out, count it, wrap it in mask(), or list %s under declassify: in the header", name)
-		if source := g.Table(path[0].Table).Source; g.isUndeclared(path[0]) {
-			mistake.Hint = fmt.Sprintf("its source has personal data, so a field that it does not declare may hold some: "+
-				"add %s to the columns in %s, or leave it out", path[0].Name, source.File.Path)
-		}
+		mistake.Hint = cmp.Or(g.whyPersonal(path[0]), mistake.Hint)
 		for _, step := range path {
 			if doubt := g.Table(step.Table).unresolved; doubt != nil {
 				mistake.Hint = fmt.Sprintf("in %s, %v, so it assumes that any column may hold any input; "+
@@ -148,15 +147,23 @@ func (g *Graph) guardPII(t *Table) (mistakes project.Diagnostics) {
 	return mistakes
 }
 
-// isUndeclared reports whether a column of bronze or quarantine holds a field that no column of silver reads.
-func (g *Graph) isUndeclared(column lineage.Column) bool {
+// whyPersonal is a hint for a column of a source that is personal although its file shows no mark that it follows from.
+func (g *Graph) whyPersonal(column lineage.Column) string {
 	t := g.Table(column.Table)
-	for _, inputs := range g.sources[t.Source].shape.Inputs {
-		if slices.Contains(inputs, column.Name) {
-			return false
-		}
+	shape, file := g.sources[t.Source].shape, t.Source.File.Path
+	isRead := func(name string) bool { return slices.Contains(shape.Inputs[name], column.Name) }
+	switch {
+	case t.Layer != lake.Silver && (strings.HasPrefix(column.Name, "_") || slices.ContainsFunc(shape.Silver.Names(), isRead)):
+		return ""
+	case t.Layer != lake.Silver:
+		return fmt.Sprintf("its source has personal data, so a field that it does not declare may hold some: "+
+			"add %s to the columns in %s, or leave it out", column.Name, file)
+	case slices.Contains(shape.PII, column.Name):
+		return ""
+	case column.Name == "surrogate_key" && silver.KeyComesFromEvents(t.Source):
+		return "it is made from the key, which the events may take from a personal column: state the `key` in " + file
 	}
-	return t.Layer != lake.Silver && !strings.HasPrefix(column.Name, "_")
+	return "a field that it reads was once marked as personal, and stays so until " + file + " declares it without the mark"
 }
 
 func (t *Table) declassifies(column string) bool {

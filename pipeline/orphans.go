@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"tarn/format"
@@ -68,25 +69,49 @@ func findOrphans(ctx context.Context, l *lake.Lake, p *project.Project) (orphans
 			}
 		}
 		for _, name := range names {
-			latest, err := l.Table(layer, name).Latest(ctx)
-			if format.IsCorrupt(err) || errors.Is(err, format.ErrUnsupported) {
-				continue // nothing shows whose it is
-			} else if err != nil {
-				return nil, err
-			}
 			orphan := ops.Orphan{Table: name, Layer: layer}
 			for _, r := range releases {
 				if _, has := r.Tables[name]; has {
 					orphan.LastRelease = r.Number
 				}
 			}
-			// Whoever else keeps a table in the lake's folders is left alone.
-			if len(latest.Domains(release.OwnDomains)) > 0 || wasRolledBack(releases, name, latest) {
+			if own, err := wasMadeByRuns(ctx, l, orphan, releases); err != nil {
+				return nil, err
+			} else if own {
 				orphans = append(orphans, orphan)
 			}
 		}
 	}
 	return orphans, nil
+}
+
+// wasMadeByRuns tells an orphan from a table, or a copy of one, that somebody else keeps in the lake's folders. Runs
+// must have used its very name, and its log must be theirs.
+func wasMadeByRuns(ctx context.Context, l *lake.Lake, orphan ops.Orphan, releases []release.Release) (bool, error) {
+	latest, err := l.Table(orphan.Layer, orphan.Table).Latest(ctx)
+	switch {
+	case errors.Is(err, format.ErrUnsupported):
+		return false, nil
+	case format.IsCorrupt(err):
+	case err != nil:
+		return false, err
+	case len(latest.Domains(release.OwnDomains)) == 0 && !wasRolledBack(releases, orphan.Table, latest):
+		return false, nil
+	}
+	task := orphan.Table
+	switch orphan.Layer {
+	case lake.Bronze:
+		return true, nil // it is only ever named
+	case lake.Gold:
+		return orphan.LastRelease > 0, nil
+	case lake.Quarantine:
+		task = "silver_" + strings.TrimPrefix(task, "quarantine_")
+	default:
+		if source, isEvents := strings.CutPrefix(task, "_events_"); isEvents {
+			task = "silver_" + source
+		}
+	}
+	return ops.HadSilverTask(ctx, l, task)
 }
 
 func wasRolledBack(releases []release.Release, name string, table *format.Snapshot) bool {
@@ -98,11 +123,14 @@ func wasRolledBack(releases []release.Release, name string, table *format.Snapsh
 func hasExpired(
 	ctx context.Context, l *lake.Lake, orphan ops.Orphan, retained []release.Release, cutoff time.Time,
 ) (bool, error) {
-	if orphan.Layer == lake.Bronze {
+	if !orphan.Layer.Derived() {
 		return false, nil
 	} else if orphan.Layer == lake.Gold {
-		return len(retained) == 0 || orphan.LastRelease < retained[0].Number, nil
+		return len(retained) > 0 && orphan.LastRelease < retained[0].Number, nil
 	}
 	history, err := l.Table(orphan.Layer, orphan.Table).History(ctx, 1)
+	if format.IsCorrupt(err) {
+		return true, nil
+	}
 	return err == nil && (len(history) == 0 || !history[0].Time.After(cutoff)), err
 }

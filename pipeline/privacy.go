@@ -12,12 +12,18 @@ import (
 	"tarn/pipeline/project"
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
+	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
 )
 
 // Policy says what is personal, by the project's files as they are now. It needs no compiling, and no sound project:
 // right after a column is marked, the models that still read it are mistakes.
 func (w *Workspace) Policy(ctx context.Context, remembered pii.Memory) (*pii.Policy, error) {
+	p, err := project.Load(w.Project.Dir)
+	mistakes, located := errors.AsType[project.Diagnostics](err)
+	if p == nil || err != nil && !located {
+		return nil, err
+	}
 	var opened *engine.Engine
 	var session *engine.Session
 	defer func() {
@@ -28,8 +34,7 @@ func (w *Workspace) Policy(ctx context.Context, remembered pii.Memory) (*pii.Pol
 			opened.Close()
 		}
 	}()
-	read := func() (*project.Project, error) { return project.Load(w.Project.Dir) }
-	return newPolicy(ctx, read, remembered, sync.OnceValues(func() (_ *engine.Session, err error) {
+	return newPolicy(ctx, p, mistakes, remembered, sync.OnceValues(func() (_ *engine.Session, err error) {
 		if opened, err = w.OpenEngine(ctx, w.Lake.Now()); err == nil {
 			session, err = opened.Session(ctx)
 		}
@@ -41,14 +46,9 @@ func (w *Workspace) Policy(ctx context.Context, remembered pii.Memory) (*pii.Pol
 var possibleMark = regexp.MustCompile(`(?i)\bpii["']?\s*:\s*["']?[^\sfn"']`)
 
 func newPolicy(
-	ctx context.Context, read func() (*project.Project, error), remembered pii.Memory,
+	ctx context.Context, p *project.Project, mistakes project.Diagnostics, remembered pii.Memory,
 	session func() (*engine.Session, error),
-) (*pii.Policy, error) {
-	p, err := read()
-	mistakes, located := errors.AsType[project.Diagnostics](err)
-	if p == nil || err != nil && !located {
-		return nil, err
-	}
+) (_ *pii.Policy, err error) {
 	sources, declassified := map[string]pii.Source{}, map[string]bool{}
 	for _, source := range p.Sources {
 		var marks pii.Source
@@ -60,7 +60,7 @@ func newPolicy(
 		}
 		if slices.ContainsFunc(mistakes, func(d project.Diagnostic) bool { return d.File == source.File.Path }) {
 			written := len(possibleMark.FindAllString(source.File.Text, -1))
-			marks.Plain, marks.Unclear = pii.Names{}, written > max(len(marks.Marked.Columns), len(known.Columns))
+			marks.Mistaken, marks.Unclear = true, written > max(len(marks.Marked.Columns), len(known.Columns))
 		}
 		sources[source.Name] = marks
 	}
@@ -70,15 +70,6 @@ func newPolicy(
 		}
 	}
 	return pii.NewPolicy(sources, declassified, remembered), nil
-}
-
-// loadPolicy comes before compiling, so that a run which is refused still leaves the marks in the lake.
-func (r *run) loadPolicy(ctx context.Context, session *lazySession) (err error) {
-	r.policy, err = newPolicy(ctx, r.read.project, r.book.State.Marks, session.open)
-	if err == nil {
-		r.book.State.Marks = r.policy.Remember(r.report.StartedAt)
-	}
-	return err
 }
 
 // ClosedColumns returns the columns of a stored table that may hold personal data. r is the release that has it, if
@@ -100,5 +91,19 @@ func ClosedColumns(
 
 // closedColumns is for a gold table as the current release has it, or as the pass does.
 func (r *run) closedColumns(ctx context.Context, name string, table *format.Snapshot) []string {
-	return ClosedColumns(ctx, r.policy, func() *Graph { return r.graph }, r.gate.current, name, table)
+	var current release.Release
+	if r.gate != nil {
+		current = r.gate.current
+	}
+	return ClosedColumns(ctx, r.graph.policy, func() *Graph { return r.graph }, current, name, table)
+}
+
+// holdsUnknownPII reports whether a stored table has personal data in a column that the graph takes to be harmless, as
+// it may until it is built from the project's present files. Checks and errors could quote that.
+func (r *run) holdsUnknownPII(ctx context.Context, st *step) bool {
+	if layer := st.table.Layer; layer != lake.Silver && layer != lake.Gold {
+		return false
+	}
+	isUnknown := func(name string) bool { return !slices.Contains(st.table.PII, name) }
+	return slices.ContainsFunc(r.closedColumns(ctx, st.table.Name, st.before), isUnknown)
 }

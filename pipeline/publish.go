@@ -21,6 +21,15 @@ func (r *run) publishable() (steps []*step) {
 			doubtful = append(doubtful, st.table.Name)
 		}
 	}
+	// A check that could not be evaluated has not passed, for any of the tables that it reads.
+	unbuilt := slices.Clone(doubtful)
+	for _, st := range r.eachStep() {
+		for _, group := range st.checks {
+			if slices.ContainsFunc(group.reads, func(name string) bool { return slices.Contains(unbuilt, r.steps[name].task.Name) }) {
+				doubtful = append(doubtful, group.reads...)
+			}
+		}
+	}
 	var waiting map[string]bool
 	if len(doubtful) > 0 {
 		waiting = r.gate.heldBy(doubtful...)
@@ -120,13 +129,20 @@ func (r *run) differs(ctx context.Context, st *step) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	if !slices.Equal(r.closedColumns(ctx, name, released), r.closedColumns(ctx, name, st.Snapshot)) {
+	_, hasLineage := released.Domain(release.LineageDomain)
+	switch {
+	case !hasLineage && !r.graph.policy.Empty(): // the next edit of the project would close it
 		return true, nil
-	} else if maps.Equal(released.Domains(release.OwnDomains), st.before.Domains(release.OwnDomains)) {
+	case !slices.Equal(r.closedColumns(ctx, name, released), r.closedColumns(ctx, name, st.Snapshot)):
+		return true, nil
+	case maps.Equal(released.Domains(release.OwnDomains), st.before.Domains(release.OwnDomains)):
 		return false, nil // no run has written since, and another writer's rows are no cause for a release
-	} else if !released.Schema().Equal(st.before.Schema()) {
+	case !released.Schema().Equal(st.before.Schema()):
 		return true, nil
 	}
 	removed, added, err := format.Diff(ctx, released, st.before)
-	return err != nil || len(removed)+len(added) > 0, nil
+	if format.IsCorrupt(err) {
+		return true, nil
+	}
+	return len(removed)+len(added) > 0, err
 }

@@ -16,7 +16,6 @@ import (
 
 	"tarn/format"
 	"tarn/pipeline/incremental"
-	"tarn/pipeline/notify"
 	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
 	"tarn/pipeline/quality"
@@ -161,7 +160,10 @@ func (r *run) finish(ctx context.Context, unrecorded []ops.Run, cause error) err
 	if r.worthRecording(cause) {
 		r.record(ctx, unrecorded, cause == nil)
 	} else {
-		if r.summarize(); !r.options.DryRun && r.book != nil {
+		r.summarize()
+		if r.book == nil {
+			r.notifyUnrecorded(ctx)
+		} else if !r.options.DryRun {
 			r.removeCache(markerFile)
 		}
 	}
@@ -200,8 +202,7 @@ func (r *run) record(ctx context.Context, unrecorded []ops.Run, began bool) {
 	r.summarize()
 	book.State.Add(&r.report, r.current)
 	if !stopped {
-		r.note(ctx, "a notice was not delivered",
-			notify.Send(ctx, r.Project.Config, r.report, &book.State))
+		r.notify(ctx)
 	}
 	var intakes []ops.Intake
 	for _, source := range slices.Sorted(maps.Keys(r.intakes)) {

@@ -13,9 +13,9 @@ import (
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/ops"
-	"tarn/pipeline/pii"
 	"tarn/pipeline/project"
 	"tarn/pipeline/quality"
+	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
 )
@@ -33,7 +33,6 @@ type run struct {
 	engine  func() (*engine.Engine, error) // opens it on first use
 	read    reading
 	graph   *Graph
-	policy  *pii.Policy
 	intakes map[string]*ops.Intake // by source
 	current []ops.Freshness        // the tables that the run leaves up to date
 	alone   sync.RWMutex           // held by every task, and exclusively by one that needs all the memory
@@ -49,6 +48,7 @@ type step struct {
 	table    *Table
 	task     *ops.Task // a quarantine table shares its silver table's
 	selected bool
+	outdated bool // it was not selected, and must not be read as it is stored
 
 	before            *format.Snapshot      // the table as the pass found it
 	incremental.Input                       // the table as the pass leaves it, committed or staged
@@ -148,13 +148,13 @@ func (r *run) ingestAndCompile(ctx context.Context, stop func()) error {
 	// The later days of a backfill compile again only if what they ingest bears on that.
 	graph, compiled := r.graph, r.graph != nil && !slices.ContainsFunc(r.graph.Project.Sources, r.graph.needsRawColumns)
 	if !compiled {
-		if err := r.loadPolicy(ctx, session); err != nil {
+		var mistakes project.Diagnostics
+		if graph, mistakes, err = r.loadGraph(ctx, s, r.read, r.book.State.Marks); err != nil {
 			return err
 		}
-		var mistakes project.Diagnostics
-		if graph, mistakes, err = r.loadGraph(ctx, s, r.read); err != nil {
-			return err
-		} else if len(mistakes) > 0 {
+		// A run that is refused, as it will be right after a column is marked, still leaves the marks in the lake.
+		r.book.State.Marks = graph.policy.Remember(r.report.StartedAt)
+		if len(mistakes) > 0 {
 			_, err := r.check(ctx, s, r.read) // finds the rest of them
 			return err
 		}
@@ -184,6 +184,9 @@ func (r *run) ingestAndCompile(ctx context.Context, stop func()) error {
 		return err
 	}
 	ingestion.Wait()
+	for _, st := range r.steps {
+		st.outdated = !st.selected && r.holdsUnknownPII(ctx, st)
+	}
 	return r.choose()
 }
 
@@ -220,7 +223,7 @@ func (r *run) compileBeside(ctx context.Context, s *engine.Session, ingestion *s
 
 // needsRawColumns reports whether compiling depends on what a source's files hold.
 func (g *Graph) needsRawColumns(source *project.Source) bool {
-	return len(source.Columns) == 0 || slices.ContainsFunc(g.Tables, func(t *Table) bool {
+	return len(source.Columns) == 0 || silver.KeyComesFromEvents(source) || slices.ContainsFunc(g.Tables, func(t *Table) bool {
 		return t.mayRead(source.BronzeTable()) || t.mayRead(source.QuarantineTable())
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"tarn/pipeline/dag"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/project"
+	"tarn/pipeline/quality"
 	"tarn/warehouse/lake"
 )
 
@@ -64,7 +65,11 @@ func (r *run) choose() error {
 		needed, cohort := needs.Upstream(names...), r.graph.cohort(inputs, names)
 		for _, t := range r.graph.Tables {
 			st := r.steps[t.Name]
-			if chosen[t.Name] || needed[t.Name] && st.unusable() || cohort[t.Name] && r.fallsBehind(st) {
+			// Otherwise its checks of what is to be published would be passed over.
+			judges := st.before.Exists() && slices.ContainsFunc(t.checks, func(check *quality.Check) bool {
+				return slices.ContainsFunc(check.Reads, func(name string) bool { return needed[name] })
+			})
+			if chosen[t.Name] || (needed[t.Name] || judges) && st.unusable() || cohort[t.Name] && r.fallsBehind(st) {
 				if st.selected, chosen[t.Name] = true, true; t.Source != nil && t.Layer != lake.Bronze {
 					chosen[t.Source.SilverTable()], chosen[t.Source.QuarantineTable()] = true, true
 				}
@@ -76,7 +81,7 @@ func (r *run) choose() error {
 
 // unusable reports whether the stored table is not the one that its readers were compiled against.
 func (st *step) unusable() bool {
-	return !st.before.Exists() ||
+	return !st.before.Exists() || st.outdated ||
 		st.table.Layer != lake.Bronze && st.table.Schema != nil && !st.before.Schema().Equal(st.table.Schema)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,6 +15,7 @@ import (
 	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
 	"tarn/pipeline/quality"
+	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
@@ -107,8 +109,9 @@ func (s *sweep) deleteFiles(ctx context.Context) error {
 			read[name] = append(read[name], version)
 		}
 	}
-	tables = slices.DeleteFunc(tables, func(t lakeTable) bool {
-		return s.Only != nil && s.Only != t.latest.Table() || removed[t.location] || s.awaitsCommit(t)
+	all := tables
+	tables = slices.DeleteFunc(slices.Clone(all), func(t lakeTable) bool {
+		return s.Only != nil && s.Only != t.latest.Table() || removed[t.location] || s.awaitsCommit(t) || t.hasLostCommits(all)
 	})
 	baselines := s.judge.Baselines()
 	outcomes := make([]format.Vacuumed, len(tables))
@@ -190,6 +193,17 @@ type lakeTable struct {
 	latest *format.Snapshot
 }
 
+// hasLostCommits reports whether a table is bronze that lacks commits which silver has read. The files of those may be
+// all that is left of their rows.
+func (t lakeTable) hasLostCommits(all []lakeTable) bool {
+	source := strings.TrimPrefix(t.name, "bronze_")
+	return t.layer == lake.Bronze && slices.ContainsFunc(all, func(other lakeTable) bool {
+		isEvents := other.layer == lake.Silver && (other.name == "_events_"+source || other.name == "silver_"+source)
+		return isEvents && silver.Outran(other.latest, t.latest)
+	})
+}
+
+// lakeTables leaves out those whose logs are damaged, of which nobody can say what they need.
 func lakeTables(ctx context.Context, l *lake.Lake) ([]lakeTable, error) {
 	var tables []lakeTable
 	for _, layer := range lake.Layers {
@@ -199,10 +213,10 @@ func lakeTables(ctx context.Context, l *lake.Lake) ([]lakeTable, error) {
 		}
 		for _, name := range names {
 			latest, err := l.Table(layer, name).Latest(ctx)
-			if err != nil {
+			if err != nil && !format.IsCorrupt(err) {
 				return nil, err
 			}
-			if latest.Exists() {
+			if err == nil && latest.Exists() {
 				tables = append(tables, lakeTable{location{layer, name}, latest})
 			}
 		}

@@ -115,7 +115,7 @@ func (v *verifier) table(ctx context.Context, t *Table) error {
 	default:
 		err = v.model(ctx, t, stored)
 	}
-	if errors.Is(err, spark.ErrUnavailable) {
+	if errors.Is(err, spark.ErrUnavailable) || engine.IsOutOfSpace(err) || isOutOfMemory(err) {
 		return err
 	} else if err != nil {
 		// A file that cannot be read is a difference too, and the other tables are still worth a look.

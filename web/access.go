@@ -46,7 +46,7 @@ func (s *Server) grantedAccess(ctx context.Context, graph *pipeline.Graph, p *pr
 	if len(grantsOf(graph.Project, auth.Operator)) == 0 {
 		return p.access, nil
 	}
-	shareable, err := s.Workspace.ShareableColumns(ctx, graph, p.policy)
+	shareable, err := s.Workspace.ShareableColumns(ctx, graph)
 	if err != nil {
 		return nil, err
 	}

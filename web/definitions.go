@@ -13,6 +13,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"tarn/format/storage/bucket"
 	"tarn/pipeline"
 	"tarn/pipeline/project"
 	"tarn/warehouse/lake"
@@ -130,6 +131,10 @@ func (s *Server) compile(d *definitions) *compiled {
 		return last
 	}
 	graph, err := s.Workspace.Check(s.life)
+	if errors.Is(err, bucket.ErrUnreachable) && last != nil && last.err == nil { // the files say what they did
+		last.checkedAt = time.Now()
+		return last
+	}
 	next := &compiled{stamp: stamp, partial: graph, privacy: p}
 	if err == nil {
 		next.access, err = s.grantedAccess(s.life, graph, p)

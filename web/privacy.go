@@ -33,7 +33,7 @@ func (s *Server) privacy(d *definitions) (*privacy, error) {
 	remembered, err := ops.ReadMarks(s.life, s.Workspace.Lake)
 	d.privacyAt = time.Now()
 	if last != nil && (err != nil || last.policy.Follows(remembered)) {
-		return last, nil //nolint:nilerr // until a run has seen the marks, no less is withheld
+		return last, nil // until a run has seen the marks, no less is withheld
 	} else if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ func TestEarlierLakes(t *testing.T) {
 func TestEarlierLakeWithMarks(t *testing.T) {
 	t.Parallel()
 	testscript.Run(t, testscript.Params{
-		Files: []string{"testdata/lakes/marked/serve.script"},
+		Files: []string{"testdata/lakes/marked/serve.script", "testdata/lakes/marked/upgrade.script"},
 		Cmds:  scriptCommands,
 		Setup: func(env *testscript.Env) error {
 			env.Values["t"] = env.T()

@@ -2,6 +2,7 @@ package bronze
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -69,6 +70,33 @@ func ParquetFields(
 	ctx context.Context, s *engine.Session, a Arrival, content *io.SectionReader,
 ) ([]TypedField, int64, error) {
 	return (&typedFiles{session: s}).describe(ctx, a, content)
+}
+
+// SampleParquet calls see with the text of each value, other than NULL, in some of a file's first rows. fields are
+// those that ParquetFields returned.
+func SampleParquet(
+	ctx context.Context, s *engine.Session, a Arrival, fields []TypedField, rows int, see func(column int, value string),
+) error {
+	texts := engine.Join(fields, ", ", func(f TypedField) string {
+		if f.Type.Nested() {
+			return "to_json(" + f.SQL + ")::varchar"
+		}
+		return "(" + f.SQL + ")::varchar"
+	})
+	values := make([]sql.NullString, len(fields))
+	targets := make([]any, len(fields))
+	for i := range values {
+		targets[i] = &values[i]
+	}
+	query := fmt.Sprintf("select %s from %s limit %d", texts, readParquet([]string{a.Path}, len(fields)), rows)
+	return s.Each(ctx, query, func() error {
+		for i, value := range values {
+			if value.Valid {
+				see(i, value.String)
+			}
+		}
+		return nil
+	}, targets...)
 }
 
 func (t *typedFiles) describe(ctx context.Context, a Arrival, content *io.SectionReader) ([]TypedField, int64, error) {

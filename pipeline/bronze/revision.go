@@ -19,8 +19,12 @@ func Revision(table *format.Snapshot) (string, error) {
 // HasPassed reports whether a bronze table is, or once was, at a revision. One that has been restored from a copy has
 // not passed those that came after the copy was taken, however far it has got since.
 func HasPassed(table *format.Snapshot, revision string) bool {
-	number, _, _ := strings.Cut(strings.TrimPrefix(revision, table.ID()+"/"), "/")
+	number, _, hasDigest := strings.Cut(strings.TrimPrefix(revision, table.ID()+"/"), "/")
 	entries, err := strconv.ParseInt(number, 10, 64)
+	if err == nil && !hasDigest { // as the first release recorded it
+		h, err := readHead(table)
+		return err == nil && entries <= h.Entries
+	}
 	return err == nil && revisionAt(table, entries) == revision
 }
 

@@ -29,6 +29,10 @@ func (c *contacts) add(value []byte) {
 		c.emails++
 		return
 	}
+	if len(value) > 0 && (value[0] == '[' || value[0] == '{') {
+		c.addNested(value)
+		return
+	}
 	number, ok := dialable(value)
 	if !ok {
 		return
@@ -39,12 +43,26 @@ func (c *contacts) add(value []byte) {
 	}
 }
 
+// addNested counts JSON as a phone number if one of its strings is.
+func (c *contacts) addNested(value []byte) {
+	if c.digits >= layoutsJudged {
+		return
+	}
+	var inner contacts
+	for i, part := range bytes.Split(value, []byte(`"`)) {
+		if i%2 == 1 && !bytes.ContainsAny(part, "[{") {
+			inner.add(part)
+		}
+	}
+	c.phones, c.digits = c.phones+min(inner.phones, 1), c.digits+min(inner.phones, 1)
+}
+
 // contactsShown says what a column's values show, if anything. Bare digits are phone numbers only under a name that
 // says so, and the name of an id overrules a layout such as 123-456-7890.
-func (p *profile) contactsShown(name string) string {
-	c, filled := p.contacts, p.filled()
+func (t *tally) contactsShown(name string) string {
+	c, filled := t.contacts, t.filled()
 	// A spreadsheet takes a phone number for a number, and may save it as 4155550123.0 or 4,155,550,123.
-	savedAsNumbers := p.isNumeric() && p.scale == 0 && 9 <= p.whole && p.whole <= mostPhoneDigits
+	savedAsNumbers := t.isNumeric() && t.scale == 0 && 9 <= t.whole && t.whole <= mostPhoneDigits
 	switch {
 	case c.emails > 0 && (10*c.emails >= filled || hasWord(name, "email", "mail")):
 		return "e-mail addresses"

@@ -189,6 +189,17 @@ func (r *reader) readParquet(a bronze.Arrival, content *io.SectionReader) error 
 	}
 	r.set.rows = rows
 	r.set.markTwins()
+	if err != nil || rows == 0 {
+		return err
+	}
+	// Only what may be personal is left to find out, so the values count for nothing else.
+	samples := make([]tally, len(fields))
+	err = bronze.SampleParquet(r.ctx, r.session, a, fields, layoutsJudged, func(column int, value string) {
+		samples[column].add([]byte(value), 0)
+	})
+	for i, sample := range samples {
+		r.set.columns[i].sample = sample
+	}
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"runtime"
 	"slices"
 	"strconv"
@@ -23,6 +24,7 @@ type profile struct {
 	decode.Field
 	tally
 	first    tally // of a file's first row, until it is judged
+	sample   tally // of a Parquet column, whose type is known
 	fold     string
 	hasTwin  bool
 	files    int
@@ -31,6 +33,7 @@ type profile struct {
 
 func (p *profile) merge(other *profile) {
 	p.tally.merge(&other.tally)
+	p.sample.merge(&other.sample)
 	p.distinct.merge(&other.distinct)
 	p.files, p.Hints, p.hasTwin = p.files+other.files, p.Hints|other.Hints, p.hasTwin || other.hasTwin
 	if p.Type != other.Type {
@@ -129,6 +132,7 @@ const (
 type tally struct {
 	numbers, times, truths, objects, arrays, errors, texts int64
 	contacts                                               contacts
+	addresses                                              int64 // of the numbers, those that are IPv4 addresses too
 	firstText                                              int64 // its place
 	markers                                                []string
 	traits                                                 trait
@@ -147,6 +151,7 @@ func (t *tally) merge(other *tally) {
 	t.objects, t.arrays, t.errors = t.objects+other.objects, t.arrays+other.arrays, t.errors+other.errors
 	t.texts, t.firstText = t.texts+other.texts, cmp.Or(t.firstText, other.firstText)
 	t.contacts.merge(other.contacts)
+	t.addresses += other.addresses
 	t.whole, t.scale, t.written = max(t.whole, other.whole), max(t.scale, other.scale), max(t.written, other.written)
 	t.doubtful = [2]int64{t.doubtful[0] + other.doubtful[0], t.doubtful[1] + other.doubtful[1]}
 	t.unordered, t.layout, t.traits = t.unordered+other.unordered, cmp.Or(t.layout, other.layout), t.traits|other.traits
@@ -251,6 +256,11 @@ func (t *tally) addNumber(text string) bool {
 		return false
 	}
 	t.numbers++
+	if strings.Count(text, ".") == 3 {
+		if _, err := netip.ParseAddr(text); err == nil {
+			t.addresses++
+		}
+	}
 	t.note(isCode, n.Code)
 	t.note(hasCurrency, n.Currency != 0)
 	t.note(hasPercent, n.Percent)

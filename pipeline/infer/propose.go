@@ -66,8 +66,12 @@ func (f *fileSet) leaves() []*profile {
 	})
 }
 
-func (c *profile) isNumeric() bool { return c.numbers > 0 && c.numbers+c.errors == c.filled() }
-func (c *profile) isTime() bool    { return c.times > 0 && c.times+c.errors == c.filled() }
+// isNumeric is false of IP addresses, which would pass for numbers with points between their thousands.
+func (t *tally) isNumeric() bool {
+	return t.numbers > t.addresses && t.numbers+t.errors == t.filled()
+}
+
+func (t *tally) isTime() bool { return t.times > 0 && t.times+t.errors == t.filled() }
 
 // chooseConventions settles what holds for the whole source, so that a later file with less to go by is read the same.
 func (p *proposer) chooseConventions() {
@@ -99,7 +103,7 @@ func (p *proposer) column(c *profile, name string) Column {
 	// Writers of JSON often leave out a key whose value is null.
 	column.Optional = c.files < len(p.files) || p.isJSON() && p.found.Format != decode.Debezium &&
 		c.filled() < p.rows-p.faulty
-	column.contacts = c.contactsShown(name)
+	column.contacts = cmp.Or(c.contactsShown(name), c.sample.contactsShown(name))
 	switch {
 	case c.Type != "":
 	case column.contacts != "" && c.objects+c.arrays < c.filled(): // as a number, a phone's would lose its +
@@ -125,7 +129,7 @@ func (p *proposer) column(c *profile, name string) Column {
 	if column.contacts != "" {
 		column.comments = append(column.comments, "it holds "+column.contacts+"; false lets it into gold")
 		p.notef("%s holds %s, so it has `pii: true`, which keeps it out of gold", name, column.contacts)
-	} else if looksPersonal(name) || c.contacts.emails > 0 {
+	} else if looksPersonal(name) || c.contacts.emails+c.sample.contacts.emails > 0 {
 		column.personal = true
 		column.comments = append(column.comments, "likely personal: true keeps it out of gold")
 	}

@@ -28,28 +28,32 @@ func (n Names) with(other Names) Names {
 	return Names{union(n.Columns, other.Columns), union(n.Fields, other.Fields)}
 }
 
-// without leaves out what other has, or has a part of.
+// without leaves out the names that other has too.
 func (n Names) without(other Names) Names {
 	return Names{
 		Columns: slices.DeleteFunc(slices.Clone(n.Columns), other.hasColumn),
-		Fields:  slices.DeleteFunc(slices.Clone(n.Fields), other.Touches),
+		Fields:  slices.DeleteFunc(slices.Clone(n.Fields), other.hasField),
 	}
+}
+
+func (n Names) hasField(name string) bool {
+	return slices.ContainsFunc(n.Fields, func(own string) bool { return spelling.Fold(own) == spelling.Fold(name) })
 }
 
 func (n Names) hasColumn(name string) bool { return slices.Contains(n.Columns, strings.ToLower(name)) }
 
 // Touches reports whether a field is one of the fields, however it is spelt, or is inside or around one.
 func (n Names) Touches(field string) bool {
-	return slices.ContainsFunc(n.Fields, func(own string) bool { return Holds(own, field) || Holds(field, own) })
+	return slices.ContainsFunc(n.Fields, func(own string) bool { return holds(own, field) || holds(field, own) })
 }
 
 // covers reports whether a field is one of the fields, or inside one.
 func (n Names) covers(field string) bool {
-	return slices.ContainsFunc(n.Fields, func(own string) bool { return Holds(own, field) })
+	return slices.ContainsFunc(n.Fields, func(own string) bool { return holds(own, field) })
 }
 
-// Holds reports whether inner is the field outer, however it is spelt, or a dotted path into it.
-func Holds(outer, inner string) bool {
+// holds reports whether inner is the field outer, however it is spelt, or a dotted path into it.
+func holds(outer, inner string) bool {
 	outer = spelling.Fold(outer)
 	for i, r := range inner {
 		if i > 0 && (r == '.' || r == '[') && spelling.Fold(inner[:i]) == outer {
@@ -63,12 +67,9 @@ func Holds(outer, inner string) bool {
 type Source struct {
 	Marked Names // has `pii: true`
 	Plain  Names // is declared, and made from nothing that is marked
-	// Unclear is set if the file has a mistake, behind which there may be a mark that nobody has seen.
-	Unclear bool
-}
-
-// Shows reports whether a raw field is free of personal data. Once anything is marked, a field that nobody declared
-// may be the marked one under another name.
-func (s Source) Shows(field string) bool {
-	return s.Marked.Empty() || field != "" && s.Plain.covers(field) && !s.Marked.Touches(field)
+	// Cleared is the columns that are declared without a mark, and the fields that they take as they are.
+	Cleared Names
+	// Mistaken is set if the file has a mistake, so that it may declare more. Unclear is set too if that may be a mark
+	// which nobody has seen.
+	Mistaken, Unclear bool
 }

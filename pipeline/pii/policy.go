@@ -13,6 +13,7 @@ import (
 // source, has been deleted from the project.
 type Memory struct {
 	Marks map[string]Names `json:"marks,omitempty"` // by source
+	Plain map[string]Names `json:"plain,omitempty"` // of those sources, for when their files cannot be read
 	Since time.Time        `json:"since,omitzero"`  // the start of the run that first saw the newest
 }
 
@@ -29,28 +30,39 @@ type Policy struct {
 // declares that column without one.
 func NewPolicy(sources map[string]Source, declassified map[string]bool, remembered Memory) *Policy {
 	p := &Policy{sources: sources, declassified: declassified, remembered: remembered}
-	p.memory = Memory{Marks: map[string]Names{}, Since: remembered.Since}
+	p.memory = Memory{Marks: map[string]Names{}, Plain: map[string]Names{}, Since: remembered.Since}
 	maps.Copy(p.memory.Marks, remembered.Marks)
+	maps.Copy(p.memory.Plain, remembered.Plain)
 	for name, source := range sources {
 		known := remembered.Marks[name]
-		all := known.with(source.Marked)
-		p.unseen = p.unseen || source.Unclear || len(all.Columns)+len(all.Fields) > len(known.Columns)+len(known.Fields)
-		p.memory.Marks[name] = known.without(source.Plain).with(source.Marked)
+		p.unseen = p.unseen || source.Unclear || !source.Marked.without(known).Empty()
+		if source.Mistaken {
+			source.Plain = source.Plain.with(remembered.Plain[name])
+		} else {
+			known = known.without(source.Cleared)
+		}
+		p.memory.Marks[name], p.memory.Plain[name] = known.with(source.Marked), source.Plain
+		if p.memory.Marks[name].Empty() {
+			delete(p.memory.Marks, name)
+			delete(p.memory.Plain, name)
+		}
 	}
-	maps.DeleteFunc(p.memory.Marks, func(_ string, marks Names) bool { return marks.Empty() })
 	return p
 }
 
 // Remember returns the Memory that a run which started at now leaves.
 func (p *Policy) Remember(now time.Time) Memory {
 	if p.unseen {
-		return Memory{p.memory.Marks, now}
+		return Memory{p.memory.Marks, p.memory.Plain, now}
 	}
 	return p.memory
 }
 
 // Empty reports whether nothing is personal.
 func (p *Policy) Empty() bool { return len(p.memory.Marks) == 0 && !p.unseen }
+
+// HasMarks reports whether a source has personal data.
+func (p *Policy) HasMarks(source string) bool { return !p.memory.Marks[source].Empty() }
 
 // AwaitsRun reports whether the project has a mark that no run has seen.
 func (p *Policy) AwaitsRun() bool { return p.unseen }
@@ -87,22 +99,36 @@ func (p *Policy) Closed(lineage Lineage, schema format.Schema) (closed []string)
 }
 
 func (p *Policy) closes(o Origin) bool {
-	if o.Source == "" {
-		return true
-	} else if p.declassified[o.Declassified] {
-		return false
-	}
 	source, defined := p.sources[o.Source]
-	if source.Unclear || o.Column == "" && !source.Shows(o.Field) || o.isAmong(p.memory.Marks[o.Source]) {
+	switch {
+	case o.Source == "":
+		return true
+	case p.declassified[o.Declassified]:
+		return false
+	case source.Unclear || p.HasMarks(o.Source) && !p.isPlain(o):
 		return true
 	}
 	// A source that has gone may be any of the others under a new name.
-	return !defined && slices.ContainsFunc(slices.Collect(maps.Values(p.memory.Marks)), o.isAmong)
+	return !defined && slices.ContainsFunc(slices.Collect(maps.Values(p.memory.Marks)), func(marked Names) bool {
+		return o.Column == "" && o.Field == "" || marked.hasColumn(o.Column) || o.Field != "" && marked.Touches(o.Field)
+	})
 }
 
-func (o Origin) isAmong(marked Names) bool {
-	if o.Column == "" && o.Field == "" {
-		return !marked.Empty()
+// isPlain reports whether an origin in a source with marks is known to be none of them. What is no longer declared, or
+// never was, may be the marked data under another name.
+func (p *Policy) isPlain(o Origin) bool {
+	marked, plain := p.memory.Marks[o.Source], p.memory.Plain[o.Source]
+	if marked.hasColumn(o.Column) {
+		return false
+	} else if o.Field == "" {
+		return o.Column != ""
 	}
-	return o.Column != "" && marked.hasColumn(o.Column) || o.Field != "" && marked.Touches(o.Field)
+	declared := plain.covers(o.Field)
+	for _, field := range marked.Fields {
+		// A part of an object that was marked once is open if the source now declares just that part.
+		if holds(o.Field, field) || holds(field, o.Field) && !declared {
+			return false
+		}
+	}
+	return declared || plain.hasColumn(o.Column)
 }

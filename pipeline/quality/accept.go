@@ -14,7 +14,7 @@ import (
 type Request struct {
 	Checks     []string
 	By, Reason string
-	Unseen     []string // the runs since the one that the operator has looked at
+	Unseen     func(run string) bool // it came after the one that the operator has read; nil if none did
 }
 
 // maxSubjects is how many failing rows an acceptance knows one by one. It knows more only as a whole, and then lapses

@@ -127,6 +127,10 @@ func (c *compilation) compileExpect(ctx context.Context) {
 				concerned = append(concerned, name)
 			}
 		}
+		wholeRow := slices.EqualFunc(n.Strings("column_names"), []string{c.table.Name}, strings.EqualFold)
+		if wholeRow || n.Class() == "STAR" || n.Class() == "POSITIONAL_REFERENCE" {
+			concerned = append(concerned, c.table.Schema.Names()...)
+		}
 		spansRows = spansRows || sqltree.IsAggregate(n) || sqltree.IsWindow(n) || sqltree.IsUnnest(n)
 		hasSubquery = hasSubquery || n.Class() == "SUBQUERY"
 		return n.Class() != "SUBQUERY"

@@ -248,7 +248,7 @@ func (d *definition) resolveRoles() {
 
 // keyNames is the source's key or, for Debezium, that of its messages. A dump without those has to go by convention.
 func (d *definition) keyNames() []string {
-	if len(d.source.Key) > 0 || !d.source.IsDebezium() || d.source.Mode == project.Append {
+	if !KeyComesFromEvents(d.source) {
 		return d.source.Key
 	}
 	for _, layout := range d.outlook.Layouts {

@@ -3,7 +3,6 @@ package silver
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"tarn/format"
@@ -25,9 +24,10 @@ type Finding struct {
 	Definition string
 }
 
-// Findings judges a source's deliveries, given the snapshot of its events table. It takes no query.
-func Findings(source *project.Source, events *format.Snapshot) ([]Finding, error) {
-	j := judge{source: source, state: readSummary(events)}
+// Findings judges a source's deliveries, given the snapshot of its events table. It takes no query. personal says
+// that the source has personal data.
+func Findings(source *project.Source, events *format.Snapshot, personal bool) ([]Finding, error) {
+	j := judge{source: source, state: readSummary(events), personal: personal}
 	accounts, err := readAccounts(events, j.state)
 	if err != nil {
 		return nil, err
@@ -78,6 +78,7 @@ func (j *judge) findings() []Finding {
 type judge struct {
 	source   *project.Source
 	state    summary
+	personal bool
 	troubled []*account
 	priced   []*account      // whose numbers have currency signs
 	rows     map[int64]int64 // of each file, with what it grew by, by its first delivery
@@ -146,7 +147,7 @@ func (j *judge) missingColumns() Finding {
 		case a.Rows == 0:
 			v.add(a.ID, a.File, 1, " has only a header, with none of the source's columns")
 		// The names may be values, as when a file has come without its header.
-		case len(a.Unread) > 0 && !slices.ContainsFunc(j.source.Columns, func(c project.Column) bool { return c.PII }):
+		case len(a.Unread) > 0 && !j.personal:
 			v.add(a.ID, a.File, a.Rows, lacks+" (new in it: "+strings.Join(a.Unread, ", ")+")")
 		default:
 			v.add(a.ID, a.File, a.Rows, lacks)

@@ -135,7 +135,7 @@ func (f *feed) expect(query, want string) {
 
 // failing lists the findings that do not pass, as in "max_quarantine=2".
 func (f *feed) failing() string {
-	findings, err := silver.Findings(f.source, f.tables.Events)
+	findings, err := silver.Findings(f.source, f.tables.Events, false)
 	f.must(err)
 	var failing []string
 	for _, finding := range findings {

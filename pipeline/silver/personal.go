@@ -30,9 +30,7 @@ func Marks(ctx context.Context, source *project.Source, session func() (*engine.
 		d.readExpr(ctx, s, c, source.File.Whole())
 	}
 	d.findMarks()
-	if len(d.mistakes) > 0 { // an expr may read anything
-		d.marks.Plain = pii.Names{}
-	}
+	d.marks.Mistaken = len(d.mistakes) > 0
 	return d.marks, context.Cause(ctx)
 }
 
@@ -50,13 +48,28 @@ func (d *definition) findMarks() {
 			d.marks.Marked.Add(c.Name, d.fieldNames(c))
 		}
 	}
+	if len(d.source.Columns) == 0 {
+		return
+	}
+	plain, cleared := &d.marks.Plain, &d.marks.Cleared
+	plain.Columns = []string{roleColumn}
 	for _, c := range d.visible() {
-		if len(d.source.Columns) > 0 && !c.masked && !d.isPII(c) {
-			d.marks.Plain.Columns = append(d.marks.Plain.Columns, strings.ToLower(c.Name))
-			d.marks.Plain.Fields = append(d.marks.Plain.Fields, d.fieldNames(c)...)
+		if d.isPII(c) {
+			continue
+		}
+		name := strings.ToLower(c.Name)
+		plain.Columns, cleared.Columns = append(plain.Columns, name), append(cleared.Columns, name)
+		if !c.masked {
+			plain.Fields = append(plain.Fields, d.fieldNames(c)...)
+		}
+		if c.Expr == "" {
+			cleared.Fields = append(cleared.Fields, c.FieldNames()...)
 		}
 	}
 }
+
+// roleColumn stands, in an Origin, for a field that the source names as its time or sequence and not as a column.
+const roleColumn = "__tarn_role"
 
 // isPII reports whether a column is marked, or is made from a field of one that is.
 func (d *definition) isPII(c *column) bool { return c.PII || !c.masked && d.readsMarked(c) }
@@ -117,8 +130,11 @@ func (d *definition) overlap(a, b *column) (ofA, ofB string, found bool) {
 func (d *definition) origins(c *column) []pii.Origin {
 	origin := pii.Origin{Source: d.source.Name}
 	var origins []pii.Origin
-	if len(d.source.Columns) > 0 || c.hidden {
+	if len(d.source.Columns) > 0 {
 		origin.Column = c.Name
+		if c.hidden {
+			origin.Column = roleColumn
+		}
 		origins = append(origins, origin)
 	}
 	if c.masked {
@@ -158,15 +174,9 @@ func (d *definition) rawLineage() pii.Lineage {
 	return lineage
 }
 
-// rawPII returns the columns of bronze and quarantine that may hold personal data.
-func (d *definition) rawPII(lineage pii.Lineage) (personal []string) {
-	for column, origins := range lineage {
-		if slices.ContainsFunc(origins, func(o pii.Origin) bool { return !d.marks.Shows(o.Field) }) {
-			personal = append(personal, column)
-		}
-	}
-	slices.Sort(personal)
-	return personal
+// KeyComesFromEvents reports whether a source's key is whatever its deliveries say.
+func KeyComesFromEvents(source *project.Source) bool {
+	return len(source.Key) == 0 && source.IsDebezium() && source.Mode != project.Append
 }
 
 // TypedBefore reports whether events that have no recorded lineage were typed under a source's file as it is now.

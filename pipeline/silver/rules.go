@@ -152,7 +152,7 @@ func (d *definition) parse(
 	sqltree.Walk(list[0], func(n sqltree.Node) bool {
 		name := sqltree.Fold(n.Text("function_name") + strings.Join(n.Strings("column_names"), "."))
 		switch {
-		case n.Class() == "SUBQUERY" || n.Class() == "WINDOW" || n.Class() == "STAR":
+		case n.Class() == "SUBQUERY" || n.Class() == "WINDOW" || n.Class() == "STAR" || n.Class() == "POSITIONAL_REFERENCE":
 			d.report(place.Errorf("this can read only the columns of its own row, by name").
 				WithHint("to look at other rows or tables, add a check"))
 		case slices.Contains(clockReaders, name) && (n.Class() == "FUNCTION" || name != "now" && name != "today"):

@@ -99,9 +99,8 @@ type Shape struct {
 	// RowInputs holds the columns of bronze that decide which rows silver has: those of its key, order and rules.
 	RowInputs []string
 	Key       []string // unique in silver by its mode; nil if there is none
-	// PII names the personal columns of silver, and RawPII those of bronze and quarantine.
-	PII, RawPII []string
-	Masked      []string // the columns of silver that are a mask() of personal data
+	PII       []string // the columns of silver that are marked, or made from the fields of one that is
+	Masked    []string // the columns of silver that are a mask() of personal data
 	// Lineage has the origins of silver's columns, and RawLineage of those of bronze and quarantine.
 	Lineage, RawLineage pii.Lineage
 }
@@ -121,7 +120,6 @@ func Schema(
 	visible := len(d.visible())
 	shape.Silver = slices.Clone(shape.Events[:visible])
 	shape.RawLineage = d.rawLineage()
-	shape.RawPII = d.rawPII(shape.RawLineage)
 	shape.Lineage = pii.Lineage{bronze.FileColumn: nil, bronze.RowColumn: nil}
 	for _, c := range d.visible() {
 		shape.Inputs[c.Name], shape.Lineage[c.Name] = d.inputsOf(c), d.origins(c)
@@ -175,6 +173,9 @@ func (d *definition) describeHistory(shape *Shape) {
 		shape.Lineage[name] = nil
 		for _, c := range from {
 			shape.Lineage[name] = append(shape.Lineage[name], d.origins(c)...)
+		}
+		if name == "surrogate_key" && KeyComesFromEvents(d.source) { // the file does not say what it is made from
+			shape.Lineage[name] = append(shape.Lineage[name], pii.Origin{Source: d.source.Name})
 		}
 		if slices.ContainsFunc(from, d.isPII) {
 			shape.PII = append(shape.PII, name)

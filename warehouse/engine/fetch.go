@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"strings"
 	"sync"
 
 	"tarn/format"
@@ -29,7 +30,7 @@ func (e *Engine) Fetch(ctx context.Context, table *format.Table, files []format.
 		info, err := os.Stat(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = table.Missing(names[i])
-		} else if err == nil && info.Size() != files[i].Size && (table.Store().Remote() || isCutShort(path, info.Size())) {
+		} else if err == nil && table.Store().Remote() {
 			err = table.CheckSize(files[i], info.Size())
 		}
 		if err != nil {
@@ -40,20 +41,13 @@ func (e *Engine) Fetch(ctx context.Context, table *format.Table, files []format.
 	e.fetched.mu.Lock()
 	defer e.fetched.mu.Unlock()
 	e.fetched.releases = append(e.fetched.releases, release)
-	return paths, nil
-}
-
-// isCutShort reports whether a file lacks the end of a Parquet file. A whole one is read whatever size its log gives.
-func isCutShort(path string, size int64) bool {
-	const magic = "PAR1"
-	file, err := os.Open(path)
-	if err != nil {
-		return false
+	if e.fetched.origins == nil {
+		e.fetched.origins = map[string]origin{}
 	}
-	defer file.Close()
-	end := make([]byte, len(magic))
-	_, err = file.ReadAt(end, size-int64(len(end)))
-	return err != nil || string(end) != magic
+	for i, path := range paths {
+		e.fetched.origins[path] = origin{table, names[i]}
+	}
+	return paths, nil
 }
 
 func findMissing(ctx context.Context, table *format.Table, names []string) error {
@@ -69,6 +63,28 @@ func findMissing(ctx context.Context, table *format.Table, names []string) error
 type fetched struct {
 	mu       sync.Mutex
 	releases []func()
+	origins  map[string]origin // by path
+}
+
+type origin struct {
+	table *format.Table
+	name  string
+}
+
+// blame turns DuckDB's refusal of what a table's file holds into a format.CorruptError. Other errors pass.
+func (f *fetched) blame(err error) error {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok || failure.Kind != "Invalid Input" {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for path, from := range f.origins {
+		if strings.Contains(failure.Message, path) {
+			return from.table.Corrupt(from.name, errors.New("it is not a whole Parquet file"))
+		}
+	}
+	return err
 }
 
 func (f *fetched) release() {
@@ -77,5 +93,5 @@ func (f *fetched) release() {
 	for _, release := range f.releases {
 		release()
 	}
-	f.releases = nil
+	f.releases, f.origins = nil, nil
 }

@@ -84,7 +84,7 @@ func (s *Session) send(ctx context.Context, statement string, call func() (compl
 	}
 	defer trace(statement)()
 	defer interruptOn(ctx, s.conn)()
-	return reported(ctx, call())
+	return s.engine.fetched.blame(reported(ctx, call()))
 }
 
 // interruptOn interrupts DuckDB from when ctx is done until stop is called. Once is not enough: DuckDB forgets an

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 
 	"tarn/format"
@@ -45,9 +46,13 @@ func amend(ctx context.Context, l *lake.Lake, release head) (head, error) {
 		} else if err != nil {
 			return head{}, err
 		}
-		if staged[name], err = redo(ctx, meant); err != nil {
+		tx, err := redo(ctx, meant)
+		if errors.Is(err, fs.ErrNotExist) { // its files are gone, so it is lost too
+			continue
+		} else if err != nil {
 			return head{}, err
 		}
+		staged[name] = tx
 	}
 	next := head{Release: newest.Release, Fingerprints: map[string]string{}}
 	next.Tables = maps.Clone(newest.Tables)

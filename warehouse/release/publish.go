@@ -47,28 +47,37 @@ func Finish(ctx context.Context, l *lake.Lake) error {
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(concurrentCommits)
-	sound := map[string]format.Prepared{}
+	missing := map[string]format.Prepared{}
 	for name, commit := range newest.Commits {
 		group.Go(func() error {
-			latest, err := l.Table(lake.Gold, name).Latest(ctx)
-			if err == nil && latest.Version() < commit.Version {
+			made, err := isMade(ctx, l.Table(lake.Gold, name), commit)
+			if err == nil && !made {
 				_, err = newest.Snapshot(ctx, l, name)
 			}
-			if Unreadable(err) {
+			if made || Unreadable(err) {
 				return nil
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			sound[name] = commit
+			missing[name] = commit
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	newest.Commits = sound
+	newest.Commits = missing
 	_, err = finish(ctx, l, newest)
 	return err
+}
+
+func isMade(ctx context.Context, table *format.Table, commit format.Prepared) (bool, error) {
+	latest, err := table.Latest(ctx)
+	if err != nil || latest.Version() < commit.Version {
+		return false, err
+	}
+	displaced, err := table.Displaced(ctx, commit)
+	return err == nil && !displaced, err
 }
 
 // Publish makes the draft the next release. The caller holds the Lock, and hands over the staged transactions: after

@@ -162,6 +162,8 @@ func (v *View) authorize(
 	}, func(table string) string {
 		if _, granted := v.access.Tables[table]; granted {
 			return " yet"
+		} else if v.isGold(table) {
+			return ", as all its columns may hold personal data"
 		} else if v.Release.Number == 0 {
 			return "; nothing has been published so far"
 		} else if suggest == nil {
