@@ -30,15 +30,13 @@ func (r *run) resolveAccepts(ctx context.Context) error {
 		request.Checks = append(request.Checks, matches[0])
 	}
 	if r.options.Seen != "" {
-		later, err := ops.RunsAfter(ctx, r.Lake, r.options.Seen)
+		var err error
+		request.Seen, err = ops.UpTo(ctx, r.Lake, r.options.Seen)
 		if errors.Is(err, ops.ErrNoRun) {
 			return optionErrorf("%v; `tarn runs` lists them", err)
 		} else if err != nil {
 			return err
 		}
-		// An ID begins with its run's time, which also tells of a run that a restored record no longer lists.
-		second := func(id string) string { return id[:min(len(id), len(idTimeLayout))] }
-		request.Unseen = func(run string) bool { return slices.Contains(later, run) || second(run) > second(r.options.Seen) }
 	}
 	r.book.Judge.Request = request
 	return nil

@@ -104,7 +104,7 @@ func (w *Workspace) loadGraph(
 	}
 	s.Remember(memo)
 	g := &Graph{Project: p, workspace: w, byName: map[string]*Table{}, sources: map[*project.Source]compiledSource{}}
-	g.policy, err = newPolicy(ctx, p, mistakes, remembered, func() (*engine.Session, error) { return s, nil })
+	g.policy, err = w.newPolicy(ctx, p, mistakes, remembered, func() (*engine.Session, error) { return s, nil })
 	if err != nil {
 		return nil, nil, err
 	}

@@ -158,10 +158,10 @@ func (g *Graph) whyPersonal(column lineage.Column) string {
 	case t.Layer != lake.Silver:
 		return fmt.Sprintf("its source has personal data, so a field that it does not declare may hold some: "+
 			"add %s to the columns in %s, or leave it out", column.Name, file)
-	case slices.Contains(shape.PII, column.Name):
-		return ""
 	case column.Name == "surrogate_key" && silver.KeyComesFromEvents(t.Source):
 		return "it is made from the key, which the events may take from a personal column: state the `key` in " + file
+	case slices.Contains(shape.PII, column.Name):
+		return ""
 	}
 	return "a field that it reads was once marked as personal, and stays so until " + file + " declares it without the mark"
 }

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"sync"
@@ -34,7 +35,7 @@ func (w *Workspace) Policy(ctx context.Context, remembered pii.Memory) (*pii.Pol
 			opened.Close()
 		}
 	}()
-	return newPolicy(ctx, p, mistakes, remembered, sync.OnceValues(func() (_ *engine.Session, err error) {
+	return w.newPolicy(ctx, p, mistakes, remembered, sync.OnceValues(func() (_ *engine.Session, err error) {
 		if opened, err = w.OpenEngine(ctx, w.Lake.Now()); err == nil {
 			session, err = opened.Session(ctx)
 		}
@@ -45,15 +46,22 @@ func (w *Workspace) Policy(ctx context.Context, remembered pii.Memory) (*pii.Pol
 // possibleMark finds what may be a mark in a file that cannot be read as a whole.
 var possibleMark = regexp.MustCompile(`(?i)\bpii["']?\s*:\s*["']?[^\sfn"']`)
 
-func newPolicy(
+// marksFile, in the cache, has the marks that were last seen on this machine. It keeps one that `check` or a server has
+// seen until a run can put it in the lake, by which time its column may have been deleted.
+const marksFile = "marks.json"
+
+func (w *Workspace) newPolicy(
 	ctx context.Context, p *project.Project, mistakes project.Diagnostics, remembered pii.Memory,
 	session func() (*engine.Session, error),
 ) (_ *pii.Policy, err error) {
+	var sighted pii.Memory
+	w.readCache(marksFile, &sighted)
 	sources, declassified := map[string]pii.Source{}, map[string]bool{}
 	for _, source := range p.Sources {
 		var marks pii.Source
 		known := remembered.Marks[source.Name]
-		if !known.Empty() || slices.ContainsFunc(source.Columns, func(c project.Column) bool { return c.PII }) {
+		isMarked := func(c project.Column) bool { return c.PII }
+		if !known.Empty() || !sighted.Marks[source.Name].Empty() || slices.ContainsFunc(source.Columns, isMarked) {
 			if marks, err = silver.Marks(ctx, source, session); err != nil {
 				return nil, err
 			}
@@ -69,7 +77,11 @@ func newPolicy(
 			declassified[declassifiedID(model.Name, column)] = true
 		}
 	}
-	return pii.NewPolicy(sources, declassified, remembered), nil
+	policy := pii.NewPolicy(sources, declassified, remembered, sighted)
+	if now := policy.Sighting(); fmt.Sprint(now) != fmt.Sprint(sighted) {
+		w.writeCache(marksFile, now)
+	}
+	return policy, nil
 }
 
 // ClosedColumns returns the columns of a stored table that may hold personal data. r is the release that has it, if

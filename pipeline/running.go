@@ -33,9 +33,6 @@ type Running struct {
 	err  error
 }
 
-// idTimeLayout begins a run's ID.
-const idTimeLayout = "20060102-150405-"
-
 // Run is Start and Wait.
 func (w *Workspace) Run(ctx context.Context, options RunOptions) (ops.Run, error) {
 	running, err := w.Start(ctx, options)
@@ -74,7 +71,7 @@ func (w *Workspace) Start(ctx context.Context, options RunOptions) (*Running, er
 		return nil, err
 	}
 	r := &run{Workspace: current, options: options, days: days, report: ops.Run{
-		ID: now.Format(idTimeLayout) + uuid.NewString()[:6], Trigger: options.Trigger, Status: ops.Running,
+		ID: now.Format(ops.IDTimeLayout) + uuid.NewString()[:6], Trigger: options.Trigger, Status: ops.Running,
 		DryRun: options.DryRun, StartedAt: now, Tasks: []ops.Task{}, Checks: []quality.Result{},
 	}}
 	r.log = options.Logger.With("run", r.report.ID)

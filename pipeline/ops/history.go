@@ -37,21 +37,26 @@ func Runs(ctx context.Context, l *lake.Lake, limit int) ([]Run, error) {
 	return runs, nil
 }
 
-// RunsAfter returns the IDs of the runs that were recorded after one.
-func RunsAfter(ctx context.Context, l *lake.Lake, id string) ([]string, error) {
-	for limit := 16; ; limit *= 16 {
+// IDTimeLayout begins a run's ID.
+const IDTimeLayout = "20060102-150405-"
+
+// UpTo returns a test of whether a run is known to be the one with an ID, or to have come before it.
+func UpTo(ctx context.Context, l *lake.Lake, id string) (func(run string) bool, error) {
+	for limit := 1000; ; limit *= 16 {
 		runs, err := Runs(ctx, l, limit)
 		if err != nil {
 			return nil, err
 		}
-		var later []string
-		for _, run := range runs {
-			if run.ID == id {
-				return later, nil
-			}
-			later = append(later, run.ID)
-		}
-		if len(runs) < limit {
+		place := func(id string) int { return slices.IndexFunc(runs, func(run Run) bool { return run.ID == id }) }
+		if own := place(id); own >= 0 {
+			return func(run string) bool {
+				if at := place(run); at >= 0 {
+					return at >= own
+				}
+				// It is further back, or its record has expired, or was lost when the table was restored.
+				return run < id[:len(IDTimeLayout)]
+			}, nil
+		} else if len(runs) < limit {
 			return nil, fmt.Errorf("%w: %s", ErrNoRun, id)
 		}
 	}

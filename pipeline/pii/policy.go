@@ -26,29 +26,38 @@ type Policy struct {
 	unseen       bool   // some of those are new to the runs
 }
 
-// NewPolicy joins what a project's files say with what is remembered. A remembered mark ends only when the source
-// declares that column without one.
-func NewPolicy(sources map[string]Source, declassified map[string]bool, remembered Memory) *Policy {
+// NewPolicy joins what a project's files say with what runs have remembered, and with marks that have been sighted
+// since. Those of either kind end only when the source declares that column without one.
+func NewPolicy(sources map[string]Source, declassified map[string]bool, remembered, sighted Memory) *Policy {
 	p := &Policy{sources: sources, declassified: declassified, remembered: remembered}
 	p.memory = Memory{Marks: map[string]Names{}, Plain: map[string]Names{}, Since: remembered.Since}
-	maps.Copy(p.memory.Marks, remembered.Marks)
-	maps.Copy(p.memory.Plain, remembered.Plain)
+	for _, known := range []Memory{sighted, remembered} {
+		for name, marks := range known.Marks {
+			p.memory.Marks[name], p.memory.Plain[name] = p.memory.Marks[name].with(marks), known.Plain[name]
+		}
+	}
 	for name, source := range sources {
-		known := remembered.Marks[name]
-		p.unseen = p.unseen || source.Unclear || !source.Marked.without(known).Empty()
+		known := p.memory.Marks[name]
 		if source.Mistaken {
-			source.Plain = source.Plain.with(remembered.Plain[name])
+			source.Plain = source.Plain.with(p.memory.Plain[name])
 		} else {
 			known = known.without(source.Cleared)
 		}
 		p.memory.Marks[name], p.memory.Plain[name] = known.with(source.Marked), source.Plain
-		if p.memory.Marks[name].Empty() {
+		p.unseen = p.unseen || source.Unclear
+	}
+	for name, marks := range p.memory.Marks {
+		p.unseen = p.unseen || !marks.without(remembered.Marks[name]).Empty()
+		if marks.Empty() {
 			delete(p.memory.Marks, name)
 			delete(p.memory.Plain, name)
 		}
 	}
 	return p
 }
+
+// Sighting returns the marks as the next Policy is to be told of them, should no run come between.
+func (p *Policy) Sighting() Memory { return Memory{Marks: p.memory.Marks, Plain: p.memory.Plain} }
 
 // Remember returns the Memory that a run which started at now leaves.
 func (p *Policy) Remember(now time.Time) Memory {

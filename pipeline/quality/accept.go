@@ -14,7 +14,7 @@ import (
 type Request struct {
 	Checks     []string
 	By, Reason string
-	Unseen     func(run string) bool // it came after the one that the operator has read; nil if none did
+	Seen       func(run string) bool // whether what a run first reported has reached the operator; nil if all has
 }
 
 // maxSubjects is how many failing rows an acceptance knows one by one. It knows more only as a whole, and then lapses

@@ -75,7 +75,7 @@ func (j *Judge) seen(name, definition string) failures {
 		return shown
 	}
 	for _, run := range slices.Sorted(maps.Keys(r.FirstSeen)) {
-		if j.Request.Unseen == nil || !j.Request.Unseen(run) {
+		if j.Request.Seen == nil || j.Request.Seen(run) {
 			shown.subjects = append(shown.subjects, r.FirstSeen[run]...)
 		}
 	}
