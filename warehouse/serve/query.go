@@ -160,13 +160,15 @@ func (v *View) authorize(
 		_, err := v.file(ctx, table)
 		return !errors.Is(err, ErrNoTable)
 	}, func(table string) string {
-		if _, granted := v.access.Tables[table]; granted {
+		_, granted := v.access.Tables[table]
+		switch {
+		case granted:
 			return " yet"
-		} else if v.isGold(table) {
+		case v.isGold(table):
 			return ", as all its columns may hold personal data"
-		} else if v.Release.Number == 0 {
+		case v.Release.Number == 0:
 			return "; nothing has been published so far"
-		} else if suggest == nil {
+		case suggest == nil:
 			return ""
 		}
 		return strings.TrimSuffix("; "+suggest(table, v.names()), "; ")
