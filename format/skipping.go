@@ -69,6 +69,7 @@ func (s *Snapshot) FilesWhere(conditions ...Condition) []File {
 type columnTest struct {
 	field     Field
 	partition bool
+	counted   bool // the statistics' count of NULLs is this column's
 	op        Op
 	values    []any // as parseValue gives them; ascending
 }
@@ -79,6 +80,7 @@ func (s *Snapshot) newColumnTest(c Condition) (columnTest, bool) {
 		return columnTest{}, false
 	}
 	test := columnTest{field: s.schema[i], op: c.Op, partition: s.IsPartitionColumn(c.Column)}
+	test.counted = !s.schema.sharesNullCount(test.field)
 	if _, widened := test.field.Metadata[typeChangesKey]; widened && test.field.Type.Kind == Double {
 		return columnTest{}, false // a float's bound, as printed, is not the double that it became
 	}
@@ -115,42 +117,16 @@ func (t columnTest) extent(f File, stats *fileStats) extent {
 		return extent{low: value, high: value, noNulls: true}
 	}
 	bounds := stats.bounds()
-	e := extent{low: parseBound(columnType, bounds.MinValues[name]), high: parseBound(columnType, bounds.MaxValues[name])}
-	if count, ok := stats.NullCount[name].(json.Number); ok {
+	e := extent{low: safeBound(columnType, bounds.MinValues[name], lowerSide)}
+	if !columnType.IsFloat() || t.op != AtLeast { // bounds are silent about NaN, which is above every number
+		e.high = safeBound(columnType, bounds.MaxValues[name], upperSide)
+	}
+	if count, ok := stats.NullCount[name].(json.Number); ok && t.counted {
 		nulls, err := count.Int64()
 		e.noNulls = err == nil && nulls == 0
 		e.allNull = err == nil && stats.NumRecords != nil && nulls == *stats.NumRecords
 	}
-	return t.allowForWriters(e)
-}
-
-// allowForWriters widens bounds by what other writers are known to lose.
-func (t columnTest) allowForWriters(e extent) extent {
-	const exactDigits = 15 // of a float64, through which some pass their decimals
-	switch high := e.high.(type) {
-	case time.Time: // cut to milliseconds
-		e.high = high.Add(time.Millisecond - 1)
-	case string: // cut to a prefix; no UTF-8 has this byte
-		e.high = high + "\xff"
-	case float64: // silent about NaN, which is above every number
-		if t.op == AtLeast {
-			e.high = nil
-		}
-	}
-	if t.field.Type.Precision > exactDigits {
-		e.low, e.high = nudge(e.low, -1), nudge(e.high, 1)
-	}
 	return e
-}
-
-// nudge moves a decimal by more than rounding to a float64 could have.
-func nudge(bound any, direction int64) any {
-	value, ok := bound.(*big.Rat)
-	if !ok {
-		return nil
-	}
-	step := new(big.Rat).Abs(value)
-	return step.Add(value, step.Mul(step, big.NewRat(direction, 1e15)))
 }
 
 func (t columnTest) mayHold(e extent) bool {

@@ -55,3 +55,40 @@ func TestSkipping(t *testing.T) {
 		}
 	}
 }
+
+// Each case is what some writer logs as both bounds of a file that holds the value.
+func TestInexactBoundsSkipNoRow(t *testing.T) {
+	decimal := func(precision, scale int) format.Type {
+		return format.Type{Kind: format.Decimal, Precision: precision, Scale: scale}
+	}
+	text, instant := format.Type{Kind: format.String}, format.Type{Kind: format.Timestamp}
+	for _, c := range []struct {
+		columnType          format.Type
+		bound, held, absent string
+	}{
+		{decimal(20, 0), `9223372036854775807`, "12345678901234567891", "5"},
+		{decimal(20, 0), `-9223372036854775808`, "-12345678901234567891", "5"},
+		{decimal(22, 2), `9223372036854775807.00`, "12345678901234567891", "5"}, // widened since
+		{decimal(38, 30), `2e-30`, "3e-30", "5e-30"},
+		{decimal(9, 9), `0.49999999999999994`, "0.5", "0.6"},
+		{decimal(9, 2), `150`, "1.5", ""},
+		{text, `"cut\ufffd"`, "cut😀", "cuu"},
+		{text, `"cut?\ufffd"`, "cut😀", "cuu"},
+		{instant, `"1971-01-01T00:00:00.000-00:44"`, "1971-01-01 00:44:30", "1971-01-01 00:46:00"},
+		{instant, `"1910-01-01T00:00:00.000+00:09"`, "1909-12-31 23:50:39", "1909-12-31 23:49:00"},
+		{format.Type{Kind: format.Date}, `"0054-06-01"`, "2023-06-02", ""},
+	} {
+		tx := latest(t, open(t.TempDir())).Begin("CREATE")
+		check(t, tx.SetSchema(format.Schema{{Name: "v", Type: c.columnType}}, nil))
+		s := commit(t, tx)
+		file := format.File{Stats: `{"minValues": {"v": ` + c.bound + `}, "maxValues": {"v": ` + c.bound + `}}`}
+		for _, op := range []format.Op{format.In, format.AtLeast, format.AtMost} {
+			if !s.Matcher(format.Condition{Column: "v", Op: op, Values: []string{c.held}})(file) {
+				t.Errorf("the bound %s hides %s from op %d", c.bound, c.held, op)
+			}
+		}
+		if c.absent != "" && s.Matcher(format.Condition{Column: "v", Values: []string{c.absent}})(file) {
+			t.Errorf("the bound %s does not rule out %s", c.bound, c.absent)
+		}
+	}
+}
