@@ -30,9 +30,12 @@ func (tx *Transaction) RecognizeOwn(ctx context.Context) error {
 	first, err := tx.base.table.readCommit(ctx, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	tx.created = err == nil && first.info().EngineInfo == engineName
-	return err
+	tx.creator = first.info().EngineInfo
+	tx.created = tx.creator == engineName
+	return nil
 }
 
 // checkAllowed holds the transaction to the table's protocol, properties and schema.

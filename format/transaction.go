@@ -24,6 +24,8 @@ type Transaction struct {
 	properties map[string]string // those that it sets
 	restored   *Snapshot         // whose schema and files it brings back, which therefore suit each other
 	created    bool              // Tarn has created the table, or is about to
+	creator    string            // the engine that its first commit names, if RecognizeOwn has read that
+	overwrites bool              // it replaces all rows
 
 	mu         sync.Mutex
 	changes    []*fileChange
@@ -147,7 +149,7 @@ func (tx *Transaction) newName(prefix string, partitionValues map[string]*string
 	name.WriteString(prefix)
 	for _, column := range tx.partitions {
 		key := tx.schema[tx.schema.Index(column)].PhysicalName()
-		text := "__HIVE_DEFAULT_PARTITION__"
+		text := nullFolder
 		if value := partitionValues[key]; value != nil && *value != "" {
 			text = percentEscape(*value, "")
 		}
@@ -203,6 +205,7 @@ func (tx *Transaction) Changes(f File) bool {
 
 // RemoveAll removes every file of the base, for an overwrite. Files added in this transaction stay.
 func (tx *Transaction) RemoveAll() {
+	tx.overwrites = true
 	tx.DependOn(nil)
 	for _, file := range tx.base.files {
 		tx.RemoveFile(file)

@@ -74,10 +74,12 @@ const (
 func (s *Session) writePartitions(ctx context.Context, w write) (int64, error) {
 	var fields []format.Field
 	var keys []string
+	var spellings []func(string) string
 	for i, name := range w.tx.PartitionColumns() {
 		field := w.tx.Schema()[w.tx.Schema().Index(name)]
 		first, second := fmt.Sprintf("__%da", i), fmt.Sprintf("__%db", i)
 		fields, keys = append(fields, field), append(keys, first, second)
+		spellings = append(spellings, w.tx.PartitionSpelling(field))
 		problem := fmt.Sprintf("the partition column %q cannot hold ", name)
 		w.extra = append(w.extra, SQL(partitionKey, Holes{
 			"text": LogText(w.value(field), field.Type), "first": first, "second": second,
@@ -97,14 +99,26 @@ func (s *Session) writePartitions(ctx context.Context, w write) (int64, error) {
 			if err != nil {
 				return nil, fmt.Errorf("read the partition of %s: %w", path, err)
 			}
-			if field.Type.IsTime() && strings.HasSuffix(string(text), "infinity") && !w.moves {
-				return nil, infinityError(field.Name)
+			if len(text) == 0 {
+				partition[field.PhysicalName()] = nil
+				continue
 			}
-			if partition[field.PhysicalName()] = nil; len(text) > 0 {
-				partition[field.PhysicalName()] = new(string(text))
+			if err := w.checkPartition(field, string(text)); err != nil {
+				return nil, err
 			}
+			partition[field.PhysicalName()] = new(spellings[i](string(text)))
 		}
 		return partition, nil
 	}
 	return s.copyToFolder(ctx, w)
+}
+
+func (w write) checkPartition(field format.Field, text string) error {
+	switch {
+	case w.moves:
+		return nil
+	case field.Type.IsTime() && strings.HasSuffix(text, "infinity"):
+		return infinityError(field.Name)
+	}
+	return format.CheckPartitionValue(field, text)
 }

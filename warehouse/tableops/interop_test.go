@@ -156,6 +156,14 @@ func TestPartitionValuesComeBack(t *testing.T) {
 	}
 	shared.refused("cannot hold empty text")(shared.append("select 1 as id, '' as p", "p"))
 	shared.refused("over 240 bytes")(shared.append("select 1 as id, repeat('x', 241) as p", "p"))
+	for value, problem := range map[string]string{
+		"date '10000-01-01'": "years 1 to 9999", "date '0001-01-01' - 1": "years 1 to 9999",
+		"timestamp '10000-01-01'": "years 1 to 9999", "timestamp '0100-01-01 (BC)'": "years 1 to 9999",
+		"timestamptz '9999-12-31 23:00:00-02'": "years 1 to 9999", "timestamptz '0001-01-01 00:00:00+02'": "years 1 to 9999",
+		"'__HIVE_DEFAULT_PARTITION__'": "take it for NULL", `encode('\u0041')`: "escaped bytes",
+	} {
+		shared.refused(problem)(shared.append("select 1 as id, "+value+" as p", "p"))
+	}
 	shared.checkOutside(sightings)
 }
 
