@@ -156,12 +156,18 @@ func (t *Table) describeFile(
 // portableTag saves reading the footer of a file again, which in a bucket means downloading it.
 const portableTag = "tarn.portable"
 
-// IsPortable reports whether one of the table's data files is as Footer.Portable says.
-func (t *Table) IsPortable(ctx context.Context, f File) (bool, error) {
+// IsPortable reports whether one of the snapshot's data files is as Footer.Portable says. Earlier releases, which set no
+// tag, also wrote a struct's NOT NULL fields as optional.
+func (s *Snapshot) IsPortable(ctx context.Context, f File) (bool, error) {
 	if f.Tags[portableTag] != "" {
 		return true, nil
 	}
-	footer, _, err := t.readFooter(ctx, f.Name())
+	for path, field := range s.schema.allFields() {
+		if len(path) > 1 && !field.Nullable {
+			return false, nil
+		}
+	}
+	footer, _, err := s.table.readFooter(ctx, f.Name())
 	return footer.Portable, err
 }
 

@@ -77,8 +77,9 @@ type chunk struct {
 type leaf struct {
 	meta.SchemaElement
 	path     []string
-	repeated bool // it is in a list or a map
-	optional bool // it, or something that it is in, may be absent
+	repeated bool   // it is in a list or a map
+	optional bool   // it, or something that it is in, may be absent
+	levels   levels // set by Require
 }
 
 const magic = "PAR1"

@@ -4,11 +4,13 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/parquet-go/parquet-go"
 	meta "github.com/parquet-go/parquet-go/format"
 
+	"tarn/format"
 	"tarn/format/storage"
 )
 
@@ -63,10 +65,10 @@ func (in *Inspection) anyChunk(column int, test func(*chunk) bool) bool {
 	return slices.ContainsFunc(in.footer.RowGroups, func(g rowGroupMeta) bool { return test(&g.Columns[column].Chunk) })
 }
 
-// NeedsRecoding reports whether the file has pages that some reader cannot decode.
+// NeedsRecoding reports whether the file has pages that some reader cannot decode, or that Require changes.
 func (in *Inspection) NeedsRecoding() bool {
-	for i := range in.leaves {
-		if in.anyChunk(i, (*chunk).needsRecoding) {
+	for i, column := range in.leaves {
+		if len(column.levels.dropped) > 0 || in.anyChunk(i, (*chunk).needsRecoding) {
 			return true
 		}
 	}
@@ -117,7 +119,7 @@ func (l leaf) isTime() bool {
 
 // needsCalendar reports whether the file may have times that Spark 3 refuses for want of CalendarKey.
 func (in *Inspection) needsCalendar() bool {
-	if slices.ContainsFunc(in.footer.KeyValues, func(entry meta.KeyValue) bool { return entry.Key == CalendarKey }) {
+	if _, stated := in.entry(CalendarKey); stated {
 		return false
 	}
 	const firstSafeYear = 1900
@@ -131,6 +133,37 @@ func (in *Inspection) needsCalendar() bool {
 		}
 	}
 	return false
+}
+
+func (in *Inspection) entry(key string) (value string, found bool) {
+	for _, entry := range in.footer.KeyValues {
+		if entry.Key == key {
+			return entry.Value, true
+		}
+	}
+	return "", false
+}
+
+// Julian reports whether Spark has written a column's times, at any depth, in its legacy calendar. The rule is that of
+// its DataSourceUtils.getRebaseSpec, which also compares versions as text.
+func (in *Inspection) Julian(column format.Field) bool {
+	version, stated := in.entry(CalendarKey)
+	if _, bySpark := in.entry("org.apache.spark.sql.parquet.row.metadata"); !stated && !bySpark {
+		return false
+	}
+	_, legacyTimes := in.entry("org.apache.spark.legacyDateTime")
+	_, legacyINT96 := in.entry("org.apache.spark.legacyINT96")
+	_, mapped := column.ID() // it may then have any name in the file
+	return slices.ContainsFunc(in.leaves, func(l leaf) bool {
+		timestamp, isTimestamp := l.LogicalType.Value.(*meta.TimestampType)
+		switch {
+		case !mapped && !strings.EqualFold(l.path[0], column.Name), isTimestamp && !timestamp.IsAdjustedToUTC:
+			return false
+		case l.Type.V == meta.Int96:
+			return legacyINT96 || version < "3.1.0"
+		}
+		return l.isTime() && (legacyTimes || version < "3.0.0")
+	})
 }
 
 // Infinite names the top-level columns whose bounds show an infinite date or timestamp, at any depth, and those that

@@ -12,6 +12,7 @@ import (
 	"sort"
 	"sync"
 
+	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/delta"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -23,19 +24,21 @@ import (
 // table of keys and times a third smaller and much quicker to write, so the few chunks that are not portable are
 // recoded afterwards, and the others copied as they are.
 
-// A recoding is a column chunk that is to be PLAIN.
+// A recoding is a column chunk whose data pages are to be PLAIN, or to have other definition levels.
 type recoding struct {
-	chunk      *chunk
-	group      *rowGroupMeta
-	levels     int   // how many runs of levels come before a page's values
-	start, end int64 // in the old file
-	pages      []byte
-	plainSize  int64 // of the pages before compression
-	moved      int64 // by how much this and the earlier ones move what follows
+	chunk       *chunk
+	group       *rowGroupMeta
+	column      leaf
+	toPlain     bool
+	start, end  int64 // of the data pages in the old file
+	pages       []byte
+	plainGrowth int64 // of the pages before compression
+	moved       int64 // by how much this and the earlier ones move what follows
 }
 
-// Recode copies the inspected file, with PLAIN pages in place of those that some reader cannot decode. It is for files
-// that DuckDB has compressed with zstd, and that have no floats. The Inspection cannot be used afterwards.
+// Recode copies the inspected file, with PLAIN pages in place of those that some reader cannot decode, and with what
+// Require has asked for. It is for DuckDB's files, whose floats must not be in its version 2. The Inspection cannot be
+// used afterwards.
 func (in *Inspection) Recode(to io.Writer, from *os.File) error {
 	recodings := in.recodings()
 	var copied, moved int64
@@ -81,17 +84,12 @@ func (in *Inspection) recodings() []*recoding {
 		group := &in.footer.RowGroups[g]
 		for i, column := range in.leaves {
 			c := &group.Columns[i].Chunk
-			if !c.needsRecoding() {
-				continue
+			if c.needsRecoding() || len(column.levels.dropped) > 0 {
+				all = append(all, &recoding{
+					chunk: c, group: group, column: column, toPlain: c.needsRecoding(),
+					start: c.DataPageOffset, end: cmp.Or(c.DictionaryOffset, c.DataPageOffset) + c.CompressedSize,
+				})
 			}
-			r := &recoding{chunk: c, group: group, start: c.DataPageOffset, end: c.DataPageOffset + c.CompressedSize}
-			if column.repeated {
-				r.levels++
-			}
-			if column.optional {
-				r.levels++
-			}
-			all = append(all, r)
 		}
 	}
 	slices.SortFunc(all, func(a, b *recoding) int { return cmp.Compare(a.start, b.start) })
@@ -100,13 +98,16 @@ func (in *Inspection) recodings() []*recoding {
 
 // account puts the new pages into the footer, and returns by how much they are longer than the old.
 func (r *recoding) account() (growth int64) {
-	growth = int64(len(r.pages)) - r.chunk.CompressedSize
-	r.group.Size += r.plainSize - r.chunk.Size
+	growth = int64(len(r.pages)) - (r.end - r.start)
+	r.group.Size += r.plainGrowth
 	if r.group.CompressedSize != 0 {
 		r.group.CompressedSize += growth
 	}
-	r.chunk.Size, r.chunk.CompressedSize = r.plainSize, int64(len(r.pages))
-	r.chunk.Encodings = []meta.Encoding{meta.Plain}
+	r.chunk.Size += r.plainGrowth
+	r.chunk.CompressedSize += growth
+	if r.toPlain {
+		r.chunk.Encodings = []meta.Encoding{meta.Plain}
+	}
 	return growth
 }
 
@@ -142,8 +143,8 @@ var sparePageBuffers = sync.Pool{New: func() any { return new(pageBuffers) }}
 
 func (r *recoding) recode(from io.ReaderAt) (err error) {
 	defer recoverAsError(&err)
-	if r.chunk.Codec != meta.Zstd || r.chunk.DictionaryOffset != 0 {
-		return fmt.Errorf("cannot recode the column %v, which is %s in %v", r.chunk.Path, r.chunk.Codec, r.chunk.Encodings)
+	if r.toPlain && r.chunk.DictionaryOffset != 0 {
+		return fmt.Errorf("cannot recode the column %v, which has a dictionary and is in %v", r.chunk.Path, r.chunk.Encodings)
 	}
 	b := sparePageBuffers.Get().(*pageBuffers)
 	defer sparePageBuffers.Put(b)
@@ -174,37 +175,66 @@ type dataPageHeader struct {
 
 func (r *recoding) recodePage(stored *bytes.Buffer, b *pageBuffers) (err error) {
 	var header dataPageHeader
-	protocol := new(thrift.CompactProtocol)
+	protocol, unread := new(thrift.CompactProtocol), stored.Len()
 	if err := thrift.NewDecoder(protocol.NewReader(stored)).Decode(&header); err != nil {
 		return err
 	}
-	if b.old, err = zstdCodec.Decode(b.old, stored.Next(int(header.CompressedSize))); err != nil {
+	r.plainGrowth -= int64(unread-stored.Len()) + int64(header.Size)
+	codec := parquet.LookupCompressionCodec(r.chunk.Codec)
+	if r.chunk.Codec == meta.Zstd {
+		codec = &zstdCodec
+	}
+	if b.old, err = codec.Decode(b.old, stored.Next(int(header.CompressedSize))); err != nil {
 		return err
 	}
-	start := 0
-	for range r.levels {
-		start += 4 + int(binary.LittleEndian.Uint32(b.old[start:]))
+	values, err := b.startPage(r.column, int(header.Data.NumValues))
+	if err != nil {
+		return err
 	}
-	b.plain = append(b.plain[:0], b.old[:start]...)
-	switch header.Data.Encoding {
-	case meta.DeltaLengthByteArray:
-		err = b.appendText(b.old[start:])
-	case meta.DeltaBinaryPacked:
-		err = b.appendIntegers(b.old[start:], r.chunk.Type)
+	switch encoding := header.Data.Encoding; {
+	case !r.toPlain:
+		b.plain = append(b.plain, values...)
+	case encoding == meta.DeltaLengthByteArray:
+		err = b.appendText(values)
+	case encoding == meta.DeltaBinaryPacked:
+		err = b.appendIntegers(values, r.chunk.Type)
 	default:
-		err = fmt.Errorf("a page is in %s", header.Data.Encoding)
+		err = fmt.Errorf("a page is in %s", encoding)
 	}
 	if err != nil {
 		return err
 	}
-	if b.compressed, err = zstdCodec.Encode(b.compressed, b.plain); err != nil {
+	if b.compressed, err = codec.Encode(b.compressed, b.plain); err != nil {
 		return err
 	}
-	header.Data.Encoding, header.Size, header.CompressedSize = meta.Plain, int32(len(b.plain)), int32(len(b.compressed))
+	if r.toPlain {
+		header.Data.Encoding = meta.Plain
+	}
+	header.Size, header.CompressedSize = int32(len(b.plain)), int32(len(b.compressed))
 	encoded, err := thrift.Marshal(protocol, &header)
 	r.pages = append(append(r.pages, encoded...), b.compressed...)
-	r.plainSize += int64(len(encoded) + len(b.plain))
+	r.plainGrowth += int64(len(encoded) + len(b.plain))
 	return err
+}
+
+// startPage begins the new page with the old one's levels, and returns the values that follow those.
+func (b *pageBuffers) startPage(column leaf, count int) (values []byte, err error) {
+	const lengthSize = 4
+	b.plain, values = b.plain[:0], b.old
+	nextRun := func() []byte {
+		run := values[:lengthSize+binary.LittleEndian.Uint32(values)]
+		values = values[len(run):]
+		return run
+	}
+	if column.repeated {
+		b.plain = append(b.plain, nextRun()...)
+	}
+	if len(column.levels.dropped) > 0 {
+		b.plain, err = column.levels.appendLowered(b.plain, nextRun()[lengthSize:], count)
+	} else if column.optional {
+		b.plain = append(b.plain, nextRun()...)
+	}
+	return values, err
 }
 
 func (b *pageBuffers) appendText(encoded []byte) (err error) {

@@ -44,7 +44,7 @@ func (s *Session) ReplaceRows(
 ) error {
 	doomed := rowsByFile(positions)
 	base := tx.Base()
-	var rewritten []format.File
+	var touched, rewritten []format.File
 	var dead []*roaring64.Bitmap
 	for _, index := range slices.Sorted(maps.Keys(doomed)) {
 		file, rows := base.Files()[index], doomed[index]
@@ -52,6 +52,7 @@ func (s *Session) ReplaceRows(
 		if tx.Changes(file) {
 			return fmt.Errorf("delete from %s: the transaction has already changed %s", base.Table(), file.Name())
 		}
+		touched = append(touched, file)
 		if !tx.ShouldRewrite(file, deleting) {
 			if err := tx.DeleteRows(ctx, file, rows); err != nil {
 				return err
@@ -70,6 +71,13 @@ func (s *Session) ReplaceRows(
 			rows.Or(earlier)
 		}
 		rewritten, dead, count = append(rewritten, file), append(dead, rows), count+max(surviving, 0)
+	}
+	copied := rewritten
+	if base.HasChangeFeed() { // it gets the deleted rows
+		copied = touched
+	}
+	if err := s.CheckCalendar(ctx, base, copied, base.Schema()); err != nil {
+		return err
 	}
 	var parts []string
 	if len(rewritten) > 0 {

@@ -90,6 +90,7 @@ func holdsForbiddenNull(value string, t format.Type) string {
 	case format.Array:
 		anyItem(value, *t.Element, t.NoNulls)
 	case format.Map:
+		anyItem("map_keys("+value+")", *t.Key, false)
 		anyItem("map_values("+value+")", *t.Value, t.NoNulls)
 	}
 	for _, field := range t.Fields {

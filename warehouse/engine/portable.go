@@ -106,6 +106,7 @@ func (w write) recodeIfNeeded(written, path string) (recoded bool, err error) {
 		column := slices.IndexFunc(schema, func(f format.Field) bool { return f.PhysicalName() == infinite[0] })
 		return false, infinityError(schema[column].Name)
 	}
+	inspection.Require(w.tx.Schema())
 	if !inspection.NeedsRecoding() {
 		return false, nil
 	}
@@ -119,15 +120,20 @@ func (w write) recodeIfNeeded(written, path string) (recoded bool, err error) {
 
 // HoldsInfinity is a test for an infinite date or timestamp anywhere in a value, or "" if its type has no times.
 func HoldsInfinity(value string, t format.Type) string {
+	return anyTime(value, t, func(time string, _ format.Kind) string { return "isinf(" + time + ")" })
+}
+
+// anyTime is a test of whether any date or timestamp in a value meets a condition, or "" if its type has no times.
+func anyTime(value string, t format.Type, condition func(time string, kind format.Kind) string) string {
 	var tests []string
 	among := func(list string, item *format.Type) {
-		if test := HoldsInfinity("__item", *item); test != "" {
+		if test := anyTime("__item", *item, condition); test != "" {
 			tests = append(tests, fmt.Sprintf("list_bool_or(list_transform(%s, lambda __item: %s))", list, test))
 		}
 	}
 	switch {
 	case t.IsTime():
-		return "isinf(" + value + ")"
+		return condition(value, t.Kind)
 	case t.Kind == format.Array:
 		among(value, t.Element)
 	case t.Kind == format.Map:
@@ -135,7 +141,7 @@ func HoldsInfinity(value string, t format.Type) string {
 		among("map_values("+value+")", t.Value)
 	}
 	for _, field := range t.Fields {
-		if test := HoldsInfinity("("+value+")["+Literal(field.Name)+"]", field.Type); test != "" {
+		if test := anyTime("("+value+")["+Literal(field.Name)+"]", field.Type, condition); test != "" {
 			tests = append(tests, test)
 		}
 	}

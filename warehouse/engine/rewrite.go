@@ -9,7 +9,7 @@ import (
 // Compact stages one file that has the live rows of some files of tx's base, in their order, in place of those. The
 // files are of one partition.
 func (s *Session) Compact(ctx context.Context, tx *format.Transaction, files []format.File) error {
-	query, err := s.scanLive(ctx, tx.Base(), files, false)
+	query, err := s.scanToMove(ctx, tx.Base(), files)
 	if err != nil {
 		return err
 	}
@@ -27,7 +27,7 @@ func (s *Session) Compact(ctx context.Context, tx *format.Transaction, files []f
 
 // Sift stages the rewriting of an unpartitioned table to the rows that meet a condition, in their order.
 func (s *Session) Sift(ctx context.Context, tx *format.Transaction, condition string) error {
-	query, err := s.scanLive(ctx, tx.Base(), tx.Base().Files(), false)
+	query, err := s.scanToMove(ctx, tx.Base(), tx.Base().Files())
 	if err != nil {
 		return err
 	}
@@ -38,4 +38,12 @@ func (s *Session) Sift(ctx context.Context, tx *format.Transaction, condition st
 	w.layout, w.moves = oneFile, true
 	_, err = s.writeAnywhere(ctx, w)
 	return err
+}
+
+// scanToMove reads the live rows of files that are about to be rewritten.
+func (s *Session) scanToMove(ctx context.Context, snapshot *format.Snapshot, files []format.File) (string, error) {
+	if err := s.CheckCalendar(ctx, snapshot, files, snapshot.Schema()); err != nil {
+		return "", err
+	}
+	return s.scanLive(ctx, snapshot, files, false)
 }

@@ -264,6 +264,9 @@ func (m *merge) apply(ctx context.Context) error {
 	if _, err := m.s.Delete(ctx, m.tx, "select "+engine.PositionColumn+" from "+m.matches); err != nil {
 		return err
 	}
+	if err := m.checkKeptValues(ctx); err != nil {
+		return err
+	}
 	if _, err := m.s.Write(ctx, m.tx, engine.SQL(mergedRows, holes)); err != nil {
 		return err
 	}
@@ -271,4 +274,15 @@ func (m *merge) apply(ctx context.Context) error {
 		return m.s.WriteChangeFeed(ctx, m.tx, engine.SQL(mergeFeed, holes))
 	}
 	return nil
+}
+
+// checkKeptValues refuses to carry values over to the updated rows if that would change them.
+func (m *merge) checkKeptValues(ctx context.Context) error {
+	if m.result.Updated == 0 {
+		return nil
+	}
+	base := m.tx.Base()
+	kept := slices.DeleteFunc(slices.Clone(base.Schema()), func(f format.Field) bool { return !m.keeps(f) })
+	changed := slices.DeleteFunc(slices.Clone(base.Files()), func(f format.File) bool { return !m.tx.Changes(f) })
+	return m.s.CheckCalendar(ctx, base, changed, kept)
 }

@@ -30,7 +30,7 @@ func makePortable(ctx context.Context, s *engine.Session, tx *format.Transaction
 		if tx.Changes(file) || !tx.Own() && !engine.Wrote(file) {
 			continue
 		}
-		portable, err := tx.Base().Table().IsPortable(ctx, file)
+		portable, err := tx.Base().IsPortable(ctx, file)
 		if err == nil && !portable {
 			err = s.Compact(ctx, tx, []format.File{file})
 		}
