@@ -83,20 +83,22 @@ type heldReply struct {
 // hold makes room for a reply, and reports whether there is any. The reply must then be released.
 //
 // Room is taken from the clients that have stalled, and then from a caller that holds more than this one would. So a
-// caller that reads slowly on purpose, or not at all, uses up only its own share.
+// caller that reads slowly on purpose, or not at all, uses up only its own share. Each caller may have one reply under
+// way whatever the others hold, even past the limit.
 func (o *outbox) hold(reply *heldReply) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for {
 		var total int64
 		shares := map[string]int64{reply.caller: reply.size}
+		counts := map[string]int{}
 		for _, held := range o.replies {
 			total += held.size
+			counts[held.caller]++
 			shares[held.caller] += held.size
 		}
-		if total == 0 || total+reply.size <= o.limit {
-			o.replies = append(o.replies, reply)
-			return true
+		if total+reply.size <= o.limit {
+			break
 		}
 		at := slices.IndexFunc(o.replies, func(held *heldReply) bool {
 			return time.Since(time.Unix(0, held.to.movedAt.Load())) > stalledAfter
@@ -104,17 +106,21 @@ func (o *outbox) hold(reply *heldReply) bool {
 		if at < 0 {
 			most := shares[reply.caller]
 			for i, held := range slices.Backward(o.replies) {
-				if shares[held.caller] > most {
+				if shares[held.caller] > most && counts[held.caller] > 1 {
 					at, most = i, shares[held.caller]
 				}
 			}
 		}
-		if at < 0 {
+		if at < 0 && counts[reply.caller] > 0 {
 			return false
+		} else if at < 0 {
+			break
 		}
 		o.replies[at].to.cutOff()
 		o.replies = slices.Delete(o.replies, at, at+1)
 	}
+	o.replies = append(o.replies, reply)
+	return true
 }
 
 func (o *outbox) release(reply *heldReply) {
