@@ -55,18 +55,12 @@ var depthLimit = yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthFunc(func(de
 // parseYAML reads text, which has the same lines and columns as file.
 func parseYAML(file *File, text string) (*node, error) {
 	converter := yamlConverter{file: file, lineStarts: lineStarts(file.Text), counted: map[*yaml.Node]bool{}}
-	documents, err := yaml.NewLoader(strings.NewReader(shield(text)), depthLimit)
+	documents, err := loadLeniently(shield(text))
 	if err != nil {
-		return nil, file.Whole().Errorf("%v", err)
+		return nil, converter.syntaxError(err)
 	}
 	root := &node{place: file.Whole()}
-	for {
-		var document yaml.Node
-		if err := documents.Load(&document); errors.Is(err, io.EOF) {
-			return root, nil
-		} else if err != nil {
-			return nil, converter.syntaxError(err)
-		}
+	for _, document := range documents {
 		body, err := converter.convert(document.Content[0], 0)
 		switch {
 		case err != nil:
@@ -77,6 +71,23 @@ func parseYAML(file *File, text string) (*node, error) {
 		default:
 			root = body
 		}
+	}
+	return root, nil
+}
+
+func loadDocuments(text string) (documents []yaml.Node, err error) {
+	loader, err := yaml.NewLoader(strings.NewReader(text), depthLimit)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		var document yaml.Node
+		if err := loader.Load(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		documents = append(documents, document)
 	}
 }
 
@@ -100,17 +111,39 @@ func (c *yamlConverter) syntaxError(err error) Diagnostic {
 	return mistake
 }
 
-// withSyntaxHint names a cause that cannot be seen on the screen, if the line has one.
+// withSyntaxHint names a cause that cannot be seen on the screen, or the value to quote, if the line has either.
 func withSyntaxHint(d Diagnostic) Diagnostic {
-	switch {
+	switch value := markedValue(d.Excerpt, d.Column); {
 	case strings.HasPrefix(strings.TrimLeft(d.Excerpt, " "), "\t"):
 		return d.WithHint("this line is indented with a tab; YAML takes only spaces")
-	case strings.Contains(d.Excerpt, ": *") || strings.Contains(d.Excerpt, "- *"):
-		return d.WithHint("quote a value that starts with *")
+	case value != "":
+		return d.WithHint("quote a value that starts with %c, as in '%s'", value[0], strings.ReplaceAll(value, "'", "''"))
 	case strings.ContainsRune(d.Excerpt, '\u00A0'):
 		return d.WithHint("this line has a no-break space, as text from a web page may; type a plain one")
 	}
-	return d.WithHint(`check the indentation, and quote a value that holds ": " or starts with * & ! %% @ or a quote`)
+	return d.WithHint(`check the indentation, and quote a value that holds ": " or starts with # , [ { or a quote`)
+}
+
+// yamlMarks are the characters, other than quotes and opening brackets, that mean something at the start of a value.
+const yamlMarks = "[-?:@`*&!|>\\]}]"
+
+// markedValues match a value that starts with a mark: one that fills its line, and one between brackets.
+var markedValues = []*regexp.Regexp{
+	regexp.MustCompile(`^ *(?:(?:- +)?[^\s\[{]+: +|- +)(` + yamlMarks + `.*?)\s*(?: #.*)?$`),
+	regexp.MustCompile(`(?:: +|[\[,] *)(` + yamlMarks + `[^,\]}]*)`),
+}
+
+// markedValue returns the value at a column of a line, if it starts with a mark.
+func markedValue(line string, column int) string {
+	for _, pattern := range markedValues {
+		for _, match := range pattern.FindAllStringSubmatchIndex(line, -1) {
+			before, value := line[:match[2]], line[match[2]:match[3]]
+			if within := column - 1 - utf8.RuneCountInString(before); 0 <= within && within <= len(value) {
+				return strings.TrimSpace(value)
+			}
+		}
+	}
+	return ""
 }
 
 // lineStarts breaks lines where the parser does.
@@ -179,8 +212,7 @@ func (c *yamlConverter) convert(from *yaml.Node, depth int) (*node, error) {
 		return nil, to.place.Errorf("the file has over %d values or %d levels", maxYAMLNodes, maxYAMLDepth)
 	}
 	if from.Style&yaml.TaggedStyle != 0 && !slices.Contains(plainTags, from.Tag) {
-		return nil, c.place(from.Line, from.Column).Errorf("YAML tags are not supported").
-			WithHint("quote a value that starts with !")
+		return nil, withSyntaxHint(c.place(from.Line, from.Column).Errorf("YAML tags are not supported"))
 	}
 	switch from.Kind {
 	case yaml.AliasNode:

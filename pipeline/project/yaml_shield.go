@@ -6,15 +6,23 @@ import (
 )
 
 // Private-use characters stand in for others while YAML is parsed, one for one, so that every column stays where it is.
-// They let people write `{type: decimal(18,2)}`, `[${VAR}]`, `[-, n/a]` and `delimiter: ,` without quotes.
-const shieldedComma, shieldedDash, shieldedOpen, shieldedClose = "\uE02C", "\uE02D", "\uE07B", "\uE07D"
+// They let people write `{type: decimal(18,2)}`, `[${VAR}]`, `[-, :, n/a]` and `format: %d/%m/%Y` without quotes.
+const (
+	shieldedPercent, shieldedComma, shieldedDash = "\uE025", "\uE02C", "\uE02D"
+	shieldedColon, shieldedQuestion              = "\uE03A", "\uE03F"
+	shieldedOpen, shieldedClose                  = "\uE07B", "\uE07D"
+	filler                                       = "\uE020" // stands for nothing
+)
 
 var (
+	unshield = strings.NewReplacer(shieldedPercent, "%", shieldedComma, ",", shieldedDash, "-", shieldedColon, ":",
+		shieldedQuestion, "?", shieldedOpen, "{", shieldedClose, "}", filler, "").Replace
 	shieldVariable = strings.NewReplacer(",", shieldedComma, "{", shieldedOpen, "}", shieldedClose).Replace
-	unshield       = strings.NewReplacer(shieldedComma, ",", shieldedDash, "-", shieldedOpen, "{", shieldedClose, "}").Replace
 	shieldDashes   = strings.NewReplacer("-,", shieldedDash+",", "-]", shieldedDash+"]", "-}", shieldedDash+"}").Replace
 
-	loneComma = regexp.MustCompile(`(?m)^(\w+: +),( *(?:#.*)?)$`)
+	// To YAML, each of these two is an empty key with an empty value.
+	loneQuestion = regexp.MustCompile(`^( *- +)\?(\s*(?: #.*\s*)?)$`)
+	loneColon    = regexp.MustCompile(`([\[,] *|: +):( *[,\]}])`)
 	// version is what some programs write first. The parser refuses that line unless it says 1.1.
 	version = regexp.MustCompile(`^((?:#.*\n|\s)*%YAML 1\.)2`)
 	// nextKey matches a comma that is followed by a key, and so ends a value whatever is open in it.
@@ -24,12 +32,18 @@ var (
 func shield(text string) string {
 	var shielded strings.Builder
 	text = version.ReplaceAllString(text, "${1}1")
-	if strings.Contains(text, " ,") {
-		text = loneComma.ReplaceAllString(text, "${1}"+shieldedComma+"${2}")
-	}
 	for line := range strings.Lines(shieldDashes(text)) {
 		if strings.Contains(line, "${") {
 			line = variablePattern.ReplaceAllStringFunc(line, shieldVariable)
+		}
+		if strings.Contains(line, " ?") {
+			line = loneQuestion.ReplaceAllString(line, "${1}"+shieldedQuestion+"${2}")
+		}
+		if strings.Contains(line, " :") || strings.Contains(line, "[:") || strings.Contains(line, ",:") {
+			line = loneColon.ReplaceAllString(line, "${1}"+shieldedColon+"${2}")
+		}
+		if line[0] != '%' { // as in %YAML
+			line = strings.ReplaceAll(line, "%", shieldedPercent)
 		}
 		from := 0
 		for _, comma := range commasInParentheses(line) {
