@@ -34,12 +34,18 @@ func (j Job) explain(ctx context.Context, s *engine.Session, m *Mismatch) (err e
 	if m.Differing, err = m.differing(ctx, s, schema, fields); err != nil {
 		return err
 	}
-	for _, o := range tied {
-		isUnrelated := func(name string) bool { return !o.flowsInto(j.Query.Outputs[schema.Index(name)]) }
-		if o.picksRowsOf(j.Query) || len(m.Differing) > 0 && !slices.ContainsFunc(m.Differing, isUnrelated) {
-			m.Tie = o.place()
+	if at := slices.IndexFunc(tied, func(o ordering) bool { return o.picksRowsOf(j.Query) }); at >= 0 {
+		m.Tie = tied[at].node
+		return nil
+	}
+	// Each column may have a tie of its own. That of the first is named.
+	for _, name := range slices.Backward(m.Differing) {
+		at := slices.IndexFunc(tied, func(o ordering) bool { return o.flowsInto(j.Query.Outputs[schema.Index(name)]) })
+		if at < 0 {
+			m.Tie = nil
 			break
 		}
+		m.Tie = tied[at].node
 	}
 	return nil
 }
@@ -77,29 +83,50 @@ func (m *Mismatch) differing(ctx context.Context, s *engine.Session, schema, fie
 	return slices.DeleteFunc(schema.Names(), func(name string) bool { return agreeing.Index(name) >= 0 }), err
 }
 
-const anyTie = `select count(*) > 0 from (select 1 from ({rows}) group by {by} having count(*) > 1 limit 1)`
+// Each of these has a row if there is a tie.
+const (
+	tiedRows   = `select 1 from ({unfiltered}) group by {by} having count(*) > 1`
+	tiedGroups = `select 1 from ({unfiltered}) where {by}`
+	tiedAtCut  = `
+		with kept as (select {by} from ({rows}))
+		(select {by} from ({unlimited}) except all from kept) intersect from kept`
+)
 
 // hasTies reports whether the job's inputs give an ordering two rows that it cannot tell apart. It is false if that
 // cannot be found out, as within a correlated subquery.
 func (j Job) hasTies(ctx context.Context, s *engine.Session, o ordering) (tied bool) {
-	names := make([]string, len(o.by))
+	template, by := tiedRows, o.by
+	switch o.kind {
+	case aggregateOrder: // rows that give it the same arguments may come in any order
+		filter := o.node.Child("filter")
+		withArguments := sqltree.CountDistinct(slices.Concat(by, sqltree.Arguments(o.node)), filter)
+		template = tiedGroups
+		by = []sqltree.Node{sqltree.Compare("COMPARE_GREATERTHAN", withArguments, sqltree.CountDistinct(by, filter))}
+	case limitOrder:
+		template = tiedAtCut
+	}
+	names := make([]string, len(by))
 	for i := range names {
 		names[i] = fmt.Sprint("__tarn_by", i)
 	}
-	tree, err := o.query.Unfiltered(o.by, names)
+	tree, err := o.query.Widened(by, names)
 	if err != nil {
 		return false
 	}
-	rows, err := s.Render(ctx, tree)
-	if err != nil {
-		return false
+	holes := engine.Holes{"by": cmp.Or(engine.Idents(names), "true")}
+	trees := map[string]sqltree.Node{
+		"rows": tree, "unfiltered": sqltree.Unfiltered(tree), "unlimited": sqltree.Unlimited(tree),
 	}
-	holes := engine.Holes{"rows": rows, "by": cmp.Or(engine.Idents(names), "true")}
-	query, err := s.Over(ctx, j.snapshots(), engine.SQL(anyTie, holes))
+	for hole, tree := range trees {
+		if holes[hole], err = s.Render(ctx, tree); err != nil {
+			return false
+		}
+	}
+	query, err := s.Over(ctx, j.snapshots(), "select exists ("+engine.SQL(template, holes)+")")
 	return err == nil && s.Row(ctx, query, &tied) == nil && tied
 }
 
-// flowsInto reports whether the value of any of some bound expressions is computed from the ordering's window.
+// flowsInto reports whether the value of any of some bound expressions is computed from the ordering's call.
 func (o ordering) flowsInto(expressions ...sqltree.Node) bool {
 	seen := map[sqltree.Ref]bool{}
 	var reaches func(n sqltree.Node) bool
@@ -110,14 +137,14 @@ func (o ordering) flowsInto(expressions ...sqltree.Node) bool {
 		} else if subquery := sqltree.QueryOf(n); subquery != nil {
 			sources = subquery.Expressions()
 		}
-		return sqltree.IsWindow(n) && sqltree.Same(n, o.window) || len(sqltree.Find(reaches, sources...)) > 0
+		return n.Class() == o.node.Class() && sqltree.Same(n, o.node) || len(sqltree.Find(reaches, sources...)) > 0
 	}
-	return o.window != nil && len(sqltree.Find(reaches, expressions...)) > 0
+	return o.isCall() && len(sqltree.Find(reaches, expressions...)) > 0
 }
 
 // picksRowsOf reports whether the ordering has a say in which rows a query has, and so in any of its columns.
 func (o ordering) picksRowsOf(q *sqltree.Query) bool {
-	picks := o.window == nil
+	picks := !o.isCall()
 	q.Visit(func(inner *sqltree.Query) {
 		conditions := slices.Concat(inner.Where, inner.GroupBy, inner.DistinctOn, []sqltree.Node{inner.Having, inner.Qualify})
 		for _, relation := range inner.Relations {

@@ -2,49 +2,85 @@ package incremental
 
 import (
 	"slices"
+	"strings"
 
 	"tarn/warehouse/sqltree"
 )
 
-// An ordering is a window function or a DISTINCT ON whose result turns on which of two tied rows comes first. That is
-// chance, so a refresh and a rebuild may differ.
+// An ordering is a part of a query whose result turns on which of two tied rows comes first. That is chance, so a
+// refresh and a rebuild may differ.
 type ordering struct {
+	kind      orderingKind
 	query     *sqltree.Query
-	window    sqltree.Node // nil for a DISTINCT ON
+	node      sqltree.Node // the call of a window or an aggregate; of the others, a term that a message can point at
 	partition []sqltree.Node
 	by        []sqltree.Node // the partition and then the order: rows tie if they agree in all of these
 }
 
-// place is the node that a message should point at.
-func (o ordering) place() sqltree.Node {
-	if o.window == nil {
-		return o.query.DistinctOnAsWritten()
+type orderingKind int
+
+const (
+	windowOrder    orderingKind = iota
+	aggregateOrder              // within each group
+	distinctOnOrder
+	limitOrder
+)
+
+func (o ordering) isCall() bool { return o.kind == windowOrder || o.kind == aggregateOrder }
+
+var (
+	// extremes are the aggregates that order rows by their second argument.
+	extremes = []string{
+		"arg_min", "arg_min_null", "arg_min_nulls_last", "argmin", "min_by",
+		"arg_max", "arg_max_null", "arg_max_nulls_last", "argmax", "max_by",
 	}
-	return o.window
-}
+	// ranks are the window functions that treat tied rows alike, whatever their frame.
+	ranks = []string{"rank", "dense_rank", "rank_dense", "percent_rank", "cume_dist"}
+)
 
 // orderings returns those within a query.
 func orderings(q *sqltree.Query) (all []ordering) {
+	isCall := func(n sqltree.Node) bool { return sqltree.IsWindow(n) || sqltree.IsAggregate(n) }
 	q.Visit(func(inner *sqltree.Query) {
-		add := func(window sqltree.Node, partition, orders []sqltree.Node) {
-			by := slices.Clone(partition)
-			for _, order := range orders {
-				by = append(by, order.Child("expression"))
-			}
-			all = append(all, ordering{inner, window, partition, by})
-		}
-		var windows []sqltree.Node
-		for _, window := range sqltree.Find(sqltree.IsWindow, inner.Expressions()...) {
-			// An alias repeats its window.
-			if slices.Contains(positional, sqltree.FunctionName(window)) && !slices.ContainsFunc(windows, sameAs(window)) {
-				windows = append(windows, window)
-				add(window, window.Children("partitions"), slices.Concat(window.Children("orders"), window.Children("arg_orders")))
+		var calls []sqltree.Node
+		for _, call := range sqltree.Find(isCall, inner.Expressions()...) {
+			if !slices.ContainsFunc(calls, sameAs(call)) { // an alias repeats its call
+				calls = append(calls, call)
+				all = append(all, orderingsOfCall(inner, call)...)
 			}
 		}
-		if len(inner.DistinctOn) > 0 {
-			add(nil, inner.DistinctOn, inner.OrderBy)
+		order := inner.OrderTerms()
+		if on := inner.DistinctOn; len(on) > 0 {
+			all = append(all, ordering{distinctOnOrder, inner, inner.DistinctOnAsWritten(), on, slices.Concat(on, order)})
+		}
+		if limit := inner.LimitAsWritten(); limit != nil && inner.Kind != sqltree.Other {
+			all = append(all, ordering{limitOrder, inner, limit, nil, order})
 		}
 	})
+	return all
+}
+
+// orderingsOfCall returns the order in which a function takes its rows, and the one that fills its frame, if they matter.
+func orderingsOfCall(q *sqltree.Query, call sqltree.Node) (all []ordering) {
+	kind, partition := aggregateOrder, call.Children("partitions")
+	if sqltree.IsWindow(call) {
+		kind = windowOrder
+	}
+	add := func(order ...[]sqltree.Node) {
+		all = append(all, ordering{kind, q, call, partition, slices.Concat(partition, slices.Concat(order...))})
+	}
+	name, frame := sqltree.FunctionName(call), sqltree.SortKeys(call.Children("orders"))
+	own := sqltree.SortKeys(slices.Concat(call.Children("arg_orders"), call.Child("order_bys").Children("orders")))
+	switch arguments := sqltree.Arguments(call); {
+	case slices.Contains(positional, name), slices.Contains(orderDependent, name):
+		add(frame, own)
+	case slices.Contains(extremes, name) && len(arguments) > 1:
+		add(arguments[1:2], own)
+	}
+	countsRows := strings.HasSuffix(call.Text("start"), "_ROWS") || strings.HasSuffix(call.Text("end"), "_ROWS")
+	if countsRows && name != "row_number" && !slices.Contains(ranks, name) {
+		add(frame)
+	}
 	return all
 }
 
@@ -54,14 +90,14 @@ func Ties(q *sqltree.Query, key []int, keysOf func(table string) [][]string) (do
 	declared := map[*sqltree.Query][]sqltree.Node{}
 	traceKey(q, key, declared)
 	for _, o := range orderings(q) {
-		if o.window != nil && sqltree.FunctionName(o.window) != "row_number" {
+		if o.kind != distinctOnOrder && (o.kind != windowOrder || sqltree.FunctionName(o.node) != "row_number") {
 			continue
 		}
 		// A key within the partition may be unique only because this very ordering picks one row for each.
 		own := declared[o.query]
 		endsInOwnKey := len(own) > 0 && includes(o.by, own) && !includes(o.partition, own)
 		if !endsInOwnKey && !covers(o.query, o.by, keysOf) {
-			doubtful = append(doubtful, o.place())
+			doubtful = append(doubtful, o.node)
 		}
 	}
 	return doubtful

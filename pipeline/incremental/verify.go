@@ -19,7 +19,7 @@ type Mismatch struct {
 
 	// Of a job's table:
 	Differing []string     // the columns in which the missing rows differ from the extra ones, if there are as many of each
-	Tie       sqltree.Node // is within a window or a DISTINCT ON whose rows tie, if that could account for the difference
+	Tie       sqltree.Node // is within an ordering whose rows tie, if that could account for the difference
 
 	table string // holds the rows
 }

@@ -191,6 +191,16 @@ func call(function string, names []string, values []Node) Node {
 	}
 }
 
+// CountDistinct counts the combinations of values, NULLs included, among the rows that pass filter, which may be nil.
+func CountDistinct(values []Node, filter Node) Node {
+	values = append([]Node{Text("")}, values...) // a row cannot be empty
+	count := call("count", []string{""}, []Node{call("row", make([]string, len(values)), values)}).with("distinct", true)
+	if filter != nil {
+		count["filter"] = filter
+	}
+	return count
+}
+
 // Arguments returns those of a function call.
 func Arguments(call Node) []Node {
 	var values []Node

@@ -29,18 +29,33 @@ func (q *Query) Tree() (tree Node, err error) {
 	return Lowering{Table: func(name string) string { return name }}.query(q), nil
 }
 
-// Unfiltered is Tree for the rows of a Selection that its windows and its DISTINCT see: QUALIFY, DISTINCT and LIMIT are
-// left out. They have more columns, which are some of the query's bound expressions under the given names.
-func (q *Query) Unfiltered(expressions []Node, names []string) (tree Node, err error) {
+// Widened is Tree with more columns, which are some of the query's expressions under the given names.
+func (q *Query) Widened(expressions []Node, names []string) (tree Node, err error) {
 	if tree, err = q.Tree(); err != nil {
 		return nil, err
 	}
 	defer catch(&err)
+	if q.Kind == SetOperation {
+		tree = selectAll(subqueryTable(tree.without("modifiers"))).with("modifiers", tree["modifiers"])
+	}
 	items := tree.Children("select_list")
 	for i, expression := range expressions {
 		items = append(items, Rewrite(expression, asWritten).with("alias", names[i]))
 	}
-	return tree.without("qualify", "modifiers").with("select_list", list(items...)), nil
+	return tree.with("select_list", list(items...)), nil
+}
+
+// Unfiltered returns the rows of a query's tree that its windows and its DISTINCT see: QUALIFY, DISTINCT and LIMIT are
+// left out.
+func Unfiltered(tree Node) Node { return tree.without("qualify", "modifiers") }
+
+// Unlimited returns a query's tree without its LIMIT and OFFSET.
+func Unlimited(tree Node) Node {
+	return tree.with("modifiers", list(slices.DeleteFunc(tree.Children("modifiers"), isLimit)...))
+}
+
+func isLimit(modifier Node) bool {
+	return modifier.Type() != "DISTINCT_MODIFIER" && modifier.Type() != "ORDER_MODIFIER"
 }
 
 // asWritten is a rule for Rewrite that names each column as its own query's text could.

@@ -1,6 +1,9 @@
 package sqltree
 
-import "slices"
+import (
+	"slices"
+	"strconv"
+)
 
 // A Query is something that yields rows, with every name in it resolved. Its expressions are bound: each column is a
 // node for which RefOf answers, each subquery one for which QueryOf does, and no star, alias or ordinal is left.
@@ -148,6 +151,44 @@ func (q *Query) DistinctOnAsWritten() Node {
 	for _, modifier := range q.tree.Children("modifiers") {
 		if targets := modifier.Children("distinct_on_targets"); len(targets) > 0 {
 			return targets[0]
+		}
+	}
+	return nil
+}
+
+// OrderTerms returns the expressions of the query's ORDER BY. Those of a SetOperation are not bound, but name its columns.
+func (q *Query) OrderTerms() (terms []Node) {
+	if q.Kind != SetOperation {
+		return SortKeys(q.OrderBy)
+	}
+	for _, modifier := range q.tree.Children("modifiers") {
+		for _, term := range SortKeys(modifier.Children("orders")) {
+			if at, err := strconv.Atoi(term.Child("literal").Text("text")); err == nil && 1 <= at && at <= len(q.Names) {
+				term = Column(q.Names[at-1])
+			}
+			terms = append(terms, term)
+		}
+	}
+	return terms
+}
+
+// SortKeys returns the expressions of the items of an ORDER BY.
+func SortKeys(orders []Node) (terms []Node) {
+	for _, order := range orders {
+		terms = append(terms, order.Child("expression"))
+	}
+	return terms
+}
+
+// LimitAsWritten returns a node of the query's LIMIT that has a place in the text, or nil if it has no LIMIT or OFFSET.
+// That is the first term of its ORDER BY, if it has one.
+func (q *Query) LimitAsWritten() Node {
+	var terms []Node
+	for _, modifier := range q.tree.Children("modifiers") {
+		terms = append(terms, SortKeys(modifier.Children("orders"))...)
+		if isLimit(modifier) {
+			terms = append(terms, modifier.Child("limit"), modifier.Child("offset"), modifier)
+			return terms[slices.IndexFunc(terms, func(n Node) bool { return n != nil })]
 		}
 	}
 	return nil
