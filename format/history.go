@@ -13,7 +13,8 @@ const engineName = "Tarn"
 
 // commitInfo is what we write in a commitInfo action, and what we look for in those of others.
 type commitInfo struct {
-	Checksum          uint32         `json:"tarnChecksum"` // first, so that finding it needs no parsing
+	Checksum          uint32         `json:"tarnChecksum"`        // first, so that finding it needs no parsing
+	Table             string         `json:"tarnTable,omitempty"` // in a lake, the ID of the table it was made for
 	Timestamp         int64          `json:"timestamp"`
 	InCommitTimestamp int64          `json:"inCommitTimestamp,omitempty"`
 	Operation         string         `json:"operation"`

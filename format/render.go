@@ -150,6 +150,9 @@ func (tx *Transaction) encode(ctx context.Context, onto *Snapshot) (commit, []by
 	if tx.base.Exists() {
 		info.ReadVersion = &tx.base.version
 	}
+	if onto.Exists() && onto.table.options.InLake {
+		info.Table = onto.metadata.ID
+	}
 	if onto.protocol.has(featureInCommitTimestamp) && onto.properties().isTrue(propertyInCommitTimestamps) {
 		previous, err := onto.table.readCommit(ctx, onto.version)
 		if err != nil {

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,6 +25,8 @@ type replay struct {
 	places map[string]int
 	// schemaFrom names the log file of the newest metaData action, if there was one.
 	schemaFrom string
+	// stranger names the first commit that was made for another table.
+	stranger string
 }
 
 const nowhere = -1
@@ -108,6 +111,8 @@ func (r *replay) applyCommit(c commit) {
 			r.files[place], r.places[name] = *action.Add, place
 		case action.CommitInfo == nil:
 			r.applyState(action, commitName(c.version))
+		case r.stranger == "" && isOfAnotherTable(action.CommitInfo, r.metadata.ID):
+			r.stranger = commitName(c.version)
 		}
 	}
 	for _, action := range c.actions { // a file that comes back in a later commit is a new one
@@ -118,6 +123,13 @@ func (r *replay) applyCommit(c commit) {
 			}
 		}
 	}
+}
+
+// isOfAnotherTable tells a commit that was made for an earlier table of the same name, as a restore over a rebuilt
+// table leaves them. It searches the text, because parsing every commitInfo would slow each open.
+func isOfAnotherTable(commitInfo []byte, id string) bool {
+	_, rest, named := bytes.Cut(commitInfo, []byte(`"tarnTable":"`))
+	return named && !bytes.HasPrefix(rest, []byte(id+`"`))
 }
 
 func (r *replay) applyState(action Action, from string) {
@@ -141,6 +153,9 @@ func (r *replay) finish() (*Snapshot, error) {
 	}
 	if r.protocol.MinReaderVersion == 0 || r.metadata.SchemaString == "" {
 		return nil, r.table.Corrupt(commitName(0), errors.New("the log has no protocol or no metaData action"))
+	}
+	if r.stranger != "" {
+		return nil, r.table.Corrupt(r.stranger, errors.New("it is a commit of another table that had this name"))
 	}
 	err := r.protocol.checkRead()
 	if err == nil && r.schemaFrom != "" {

@@ -58,13 +58,13 @@ const (
 func (r *run) build(ctx context.Context, session *lazySession, st *step) (err error) {
 	switch {
 	case st.table.Layer == lake.Bronze:
+		if blocked, err := r.guardBronze(ctx, st); blocked || err != nil {
+			return err
+		}
 		if !st.ingested { // it was chosen late, or an earlier attempt failed to commit
 			err = r.ingest(ctx, session, st)
 		}
 		st.ingested = false
-		if err == nil {
-			err = r.refuseLostBronze(ctx, st.table.Source, st.Snapshot)
-		}
 	case st.table.Source != nil:
 		err = r.buildSilver(ctx, session, st)
 	default:
@@ -80,7 +80,10 @@ func (r *run) build(ctx context.Context, session *lazySession, st *step) (err er
 func (r *run) keep(ctx context.Context, _ *lazySession, st *step) error {
 	st.task.Status, st.task.Reason = ops.Skipped, ops.NotSelected
 	st.ready = st.before.Exists() && !st.outdated && (st.table.Layer == lake.Bronze || st.before.Schema().Equal(st.table.Schema))
-	if st.table.Source == nil || st.table.Layer != lake.Silver {
+	if st.table.Layer == lake.Bronze {
+		_, err := r.guardBronze(ctx, st)
+		return err
+	} else if st.table.Source == nil {
 		return nil
 	}
 	events, err := r.Lake.Table(lake.Silver, st.table.Source.EventsTable()).Latest(ctx)
@@ -158,8 +161,10 @@ func (st *step) asCompiled() bool { return st.Snapshot.Schema().Equal(st.table.S
 func (r *run) refresh(ctx context.Context, session *lazySession, st *step, job incremental.Job) error {
 	if r.options.Full {
 		job.Force = "--full"
-	} else if job.Force == "" {
-		job.Force = r.lostFile(ctx, job.Target)
+	}
+	job.Damaged = r.hasLostFile(ctx, job.Target)
+	if job.Damaged {
+		job.Force = "a file of it is missing or damaged"
 	}
 	s, err := session.open()
 	if err != nil {
@@ -182,13 +187,7 @@ func (r *run) refresh(ctx context.Context, session *lazySession, st *step, job i
 // buildSilver types a source's new rows into events and quarantine, and then applies its mode to the events.
 func (r *run) buildSilver(ctx context.Context, session *lazySession, st *step) error {
 	source, task := st.table.Source, st.task
-	raw := r.steps[source.BronzeTable()]
-	if !raw.selected { // or else its own task has asked
-		if err := r.refuseLostBronze(ctx, source, raw.Snapshot); err != nil {
-			return err
-		}
-	}
-	tables, err := r.silverTables(ctx, source, raw.Snapshot)
+	tables, err := r.silverTables(ctx, source, r.steps[source.BronzeTable()].Snapshot)
 	if err != nil {
 		return err
 	}

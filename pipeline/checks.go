@@ -137,6 +137,7 @@ func (r *run) checkNames() (names []string) {
 	for _, st := range r.eachStep() {
 		if source := st.table.Source; source != nil && st.table.Layer == lake.Silver {
 			names = append(names, silver.FindingNames(source)...)
+			names = append(names, source.BronzeTable()+lostCommits)
 		}
 		for _, check := range st.table.checks {
 			names = append(names, check.Name)

@@ -1,18 +1,17 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
 
 	"tarn/format"
 	"tarn/pipeline/bronze"
+	"tarn/pipeline/incremental"
 	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
+	"tarn/pipeline/quality"
 	"tarn/pipeline/silver"
 	"tarn/warehouse/lake"
 )
@@ -32,63 +31,59 @@ func (r *run) removeDamaged(ctx context.Context, p *project.Project) error {
 	return nil
 }
 
-// refuseLostBronze fails if a source's bronze has lost commits that silver was made from, and the files that have
-// landed do not make up for them. To go on would take rows out of gold, or bring back ones that were withdrawn.
-func (r *run) refuseLostBronze(ctx context.Context, source *project.Source, raw *format.Snapshot) error {
+// lostCommits is the name, after its table's, of the check that bronze has all that it once had.
+const lostCommits = ".lost_commits"
+
+// lostRevisions returns those at which runs have seen a bronze table, and that it has lost: it has been deleted, or put
+// back from a copy. The records know of one, and so does each of the source's events tables.
+func lostRevisions(book *ops.Book, source string, raw *format.Snapshot, events ...*format.Snapshot) ([]string, error) {
+	recorded, err := book.BronzeRevision(source)
+	seen := []string{recorded}
+	for _, table := range events {
+		seen = append(seen, silver.BronzeRevision(table))
+	}
+	lost := slices.DeleteFunc(seen, func(revision string) bool { return !bronze.HasLost(raw, revision) })
+	return slices.Compact(lost), err
+}
+
+// guardBronze blocks a bronze task whose table has lost commits, until an operator accepts that. Nothing can tell
+// whether the files that are still landed give the same rows, in the same order, with the same withdrawals.
+func (r *run) guardBronze(ctx context.Context, st *step) (blocked bool, err error) {
+	source := st.table.Source
 	events, err := r.Lake.Table(lake.Silver, source.EventsTable()).Latest(ctx)
-	if err != nil || !silver.Outran(events, raw) {
-		return err
+	if err != nil {
+		return false, err
 	}
-	loss, err := r.describeLoss(ctx, source, events, raw)
-	if loss == "" || err != nil {
-		return err
+	lost, err := lostRevisions(r.book, source.Name, st.before, events)
+	if len(lost) == 0 || err != nil {
+		return false, err
 	}
-	return fmt.Errorf("%s has been deleted, or has lost commits, and %s. Restore %s from a backup; "+
-		"or, to go on with what it has now, delete the folder %s", source.BronzeTable(), loss, raw.Table(), events.Table())
+	result := r.book.Judge.Finding(silver.Finding{
+		Name: st.table.Name + lostCommits, Table: st.table.Name, Rows: 1, Subjects: lost,
+		Message: "it has been deleted, or has lost commits that earlier runs read",
+		Remedy: "replace its folder with the newest backup. If there is no newer one, accept this check: " +
+			"the files that are still landed are then taken again, and the other deliveries are lost",
+	})
+	result.Layer = lake.Bronze
+	st.findings = []quality.Result{result}
+	if result.Status != quality.Failed {
+		return false, nil
+	}
+	st.discard(ctx)
+	st.ready, st.changed = false, false
+	*st.task = ops.Task{
+		Name: st.task.Name, Layer: lake.Bronze, Source: source.Name, Strategy: incremental.Unchanged,
+		Status: ops.Blocked, Reason: "held back by " + result.Name,
+	}
+	return true, nil
 }
 
-func (r *run) describeLoss(ctx context.Context, source *project.Source, events, raw *format.Snapshot) (string, error) {
-	typed, whole, err := silver.TypedDeliveries(events)
-	if err != nil {
-		return "", err
+// hasLostFile reports whether a file of a table is missing or cut short. In a bucket, where looking costs a request
+// for each, only a full run does.
+func (r *run) hasLostFile(ctx context.Context, table *format.Snapshot) bool {
+	if r.Lake.Remote() && !r.options.Full {
+		return false
 	}
-	recorded, err := ops.Deliveries(ctx, r.Lake, source.Name)
-	if err != nil {
-		return "", err
-	}
-	ledger, err := bronze.ReadLedger(raw)
-	if err != nil {
-		return "", err
-	}
-	known, live := map[string]bool{}, map[string]bool{}
-	for i, isLive := range ledger.Live() {
-		hash := ledger.Deliveries[i].Hash
-		known[hash], live[hash] = true, live[hash] || isLive
-	}
-	for _, id := range whole {
-		if !known[recorded[id].Hash] {
-			return "no longer has the rows of " + cmp.Or(recorded[id].File, fmt.Sprint("delivery ", id)), nil
-		}
-	}
-	for _, id := range typed {
-		delete(live, recorded[id].Hash)
-	}
-	for _, id := range slices.Sorted(maps.Keys(recorded)) {
-		if d := recorded[id]; d.Typed && live[d.Hash] {
-			return "would bring back " + d.File + ", which had been taken out", nil
-		}
-	}
-	return "", nil
-}
-
-// lostFile is a reason to rebuild a table of which a file is missing or cut short, or else empty text. In a bucket,
-// looking would cost a request for each.
-func (r *run) lostFile(ctx context.Context, table *format.Snapshot) string {
-	if r.Lake.Remote() {
-		return ""
-	}
-	if err := table.CheckWhole(ctx, table.Files()...); format.IsCorrupt(err) || errors.Is(err, fs.ErrNotExist) {
-		return "a file of it is missing or damaged"
-	}
-	return ""
+	err := table.CheckWhole(ctx, table.Files()...)
+	return format.IsCorrupt(err) || errors.Is(err, fs.ErrNotExist)
 }

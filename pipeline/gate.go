@@ -7,7 +7,9 @@ import (
 	"slices"
 	"sync"
 
+	"tarn/format"
 	"tarn/pipeline/dag"
+	"tarn/pipeline/incremental"
 	"tarn/pipeline/quality"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
@@ -31,7 +33,7 @@ type goldWork struct {
 var errHeldBack = errors.New("the table is held back")
 
 func (r *run) newGate(ctx context.Context) (g *gate, err error) {
-	g = &gate{graph: r.graph, ties: sync.OnceValue(r.graph.ties), work: map[string]goldWork{}}
+	g = &gate{graph: r.graph, ties: sync.OnceValue(r.ties), work: map[string]goldWork{}}
 	if g.current, err = release.Latest(ctx, r.Lake); err != nil {
 		return nil, err
 	}
@@ -98,17 +100,26 @@ func (g *gate) heldBy(doubtful ...string) map[string]bool {
 
 // judgedBy returns the tables that a check of t is about. When it fails, any of them may be at fault.
 func (t *Table) judgedBy(check string) []string {
+	tables := []string{t.Name} // all that a check of its deliveries reads
 	if at := slices.IndexFunc(t.checks, func(c *quality.Check) bool { return c.Name == check }); at >= 0 {
-		return t.checks[at].Reads
+		tables = slices.Clone(t.checks[at].Reads)
 	}
-	return []string{t.Name} // a check of its deliveries
+	if t.Source != nil { // the rows that fail are in bronze too
+		tables = append(tables, t.Source.BronzeTable())
+	}
+	return tables
 }
 
-// ties is needs, with each gold table that a check reads tied to the check's other tables: the verdict is about all
-// of them as the pass has them, and says nothing of a release that has only some.
-func (g *Graph) ties() dag.Graph {
+// ties is the graph's needs, and two more kinds. A stored table is tied to what it was last made from, which it goes on
+// showing while it is held back. A gold table that a check reads is tied to the check's other tables: the verdict is
+// about all of them as the pass has them, and says nothing of a release that has only some.
+func (r *run) ties() dag.Graph {
+	g := r.graph
 	ties := g.needs()
 	for _, t := range g.Tables {
+		if t.Model != nil {
+			ties[t.Name] = slices.Concat(ties[t.Name], g.lastInputs(r.steps[t.Name].before))
+		}
 		for _, check := range t.checks {
 			for _, name := range check.Reads {
 				if g.Table(name).Layer == lake.Gold {
@@ -118,4 +129,10 @@ func (g *Graph) ties() dag.Graph {
 		}
 	}
 	return ties
+}
+
+// lastInputs returns the tables that a stored one was made from, as far as the project still has them.
+func (g *Graph) lastInputs(table *format.Snapshot) []string {
+	names := slices.Sorted(maps.Keys(incremental.LastRead(table)))
+	return slices.DeleteFunc(names, func(name string) bool { return g.Table(name) == nil })
 }

@@ -7,7 +7,7 @@ import (
 	"tarn/pipeline/ops"
 )
 
-// unrecordedFile, in the cache, has what webhooks were told while runs could not open their records.
+// unrecordedFile, in the cache, has what webhooks were told while runs could not open or write their records.
 const unrecordedFile = "notified.json"
 
 // notify tells webhooks how things stand after a run that is being recorded.

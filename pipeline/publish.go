@@ -54,15 +54,32 @@ func (g *Graph) dropped(current release.Release) []string {
 	})
 }
 
+// toDrop returns the dropped tables that go with this release. Whatever replaces one may be held back, or not selected.
+// It then stays, unless it would disagree with what is published.
+func (r *run) toDrop(ctx context.Context, published []*step) []string {
+	dropped := r.graph.dropped(r.gate.current)
+	if len(dropped) == 0 || r.options.Select == nil && r.report.Status == ops.Succeeded {
+		return dropped
+	}
+	inputs, moving := r.graph.inputs(), map[string]bool{}
+	for _, st := range published {
+		maps.Copy(moving, inputs.Upstream(st.table.Name))
+	}
+	return slices.DeleteFunc(dropped, func(name string) bool {
+		released, err := r.gate.current.Snapshot(ctx, r.Lake, name)
+		if err != nil {
+			return true
+		}
+		shared := slices.Collect(maps.Keys(inputs.Upstream(r.graph.lastInputs(released)...)))
+		return !slices.ContainsFunc(shared, func(input string) bool { return moving[input] })
+	})
+}
+
 // publish makes a release of the staged gold. If no reader could tell it from the current one, the tables only record
 // which inputs they have seen.
 func (r *run) publish(ctx context.Context) error {
 	steps, current := r.publishable(), r.gate.current
-	var dropped []string
-	// Whatever replaces a table may be held back, or not selected.
-	if r.options.Select == nil && r.report.Status == ops.Succeeded {
-		dropped = r.graph.dropped(current)
-	}
+	dropped := r.toDrop(ctx, steps)
 	if len(dropped) == 0 {
 		if changed, err := r.anyDiffers(ctx, steps); err != nil {
 			return err

@@ -211,6 +211,7 @@ func (r *run) record(ctx context.Context, unrecorded []ops.Run, began bool) {
 	lasting := context.WithoutCancel(ctx)
 	if err := book.Write(lasting, intakes, append(unrecorded, r.report)...); err != nil {
 		r.removeCache(settledFile)
+		r.writeCache(unrecordedFile, ops.State{Notified: book.State.Notified})
 		r.report.Status = ops.Failed
 		r.report.Error = cmp.Or(r.report.Error, "the run could not be recorded: "+r.explain(lasting, err))
 	} else {

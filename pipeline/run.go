@@ -109,7 +109,9 @@ func (r *run) passes(ctx context.Context) error {
 		} else if err != nil {
 			r.fail(ctx, err)
 		}
-		if r.report.Status != ops.Succeeded {
+		// A check that holds back none of the selected tables need not stop their other days.
+		isHeld := func(st *step) bool { return st.selected && st.task.Status == ops.Blocked }
+		if r.report.Status == ops.Failed || r.gate.hold != nil || slices.ContainsFunc(r.eachStep(), isHeld) {
 			break
 		}
 	}

@@ -104,8 +104,8 @@ func (r *run) runTask(ctx context.Context, st *step) {
 	}
 	if source := st.table.Source; source != nil && st.table.Layer == lake.Silver {
 		r.steps[source.QuarantineTable()].ready = st.ready
-		r.gate.hear(st.table.Name, st.findings)
 	}
+	r.gate.hear(st.table.Name, st.findings)
 	r.show(task)
 }
 

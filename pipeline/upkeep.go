@@ -86,7 +86,7 @@ func (r *run) vacuumIfDue(ctx context.Context) {
 	r.note(ctx, "old records were not deleted", r.expireRecords(ctx))
 	orphans, err := r.Orphans(ctx)
 	r.note(ctx, "tables that the project no longer has were not removed", err)
-	vacuumed, err := Vacuum{Lake: r.Lake, Retention: r.Project.Retention, Orphans: orphans}.run(ctx, r.book.Judge)
+	vacuumed, err := Vacuum{Lake: r.Lake, Retention: r.Project.Retention, Orphans: orphans}.run(ctx, r.book)
 	r.note(ctx, "the lake was not vacuumed", err)
 	r.log.Info("vacuumed", "files", len(vacuumed.Files)+len(vacuumed.LogFiles), "bytes", vacuumed.Bytes)
 	entries, _ := os.ReadDir(r.Project.CacheDir())

@@ -14,8 +14,6 @@ import (
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
-	"tarn/pipeline/quality"
-	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
 	"tarn/warehouse/release"
@@ -42,12 +40,12 @@ func (v Vacuum) Run(ctx context.Context) (format.Vacuumed, error) {
 	if err != nil {
 		return format.Vacuumed{}, err
 	}
-	return v.run(ctx, book.Judge)
+	return v.run(ctx, book)
 }
 
-func (v Vacuum) run(ctx context.Context, judge *quality.Judge) (format.Vacuumed, error) {
+func (v Vacuum) run(ctx context.Context, book *ops.Book) (format.Vacuumed, error) {
 	v.Options.Retain = cmp.Or(v.Options.Retain, new(time.Duration(v.Retention.Period)))
-	s := &sweep{Vacuum: v, judge: judge, cutoff: v.Lake.Now().Add(-*v.Options.Retain)}
+	s := &sweep{Vacuum: v, book: book, cutoff: v.Lake.Now().Add(-*v.Options.Retain)}
 	s.deleted = format.Vacuumed{Files: []string{}, LogFiles: []string{}}
 	err := s.begin(ctx)
 	if engine.IsOutOfSpace(err) { // deleting takes no room, and makes some
@@ -67,7 +65,7 @@ func (v Vacuum) run(ctx context.Context, judge *quality.Judge) (format.Vacuumed,
 // A sweep is a Vacuum under way.
 type sweep struct {
 	Vacuum
-	judge    *quality.Judge
+	book     *ops.Book
 	cutoff   time.Time
 	retained []release.Release
 	deleted  format.Vacuumed
@@ -111,9 +109,10 @@ func (s *sweep) deleteFiles(ctx context.Context) error {
 	}
 	all := tables
 	tables = slices.DeleteFunc(slices.Clone(all), func(t lakeTable) bool {
-		return s.Only != nil && s.Only != t.latest.Table() || removed[t.location] || s.awaitsCommit(t) || t.hasLostCommits(all)
+		return s.Only != nil && s.Only != t.latest.Table() || removed[t.location] || s.awaitsCommit(t) ||
+			s.hasLostCommits(t, all)
 	})
-	baselines := s.judge.Baselines()
+	baselines := s.book.Judge.Baselines()
 	outcomes := make([]format.Vacuumed, len(tables))
 	var group errgroup.Group
 	group.SetLimit(width())
@@ -193,14 +192,21 @@ type lakeTable struct {
 	latest *format.Snapshot
 }
 
-// hasLostCommits reports whether a table is bronze that lacks commits which silver has read. The files of those may be
+// hasLostCommits reports whether a table is bronze that lacks commits which runs have read. The files of those may be
 // all that is left of their rows.
-func (t lakeTable) hasLostCommits(all []lakeTable) bool {
+func (s *sweep) hasLostCommits(t lakeTable, all []lakeTable) bool {
+	if t.layer != lake.Bronze {
+		return false
+	}
 	source := strings.TrimPrefix(t.name, "bronze_")
-	return t.layer == lake.Bronze && slices.ContainsFunc(all, func(other lakeTable) bool {
-		isEvents := other.layer == lake.Silver && (other.name == "_events_"+source || other.name == "silver_"+source)
-		return isEvents && silver.Outran(other.latest, t.latest)
-	})
+	var events []*format.Snapshot
+	for _, other := range all {
+		if other.name == "_events_"+source || other.name == "silver_"+source {
+			events = append(events, other.latest)
+		}
+	}
+	lost, err := lostRevisions(s.book, source, t.latest, events...)
+	return len(lost) > 0 || err != nil
 }
 
 // lakeTables leaves out those whose logs are damaged, of which nobody can say what they need.

@@ -77,7 +77,10 @@ func printVerdicts(all, differing []pipeline.Verdict) error {
 	if tied > 0 {
 		fmt.Printf("Left to chance by a tie: %s. No rebuild mends that: end the ORDER BY with a key.\n", counted(tied, "table"))
 	}
-	if others > 0 {
+	isBronze := func(v pipeline.Verdict) bool { return strings.HasPrefix(v.Table, "bronze_") }
+	if slices.ContainsFunc(differing, isBronze) {
+		fmt.Println("Bronze is damaged, and everything else is built from it: restore it from a backup first.")
+	} else if others > 0 {
 		fmt.Printf("Not equal to a rebuild: %s. `tarn run --full` rebuilds every table from bronze.\n",
 			counted(others, "table"))
 	}

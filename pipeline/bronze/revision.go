@@ -28,6 +28,12 @@ func HasPassed(table *format.Snapshot, revision string) bool {
 	return err == nil && revisionAt(table, entries) == revision
 }
 
+// HasLost reports whether a bronze table lacks deliveries that it had at a revision.
+func HasLost(table *format.Snapshot, revision string) bool {
+	parts := strings.Split(revision, "/")
+	return len(parts) > 1 && parts[1] != "0" && !HasPassed(table, revision)
+}
+
 // revisionAt has a digest of the record's first entries, since a restored table gives their numbers to others.
 func revisionAt(table *format.Snapshot, entries int64) string {
 	digest := xxh3.New()

@@ -50,8 +50,10 @@ type Job struct {
 
 	Inputs map[string]Input
 	Target *format.Snapshot
-	Force  string  // a reason to rebuild whatever has changed, if there is one
-	Window *Window // rows to recompute whatever has changed, if any
+	Force  string // a reason to rebuild whatever has changed, if there is one
+	// Damaged says that a file of the target is lost, whatever copy a cache has, so that a rebuild keeps none of them.
+	Damaged bool
+	Window  *Window // rows to recompute whatever has changed, if any
 
 	largeRelation int64 // lets a test take the paths for large relations with small ones
 }

@@ -27,7 +27,7 @@ var shapes = []string{
 	`select * replace (a % 2 as a) from $1`,
 	`select a + 1 as a, b * 2 as z, z - c as c from $1`,
 	`select a % 2 as k, sum(b)::int + k as s, s * s - count(*)::int + k as t from $1 group by k`,
-	`select a, sum(b) over (partition by a)::int as w, w + w + c as x from $1 qualify x is distinct from 3`,
+	`select a, sum(b) over (partition by a)::int as w, w + w + c as total from $1 qualify total is distinct from 3`,
 	`select 7 as a, b, unnest([a, c]) as c from $1`,
 	`select x.a, u as b, c from $1 x, unnest([x.b, 1]) v(u)`,
 	`select x.a, y.b, x.c from $1 x join $2 y on x.b = y.a`,

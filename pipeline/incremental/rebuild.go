@@ -29,7 +29,7 @@ func (j Job) rebuild(ctx context.Context, s *engine.Session, reason string) (Res
 	}
 	result.Reshaped = !j.Target.Exists() || !fresh.Schema().Equal(j.Target.Schema())
 	var d difference
-	replace := result.Reshaped
+	replace := result.Reshaped || j.Damaged
 	if !replace {
 		replace, err = mostlyDiffer(ctx, s, j.Target, fresh)
 	}

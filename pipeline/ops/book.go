@@ -123,6 +123,13 @@ type progress struct {
 	Last     int64  `json:"last"`
 }
 
+// BronzeRevision returns the revision at which a run last recorded a source's bronze table, or empty text.
+func (b *Book) BronzeRevision(source string) (string, error) {
+	recorded := map[string]progress{}
+	err := readDomain(b.files, filesDomain, &recorded)
+	return recorded[source].Revision, err
+}
+
 func (b *Book) writeFiles(ctx context.Context, intakes []Intake) error {
 	recorded := map[string]progress{}
 	if err := readDomain(b.files, filesDomain, &recorded); err != nil {

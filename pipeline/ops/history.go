@@ -133,28 +133,6 @@ func recordsOf[Record any](
 	return found, nil
 }
 
-// A RecordedDelivery is a row of FilesTable.
-type RecordedDelivery struct {
-	File, Hash string
-	Typed      bool
-}
-
-// Deliveries returns the newest record of each of a source's deliveries, by ID.
-func Deliveries(ctx context.Context, l *lake.Lake, source string) (map[int64]RecordedDelivery, error) {
-	table, err := l.Table(lake.Ops, FilesTable).Latest(ctx)
-	if err != nil {
-		return nil, err
-	}
-	records, err := lake.ReadRecords[fileRecord](ctx, table)
-	deliveries := map[int64]RecordedDelivery{}
-	for _, record := range records {
-		if record.Source == source {
-			deliveries[record.BatchID] = RecordedDelivery{record.File, record.Hash, record.Quarantined != nil}
-		}
-	}
-	return deliveries, err
-}
-
 // HadSilverTask reports whether any run on record had a silver task with a name.
 func HadSilverTask(ctx context.Context, l *lake.Lake, name string) (bool, error) {
 	table, err := l.Table(lake.Ops, TasksTable).Latest(ctx)

@@ -56,6 +56,11 @@ const baselineSample = 200_000
 func (r driftRule) measure(ctx context.Context, t *trial) error {
 	t.Failing, t.Message, t.Gathering = 0, "", false
 	since, err := t.sinceBaseline(ctx)
+	if subject, failed := t.standingFailure(); failed && since == nil && err == nil {
+		t.Failing, t.Subject = 1, subject
+		t.Message = r.field.Name + " had drifted, and the table has since been rebuilt, so it cannot be compared again"
+		return nil
+	}
 	if err != nil || since == nil || since.Before.NumRows() < r.minRows {
 		return err
 	}
@@ -113,6 +118,17 @@ func (r driftRule) measure(ctx context.Context, t *trial) error {
 	return nil
 }
 
+// standingFailure returns the subject on which the check last closed the gate, unless that has been accepted.
+func (t *trial) standingFailure() (subject string, ok bool) {
+	if _, accepted := t.judge.acceptanceOf(t.check.Name, t.Digest); accepted || t.check.warn {
+		return "", false
+	}
+	for _, subjects := range t.judge.reports[t.check.Name].FirstSeen {
+		return subjects[0], true
+	}
+	return "", false
+}
+
 // sinceBaseline returns the change of the check's table since its baseline, or nil if there is none to compare with.
 func (t *trial) sinceBaseline(ctx context.Context) (*change, error) {
 	own := t.own()
@@ -121,7 +137,9 @@ func (t *trial) sinceBaseline(ctx context.Context) (*change, error) {
 		if err == nil {
 			own, err = compare(ctx, Input{Input: own.Input.Input, Before: old})
 		}
-		if err != nil && !format.IsLost(err) {
+		if _, failed := t.standingFailure(); failed && format.IsLost(err) {
+			return nil, nil // the table as the run found it has the rows that failed, and is no baseline
+		} else if err != nil && !format.IsLost(err) {
 			return nil, err
 		}
 	}

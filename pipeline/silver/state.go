@@ -116,6 +116,9 @@ func readSummary(events *format.Snapshot) summary {
 	return s
 }
 
+// BronzeRevision returns the revision of bronze that events were typed from, or empty text.
+func BronzeRevision(events *format.Snapshot) string { return readSummary(events).Bronze }
+
 func readAccounts(events *format.Snapshot, s summary) (map[int64]*account, error) {
 	accounts := map[int64]*account{}
 	for n := range s.Entries {
