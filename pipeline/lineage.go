@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tarn/pipeline/lineage"
+	"tarn/pipeline/pii"
 	"tarn/pipeline/project"
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
@@ -161,9 +162,27 @@ func (g *Graph) whyPersonal(column lineage.Column) string {
 	case column.Name == "surrogate_key" && silver.KeyComesFromEvents(t.Source):
 		return "it is made from the key, which the events may take from a personal column: state the `key` in " + file
 	case slices.Contains(shape.PII, column.Name):
-		return ""
+		return sharedFieldHint(t.Source, shape.Lineage, column.Name)
 	}
-	return "a field that it reads was once marked as personal, and stays so until " + file + " declares it without the mark"
+	return "a field that it reads was once marked as personal; to end that, declare the field in " + file +
+		" as a column with no mark and no expr, and run once"
+}
+
+// sharedFieldHint names the marked column that makes an unmarked one personal.
+func sharedFieldHint(source *project.Source, origins pii.Lineage, name string) (hint string) {
+	for _, c := range source.Columns {
+		if c.PII && strings.EqualFold(c.Name, name) {
+			return ""
+		}
+		for _, o := range origins[c.Name] {
+			isSame := func(own pii.Origin) bool { return own.Field == o.Field }
+			if c.PII && o.Field != "" && slices.ContainsFunc(origins[name], isSame) {
+				hint = fmt.Sprintf("the marked column %s reads the field %s too, which makes that personal: "+
+					"leave %s out, compute %s in a silver model, or list it under declassify:", c.Name, o.Field, name, c.Name)
+			}
+		}
+	}
+	return hint
 }
 
 func (t *Table) declassifies(column string) bool {

@@ -3,6 +3,7 @@
 package pii
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -13,11 +14,32 @@ import (
 type Names struct {
 	Columns []string `json:"columns,omitempty"`
 	Fields  []string `json:"fields,omitempty"`
+	// Readings say through which column each field came to be among them.
+	Readings []Reading `json:"readings,omitempty"`
+}
+
+// A Reading is a field that a column reads, with the column's expr if it has one.
+type Reading struct {
+	Field  string `json:"field"`
+	Column string `json:"column"`
+	Expr   string `json:"expr,omitempty"`
+}
+
+// Readings returns those of a column.
+func Readings(column, expr string, fields []string) (readings []Reading) {
+	for _, field := range fields {
+		readings = append(readings, Reading{field, strings.ToLower(column), expr})
+	}
+	return readings
+}
+
+func (r Reading) compare(other Reading) int {
+	return cmp.Or(cmp.Compare(r.Field, other.Field), cmp.Compare(r.Column, other.Column), cmp.Compare(r.Expr, other.Expr))
 }
 
 // Add adds a column and its fields.
-func (n *Names) Add(column string, fields []string) {
-	*n = n.with(Names{[]string{strings.ToLower(column)}, fields})
+func (n *Names) Add(column, expr string, fields []string) {
+	*n = n.with(Names{[]string{strings.ToLower(column)}, fields, Readings(column, expr, fields)})
 }
 
 // Empty reports whether there is no name.
@@ -25,14 +47,22 @@ func (n Names) Empty() bool { return len(n.Columns)+len(n.Fields) == 0 }
 
 func (n Names) with(other Names) Names {
 	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
-	return Names{union(n.Columns, other.Columns), union(n.Fields, other.Fields)}
+	readings := slices.SortedFunc(slices.Values(slices.Concat(n.Readings, other.Readings)), Reading.compare)
+	return Names{union(n.Columns, other.Columns), union(n.Fields, other.Fields), slices.Compact(readings)}
 }
 
-// without leaves out the names that other has too.
+// without leaves out the names that other has too, and a field if other has all its readings.
 func (n Names) without(other Names) Names {
+	readings := slices.DeleteFunc(slices.Clone(n.Readings), func(r Reading) bool {
+		return other.hasField(r.Field) || slices.Contains(other.Readings, r)
+	})
 	return Names{
 		Columns: slices.DeleteFunc(slices.Clone(n.Columns), other.hasColumn),
-		Fields:  slices.DeleteFunc(slices.Clone(n.Fields), other.hasField),
+		Fields: slices.DeleteFunc(slices.Clone(n.Fields), func(field string) bool {
+			isOfField := func(r Reading) bool { return r.Field == field }
+			return other.hasField(field) || slices.ContainsFunc(n.Readings, isOfField) && !slices.ContainsFunc(readings, isOfField)
+		}),
+		Readings: readings,
 	}
 }
 
@@ -65,9 +95,11 @@ func holds(outer, inner string) bool {
 
 // A Source is what a source's file says of personal data.
 type Source struct {
-	Marked Names // has `pii: true`
-	Plain  Names // is declared, and made from nothing that is marked
-	// Cleared is the columns that are declared without a mark, and the fields that they take as they are.
+	Input  string // stands for where its rows come from, which stays the same when it is renamed
+	Marked Names  // has `pii: true`
+	Plain  Names  // is declared, and made from nothing that is marked
+	// Cleared is the columns that are declared without a mark, the fields that they take as they are, and
+	// the readings of those with an expr.
 	Cleared Names
 	// Mistaken is set if the file has a mistake, so that it may declare more. Unclear is set too if that may be a mark
 	// which nobody has seen.

@@ -1,6 +1,7 @@
 package pii
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -14,7 +15,12 @@ import (
 type Memory struct {
 	Marks map[string]Names `json:"marks,omitempty"` // by source
 	Plain map[string]Names `json:"plain,omitempty"` // of those sources, for when their files cannot be read
-	Since time.Time        `json:"since,omitzero"`  // the start of the run that first saw the newest
+	// Since is the start of the first run that knew all that is personal now.
+	Since        time.Time `json:"since,omitzero"`
+	Declassified []string  `json:"declassified,omitempty"`
+	// Inputs and Gone have the Input of each source, and of each that there once was. They tell a renamed source.
+	Inputs map[string]string `json:"inputs,omitempty"`
+	Gone   map[string]string `json:"gone,omitempty"`
 }
 
 // A Policy says which stored values are personal now, whenever they were stored.
@@ -23,19 +29,14 @@ type Policy struct {
 	declassified map[string]bool // by TABLE.COLUMN
 	remembered   Memory
 	memory       Memory // with the project's marks
-	unseen       bool   // some of those are new to the runs
+	unseen       bool   // something is personal that the runs have taken to be harmless
 }
 
 // NewPolicy joins what a project's files say with what runs have remembered, and with marks that have been sighted
 // since. Those of either kind end only when the source declares that column without one.
 func NewPolicy(sources map[string]Source, declassified map[string]bool, remembered, sighted Memory) *Policy {
 	p := &Policy{sources: sources, declassified: declassified, remembered: remembered}
-	p.memory = Memory{Marks: map[string]Names{}, Plain: map[string]Names{}, Since: remembered.Since}
-	for _, known := range []Memory{sighted, remembered} {
-		for name, marks := range known.Marks {
-			p.memory.Marks[name], p.memory.Plain[name] = p.memory.Marks[name].with(marks), known.Plain[name]
-		}
-	}
+	p.memory = remembered.Recall(sighted, sources)
 	for name, source := range sources {
 		known := p.memory.Marks[name]
 		if source.Mistaken {
@@ -47,13 +48,57 @@ func NewPolicy(sources map[string]Source, declassified map[string]bool, remember
 		p.unseen = p.unseen || source.Unclear
 	}
 	for name, marks := range p.memory.Marks {
-		p.unseen = p.unseen || !marks.without(remembered.Marks[name]).Empty()
 		if marks.Empty() {
 			delete(p.memory.Marks, name)
 			delete(p.memory.Plain, name)
+			continue
 		}
+		undeclared := remembered.Plain[name].without(p.memory.Plain[name])
+		p.unseen = p.unseen || !marks.without(remembered.Marks[name]).Empty() || !undeclared.Empty()
+	}
+	if len(p.memory.Marks) > 0 {
+		p.memory.Declassified = slices.Sorted(maps.Keys(declassified))
+		p.unseen = p.unseen || slices.ContainsFunc(remembered.Declassified, func(id string) bool { return !declassified[id] })
 	}
 	return p
+}
+
+// Recall returns what is known of sources before their marks are read, of which it needs only their Input. A source
+// that is new has the marks of those that have gone and had its input.
+func (m Memory) Recall(sighted Memory, sources map[string]Source) Memory {
+	known := Memory{
+		Marks: map[string]Names{}, Plain: map[string]Names{}, Since: m.Since,
+		Inputs: map[string]string{}, Gone: map[string]string{},
+	}
+	for _, from := range []Memory{sighted, m} {
+		for name, marks := range from.Marks {
+			known.Marks[name], known.Plain[name] = known.Marks[name].with(marks), from.Plain[name]
+		}
+	}
+	maps.Copy(known.Gone, m.Gone)
+	maps.Copy(known.Gone, m.Inputs)
+	for name, source := range sources {
+		known.Inputs[name] = cmp.Or(source.Input, m.Inputs[name])
+		delete(known.Gone, name)
+	}
+	for gone := range known.Gone {
+		for _, name := range known.successors(gone) {
+			if _, old := m.Inputs[name]; !old {
+				known.Marks[name] = known.Marks[name].with(known.Marks[gone])
+			}
+		}
+	}
+	return known
+}
+
+// successors returns the sources that have the input of one that has gone.
+func (m Memory) successors(gone string) (names []string) {
+	for name, input := range m.Inputs {
+		if input != "" && input == m.Gone[gone] {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // Sighting returns the marks as the next Policy is to be told of them, should no run come between.
@@ -61,10 +106,11 @@ func (p *Policy) Sighting() Memory { return Memory{Marks: p.memory.Marks, Plain:
 
 // Remember returns the Memory that a run which started at now leaves.
 func (p *Policy) Remember(now time.Time) Memory {
+	memory := p.memory
 	if p.unseen {
-		return Memory{p.memory.Marks, p.memory.Plain, now}
+		memory.Since = now
 	}
-	return p.memory
+	return memory
 }
 
 // Empty reports whether nothing is personal.
@@ -73,7 +119,7 @@ func (p *Policy) Empty() bool { return len(p.memory.Marks) == 0 && !p.unseen }
 // HasMarks reports whether a source has personal data.
 func (p *Policy) HasMarks(source string) bool { return !p.memory.Marks[source].Empty() }
 
-// AwaitsRun reports whether the project has a mark that no run has seen.
+// AwaitsRun reports whether the project makes something personal that no run has seen to be so.
 func (p *Policy) AwaitsRun() bool { return p.unseen }
 
 // Follows reports whether the policy was made from this Memory.
@@ -117,7 +163,13 @@ func (p *Policy) closes(o Origin) bool {
 	case source.Unclear || p.HasMarks(o.Source) && !p.isPlain(o):
 		return true
 	}
-	// A source that has gone may be any of the others under a new name.
+	if successors := p.memory.successors(o.Source); len(successors) > 0 {
+		return slices.ContainsFunc(successors, func(name string) bool {
+			o.Source = name
+			return p.closes(o)
+		})
+	}
+	// A source that has gone, input and all, may be any of the others under a new name.
 	return !defined && slices.ContainsFunc(slices.Collect(maps.Values(p.memory.Marks)), func(marked Names) bool {
 		return o.Column == "" && o.Field == "" || marked.hasColumn(o.Column) || o.Field != "" && marked.Touches(o.Field)
 	})

@@ -45,7 +45,7 @@ func (d *definition) fieldNames(c *column) (fields []string) {
 func (d *definition) findMarks() {
 	for _, c := range d.visible() {
 		if c.PII {
-			d.marks.Marked.Add(c.Name, d.fieldNames(c))
+			d.marks.Marked.Add(c.Name, c.Expr, d.fieldNames(c))
 		}
 	}
 	if len(d.source.Columns) == 0 {
@@ -64,6 +64,8 @@ func (d *definition) findMarks() {
 		}
 		if c.Expr == "" {
 			cleared.Fields = append(cleared.Fields, c.FieldNames()...)
+		} else if !c.masked {
+			cleared.Readings = append(cleared.Readings, pii.Readings(c.Name, c.Expr, d.fieldNames(c))...)
 		}
 	}
 }
