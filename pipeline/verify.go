@@ -95,11 +95,8 @@ type verifier struct {
 
 func (v *verifier) table(ctx context.Context, t *Table) error {
 	isRebuilt := t.Layer != lake.Bronze && t.Layer != lake.Quarantine
-	if !isRebuilt && !v.Lake.Remote() {
-		return nil
-	}
 	stored, err := v.Lake.Table(t.Layer, t.Name).Latest(ctx)
-	if err == nil && v.Lake.Remote() { // the rest reads this machine's copies, which outlast the bucket's files
+	if err == nil && (!isRebuilt || v.Lake.Remote()) { // a rebuild reads this machine's copies, which outlast a bucket's files
 		err = stored.CheckWhole(ctx, stored.Files()...)
 	}
 	switch {

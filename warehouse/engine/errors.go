@@ -33,9 +33,18 @@ func reported(ctx context.Context, complaint string) error {
 	}
 	start := strings.IndexByte(complaint, '{')
 	if start < 0 || json.Unmarshal([]byte(complaint[start:]), &report) != nil {
-		return &Error{Message: complaint}
+		return &Error{Message: withDamageHint(complaint)}
 	}
-	return &Error{Kind: report.Kind, Message: report.Message, Span: parseSpan(report.Location)}
+	return &Error{Kind: report.Kind, Message: withDamageHint(report.Message), Span: parseSpan(report.Location)}
+}
+
+// withDamageHint explains what DuckDB says, without naming the file, of wrong bytes in the middle of a Parquet file.
+func withDamageHint(message string) string {
+	if !strings.HasPrefix(message, "TProtocolException") && !strings.HasPrefix(message, "ZSTD Decompression failure") {
+		return message
+	}
+	return "a Parquet file is damaged (" + message + "); if it is the lake's, `tarn verify` names its table, " +
+		"and `tarn run --full` builds that again"
 }
 
 func parseSpan(location string) *sqltree.Span {
