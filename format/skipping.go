@@ -70,6 +70,7 @@ type columnTest struct {
 	field     Field
 	partition bool
 	counted   bool // the statistics' count of NULLs is this column's
+	inLake    bool // no other writer's checkpoint has rounded what Tarn logged
 	op        Op
 	values    []any // as parseValue gives them; ascending
 }
@@ -80,7 +81,7 @@ func (s *Snapshot) newColumnTest(c Condition) (columnTest, bool) {
 		return columnTest{}, false
 	}
 	test := columnTest{field: s.schema[i], op: c.Op, partition: s.IsPartitionColumn(c.Column)}
-	test.counted = !s.schema.sharesNullCount(test.field)
+	test.counted, test.inLake = !s.schema.sharesNullCount(test.field), s.table.options.InLake
 	if _, widened := test.field.Metadata[typeChangesKey]; widened && test.field.Type.Kind == Double {
 		return columnTest{}, false // a float's bound, as printed, is not the double that it became
 	}
@@ -120,6 +121,9 @@ func (t columnTest) extent(f File, stats *fileStats) extent {
 	e := extent{low: safeBound(columnType, bounds.MinValues[name], lowerSide)}
 	if !columnType.IsFloat() || t.op != AtLeast { // bounds are silent about NaN, which is above every number
 		e.high = safeBound(columnType, bounds.MaxValues[name], upperSide)
+	}
+	if columnType.Kind == Decimal && t.inLake && f.Tags[portableTag] != "" { // Tarn's own are exact
+		e.low, e.high = parseBound(columnType, bounds.MinValues[name]), parseBound(columnType, bounds.MaxValues[name])
 	}
 	if count, ok := stats.NullCount[name].(json.Number); ok && t.counted {
 		nulls, err := count.Int64()
