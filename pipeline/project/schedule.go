@@ -35,6 +35,11 @@ func (s *Schedule) UnmarshalText(text []byte) error {
 	if err != nil {
 		return errors.New(expected + " (" + err.Error() + ")")
 	}
+	if fields[0] == "@every" { // the library takes any shorter interval for a second
+		if interval, _ := time.ParseDuration(fields[1]); interval < time.Second {
+			return errors.New(`the interval must be a second or more, as in "@every 15m"`)
+		}
+	}
 	if times.Next(time.Unix(0, 0).UTC()).IsZero() {
 		return errors.New("that day never comes")
 	}

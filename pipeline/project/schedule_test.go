@@ -46,7 +46,10 @@ func TestSchedules(t *testing.T) {
 			t.Errorf("%s after %s:\ngot  %s\nwant %s", test.schedule, test.from, got, test.want)
 		}
 	}
-	for _, schedule := range []string{"0 0 * * 8", "0 0 * * 5-8", "0 0 * * 7-1", "0 0 * * 1-7/0", "0 0 30 2 *", ""} {
+	for _, schedule := range []string{
+		"0 0 * * 8", "0 0 * * 5-8", "0 0 * * 7-1", "0 0 * * 1-7/0", "0 0 30 2 *", "",
+		"@every -5m", "@every 0", "@every 0s", "@every 10ms", "@every",
+	} {
 		if new(project.Schedule).UnmarshalText([]byte(schedule)) == nil {
 			t.Errorf("%q was accepted", schedule)
 		}
