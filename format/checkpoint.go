@@ -177,11 +177,22 @@ func (t *Table) withTombstones(ctx context.Context, version int64) (*Snapshot, [
 
 // checkpointIfDue follows a commit. That stands whatever happens here, and the next checkpoint makes up for one that
 // fails, so a failure is not the committer's to handle.
-func (t *Table) checkpointIfDue(ctx context.Context, s *Snapshot) {
+func (t *Table) checkpointIfDue(ctx context.Context, before, s *Snapshot) {
 	interval := int64(s.properties().integer(propertyCheckpointInterval, 1, defaultCheckpointInterval))
-	if s.version > 0 && s.version%interval == 0 {
+	if s.version > 0 && (s.version%interval == 0 || repartitions(before, s)) {
 		_ = t.Checkpoint(ctx)
 	}
+}
+
+// repartitions reports whether a commit brings a partition column, or gives one another type. delta-rs parses the
+// partition values of every file added since the last checkpoint, even a removed one, as the newest type. So it may be
+// unable to read the table until there is a new checkpoint.
+func repartitions(before, after *Snapshot) bool {
+	return slices.ContainsFunc(after.metadata.PartitionColumns, func(name string) bool {
+		was, is := before.schema.Index(name), after.schema.Index(name)
+		return !slices.Contains(before.metadata.PartitionColumns, name) ||
+			was >= 0 && is >= 0 && before.schema[was].Type.String() != after.schema[is].Type.String()
+	})
 }
 
 // Checkpoint writes the newest version's whole state, so that readers need no commit before it. Commits do this by

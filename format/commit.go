@@ -127,7 +127,7 @@ func (tx *Transaction) Commit(ctx context.Context) (*Snapshot, error) {
 		if tx.published = true; err != nil {
 			return nil, err
 		}
-		table.follow(ctx, next)
+		table.follow(ctx, onto, next)
 		return next, nil
 	}
 }
@@ -217,7 +217,7 @@ func (t *Table) CommitPrepared(ctx context.Context, p Prepared) error {
 	} else if err != nil {
 		return err
 	}
-	t.follow(ctx, next)
+	t.follow(ctx, latest, next)
 	return nil
 }
 
@@ -243,11 +243,11 @@ func (t *Table) AsPrepared(ctx context.Context, p Prepared) (*Snapshot, error) {
 	return base.advance(commit{p.Version, actions})
 }
 
-// follow does what comes after a commit, given the version that it made.
-func (t *Table) follow(ctx context.Context, made *Snapshot) {
+// follow does what comes after a commit, given the version before it and the one that it made.
+func (t *Table) follow(ctx context.Context, before, made *Snapshot) {
 	t.keep(ctx, made)
 	t.believe(t.tenure(), made)
-	t.checkpointIfDue(ctx, made)
+	t.checkpointIfDue(ctx, before, made)
 }
 
 // catchUp reads the commits that follow onto, checks each against the transaction, and returns where they lead.

@@ -2,12 +2,27 @@ package format
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // nullFolder stands for NULL in a partition's folder name, and to Spark and Polars in its value too.
 const nullFolder = "__HIVE_DEFAULT_PARTITION__"
+
+// folderKey is a partition column's name as its folders have it. Polars looks for a column of exactly that name, so it
+// is escaped only if it has to be. Polars then fails, which is better than the NULLs that it reads without a folder.
+func folderKey(column string) string {
+	reserved := `/\=`
+	if runtime.GOOS == "windows" {
+		reserved += `<>:"|?*`
+	}
+	if strings.ContainsAny(column, reserved) || strings.ContainsFunc(column, unicode.IsControl) {
+		return percentEscape(column, "")
+	}
+	return column
+}
 
 // CheckPartitionValue refuses a new value, as the log would spell it, that readers could not get back from there.
 func CheckPartitionValue(column Field, text string) error {

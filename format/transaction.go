@@ -153,7 +153,7 @@ func (tx *Transaction) newName(prefix string, partitionValues map[string]*string
 		if value := partitionValues[key]; value != nil && *value != "" {
 			text = percentEscape(*value, "")
 		}
-		if folder := percentEscape(key, "") + "=" + text; len(folder) <= maxFolderName {
+		if folder := folderKey(key) + "=" + text; len(folder) <= maxFolderName {
 			name.WriteString(folder + "/")
 		}
 	}

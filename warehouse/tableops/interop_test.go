@@ -1,10 +1,13 @@
 package tableops_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -165,6 +168,55 @@ func TestPartitionValuesComeBack(t *testing.T) {
 		shared.refused(problem)(shared.append("select 1 as id, "+value+" as p", "p"))
 	}
 	shared.checkOutside(sightings)
+}
+
+func TestAnyNameCanPartition(t *testing.T) {
+	t.Parallel()
+	shared := newFixture(t)
+	var sightings []sighting
+	escaped := map[string]string{
+		"km/h": "km%2Fh", "../../up": "..%2F..%2Fup", `a\b`: "a%5Cb", "a\nb": "a%0Ab", "a=b": "a%3Db",
+	}
+	plain := []string{"Order Date", "año", "日付", "a%20b", "#(a+b)'", "..", "_a", "[a]"}
+	for _, name := range slices.AppendSeq(plain, maps.Keys(escaped)) {
+		f := shared.at(t, t.TempDir())
+		query := "select range as id, 'x' || range as " + engine.Ident(name) + " from range(2)"
+		f.done(f.append(query, name))
+		f.done(tableops.Append(t.Context(), f.s, f.table, query, tableops.AppendOptions{Overwrite: true}))
+		_, err := f.table.Vacuum(t.Context(), format.VacuumOptions{Retain: new(time.Duration(0))})
+		if f.check(err); f.dataFiles() != 2 {
+			t.Errorf("%q: %d files are left for 2 rows", name, f.dataFiles())
+		}
+		for _, file := range f.latest().Files() {
+			if folder := filepath.Dir(file.Name()); !strings.HasPrefix(folder, cmp.Or(escaped[name], name)+"=x") {
+				t.Errorf("%q: a file is in %q", name, folder)
+			}
+		}
+		f.expect(&sightings, query, "id >= 0")
+	}
+	shared.checkOutside(sightings[:len(plain)]) // Polars cannot read the others, whoever writes them
+}
+
+func TestOutsideReadersFollowAPartitionColumnsType(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	var sightings []sighting
+	overwrite := func(value string, partitionBy ...string) *format.Snapshot {
+		query := "select 1 as id, 2 as other, " + value + " as p"
+		options := tableops.AppendOptions{Overwrite: true, PartitionBy: partitionBy}
+		f.done(tableops.Append(t.Context(), f.s, f.table, query, options))
+		f.expect(&sightings, query, "id > 0")
+		return f.latest()
+	}
+	overwrite("'north'", "p")
+	numbered := overwrite("3")
+	overwrite("date '2024-02-29'")
+	f.done(tableops.Restore(t.Context(), numbered))
+	f.expect(&sightings, "select 1 as id, 2 as other, 3 as p", "id > 0")
+	overwrite("'south'")
+	overwrite("true", "other")
+	overwrite("true", "p") // the type changed while it was no partition column
+	f.checkOutside(sightings)
 }
 
 func TestTakingTurnsWithDeltaRS(t *testing.T) {
