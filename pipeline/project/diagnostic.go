@@ -147,9 +147,15 @@ func (p Place) SQLError(sql string, err error) Diagnostic {
 // aliasJargon is how DuckDB speaks of a table that Tarn has bound as a view.
 var aliasJargon = regexp.MustCompile(`^(?:Values list|Table) ("[^"]*") does not have a column named `)
 
-// OvergrownAlias is the mistake of a use of an alias that sqltree.OvergrownAlias has found.
+// OvergrownAlias is the mistake of a use of an alias or a macro that sqltree.OvergrownAlias has found.
 func (p Place) OvergrownAlias(use sqltree.Node) Diagnostic {
-	name := use.Strings("column_names")[0]
+	path := use.Strings("column_names")
+	if len(path) == 0 {
+		return p.Errorf("DuckDB writes the arguments of %s out more than once, and here that adds over %d terms "+
+			"to the query", sqltree.FunctionName(use), sqltree.MaxAliasCopies).
+			WithHint("compute its arguments in a CTE or a subquery, and call it in the SELECT around that")
+	}
+	name := path[0]
 	return p.Errorf("DuckDB writes an alias's expression out wherever it is used, and with %s that adds over %d terms "+
 		"to the query", name, sqltree.MaxAliasCopies).
 		WithHint("compute %s in a CTE or a subquery, and what reads it in the SELECT around that", name)

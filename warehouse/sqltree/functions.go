@@ -1,6 +1,9 @@
 package sqltree
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 func nameSet(names string) map[string]bool {
 	set := map[string]bool{}
@@ -22,6 +25,28 @@ var aggregates = nameSet(`
 	stddev_samp string_agg sum sum_no_overflow sumkahan var_pop var_samp variance variant_group_object
 	geomean geometric_mean json_group_array json_group_object json_group_structure variant_group_array
 	wavg weighted_avg`)
+
+// repeatingMacros says how often a macro's body has each argument, for those that have any more than once. A test keeps
+// it up with DuckDB's. The last two are Tarn's own, and the last count stands for any further arguments.
+var repeatingMacros = map[string][]int{
+	"array_pop_back": {2}, "array_to_string": {2, 1}, "array_to_string_comma_default": {2, 1}, "fmod": {2, 2},
+	"format_pg_type": {15, 1}, "format_type": {2, 3}, "json_group_array": {2}, "json_group_object": {2, 2},
+	"json_group_structure": {2}, "map_to_pg_oid": {19}, "nullif": {2, 1},
+	"pg_get_constraintdef": {2}, "split_part": {2, 2, 2}, "wavg": {2, 2}, "weighted_avg": {2, 2},
+	"mask": {3}, "surrogate_key": {3},
+}
+
+// usesOfArgument is how many times DuckDB writes out a call's i-th argument. One that is passed by name may be any.
+func usesOfArgument(call Node, i int, argument Node) int {
+	uses := repeatingMacros[FunctionName(call)]
+	switch {
+	case uses == nil:
+		return 1
+	case argument.Text("name") != "":
+		return slices.Max(uses)
+	}
+	return uses[min(i, len(uses)-1)]
+}
 
 // unnesting functions make several rows of one, in a select list.
 var unnesting = nameSet(`unnest unlist generate_subscripts regexp_split_to_table`)

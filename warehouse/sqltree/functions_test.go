@@ -1,6 +1,7 @@
 package sqltree_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -27,6 +28,45 @@ func TestEveryAggregateIsKnown(t *testing.T) {
 	}
 	if !strings.Contains(names, "wavg") {
 		t.Errorf("the macros were not found: %s", names)
+	}
+}
+
+// A new DuckDB may bring macros that repeat an argument.
+func TestAChainOfAnyRepeatingMacroIsFound(t *testing.T) {
+	s := enginetest.Session(t, engine.Options{})
+	links := enginetest.Rows(t, s, `
+		select distinct function_name || '(' ||
+			[if(other = name, '@', '1') for other in parameters].list_aggr('string_agg') || ')'
+		from duckdb_functions(), unnest(parameters) as _(name)
+		where function_type = 'macro'
+			and len(regexp_extract_all(regexp_replace(macro_definition, '\S+ :=', '', 'g'), '\b' || name || '\b')) > 1`)
+	if !strings.Contains(links, "nullif(@,1)") {
+		t.Fatalf("the macros were not found: %s", links)
+	}
+	overgrown := func(query string) bool {
+		tree, err := s.Parse(t.Context(), query)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return sqltree.OvergrownAlias(tree, sqltree.Catalog{}) != nil
+	}
+	chain := func(link string, length int) string {
+		query := "select 1 as a0"
+		for i := range length {
+			query += fmt.Sprintf(", %s as a%d", strings.ReplaceAll(link, "@", fmt.Sprint("a", i)), i+1)
+		}
+		return query
+	}
+	for link := range strings.SplitSeq(links+"; mask(@); surrogate_key(1, @); @.fmod(2); fmod(y := 2, x := @)", "; ") {
+		if !overgrown(chain(link, 70)) || overgrown(chain(link, 3)) {
+			t.Errorf("%s: want a long chain refused, and a short one not", link)
+		}
+	}
+	if overgrown(chain("nullif(1, @)", 70)) {
+		t.Error("an argument that is not repeated was counted twice")
+	}
+	if !overgrown("select " + strings.Repeat("nullif(", 30) + "1" + strings.Repeat(", 0)", 30)) {
+		t.Error("calls within calls were not found")
 	}
 }
 

@@ -30,6 +30,7 @@ func Resolve(tree Node, catalog Catalog) (query *Query, err error) {
 	defer catch(&err)
 	r := &resolver{
 		catalog: catalog, stored: map[string]*Query{}, tables: map[nodeID]*Relation{}, bound: map[nodeID]Node{},
+		expanded: map[nodeID]int{},
 	}
 	return r.query(tree, nil, nil), nil
 }
@@ -39,7 +40,8 @@ type resolver struct {
 	stored  map[string]*Query
 	lastID  int
 
-	aliasCopies int // see MaxAliasCopies
+	aliasCopies int            // see MaxAliasCopies
+	expanded    map[nodeID]int // what expandedTerms has counted
 
 	// What the nodes of the original tree turned out to be, for Lowering.
 	tables map[nodeID]*Relation

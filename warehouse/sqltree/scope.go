@@ -23,7 +23,6 @@ type item struct {
 	aliased    bool
 	expression Node
 	bound      Node
-	terms      int  // of bound, once its alias has been used
 	binding    bool // to stop an alias from meaning itself
 	spreads    bool // it may be a struct that becomes several columns
 }
@@ -117,7 +116,9 @@ func (s *scope) bindCall(n Node) Node {
 	if IsAggregate(n) {
 		inner.preferAlias = nil
 	}
-	return rewriteChildren(n.with("arguments", list(arguments...)), inner.bindNode)
+	bound := rewriteChildren(n.with("arguments", list(arguments...)), inner.bindNode)
+	s.addCopies(s.macroCopies(bound))
+	return bound
 }
 
 // bindPath binds a dotted name. DuckDB tries each scope from the inside out.
@@ -212,14 +213,7 @@ func (s *scope) alias(name string) (Node, bool) {
 		return nil, false
 	}
 	bound := s.bindItem(at)
-	it := s.items[at]
-	if it.terms == 0 {
-		it.terms, _ = Terms(bound)
-	}
-	s.aliasCopies += it.terms - 1
-	if s.aliasCopies > MaxAliasCopies {
-		giveUp("a query that is this large once its aliases are written out")
-	}
+	s.addCopies(s.expandedTerms(bound) - 1)
 	return bound, true
 }
 
