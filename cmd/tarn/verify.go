@@ -75,7 +75,8 @@ func printVerdicts(all, differing []pipeline.Verdict) error {
 	}
 	fmt.Println()
 	if tied > 0 {
-		fmt.Printf("Left to chance by a tie: %s. No rebuild mends that: end the ORDER BY with a key.\n", counted(tied, "table"))
+		fmt.Printf("Left to chance by a tie: %s. No rebuild mends that: end the ORDER BY with a key, "+
+			"or give an ASOF JOIN one row for each key and time.\n", counted(tied, "table"))
 	}
 	isBronze := func(v pipeline.Verdict) bool { return strings.HasPrefix(v.Table, "bronze_") }
 	if slices.ContainsFunc(differing, isBronze) {

@@ -95,7 +95,7 @@ const (
 // hasTies reports whether the job's inputs give an ordering two rows that it cannot tell apart. It is false if that
 // cannot be found out, as within a correlated subquery.
 func (j Job) hasTies(ctx context.Context, s *engine.Session, o ordering) (tied bool) {
-	template, by := tiedRows, o.by
+	template, by, selectTerms := tiedRows, o.by, o.query.Widened
 	switch o.kind {
 	case aggregateOrder: // rows that give it the same arguments may come in any order
 		filter := o.node.Child("filter")
@@ -104,12 +104,14 @@ func (j Job) hasTies(ctx context.Context, s *engine.Session, o ordering) (tied b
 		by = []sqltree.Node{sqltree.Compare("COMPARE_GREATERTHAN", withArguments, sqltree.CountDistinct(by, filter))}
 	case limitOrder:
 		template = tiedAtCut
+	case asOfOrder:
+		selectTerms = o.joined.Select
 	}
 	names := make([]string, len(by))
 	for i := range names {
 		names[i] = fmt.Sprint("__tarn_by", i)
 	}
-	tree, err := o.query.Widened(by, names)
+	tree, err := selectTerms(by, names)
 	if err != nil {
 		return false
 	}
@@ -126,7 +128,7 @@ func (j Job) hasTies(ctx context.Context, s *engine.Session, o ordering) (tied b
 	return err == nil && s.Row(ctx, query, &tied) == nil && tied
 }
 
-// flowsInto reports whether the value of any of some bound expressions is computed from the ordering's call.
+// flowsInto reports whether the value of any of some bound expressions is computed from what the ordering decides.
 func (o ordering) flowsInto(expressions ...sqltree.Node) bool {
 	seen := map[sqltree.Ref]bool{}
 	var reaches func(n sqltree.Node) bool
@@ -137,18 +139,28 @@ func (o ordering) flowsInto(expressions ...sqltree.Node) bool {
 		} else if subquery := sqltree.QueryOf(n); subquery != nil {
 			sources = subquery.Expressions()
 		}
-		return n.Class() == o.node.Class() && sqltree.Same(n, o.node) || len(sqltree.Find(reaches, sources...)) > 0
+		return o.decides(n) || len(sqltree.Find(reaches, sources...)) > 0
 	}
-	return o.isCall() && len(sqltree.Find(reaches, expressions...)) > 0
+	return len(sqltree.Find(reaches, expressions...)) > 0
+}
+
+// decides reports whether a bound node is the ordering's call, or a column in which an ASOF JOIN's tied rows may differ.
+func (o ordering) decides(n sqltree.Node) bool {
+	if ref, ok := sqltree.RefOf(n); ok {
+		return ref.Relation == o.joined && !slices.ContainsFunc(o.by, sameAs(n))
+	}
+	return o.isCall() && n.Class() == o.node.Class() && sqltree.Same(n, o.node)
 }
 
 // picksRowsOf reports whether the ordering has a say in which rows a query has, and so in any of its columns.
 func (o ordering) picksRowsOf(q *sqltree.Query) bool {
-	picks := !o.isCall()
+	picks := o.kind == distinctOnOrder || o.kind == limitOrder
 	q.Visit(func(inner *sqltree.Query) {
 		conditions := slices.Concat(inner.Where, inner.GroupBy, inner.DistinctOn, []sqltree.Node{inner.Having, inner.Qualify})
 		for _, relation := range inner.Relations {
-			conditions = append(conditions, relation.On...)
+			if relation != o.joined {
+				conditions = append(conditions, relation.On...)
+			}
 		}
 		if len(inner.DistinctOn)+len(inner.Limits) > 0 { // otherwise an order changes nothing in a table
 			conditions = append(conditions, inner.OrderBy...)

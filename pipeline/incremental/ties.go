@@ -14,7 +14,8 @@ type ordering struct {
 	query     *sqltree.Query
 	node      sqltree.Node // the call of a window or an aggregate; of the others, a term that a message can point at
 	partition []sqltree.Node
-	by        []sqltree.Node // the partition and then the order: rows tie if they agree in all of these
+	by        []sqltree.Node    // the partition and then the order: rows tie if they agree in all of these
+	joined    *sqltree.Relation // of an ASOF JOIN, the one whose nearest row is taken
 }
 
 type orderingKind int
@@ -24,6 +25,7 @@ const (
 	aggregateOrder              // within each group
 	distinctOnOrder
 	limitOrder
+	asOfOrder
 )
 
 func (o ordering) isCall() bool { return o.kind == windowOrder || o.kind == aggregateOrder }
@@ -51,10 +53,17 @@ func orderings(q *sqltree.Query) (all []ordering) {
 		}
 		order := inner.OrderTerms()
 		if on := inner.DistinctOn; len(on) > 0 {
-			all = append(all, ordering{distinctOnOrder, inner, inner.DistinctOnAsWritten(), on, slices.Concat(on, order)})
+			all = append(all, ordering{
+				kind: distinctOnOrder, query: inner, node: inner.DistinctOnAsWritten(), partition: on, by: slices.Concat(on, order),
+			})
 		}
 		if limit := inner.LimitAsWritten(); limit != nil && inner.Kind != sqltree.Other {
-			all = append(all, ordering{limitOrder, inner, limit, nil, order})
+			all = append(all, ordering{kind: limitOrder, query: inner, node: limit, by: order})
+		}
+		for _, r := range inner.Relations {
+			if r.AsOf {
+				all = append(all, ordering{kind: asOfOrder, query: inner, node: r.AsWritten(), by: r.JoinTerms(), joined: r})
+			}
 		}
 	})
 	return all
@@ -67,7 +76,8 @@ func orderingsOfCall(q *sqltree.Query, call sqltree.Node) (all []ordering) {
 		kind = windowOrder
 	}
 	add := func(order ...[]sqltree.Node) {
-		all = append(all, ordering{kind, q, call, partition, slices.Concat(partition, slices.Concat(order...))})
+		by := slices.Concat(partition, slices.Concat(order...))
+		all = append(all, ordering{kind: kind, query: q, node: call, partition: partition, by: by})
 	}
 	name, frame := sqltree.FunctionName(call), sqltree.SortKeys(call.Children("orders"))
 	own := sqltree.SortKeys(slices.Concat(call.Children("arg_orders"), call.Child("order_bys").Children("orders")))

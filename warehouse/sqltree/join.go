@@ -32,6 +32,7 @@ func (r *resolver) join(q *Query, reference Node, outer *scope, ctes *cte) visib
 	case !nested:
 		relation := q.Relations[first]
 		relation.Join, relation.AsOf, relation.On = kind, how == "ASOF", on
+		relation.written = reference.Child("right")
 	case kind == Inner && how != "ASOF":
 		q.Where = append(q.Where, on...)
 	default:
@@ -84,3 +85,31 @@ func mergeUsing(left, right visible, names []string, kind JoinType, asOf bool) (
 }
 
 func (c column) is(other column) bool { return c.name == other.name && c.relation == other.relation }
+
+// JoinTerms returns what a relation's join condition reads of its rows. It treats rows alike that agree in these.
+func (r *Relation) JoinTerms() (terms []Node) {
+	isOther := func(ref Ref) bool { return ref.Relation != r }
+	for _, condition := range r.On {
+		sides := []Node{condition}
+		if condition.Class() == "COMPARISON" {
+			sides = []Node{condition.Child("left"), condition.Child("right")}
+		}
+		for _, side := range sides {
+			refs := Refs(side)
+			if len(refs) > 0 && !slices.ContainsFunc(refs, isOther) {
+				terms = append(terms, side)
+				continue
+			}
+			for _, ref := range slices.DeleteFunc(refs, isOther) {
+				terms = append(terms, ref.Node())
+			}
+		}
+	}
+	return terms
+}
+
+// AsWritten returns a node of a joined relation that has a place in the text.
+func (r *Relation) AsWritten() Node {
+	placed := Find(func(n Node) bool { _, ok := n.Span(); return ok }, r.written)
+	return append(placed, r.written)[0]
+}

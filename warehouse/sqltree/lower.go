@@ -1,6 +1,9 @@
 package sqltree
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // A Lowering turns what is resolved back into trees that DuckDB can render, under other names.
 type Lowering struct {
@@ -43,6 +46,32 @@ func (q *Query) Widened(expressions []Node, names []string) (tree Node, err erro
 		items = append(items, Rewrite(expression, asWritten).with("alias", names[i]))
 	}
 	return tree.with("select_list", list(items...)), nil
+}
+
+// Select returns a tree that stands alone, and computes expressions of a relation's columns under the given names.
+func (r *Relation) Select(expressions []Node, names []string) (tree Node, err error) {
+	table := tableNamed(r.Query.Table)
+	if r.Query.Kind != Stored {
+		if tree, err = r.Query.Tree(); err != nil {
+			return nil, err
+		}
+		table = subqueryTable(tree)
+	}
+	defer catch(&err)
+	lowering := Lowering{
+		Table:  func(name string) string { return name },
+		Column: func(ref Ref) string { return fmt.Sprint("__tarn_column", ref.Index) },
+	}
+	columns := make([]string, len(r.Names))
+	for i := range columns {
+		columns[i] = lowering.Column(Ref{r, i})
+	}
+	table["alias"], table["column_name_alias"] = "__tarn_relation", list(columns...)
+	items := make([]Node, len(expressions))
+	for i, expression := range expressions {
+		items[i] = lowering.expression(expression).with("alias", names[i])
+	}
+	return Select(table, items...), nil
 }
 
 // Unfiltered returns the rows of a query's tree that its windows and its DISTINCT see: QUALIFY, DISTINCT and LIMIT are

@@ -63,6 +63,7 @@ type Relation struct {
 	AsOf  bool
 	On    []Node // conjuncts
 
+	written Node // its table or subquery in the text, if it is joined
 	alias   string
 	synonym string // the other name of a table function's only column
 }
