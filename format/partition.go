@@ -6,10 +6,33 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 )
 
 // nullFolder stands for NULL in a partition's folder name, and to Spark and Polars in its value too.
 const nullFolder = "__HIVE_DEFAULT_PARTITION__"
+
+// maxFolderName is in bytes. A longer folder is left out, as the protocol has values read from the log.
+const maxFolderName = 255
+
+// partitionFolder names the folder for a column's value. Polars reads the value from there, so one that is too long
+// when fully escaped keeps its spaces and what is not ASCII.
+func partitionFolder(column string, value *string) string {
+	prefix := folderKey(column) + "="
+	if value == nil || *value == "" {
+		return prefix + nullFolder
+	}
+	if folder := prefix + percentEscape(*value, ""); len(folder) <= maxFolderName || !utf8.ValidString(*value) {
+		return folder
+	}
+	keep := strings.Map(func(r rune) rune {
+		if r == ' ' || r >= utf8.RuneSelf {
+			return r
+		}
+		return -1
+	}, *value)
+	return prefix + percentEscape(*value, keep)
+}
 
 // folderKey is a partition column's name as its folders have it. Polars looks for a column of exactly that name, so it
 // is escaped only if it has to be. Polars then fails, which is better than the NULLs that it reads without a folder.

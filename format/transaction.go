@@ -144,16 +144,11 @@ func (tx *Transaction) NewFileName(partitionValues map[string]*string) string {
 }
 
 func (tx *Transaction) newName(prefix string, partitionValues map[string]*string) string {
-	const maxFolderName = 255 // a longer one is left out, as the protocol has values read from the log
 	var name strings.Builder
 	name.WriteString(prefix)
 	for _, column := range tx.partitions {
 		key := tx.schema[tx.schema.Index(column)].PhysicalName()
-		text := nullFolder
-		if value := partitionValues[key]; value != nil && *value != "" {
-			text = percentEscape(*value, "")
-		}
-		if folder := folderKey(key) + "=" + text; len(folder) <= maxFolderName {
+		if folder := partitionFolder(key, partitionValues[key]); len(folder) <= maxFolderName {
 			name.WriteString(folder + "/")
 		}
 	}

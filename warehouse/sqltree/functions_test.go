@@ -51,11 +51,11 @@ func TestAChainOfAnyRepeatingMacroIsFound(t *testing.T) {
 		return sqltree.OvergrownAlias(tree, sqltree.Catalog{}) != nil
 	}
 	chain := func(link string, length int) string {
-		query := "select 1 as a0"
+		items := []string{"select 1 as a0"}
 		for i := range length {
-			query += fmt.Sprintf(", %s as a%d", strings.ReplaceAll(link, "@", fmt.Sprint("a", i)), i+1)
+			items = append(items, fmt.Sprintf("%s as a%d", strings.ReplaceAll(link, "@", fmt.Sprint("a", i)), i+1))
 		}
-		return query
+		return strings.Join(items, ", ")
 	}
 	for link := range strings.SplitSeq(links+"; mask(@); surrogate_key(1, @); @.fmod(2); fmod(y := 2, x := @)", "; ") {
 		if !overgrown(chain(link, 70)) || overgrown(chain(link, 3)) {

@@ -134,7 +134,7 @@ func TestPartitionValuesComeBack(t *testing.T) {
 	var sightings []sighting
 	for _, values := range []string{
 		`['x/y', 'x y', '5%', 'x%20y', 'a=b', '1:2', 'NULL', 'null',
-			'A', 'a', '..', 'a+b', '*?[', 'é"''\', repeat('long', 60)]`,
+			'A', 'a', '..', 'a+b', '*?[', 'é"''\', repeat('long', 60), repeat('日', 60) || '/% x']`,
 		`[true, false]`, `[-128, 127]::tinyint[]`, `[9223372036854775807]`, `[0.1, -1e300, 'inf', 'nan']::double[]`,
 		`[0.1]::float[]`, `[0.05, 0.5]::decimal(2,2)[]`, `[12345678901234567890.123]`, `[date '0001-01-01', '2024-02-29']`,
 		`[timestamp '2024-01-31 10:00:00.000001']`, `[timestamptz '1969-12-31 23:59:59.5+02']`, `['ab'::blob]`,
