@@ -55,8 +55,18 @@ func (r *run) guardBronze(ctx context.Context, st *step) (blocked bool, err erro
 		return false, err
 	}
 	lost, err := lostRevisions(r.book, source.Name, st.before, events)
+	if len(lost) > 0 && err == nil {
+		lost, err = r.notRenamed(ctx, lost)
+	}
 	if len(lost) == 0 || err != nil {
 		return false, err
+	}
+	present, err := bronze.Revision(st.before)
+	if err != nil {
+		return false, err
+	}
+	for i := range lost {
+		lost[i] += " " + present // so that to accept one loss does not cover a greater
 	}
 	result := r.book.Judge.Finding(silver.Finding{
 		Name: st.table.Name + lostCommits, Table: st.table.Name, Rows: 1, Subjects: lost,
@@ -76,6 +86,18 @@ func (r *run) guardBronze(ctx context.Context, st *step) (blocked bool, err erro
 		Status: ops.Blocked, Reason: "held back by " + result.Name,
 	}
 	return true, nil
+}
+
+// notRenamed leaves out the revisions that another source's bronze has: it was renamed, and its old name is used again.
+func (r *run) notRenamed(ctx context.Context, revisions []string) ([]string, error) {
+	for _, source := range r.graph.Project.Sources {
+		raw, err := r.Lake.Table(lake.Bronze, source.BronzeTable()).Latest(ctx)
+		if err != nil {
+			return nil, err
+		}
+		revisions = slices.DeleteFunc(revisions, func(revision string) bool { return bronze.HasPassed(raw, revision) })
+	}
+	return revisions, nil
 }
 
 // hasLostFile reports whether a file of a table is missing or cut short. In a bucket, where looking costs a request

@@ -14,6 +14,7 @@ import (
 	"tarn/format/storage/bucket"
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/infer"
+	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
@@ -51,6 +52,15 @@ func (w *Workspace) AddSources(
 	if p == nil {
 		return nil, nil, err
 	}
+	remembered, err := ops.ReadMarks(ctx, w.Lake)
+	if err != nil {
+		return nil, nil, err
+	}
+	policy, err := w.Policy(ctx, remembered)
+	if err != nil {
+		return nil, nil, err
+	}
+	request.WasMarked = policy.WasMarked
 	err = w.withSession(ctx, func(s *engine.Session) error {
 		added, left, err = infer.Add(ctx, s, p, request)
 		return err

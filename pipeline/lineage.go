@@ -119,6 +119,11 @@ func (g *Graph) guardPII(t *Table) (mistakes project.Diagnostics) {
 	trace, file := g.traceModel(t), t.Model.File
 	for i, name := range t.Schema.Names() {
 		column := lineage.Column{Table: t.Name, Name: name}
+		if t.declassifies(name) && g.taint.Reduces(trace.Columns[i]) {
+			mistakes = append(mistakes, placeOfColumn(t, i).
+				Errorf("%s is listed under declassify, but only masks or counts personal data", name).
+				WithHint("take it off the list, which also closes any raw values that earlier releases have there"))
+		}
 		if t.declassifies(name) || !g.taint.Spread(column, trace.Columns[i]) {
 			continue
 		}

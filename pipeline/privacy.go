@@ -2,10 +2,8 @@ package pipeline
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"sync"
@@ -60,15 +58,14 @@ func (w *Workspace) newPolicy(
 	w.readCache(marksFile, &sighted)
 	sources, declassified := map[string]pii.Source{}, map[string]bool{}
 	for _, source := range p.Sources {
-		sources[source.Name] = pii.Source{Input: inputOf(source)}
+		sources[source.Name] = pii.Source{Input: silver.Input(source), Declares: len(source.Columns) > 0}
 	}
 	recalled := remembered.Recall(sighted, sources)
 	for _, source := range p.Sources {
-		var marks pii.Source
-		known := remembered.Marks[source.Name]
+		marks, known := sources[source.Name], remembered.Marks[source.Name]
 		isMarked := func(c project.Column) bool { return c.PII }
 		if !recalled.Marks[source.Name].Empty() || slices.ContainsFunc(source.Columns, isMarked) {
-			if marks, err = silver.Marks(ctx, source, session); err != nil {
+			if marks.Declaration, err = silver.Marks(ctx, source, session); err != nil {
 				return nil, err
 			}
 		}
@@ -76,7 +73,6 @@ func (w *Workspace) newPolicy(
 			written := len(possibleMark.FindAllString(source.File.Text, -1))
 			marks.Mistaken, marks.Unclear = true, written > max(len(marks.Marked.Columns), len(known.Columns))
 		}
-		marks.Input = sources[source.Name].Input
 		sources[source.Name] = marks
 	}
 	for _, model := range p.Models {
@@ -89,26 +85,6 @@ func (w *Workspace) newPolicy(
 		w.writeCache(marksFile, now)
 	}
 	return policy, nil
-}
-
-// inputOf stands for where a source's rows come from. It is a digest, as a URL may hold a secret.
-func inputOf(source *project.Source) string {
-	var place []string
-	switch {
-	case source.HTTP != nil:
-		place = []string{source.HTTP.URL, source.HTTP.Body}
-	case source.Postgres != nil:
-		place = []string{source.Postgres.Table, source.Postgres.Query}
-	case source.Command != nil:
-		place = source.Command.Args
-	case source.Delta != "":
-		place = []string{source.Delta}
-	case source.Path != "":
-		place = []string{path.Clean(source.Path)}
-	default:
-		return ""
-	}
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", place)))
 }
 
 // ClosedColumns returns the columns of a stored table that may hold personal data. r is the release that has it, if

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"tarn/format"
+	"tarn/pipeline/bronze"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
@@ -134,6 +135,10 @@ func (v *verifier) source(ctx context.Context, t *Table) error {
 	stored, err := v.silverTables(ctx, t.Source, raw)
 	if err != nil {
 		return err
+	}
+	if bronze.HasLost(raw, silver.BronzeRevision(stored.Events)) {
+		const note = "it lacks commits that silver has read"
+		v.verdicts = append(v.verdicts, Verdict{Table: t.Source.BronzeTable(), Outcome: Different, Note: note})
 	}
 	note, _, err := silver.Stale(v.graph.Project, t.Source, stored)
 	if err != nil {

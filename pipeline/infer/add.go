@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ type Request struct {
 	Patterns []string // files, folders or globs, relative to the project
 	Name     string   // of the source, if the files make only one
 	Options  decode.Options
+	// WasMarked, if set, reports whether a column or its field is remembered as personal.
+	WasMarked func(column, field string) bool
 }
 
 // Added is a source that was written.
@@ -69,6 +72,7 @@ func Add(
 			proposal.Name = base + "_" + strconv.Itoa(n)
 		}
 		taken[proposal.Name] = true
+		proposal.keepMarks(request.WasMarked)
 		file := path.Join("sources", proposal.Name+".yml")
 		text := project.SchemaLine(file) + proposal.YAML(proposal.Path(ctx, p, request.Patterns))
 		if err := project.WriteNew(p.Path(file), text); errors.Is(err, fs.ErrExist) {
@@ -79,6 +83,20 @@ func Add(
 		added = append(added, Added{proposal, file})
 	}
 	return added, left, nil
+}
+
+// keepMarks marks the columns that a deleted source had marked. To declare one without its mark would open it.
+func (p *Proposal) keepMarks(wasMarked func(column, field string) bool) {
+	for i := range p.Columns {
+		c := &p.Columns[i]
+		if wasMarked == nil || c.contacts != "" || !wasMarked(c.Name, cmp.Or(c.From, c.Name)) {
+			continue
+		}
+		c.marked = true
+		c.comments = slices.DeleteFunc(c.comments, func(comment string) bool { return comment == likelyPersonal })
+		c.comments = append(c.comments, "a deleted source had this mark; false opens its earlier releases too")
+		p.Notes = append(p.Notes, c.Name+" was marked as personal in a source that has been deleted, so it has `pii: true`")
+	}
 }
 
 // gather returns the files that a request names, less those that are not data or that a source has already.

@@ -41,6 +41,7 @@ type Column struct {
 	NullValues   []string
 	Optional     bool
 	contacts     string // what its values show it to hold, such as "phone numbers"
+	marked       bool   // as the lake remembers
 	personal     bool   // perhaps, as by its name
 	comments     []string
 }

@@ -95,6 +95,8 @@ func (p *proposer) chooseConventions() {
 	}
 }
 
+const likelyPersonal = "likely personal: true keeps it out of gold"
+
 func (p *proposer) column(c *profile, name string) Column {
 	column := Column{Name: name, Type: cmp.Or(c.Type, "varchar")}
 	if c.hasTwin || spelling.Fold(name) != c.fold || c.Parent != "" {
@@ -131,7 +133,7 @@ func (p *proposer) column(c *profile, name string) Column {
 		p.notef("%s holds %s, so it has `pii: true`, which keeps it out of gold", name, column.contacts)
 	} else if looksPersonal(name) || c.contacts.emails+c.sample.contacts.emails > 0 {
 		column.personal = true
-		column.comments = append(column.comments, "likely personal: true keeps it out of gold")
+		column.comments = append(column.comments, likelyPersonal)
 	}
 	return column
 }

@@ -75,7 +75,7 @@ func (c Column) yaml() string {
 	if c.Optional {
 		options = append(options, "optional: true")
 	}
-	if c.contacts != "" {
+	if c.contacts != "" || c.marked {
 		options = append(options, "pii: true")
 	} else if c.personal { // written out, so that marking it is one word
 		options = append(options, "pii: false")

@@ -17,6 +17,18 @@ func (t Taint) Spread(column Column, inputs Uses) bool {
 	return false
 }
 
+// Reduces reports whether a column masks or counts a tainted one, and takes the value of none.
+func (t Taint) Reduces(inputs Uses) (reduces bool) {
+	for input, use := range inputs {
+		if _, tainted := t[input]; tainted && use == Value {
+			return false
+		} else if tainted && use == Reduced {
+			reduces = true
+		}
+	}
+	return reduces
+}
+
 // Path returns the way by which personal data reaches a tainted column, from where it was declared.
 func (t Taint) Path(column Column) []Column {
 	var path []Column

@@ -13,6 +13,7 @@ import (
 // An Origin is a place in a source from which a column takes values. A count or a mask() takes none.
 type Origin struct {
 	Source string `json:"source,omitempty"` // empty if it may be any
+	Input  string `json:"input,omitempty"`  // the source's, at the time
 	Column string `json:"column,omitempty"` // the declared one that they came through; empty for raw values
 	Field  string `json:"field,omitempty"`  // with no column either, it may be any
 	// Declassified is the TABLE.COLUMN on the way that its model listed under declassify, if one did.
@@ -21,7 +22,7 @@ type Origin struct {
 
 func compareOrigins(a, b Origin) int {
 	return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Field, b.Field),
-		cmp.Compare(a.Declassified, b.Declassified))
+		cmp.Compare(a.Declassified, b.Declassified), cmp.Compare(a.Input, b.Input))
 }
 
 // Distinct returns origins in order, each once. It reuses their slice.

@@ -16,6 +16,7 @@ type Names struct {
 	Fields  []string `json:"fields,omitempty"`
 	// Readings say through which column each field came to be among them.
 	Readings []Reading `json:"readings,omitempty"`
+	Masked   []string  `json:"masked,omitempty"` // those of the columns that are a mask()
 }
 
 // A Reading is a field that a column reads, with the column's expr if it has one.
@@ -39,16 +40,18 @@ func (r Reading) compare(other Reading) int {
 
 // Add adds a column and its fields.
 func (n *Names) Add(column, expr string, fields []string) {
-	*n = n.with(Names{[]string{strings.ToLower(column)}, fields, Readings(column, expr, fields)})
+	*n = n.with(Names{Columns: []string{strings.ToLower(column)}, Fields: fields, Readings: Readings(column, expr, fields)})
 }
 
 // Empty reports whether there is no name.
 func (n Names) Empty() bool { return len(n.Columns)+len(n.Fields) == 0 }
 
 func (n Names) with(other Names) Names {
-	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
 	readings := slices.SortedFunc(slices.Values(slices.Concat(n.Readings, other.Readings)), Reading.compare)
-	return Names{union(n.Columns, other.Columns), union(n.Fields, other.Fields), slices.Compact(readings)}
+	return Names{
+		Columns: union(n.Columns, other.Columns), Fields: union(n.Fields, other.Fields),
+		Readings: slices.Compact(readings), Masked: union(n.Masked, other.Masked),
+	}
 }
 
 // without leaves out the names that other has too, and a field if other has all its readings.
@@ -93,11 +96,17 @@ func holds(outer, inner string) bool {
 	return spelling.Fold(inner) == outer
 }
 
-// A Source is what a source's file says of personal data.
+// A Source is one of the project's.
 type Source struct {
-	Input  string // stands for where its rows come from, which stays the same when it is renamed
-	Marked Names  // has `pii: true`
-	Plain  Names  // is declared, and made from nothing that is marked
+	Input    string // stands for where its rows come from, which stays the same when it is renamed
+	Declares bool   // it lists its columns
+	Declaration
+}
+
+// A Declaration is what a source's file says of personal data.
+type Declaration struct {
+	Marked Names // has `pii: true`
+	Plain  Names // is declared, and made from nothing that is marked
 	// Cleared is the columns that are declared without a mark, the fields that they take as they are, and
 	// the readings of those with an expr.
 	Cleared Names

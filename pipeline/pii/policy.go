@@ -1,27 +1,14 @@
 package pii
 
 import (
-	"cmp"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"tarn/format"
 )
-
-// A Memory is the marks that runs have seen. It keeps a column closed in earlier releases after the column, or its
-// source, has been deleted from the project.
-type Memory struct {
-	Marks map[string]Names `json:"marks,omitempty"` // by source
-	Plain map[string]Names `json:"plain,omitempty"` // of those sources, for when their files cannot be read
-	// Since is the start of the first run that knew all that is personal now.
-	Since        time.Time `json:"since,omitzero"`
-	Declassified []string  `json:"declassified,omitempty"`
-	// Inputs and Gone have the Input of each source, and of each that there once was. They tell a renamed source.
-	Inputs map[string]string `json:"inputs,omitempty"`
-	Gone   map[string]string `json:"gone,omitempty"`
-}
 
 // A Policy says which stored values are personal now, whenever they were stored.
 type Policy struct {
@@ -47,12 +34,9 @@ func NewPolicy(sources map[string]Source, declassified map[string]bool, remember
 		p.memory.Marks[name], p.memory.Plain[name] = known.with(source.Marked), source.Plain
 		p.unseen = p.unseen || source.Unclear
 	}
+	maps.DeleteFunc(p.memory.Marks, func(_ string, marks Names) bool { return marks.Empty() })
+	maps.DeleteFunc(p.memory.Plain, func(name string, _ Names) bool { return !p.HasMarks(name) })
 	for name, marks := range p.memory.Marks {
-		if marks.Empty() {
-			delete(p.memory.Marks, name)
-			delete(p.memory.Plain, name)
-			continue
-		}
 		undeclared := remembered.Plain[name].without(p.memory.Plain[name])
 		p.unseen = p.unseen || !marks.without(remembered.Marks[name]).Empty() || !undeclared.Empty()
 	}
@@ -63,46 +47,13 @@ func NewPolicy(sources map[string]Source, declassified map[string]bool, remember
 	return p
 }
 
-// Recall returns what is known of sources before their marks are read, of which it needs only their Input. A source
-// that is new has the marks of those that have gone and had its input.
-func (m Memory) Recall(sighted Memory, sources map[string]Source) Memory {
-	known := Memory{
-		Marks: map[string]Names{}, Plain: map[string]Names{}, Since: m.Since,
-		Inputs: map[string]string{}, Gone: map[string]string{},
-	}
-	for _, from := range []Memory{sighted, m} {
-		for name, marks := range from.Marks {
-			known.Marks[name], known.Plain[name] = known.Marks[name].with(marks), from.Plain[name]
-		}
-	}
-	maps.Copy(known.Gone, m.Gone)
-	maps.Copy(known.Gone, m.Inputs)
-	for name, source := range sources {
-		known.Inputs[name] = cmp.Or(source.Input, m.Inputs[name])
-		delete(known.Gone, name)
-	}
-	for gone := range known.Gone {
-		for _, name := range known.successors(gone) {
-			if _, old := m.Inputs[name]; !old {
-				known.Marks[name] = known.Marks[name].with(known.Marks[gone])
-			}
-		}
-	}
-	return known
-}
-
-// successors returns the sources that have the input of one that has gone.
-func (m Memory) successors(gone string) (names []string) {
-	for name, input := range m.Inputs {
-		if input != "" && input == m.Gone[gone] {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
 // Sighting returns the marks as the next Policy is to be told of them, should no run come between.
-func (p *Policy) Sighting() Memory { return Memory{Marks: p.memory.Marks, Plain: p.memory.Plain} }
+func (p *Policy) Sighting() Memory {
+	if len(p.memory.Marks) == 0 {
+		return Memory{}
+	}
+	return Memory{Marks: p.memory.Marks, Plain: p.memory.Plain, Inputs: p.memory.Inputs}
+}
 
 // Remember returns the Memory that a run which started at now leaves.
 func (p *Policy) Remember(now time.Time) Memory {
@@ -160,19 +111,40 @@ func (p *Policy) closes(o Origin) bool {
 		return true
 	case p.declassified[o.Declassified]:
 		return false
-	case source.Unclear || p.HasMarks(o.Source) && !p.isPlain(o):
+	case p.closesIn(o.Source, o):
 		return true
+	case defined && source.Input == o.Input:
+		return false
 	}
-	if successors := p.memory.successors(o.Source); len(successors) > 0 {
-		return slices.ContainsFunc(successors, func(name string) bool {
-			o.Source = name
-			return p.closes(o)
-		})
+	for _, name := range p.memory.holdersOf(o) {
+		if p.closesIn(name, o) {
+			return true
+		}
+		defined = defined || slices.Contains(p.memory.Defined, name)
+	}
+	if defined {
+		return false
 	}
 	// A source that has gone, input and all, may be any of the others under a new name.
-	return !defined && slices.ContainsFunc(slices.Collect(maps.Values(p.memory.Marks)), func(marked Names) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.memory.Marks)), func(marked Names) bool {
 		return o.Column == "" && o.Field == "" || marked.hasColumn(o.Column) || o.Field != "" && marked.Touches(o.Field)
 	})
+}
+
+// closesIn judges an origin as one of a given source.
+func (p *Policy) closesIn(source string, o Origin) bool {
+	o.Source = source
+	return p.sources[source].Unclear || p.HasMarks(source) && !p.isPlain(o)
+}
+
+// WasMarked reports whether a source that has gone had a mark on a column or a field.
+func (p *Policy) WasMarked(column, field string) bool {
+	for name, marked := range p.memory.Marks {
+		if _, defined := p.sources[name]; !defined && (marked.hasColumn(column) || marked.Touches(field)) {
+			return true
+		}
+	}
+	return false
 }
 
 // isPlain reports whether an origin in a source with marks is known to be none of them. What is no longer declared, or
@@ -191,5 +163,5 @@ func (p *Policy) isPlain(o Origin) bool {
 			return false
 		}
 	}
-	return declared || plain.hasColumn(o.Column)
+	return declared || plain.hasColumn(o.Column) && !slices.Contains(plain.Masked, strings.ToLower(o.Column))
 }

@@ -36,7 +36,7 @@ type definition struct {
 	time     *column // nil unless history has one
 	clock    *column // when Debezium says that a change was made; nil if history needs no such thing
 	rules    []rule
-	marks    pii.Source
+	marks    pii.Declaration
 
 	mistakes project.Diagnostics
 }

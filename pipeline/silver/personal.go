@@ -2,6 +2,9 @@ package silver
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -15,7 +18,7 @@ import (
 
 // Marks returns what a source's file says of personal data, whatever has been delivered. It opens the session only to
 // parse an expr.
-func Marks(ctx context.Context, source *project.Source, session func() (*engine.Session, error)) (pii.Source, error) {
+func Marks(ctx context.Context, source *project.Source, session func() (*engine.Session, error)) (pii.Declaration, error) {
 	d := &definition{source: source}
 	for _, declared := range source.Columns {
 		c := &column{Column: declared}
@@ -25,13 +28,38 @@ func Marks(ctx context.Context, source *project.Source, session func() (*engine.
 		}
 		s, err := session()
 		if err != nil {
-			return pii.Source{}, err
+			return pii.Declaration{}, err
 		}
 		d.readExpr(ctx, s, c, source.File.Whole())
 	}
 	d.findMarks()
 	d.marks.Mistaken = len(d.mistakes) > 0
 	return d.marks, context.Cause(ctx)
+}
+
+// Input stands for where a source's rows come from. It is a digest, as a URL may hold a secret.
+func Input(source *project.Source) string {
+	var place []string
+	switch {
+	case source.HTTP != nil:
+		place = []string{source.HTTP.URL, source.HTTP.Body}
+	case source.Postgres != nil:
+		place = []string{source.Postgres.Table, source.Postgres.Query}
+	case source.Command != nil:
+		place = source.Command.Args
+	case source.Delta != "":
+		place = []string{source.Delta}
+	case source.Path != "":
+		place = []string{path.Clean(source.Path)}
+	default:
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", append(place, source.Records, source.Sheet))))
+}
+
+// anyField is the origin of what may come from anywhere in the source.
+func (d *definition) anyField() pii.Origin {
+	return pii.Origin{Source: d.source.Name, Input: Input(d.source)}
 }
 
 // fieldNames returns the names under which files may have what a column reads.
@@ -59,7 +87,9 @@ func (d *definition) findMarks() {
 		}
 		name := strings.ToLower(c.Name)
 		plain.Columns, cleared.Columns = append(plain.Columns, name), append(cleared.Columns, name)
-		if !c.masked {
+		if c.masked {
+			plain.Masked = append(plain.Masked, name)
+		} else {
 			plain.Fields = append(plain.Fields, d.fieldNames(c)...)
 		}
 		if c.Expr == "" {
@@ -130,7 +160,7 @@ func (d *definition) overlap(a, b *column) (ofA, ofB string, found bool) {
 
 // origins returns where a column takes values from.
 func (d *definition) origins(c *column) []pii.Origin {
-	origin := pii.Origin{Source: d.source.Name}
+	origin := d.anyField()
 	var origins []pii.Origin
 	if len(d.source.Columns) > 0 {
 		origin.Column = c.Name
@@ -144,7 +174,7 @@ func (d *definition) origins(c *column) []pii.Origin {
 	}
 	for _, origin.Field = range d.fieldNames(c) {
 		if d.mayBeRowImage(origin.Field) {
-			origins = append(origins, pii.Origin{Source: d.source.Name})
+			origins = append(origins, d.anyField())
 		}
 		origins = append(origins, origin)
 	}
@@ -154,13 +184,13 @@ func (d *definition) origins(c *column) []pii.Origin {
 // rawLineage has the columns of bronze and quarantine. Each has the fields that any delivery has put there, withdrawn
 // or not, and those inside them.
 func (d *definition) rawLineage() pii.Lineage {
-	anyField := []pii.Origin{{Source: d.source.Name}}
+	anyField := []pii.Origin{d.anyField()}
 	lineage := pii.Uniform(d.outlook.Schema)
 	for _, layout := range slices.Concat(d.outlook.Layouts, d.outlook.Former) {
 		for _, f := range layout.Fields {
-			origins := []pii.Origin{{Source: d.source.Name, Field: f.Name}}
-			if layout.Format == decode.Debezium && decode.IsRowImage(f.Name) {
-				origins = anyField
+			origins := slices.Clone(anyField)
+			if layout.Format != decode.Debezium || !decode.IsRowImage(f.Name) {
+				origins[0].Field = f.Name
 			}
 			for _, holder := range append(ancestors(layout, f), f) {
 				lineage[holder.Column] = append(lineage[holder.Column], origins...)

@@ -175,7 +175,7 @@ func (d *definition) describeHistory(shape *Shape) {
 			shape.Lineage[name] = append(shape.Lineage[name], d.origins(c)...)
 		}
 		if name == "surrogate_key" && KeyComesFromEvents(d.source) { // the file does not say what it is made from
-			shape.Lineage[name] = append(shape.Lineage[name], pii.Origin{Source: d.source.Name})
+			shape.Lineage[name] = append(shape.Lineage[name], d.anyField())
 		}
 		if slices.ContainsFunc(from, d.isPII) {
 			shape.PII = append(shape.PII, name)

@@ -1,0 +1,94 @@
+package pii
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// A Memory is the marks that runs have seen. It keeps a column closed in earlier releases after the column, or its
+// source, has been deleted from the project.
+type Memory struct {
+	Marks map[string]Names `json:"marks,omitempty"` // by source
+	Plain map[string]Names `json:"plain,omitempty"` // of those sources, for when their files cannot be read
+	// Since is the start of the first run that knew all that is personal now.
+	Since        time.Time `json:"since,omitzero"`
+	Declassified []string  `json:"declassified,omitempty"`
+	// Inputs has those that each source has had, whether it has marks or not. They tell a renamed source.
+	Inputs  map[string][]string `json:"inputs,omitempty"`
+	Defined []string            `json:"defined,omitempty"` // the sources that the project had
+}
+
+// Recall returns what is known of sources before their declarations are read. Marks follow their input from one source
+// to another.
+func (m Memory) Recall(sighted Memory, sources map[string]Source) Memory {
+	known := Memory{
+		Marks: map[string]Names{}, Plain: map[string]Names{}, Since: m.Since,
+		Inputs: map[string][]string{}, Defined: slices.Sorted(maps.Keys(sources)),
+	}
+	for _, from := range []Memory{sighted, m} {
+		for name, marks := range from.Marks {
+			known.Marks[name], known.Plain[name] = known.Marks[name].with(marks), from.Plain[name]
+		}
+		for name, inputs := range from.Inputs {
+			known.Inputs[name] = union(known.Inputs[name], inputs)
+		}
+	}
+	// What is only likely the same data is spared if its source lists no columns, as all of it would be personal.
+	mayInherit := func(name string) bool { return sources[name].Declares && !slices.Contains(m.Defined, name) }
+	for _, name := range slices.Sorted(maps.Keys(known.Inputs)) {
+		heirs := known.passOn(name, sources)
+		_, defined := sources[name]
+		for _, other := range known.Defined {
+			switch {
+			case mayInherit(name) && slices.Contains(heirs, other): // its name is used again, and its bronze with it
+				known.Marks[name] = known.Marks[name].with(known.Marks[other])
+			case mayInherit(other) && !defined && len(heirs) == 0 && slices.Contains(m.Defined, name): // its files moved too
+				known.Marks[other] = known.Marks[other].with(known.Marks[name])
+			}
+		}
+	}
+	for name, source := range sources {
+		if source.Input != "" {
+			known.Inputs[name] = union(known.Inputs[name], []string{source.Input})
+		}
+	}
+	return known
+}
+
+// passOn gives a source's marks to those that now have an input which it no longer has, and returns them. If it has
+// gone, they take its place.
+func (m Memory) passOn(name string, sources map[string]Source) (heirs []string) {
+	source, defined := sources[name]
+	inputs := m.Inputs[name]
+	for heir, other := range sources {
+		if other.Input == source.Input || !slices.Contains(inputs, other.Input) {
+			continue
+		}
+		heirs, m.Marks[heir] = append(heirs, heir), m.Marks[heir].with(m.Marks[name])
+		if defined {
+			isPassed := func(input string) bool { return input == other.Input }
+			m.Inputs[name] = slices.DeleteFunc(slices.Clone(m.Inputs[name]), isPassed)
+		} else {
+			m.Inputs[heir] = union(m.Inputs[heir], inputs)
+		}
+	}
+	if len(heirs) > 0 && !defined {
+		delete(m.Marks, name)
+	}
+	return heirs
+}
+
+// holdersOf returns the other sources that have, or have had, an origin's input.
+func (m Memory) holdersOf(o Origin) (names []string) {
+	for name, inputs := range m.Inputs {
+		if name != o.Source && slices.Contains(inputs, o.Input) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
