@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	"tarn/format"
 	"tarn/warehouse/engine"
@@ -56,13 +58,13 @@ const baselineSample = 200_000
 func (r driftRule) measure(ctx context.Context, t *trial) error {
 	t.Failing, t.Message, t.Gathering = 0, "", false
 	since, err := t.sinceBaseline(ctx)
-	if subject, failed := t.standingFailure(); failed && since == nil && err == nil {
-		t.Failing, t.Subject = 1, subject
-		t.Message = r.field.Name + " had drifted, and the table has since been rebuilt, so it cannot be compared again"
-		return nil
-	}
-	if err != nil || since == nil || since.Before.NumRows() < r.minRows {
+	if err != nil {
 		return err
+	} else if since == nil {
+		return r.withoutBaseline(ctx, t)
+	}
+	if !r.isIn(since.Before.Schema()) || since.Before.NumRows() < r.minRows {
+		return nil
 	}
 	if t.Gathering = true; format.CountRows(since.added) < r.minRows {
 		return nil
@@ -71,16 +73,9 @@ func (r driftRule) measure(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	added, err := t.rows(ctx, since, addedRows)
+	added, err := r.newRows(ctx, t, since)
 	if err != nil {
 		return err
-	}
-	if len(since.removed) > 0 && since.delta() == nil { // a row that only moved to another file is not new
-		removed, err := t.rows(ctx, since, removedRows)
-		if err != nil {
-			return err
-		}
-		added = engine.ExceptAll(added, removed, engine.ColumnsOf(since.Snapshot.Schema()))
 	}
 	holes := engine.Holes{"value": engine.Ident(r.field.Name), "bin": "v", "sampled": ""}
 	if isNumber(r.field.Type) {
@@ -94,9 +89,11 @@ func (r driftRule) measure(ctx context.Context, t *trial) error {
 	if err != nil || count < r.minRows {
 		return err
 	}
-	if holes["old"], err = s.Scan(ctx, since.Before, engine.ScanOptions{}); err != nil {
+	old, err := s.Scan(ctx, since.Before, engine.ScanOptions{})
+	if err != nil {
 		return err
 	}
+	holes["old"] = r.project(old, nil)
 	if isNumber(r.field.Type) {
 		if holes["bin"], err = binOfNumber(ctx, s, holes["new"]); err != nil {
 			return err
@@ -118,15 +115,86 @@ func (r driftRule) measure(ctx context.Context, t *trial) error {
 	return nil
 }
 
-// standingFailure returns the subject on which the check last closed the gate, unless that has been accepted.
-func (t *trial) standingFailure() (subject string, ok bool) {
-	if _, accepted := t.judge.acceptanceOf(t.check.Name, t.Digest); accepted || t.check.warn {
-		return "", false
+// isIn reports whether an earlier state of the table has the column, of a type that can be compared.
+func (r driftRule) isIn(schema format.Schema) bool {
+	at := schema.Index(r.field.Name)
+	return at >= 0 && !schema[at].Type.Nested()
+}
+
+// project selects from some rows the checked column, as the type that it has now, and then some others.
+func (r driftRule) project(rows string, others format.Schema) string {
+	checked := fmt.Sprintf("try_cast(%[1]s as %[2]s) as %[1]s", engine.Ident(r.field.Name), engine.SQLType(r.field.Type))
+	columns := []string{checked}
+	for _, field := range others {
+		columns = append(columns, engine.Ident(field.Name))
 	}
-	for _, subjects := range t.judge.reports[t.check.Name].FirstSeen {
-		return subjects[0], true
+	return "select " + strings.Join(columns, ", ") + " from (" + rows + ")"
+}
+
+// except returns the rows that are not among the unwanted, going by the checked column and some others.
+func (r driftRule) except(rows, unwanted string, others format.Schema) string {
+	columns := engine.ColumnsOf(append(format.Schema{r.field}, others...))
+	return engine.ExceptAll(r.project(rows, others), r.project(unwanted, others), columns)
+}
+
+// newRows returns a query for the rows that the baseline lacks. A row that was only written again is not new.
+func (r driftRule) newRows(ctx context.Context, t *trial, since *change) (string, error) {
+	added, err := t.rows(ctx, since, addedRows)
+	if err != nil || len(since.removed) == 0 {
+		return added, err
 	}
-	return "", false
+	removed, err := t.rows(ctx, since, removedRows)
+	if err != nil {
+		return "", err
+	}
+	// An edit of another column can make every row look new, and so thin out those that are. If the checked column has
+	// lost no value, what it has gained tells them apart.
+	if gained := t.Of - since.Before.NumRows(); gained >= r.minRows && (!since.comparable || t.hasDrifted()) {
+		var lost int64
+		if err := t.row(ctx, "select count(*) from ("+r.except(removed, added, nil)+")", &lost); err != nil || lost == 0 {
+			return r.except(added, removed, nil), err
+		}
+	}
+	if since.delta() != nil {
+		return added, nil
+	}
+	before := since.Before.Schema()
+	shared := slices.DeleteFunc(slices.Clone(since.Snapshot.Schema()), func(field format.Field) bool {
+		at := before.Index(field.Name)
+		return field.Name == r.field.Name || at < 0 || engine.SQLType(before[at].Type) != engine.SQLType(field.Type)
+	})
+	return r.except(added, removed, shared), nil
+}
+
+// withoutBaseline keeps a closed gate closed until the table is accepted as it is. Otherwise, this is a first load.
+func (r driftRule) withoutBaseline(ctx context.Context, t *trial) error {
+	if !t.hasDrifted() {
+		return nil
+	}
+	all, err := t.rows(ctx, t.own(), allRows)
+	if err != nil {
+		return err
+	}
+	t.Failing = 1
+	t.Message = r.field.Name + " had drifted, and the rows that it was compared with are lost: " +
+		"look at the table, and accept this check if it is right as it is"
+	holes := engine.Holes{"identity": engine.Ident(r.field.Name) + "::varchar", "offenders": all}
+	return t.row(ctx, engine.SQL(hashOfOffenders, holes), &t.Subject)
+}
+
+// hasDrifted reports whether the check, as it is now, last closed the gate on something that has not been accepted.
+func (t *trial) hasDrifted() bool {
+	last := t.judge.reports[t.check.Name]
+	if t.check.warn || last.Digest != t.Digest {
+		return false
+	}
+	a, held := t.judge.acceptanceOf(t.check.Name, t.Digest)
+	for _, subjects := range last.FirstSeen {
+		if !held || !slices.Contains(a.Subjects, subjects[0]) {
+			return true
+		}
+	}
+	return false
 }
 
 // sinceBaseline returns the change of the check's table since its baseline, or nil if there is none to compare with.
@@ -137,17 +205,25 @@ func (t *trial) sinceBaseline(ctx context.Context) (*change, error) {
 		if err == nil {
 			own, err = compare(ctx, Input{Input: own.Input.Input, Before: old})
 		}
-		if _, failed := t.standingFailure(); failed && format.IsLost(err) {
+		if format.IsLost(err) && t.hasDrifted() {
 			return nil, nil // the table as the run found it has the rows that failed, and is no baseline
 		} else if err != nil && !format.IsLost(err) {
 			return nil, err
 		}
 	}
-	if !own.comparable {
+	if !own.Before.Exists() || own.Before.ID() != own.Snapshot.ID() {
 		return nil, nil
 	}
 	t.Baseline = &baseline{Bookmark: own.Before.Bookmark(), Rows: own.Before.NumRows()}
-	return own, nil
+	if own.comparable {
+		return own, nil
+	}
+	// Its columns have changed, so any row may have.
+	whole := &change{Input: own.Input}
+	whole.Delta = nil
+	_, whole.removed = own.files(formerRows)
+	_, whole.added = own.files(allRows)
+	return whole, nil
 }
 
 func binOfNumber(ctx context.Context, s *engine.Session, values string) (string, error) {
