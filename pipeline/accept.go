@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"tarn/format"
 	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
 	"tarn/pipeline/quality"
+	"tarn/pipeline/silver"
 )
 
 // resolveAccepts finds the checks that the operator means. A name may leave out its table, if only one has that check.
@@ -47,11 +49,38 @@ func (r *run) noteUnaccepted() {
 	for _, name := range r.book.Judge.Request.Checks {
 		at := slices.IndexFunc(r.report.Checks, func(c quality.Result) bool { return c.Name == name })
 		switch {
-		case at < 0 || r.report.Checks[at].Status == quality.Passed || r.report.Checks[at].Rows == 0:
+		case at < 0 && !r.passedUnlisted(name):
+			r.report.Notes = append(r.report.Notes, name+" was not judged in this run; accept it in a run that gets as far as it")
+		case at < 0 || r.report.Checks[at].Status == quality.Passed:
 			r.report.Notes = append(r.report.Notes, name+" was not accepted, as this run found nothing that fails it")
+		case r.report.Checks[at].Rows == 0:
+			r.report.Notes = append(r.report.Notes, name+" was not accepted, as it could not be evaluated")
 		case r.report.Checks[at].Status != quality.Accepted:
 			r.report.Notes = append(r.report.Notes, name+" has failures that are newer than the run you had seen, "+
 				"and those were not accepted. Look at them, and accept again if they may pass too")
 		}
+	}
+}
+
+// passedUnlisted reports whether the run has judged a check that has a result only when there is something to say.
+func (r *run) passedUnlisted(name string) bool {
+	table, _, _ := strings.Cut(name, ".")
+	st := r.steps[table]
+	if st == nil || st.table.Source == nil {
+		return false
+	} else if name == table+lostCommits {
+		return st.ready
+	}
+	return len(st.findings) > 0 && slices.Contains(silver.FindingNames(st.table.Source), name)
+}
+
+// pinAcceptances ties what an earlier release accepted to the rows that it found failing, before they are typed again.
+func (r *run) pinAcceptances(source *project.Source, events *format.Snapshot) {
+	if !silver.TypedByEarlierRelease(events) {
+		return
+	}
+	findings, _ := silver.Findings(source, events, true) // a damaged record has none, and is about to be replaced
+	for _, finding := range findings {
+		r.book.Judge.Pin(finding)
 	}
 }

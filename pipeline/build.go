@@ -191,6 +191,7 @@ func (r *run) buildSilver(ctx context.Context, session *lazySession, st *step) e
 	if err != nil {
 		return err
 	}
+	r.pinAcceptances(source, tables.Events)
 	typed, err := r.typeRows(ctx, session, st, tables)
 	if err != nil {
 		return err

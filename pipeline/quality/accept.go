@@ -102,13 +102,19 @@ func (j *Judge) Finding(f silver.Finding) Result {
 		return result
 	}
 	subjects := f.Subjects
-	if len(subjects) == 0 {
+	if len(f.Faults) > 0 {
+		subjects = subjectsOf(f.Faults)
+	} else if len(subjects) == 0 {
 		subjects = []string{cmp.Or(f.Message, f.Name)}
 	}
 	result.Message, result.Remedy = f.Message, f.Remedy
 	j.notice(f.Name, failures{digest: f.Definition, subjects: subjects})
 	if j.requested(f.Name) {
 		j.grant(f.Name, "", j.seen(f.Name, f.Definition).subjects)
+	}
+	if len(f.Faults) > 0 {
+		j.Pin(f)
+		subjects = j.asAccepted(f.Name, subjects)
 	}
 	switch a := j.settle(f.Name, "", subjects); {
 	case a.Count == int64(len(subjects)):

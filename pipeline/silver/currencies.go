@@ -41,7 +41,8 @@ func (j *judge) mixedCurrencies() Finding {
 			}
 			if all := first[column].With(a.Currencies[column]); all != first[column] {
 				signs := strings.Join(strings.Split(string(all), ""), " and ")
-				v.add(a.ID, a.File, a.Rows, fmt.Sprintf(" gives %s amounts in %s", column, signs))
+				v.add(a, a.Rows, fmt.Sprintf(" gives %s amounts in %s", column, signs))
+				v.blame(a, column+" "+signs, a.Rows)
 				break
 			}
 		}

@@ -3,6 +3,8 @@ package silver
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"tarn/format"
@@ -20,8 +22,24 @@ type Finding struct {
 	Message, Remedy string
 	// Subjects identify what is failing now, so that accepting these accepts no later failure.
 	Subjects []string
+	// Faults take the place of Subjects, in a check of deliveries. The first of each delivery counts all its failing rows.
+	Faults []Fault
 	// Definition changes with the source's file, which may make the same deliveries fail in other rows.
 	Definition string
+}
+
+// A Fault is one way in which a delivery fails a check.
+type Fault struct {
+	Delivery string // such as orders:12
+	// Kind is a digest of the file's bytes and of what is wrong. It is empty if an earlier release typed the delivery.
+	Kind string
+	Rows int64
+}
+
+// TypedByEarlierRelease reports whether events will be typed again because Tarn has changed.
+func TypedByEarlierRelease(events *format.Snapshot) bool {
+	state := readSummary(events)
+	return state.Definition != "" && state.Typing < typingVersion
 }
 
 // Findings judges a source's deliveries, given the snapshot of its events table. It takes no query. personal says
@@ -89,6 +107,7 @@ type verdict struct {
 	Finding
 	source *project.Source
 	first  int64 // delivery
+	count  int   // of deliveries
 }
 
 func (j *judge) start(name string) *verdict {
@@ -99,19 +118,38 @@ func (j *judge) start(name string) *verdict {
 
 const mostNamed = 3
 
-func (v *verdict) add(delivery int64, file string, rows int64, problem string) {
+// add notes a delivery that fails in some rows.
+func (v *verdict) add(a *account, rows int64, problem string) {
 	v.Rows += rows
-	v.Subjects = append(v.Subjects, fmt.Sprintf("%s:%d", v.source.Name, delivery))
-	if v.first = cmp.Or(v.first, delivery); len(v.Subjects) <= mostNamed {
-		v.Message = strings.TrimPrefix(v.Message+"; "+file+problem, "; ")
+	v.count++
+	v.blame(a, "", rows)
+	if v.first = cmp.Or(v.first, a.ID); v.count <= mostNamed {
+		v.Message = strings.TrimPrefix(v.Message+"; "+a.File+problem, "; ")
+	}
+}
+
+// blame notes how many of a failing delivery's rows have one cause, so that accepting them accepts no other.
+func (v *verdict) blame(a *account, cause string, rows int64) {
+	fault := Fault{Delivery: fmt.Sprintf("%s:%d", v.source.Name, a.ID), Rows: rows}
+	if a.Hash != "" {
+		fault.Kind = digest(a.Hash, cause)[:16]
+	} else if cause != "" {
+		return
+	}
+	v.Faults = append(v.Faults, fault)
+}
+
+func (v *verdict) blameQuarantine(a *account) {
+	for _, cause := range slices.Sorted(maps.Keys(a.Causes)) {
+		v.blame(a, cause, a.Causes[cause])
 	}
 }
 
 // finish adds a remedy, in which {withdraw} stands for the command that withdraws the first failing delivery.
 func (v *verdict) finish(remedy string) Finding {
 	if v.Rows > 0 {
-		if len(v.Subjects) > mostNamed {
-			v.Message += fmt.Sprintf("; and %d more", len(v.Subjects)-mostNamed)
+		if v.count > mostNamed {
+			v.Message += fmt.Sprintf("; and %d more", v.count-mostNamed)
 		}
 		v.Remedy = strings.NewReplacer(
 			"{withdraw}", fmt.Sprintf("`tarn files withdraw %s:%d`", v.source.Name, v.first),
@@ -131,9 +169,10 @@ func (j *judge) quarantineShare() Finding {
 	for _, a := range j.troubled {
 		bad, all := open[a.origin()], j.rows[a.origin()]
 		if a.Quarantined > a.Mended && !j.source.MaxQuarantine.Allows(bad, all) {
-			v.add(a.ID, a.File, a.Quarantined-a.Mended, fmt.Sprintf(
+			v.add(a, a.Quarantined-a.Mended, fmt.Sprintf(
 				" has %d of %d rows in quarantine, and the limit is %s (row %d: %s)",
 				bad, all, j.source.MaxQuarantine, a.CauseRow, a.Cause))
+			v.blameQuarantine(a)
 		}
 	}
 	return v.finish("see the rows with {look}; then mend {source}, or take the delivery out with {withdraw}")
@@ -145,12 +184,15 @@ func (j *judge) missingColumns() Finding {
 		switch lacks := " has no column " + strings.Join(a.Lacking, ", no column "); {
 		case len(a.Lacking) == 0:
 		case a.Rows == 0:
-			v.add(a.ID, a.File, 1, " has only a header, with none of the source's columns")
+			v.add(a, 1, " has only a header, with none of the source's columns")
 		// The names may be values, as when a file has come without its header.
 		case len(a.Unread) > 0 && !j.personal:
-			v.add(a.ID, a.File, a.Rows, lacks+" (new in it: "+strings.Join(a.Unread, ", ")+")")
+			v.add(a, a.Rows, lacks+" (new in it: "+strings.Join(a.Unread, ", ")+")")
 		default:
-			v.add(a.ID, a.File, a.Rows, lacks)
+			v.add(a, a.Rows, lacks)
+		}
+		for _, column := range a.Lacking {
+			v.blame(a, column, a.Rows)
 		}
 		if len(a.Lacking) > 0 && a.Rows > 0 {
 			mend = "in {source}, add a column's new name to its `from` or mark it `optional: true`"
@@ -164,7 +206,8 @@ func (j *judge) unusableEvents() Finding {
 	v := j.start("unusable_event")
 	for _, a := range j.troubled {
 		if a.Unusable != "" {
-			v.add(a.ID, a.File, a.Quarantined, ", "+a.Unusable)
+			v.add(a, a.Quarantined, ", "+a.Unusable)
+			v.blameQuarantine(a)
 		}
 	}
 	return v.finish("see the events with {look}; then land them again in full, and take this delivery out with {withdraw}")
@@ -174,7 +217,7 @@ func (j *judge) snapshotDeletes() Finding {
 	v := j.start("snapshot_deletes")
 	if loads := j.state.Loads; len(loads) > 0 {
 		for _, s := range loads[len(loads)-1].Shrinks {
-			v.add(s.Delivery, s.File, s.Deleted, fmt.Sprintf(" deletes %d of %d rows", s.Deleted, s.Of))
+			v.add(s.account(), s.Deleted, fmt.Sprintf(" deletes %d of %d rows", s.Deleted, s.Of))
 		}
 	}
 	return v.finish("if the export is incomplete, land a whole one, or take it out with {withdraw}")
@@ -184,7 +227,7 @@ func (j *judge) unreadableKeys() Finding {
 	v := j.start("unreadable_key")
 	if loads := j.state.Loads; len(loads) > 0 {
 		for _, s := range loads[len(loads)-1].Doubts {
-			v.add(s.Delivery, s.File, s.Deleted, fmt.Sprintf(
+			v.add(s.account(), s.Deleted, fmt.Sprintf(
 				" has rows whose keys cannot be read, so %d of its deletes may be in error", s.Deleted))
 		}
 	}
@@ -212,9 +255,12 @@ func (j *judge) brokenRule(r rule) Finding {
 			rows = min(rows, a.Fatal-a.MendedFatal)
 		}
 		if rows == 1 {
-			v.add(a.ID, a.File, rows, " has 1 row that breaks `"+r.text+"`")
+			v.add(a, rows, " has 1 row that breaks `"+r.text+"`")
 		} else if rows > 1 {
-			v.add(a.ID, a.File, rows, fmt.Sprintf(" has %d rows that break `%s`", rows, r.text))
+			v.add(a, rows, fmt.Sprintf(" has %d rows that break `%s`", rows, r.text))
+		}
+		if rows > 0 {
+			v.blame(a, r.text, rows)
 		}
 	}
 	if v.Warn {

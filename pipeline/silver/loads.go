@@ -32,7 +32,11 @@ type shrink struct {
 	Before   int64  `json:"before"` // the load that it followed
 	Deleted  int64  `json:"deleted"`
 	Of       int64  `json:"of"`
+	Hash     string `json:"hash,omitzero"` // of the file's bytes
 }
+
+// account identifies the delivery.
+func (s shrink) account() *account { return &account{ID: s.Delivery, File: s.File, Hash: s.Hash} }
 
 // compareLoads lists the loads, and judges each from the first that is new or has changed.
 func (r *reviewer) compareLoads(ctx context.Context) error {
@@ -55,7 +59,8 @@ func (r *reviewer) compareLoads(ctx context.Context) error {
 			l.Shrinks, l.Doubts = judged[i].Shrinks, judged[i].Doubts
 		} else if judged = nil; i > 0 {
 			previous, a := r.state.Loads[i-1], first[l.ID]
-			suspect := shrink{Delivery: a.ID, File: r.ledger.Delivery(a.ID).File, Before: previous.ID}
+			delivery := r.ledger.Delivery(a.ID)
+			suspect := shrink{Delivery: a.ID, File: delivery.File, Hash: delivery.Hash, Before: previous.ID}
 			for _, s := range append(slices.Clone(previous.Shrinks), suspect) {
 				var err error
 				if s.Deleted, s.Of, err = r.deletions(ctx, byID[s.Before], l); err != nil {

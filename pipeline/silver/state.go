@@ -90,6 +90,7 @@ type account struct {
 	// Reissued is set if its file was written again with all of its keys.
 	Reissued bool   `json:"reissued,omitzero"`
 	File     string `json:"file,omitzero"` // only if it is troubled, or has currencies
+	Hash     string `json:"hash,omitzero"` // of its file's bytes; only with File
 
 	time         time.Time // by the wall clock
 	lackingVital []string

@@ -288,7 +288,7 @@ func (t *typing) record() (err error) {
 	for _, a := range t.fresh {
 		file := t.ledger.Delivery(a.ID).File
 		if a.troubled() || len(a.Currencies) > 0 {
-			a.File = file
+			a.File, a.Hash = file, t.ledger.Delivery(a.ID).Hash
 		}
 		t.result.RowsIn, t.result.Quarantined = t.result.RowsIn+a.Rows, t.result.Quarantined+a.Quarantined
 		t.result.Accounts = append(t.result.Accounts, Account{a.ID, file, a.Rows, a.Quarantined})

@@ -1,0 +1,28 @@
+package quality
+
+import (
+	"testing"
+
+	"tarn/pipeline/silver"
+)
+
+func TestAnEarlierReleasesAcceptanceCoversWhatItFound(t *testing.T) {
+	finding := func(kind string, rows int64) silver.Finding {
+		return silver.Finding{Name: "c", Rows: rows, Faults: []silver.Fault{{Delivery: "o:1", Kind: kind, Rows: rows}}}
+	}
+	for _, stored := range []acceptance{{Count: 1, Subjects: []string{"o:1"}}, {Count: 1, Whole: digest("o:1")}} {
+		j := &Judge{acceptances: map[string]acceptance{"c": stored}, noticed: map[string]failures{}}
+		j.Pin(finding("", 2))
+		for _, step := range []struct {
+			kind string
+			rows int64
+			want Status
+		}{
+			{"", 2, Accepted}, {"a", 3, Failed}, {"a", 2, Accepted}, {"b", 2, Failed}, {"a", 1, Accepted}, {"a", 2, Accepted},
+		} {
+			if got := j.Finding(finding(step.kind, step.rows)).Status; got != step.want {
+				t.Errorf("%+v, then %+v: got %v", stored, step, got)
+			}
+		}
+	}
+}
