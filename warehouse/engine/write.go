@@ -175,6 +175,10 @@ func (w write) storedColumn(field format.Field) string {
 		problem := fmt.Sprintf("a new row has NULL inside column %q, where the table allows none", field.Name)
 		stored = fmt.Sprintf("if(%s, error(%s), %s)", test, Literal(problem), stored)
 	}
+	if field.Type.Holds(format.Struct) {
+		// DuckDB skips a cast that changes only the letter case of fields, but other readers match them exactly.
+		stored = "cast_to_type(" + stored + ", null::" + SQLType(physicalType(field.Type)) + ")"
+	}
 	return stored + " as " + Ident(field.PhysicalName())
 }
 

@@ -255,3 +255,20 @@ func TestOptimizeRewritesWhatOthersCannotRead(t *testing.T) {
 		f.wantSame(f.query(""), query+" where id <> 1")
 	}
 }
+
+func TestNestedFieldsAreStoredAsTheTableSpellsThem(t *testing.T) {
+	const row = `select %d as id, id as part, {%[2]s: id} as s, {inside: {%[2]s: id}} as deep, [[{%[2]s: id}]] as l,
+		map{{%[2]s: 0}: [{%[2]s: id}]} as m`
+	for _, partitionBy := range [][]string{nil, {"part"}} {
+		f := newFixture(t)
+		f.done(f.append(fmt.Sprintf(row, 1, "zipCode"), partitionBy...))
+		f.done(f.append(fmt.Sprintf(row, 2, "zipcode")))
+		f.done(f.merge(fmt.Sprintf(row, 3, "ZIPCODE"), "id"))
+		f.done(f.merge(fmt.Sprintf(row, 1, "ZipCode"), "id"))
+		for _, file := range f.latest().Files() {
+			path := engine.PathLiteral(f.table.Store().Location(file.Name()))
+			f.want("select name, count(*) from parquet_schema("+path+") where name ilike 'zipcode' group by all", "zipCode 5")
+		}
+		f.want("select s.zipCode, deep.inside.zipCode, l[1][1].zipCode from ("+f.query("")+")", "1 1 1; 2 2 2; 3 3 3")
+	}
+}
