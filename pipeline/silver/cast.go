@@ -63,8 +63,8 @@ func instantText(value string) string {
 		engine.Holes{"x": value, "utc": engine.LogText(value, format.Type{Kind: format.Timestamp})})
 }
 
-// otherCast leaves the cast to DuckDB. For a nested type, it checks that no number inside was rounded, and
-// that no time is infinite.
+// otherCast leaves the cast to DuckDB. For a nested type, it checks that no number inside was rounded; a fitter
+// has read the times.
 func otherCast(c *column) string {
 	if c.sqlType == "TIME" { // a cast to it would drop a date or an offset
 		const clock = `regexp_full_match(trim({text}), '\d\d?:\d\d(:\d\d(\.\d{1,6}0*)?)?')`
@@ -74,9 +74,6 @@ func otherCast(c *column) string {
 	}
 	wide := engine.SQLType(widened(c.stored))
 	attempt := "{text}::json::" + c.sqlType + "::" + engine.SQLType(c.stored)
-	if infinite := engine.HoldsInfinity(attempt, c.stored); infinite != "" {
-		attempt = "if(" + infinite + ", null, " + attempt + ")"
-	}
 	return engine.SQL(unlessRounded, engine.Holes{
 		"attempt": tried(attempt),
 		"wide":    wide,

@@ -148,7 +148,7 @@ func (p *pass) typed(r *reading, scan string) (t typedRows, err error) {
 	t.columns = slices.DeleteFunc(p.rawSchema().Names(), func(name string) bool {
 		return name == "__tarn"+bronze.RunColumn || name == "__tarn"+bronze.DateColumn
 	})
-	var refs, inputs, texts, values, unchanged []string
+	var refs, inputs, texts, fitted, values, unchanged []string
 	for i, c := range p.columns {
 		column := &r.columns[i]
 		for j, name := range c.refs {
@@ -162,7 +162,16 @@ func (p *pass) typed(r *reading, scan string) (t typedRows, err error) {
 				name := "__tarn_text_" + strconv.Itoa(i)
 				text, texts, t.columns = name, append(texts, text+" as "+name), append(t.columns, name)
 			}
-			if value, err = p.valueOf(c, column, text); err != nil {
+			from := text
+			if needsFitting(c.stored) {
+				fit, err := p.session.Define(nil, fitFunction(c.stored, column.style))
+				if err != nil {
+					return t, err
+				}
+				from = "__tarn_fitted_" + strconv.Itoa(i)
+				fitted = append(fitted, fit+"("+text+") as "+from)
+			}
+			if value, err = p.valueOf(c, column, from); err != nil {
 				return t, err
 			}
 		} else if infinite := engine.HoldsInfinity(value, c.stored); infinite != "" { // rejected, as its text would be
@@ -189,6 +198,7 @@ func (p *pass) typed(r *reading, scan string) (t typedRows, err error) {
 	} else {
 		extend("*", texts)
 	}
+	extend("*", fitted)
 	extend("*", values)
 	return t, nil
 }

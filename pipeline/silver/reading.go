@@ -186,7 +186,7 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 	case from.Kind != format.String:
 		raw := r.coalesce(own)
 		column.style.separator = spelling.DecimalPoint
-		sameZone := from.Kind != format.TimestampNTZ || column.style.from == column.style.to
+		sameZone := !from.Holds(format.TimestampNTZ) || column.style.from == column.style.to
 		if c.Expr == "" && len(r.nullValues(c)) == 0 && sameZone && c.sqlType == engine.SQLType(c.stored) &&
 			!c.kind.isDerived() &&
 			(from.Equal(c.stored) || from.IsInteger() && c.stored.Kind == format.Long) {

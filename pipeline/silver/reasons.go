@@ -136,11 +136,12 @@ func (q *inquest) reasons(e *evidence, row int) (cause string, reasons []string)
 				add(w.label+": its expr fails", w.label+": its expr fails")
 				continue
 			}
-			complaint, value := w.complaint(&q.reading.columns[w.number].style, text), "the value"
+			complaint, detail := w.complaint(&q.reading.columns[w.number].style, text)
+			particular := "the value " + complaint
 			if !q.personal[i] {
-				value = quoted(text)
+				particular = quoted(text) + " " + complaint + detail
 			}
-			add(w.label+": a value "+complaint, w.label+": "+value+" "+complaint)
+			add(w.label+": a value "+complaint, w.label+": "+particular)
 		case flawless:
 		}
 	}
@@ -154,17 +155,19 @@ func (q *inquest) reasons(e *evidence, row int) (cause string, reasons []string)
 	return cause, reasons
 }
 
-// complaint says what is wrong with text that could not be cast.
-func (c *column) complaint(s *style, text string) string {
+// complaint says what is wrong with text that could not be cast. Only the detail that follows it may quote the text.
+func (c *column) complaint(s *style, text string) (complaint, detail string) {
 	typeName := strings.ToLower(c.sqlType)
-	if c.kind == asOther || c.kind == asBinary || c.kind == asText {
-		return "is not a valid " + typeName
+	if c.stored.Nested() {
+		return nestedComplaint(c, *s, text)
+	} else if c.kind == asOther || c.kind == asBinary || c.kind == asText {
+		return "is not a valid " + typeName, ""
 	} else if fault := s.fault(text); fault != nil {
-		return fault.Error()
+		return fault.Error(), ""
 	} else if c.Format != "" {
-		return "does not fit " + typeName
+		return "does not fit " + typeName, ""
 	}
-	return "is out of the range of " + typeName
+	return "is out of the range of " + typeName, ""
 }
 
 // shortened cuts text to a length that a person can read.

@@ -1,6 +1,7 @@
 package silver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,18 +94,20 @@ func (c *column) setType(sqlType string) error {
 }
 
 func (c *column) setStored(stored format.Type) {
-	c.stored, c.sqlType = stored, engine.SQLType(stored)
-	kinds := map[format.Kind]castKind{
-		format.String: asText, format.Decimal: asExact, format.Float: asFloat, format.Double: asFloat,
-		format.Boolean: asBoolean, format.Date: asDate, format.TimestampNTZ: asTimestamp, format.Timestamp: asInstant,
-		format.Binary: asBinary,
+	c.stored, c.sqlType, c.kind = stored, engine.SQLType(stored), kindOf(stored)
+}
+
+var castKinds = map[format.Kind]castKind{
+	format.String: asText, format.Decimal: asExact, format.Float: asFloat, format.Double: asFloat,
+	format.Boolean: asBoolean, format.Date: asDate, format.TimestampNTZ: asTimestamp, format.Timestamp: asInstant,
+	format.Binary: asBinary,
+}
+
+func kindOf(stored format.Type) castKind {
+	if stored.IsInteger() {
+		return asExact
 	}
-	var known bool
-	if c.kind, known = kinds[stored.Kind]; stored.IsInteger() {
-		c.kind = asExact
-	} else if !known {
-		c.kind = asOther
-	}
+	return cmp.Or(castKinds[stored.Kind], asOther)
 }
 
 func (d *definition) checkFormat(ctx context.Context, s *engine.Session, c *column, place project.Place) {

@@ -197,3 +197,50 @@ func TestASourceWorksBeforeAnythingLands(t *testing.T) {
 		f.expect("select count(*) from silver", "0")
 	}
 }
+
+func TestNestedTimesAreReadAsColumnsAre(t *testing.T) {
+	f := startFeed(t, `max_quarantine: 100%
+timezone: Asia/Tokyo
+columns:
+  top: timestamp
+  s: struct(ts timestamp, "Day" date)
+  l: timestamptz[]
+  m: map(timestamp, struct(ts timestamp)[])`)
+	const row = `{"top":"@","s":{"ts":"@","Day":"14 Mar 2026"},"l":["@",null],"m":{"@":[{"ts":"@"}]}}` + "\n"
+	f.land("1.jsonl", strings.ReplaceAll(row, "@", "2026-03-01T23:30:00-05:00")+
+		strings.ReplaceAll(row, "@", "2026-03-02 13:30")+
+		`{"s":{"Day":"2026-03-01T10:00:00"}}`+"\n"+`{"l":["infinity"]}`+"\n"+
+		`{"m":{"2026-03-01":[{"ts":"2026-03-01 10:00:00.000000001"}]}}`+"\n"+
+		`{"m":{"2026-03-01T10:00Z":[],"2026-03-01T11:00+01:00":[]}}`+"\n"+`{"l":"[] []"}`+"\n")
+	f.run()
+	f.expect(`select top, s.Day, count(*) from silver
+		where s.ts = top and epoch(l[1]) = epoch(top) and m[top][1].ts = top group by all`,
+		"2026-03-02 04:30:00 2026-03-14 2")
+	f.expect("select count(*) from quarantine", "5")
+	f.expect("select _row from quarantine where _reasons like '%has a key twice'", "6")
+	f.expect("select _row from quarantine where _reasons like '%at Day that has a time of day%'", "3")
+	f.expect("select _row from quarantine where _reasons like '%at ts that is finer than%'", "5")
+}
+
+func TestStructsTakeJSONThatOmitsFields(t *testing.T) {
+	f := startFeed(t, `max_quarantine: 100%
+columns:
+  s: struct("zipCode" integer, parts struct(x double, y varchar)[])
+  secret: {type: struct(a integer), pii: true}`)
+	f.land("1.jsonl", `{"s":{"zipcode":1}}
+{"s":{"parts":[{"y":"é\"q"},null,{"x":1.5},{}]}}
+{"s":"{\"parts\":[{\"x\":NaN,\"y\":\"NaN\"}]}"}
+{"s":{"parts":[{"Floor":4}]}}
+{"s":{"zipCode":1.5}}
+{"s":{"zipCode":1,"zipcode":2}}
+{"s":{"parts":7}}
+{"secret":{"ann@example.com":1}}
+`)
+	f.run()
+	f.expect("select s.zipCode, len(s.parts), s.parts[1].x, s.parts[1].y, s.parts[3].x from silver",
+		`1 NULL NULL NULL NULL; NULL 1 nan NaN NULL; NULL 4 NULL é"q 1.5`)
+	f.expect("select _row, regexp_extract(_reasons, ' (has .*)', 1) from quarantine",
+		`4 has a value at parts that has a field which its type lacks: "Floor"; `+
+			"5 has a value at zipCode that is not a whole number; 6 has the field zipCode twice; "+
+			"7 has a value at parts that is not a JSON array; 8 has a field which its type lacks")
+}

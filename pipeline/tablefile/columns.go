@@ -35,7 +35,15 @@ func (r *reader) declareColumns(ctx context.Context, source *project.Source, raw
 			covered[field.Name] = true
 			continue
 		}
-		column, known := r.knownColumn(field, fields)
+		var column project.Column
+		stored, known := r.knownColumn(field, fields)
+		if known {
+			t, err := r.withNewFields(ctx, stored.Type, field, raw)
+			if err != nil {
+				return nil, err
+			}
+			column = project.Column{Name: stored.Name, Type: engine.SQLType(t)}
+		}
 		if !known && inferred == nil {
 			if inferred, err = r.infer(ctx, source); err != nil {
 				return nil, err
@@ -59,16 +67,16 @@ func isObject(field bronze.Field, fields []bronze.Field) bool {
 
 // knownColumn finds the table's column for a field: the one of its name, or else one that is spelt nearly so and that
 // no other field could mean.
-func (r *reader) knownColumn(field bronze.Field, fields []bronze.Field) (project.Column, bool) {
+func (r *reader) knownColumn(field bronze.Field, fields []bronze.Field) (format.Field, bool) {
 	i, fold := r.schema.Index(field.Name), spelling.Fold(field.Name)
 	rival := func(f bronze.Field) bool { return f != field && spelling.Fold(f.Name) == fold }
 	if i < 0 && fold != "" && !slices.ContainsFunc(fields, rival) {
 		i = slices.IndexFunc(r.schema, func(f format.Field) bool { return spelling.Fold(f.Name) == fold })
 	}
 	if i < 0 {
-		return project.Column{}, false
+		return format.Field{}, false
 	}
-	return project.Column{Name: r.schema[i].Name, Type: engine.SQLType(r.schema[i].Type)}, true
+	return r.schema[i], true
 }
 
 func (r *reader) infer(ctx context.Context, source *project.Source) ([]infer.Column, error) {
@@ -106,7 +114,7 @@ func (r *reader) finish(column project.Column, field bronze.Field) project.Colum
 	if kind != "varchar" {
 		column.NullValues = slices.Concat(column.NullValues, r.file.NullValues, certainNulls)
 	}
-	if kind == "date" || strings.HasPrefix(kind, "timestamp") {
+	if kind == "date" || strings.HasPrefix(kind, "timestamp") && !strings.HasSuffix(kind, "]") {
 		column.Format = cmp.Or(r.file.DateFormat, column.Format)
 	}
 	return column
