@@ -49,15 +49,19 @@ func fitFunction(t format.Type, s style) engine.Function {
 // A misfit is a part of a JSON value that its type cannot hold.
 type misfit struct {
 	path    []string // the fields that lead to it
+	isItem  bool     // it is in a list or a map
 	problem string
 	detail  string // follows the problem, and quotes the value
 }
 
 func (m *misfit) Error() string {
-	if len(m.path) == 0 {
-		return m.problem
+	switch {
+	case len(m.path) > 0:
+		return "has a value at " + strings.Join(m.path, ".") + " that " + m.problem
+	case m.isItem:
+		return "has an item that " + m.problem
 	}
-	return "has a value at " + strings.Join(m.path, ".") + " that " + m.problem
+	return m.problem
 }
 
 // nestedComplaint is complaint for a column of a nested type.
@@ -121,7 +125,7 @@ func (f *fitter) value(t format.Type) error {
 	case kind == 'n' || !t.Nested():
 		return f.scalar(t)
 	case t.Kind == format.Array && kind == '[':
-		return f.members('[', ']', func() error { return f.value(*t.Element) })
+		return f.members('[', ']', func() error { return f.item(*t.Element) })
 	case t.Kind == format.Array:
 		return &misfit{problem: "is not a JSON array"}
 	case kind != '{':
@@ -130,6 +134,15 @@ func (f *fitter) value(t format.Type) error {
 		return f.entries(t)
 	}
 	return f.fields(t.Fields)
+}
+
+// item is value for a part of a list or a map.
+func (f *fitter) item(t format.Type) error {
+	err := f.value(t)
+	if m, ok := errors.AsType[*misfit](err); ok {
+		m.isItem = true
+	}
+	return err
 }
 
 // members copies an array or an object, with a call for each of its members.
@@ -164,7 +177,7 @@ func (f *fitter) entries(t format.Type) error {
 		}
 		keys[key] = true
 		f.out = append(f.out, ':')
-		return f.value(*t.Value)
+		return f.item(*t.Value)
 	})
 }
 
@@ -264,7 +277,7 @@ func (f *fitter) moment(s *style, text []byte) error {
 		return nil
 	}
 	var err error
-	micros, plain := (&nativeCast{style: *s}).plainMoment(text)
+	micros, plain := s.plainMoment(text)
 	if !plain || s.kind == asDate {
 		micros, err = s.moment(borrow(text))
 	}
