@@ -58,7 +58,11 @@ func (w *Workspace) newPolicy(
 	w.readCache(marksFile, &sighted)
 	sources, declassified := map[string]pii.Source{}, map[string]bool{}
 	for _, source := range p.Sources {
-		sources[source.Name] = pii.Source{Input: silver.Input(source), Declares: len(source.Columns) > 0}
+		var columns []string
+		for _, c := range source.Columns {
+			columns = append(columns, c.Name)
+		}
+		sources[source.Name] = pii.Source{Input: silver.Input(source), Columns: columns}
 	}
 	recalled := remembered.Recall(sighted, sources)
 	for _, source := range p.Sources {

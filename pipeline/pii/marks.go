@@ -80,6 +80,11 @@ func (n Names) Touches(field string) bool {
 	return slices.ContainsFunc(n.Fields, func(own string) bool { return holds(own, field) || holds(field, own) })
 }
 
+// mayName reports whether an origin's column or field is among the names, or it does not say which it is.
+func (n Names) mayName(o Origin) bool {
+	return !n.Empty() && o.Column == "" && o.Field == "" || n.hasColumn(o.Column) || o.Field != "" && n.Touches(o.Field)
+}
+
 // covers reports whether a field is one of the fields, or inside one.
 func (n Names) covers(field string) bool {
 	return slices.ContainsFunc(n.Fields, func(own string) bool { return holds(own, field) })
@@ -98,8 +103,8 @@ func holds(outer, inner string) bool {
 
 // A Source is one of the project's.
 type Source struct {
-	Input    string // stands for where its rows come from, which stays the same when it is renamed
-	Declares bool   // it lists its columns
+	Input   string   // stands for where its rows come from, which stays the same when it is renamed
+	Columns []string // those that it lists
 	Declaration
 }
 

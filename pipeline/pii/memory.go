@@ -17,6 +17,8 @@ type Memory struct {
 	// Inputs has those that each source has had, whether it has marks or not. They tell a renamed source.
 	Inputs  map[string][]string `json:"inputs,omitempty"`
 	Defined []string            `json:"defined,omitempty"` // the sources that the project had
+	// Neighbours has, for a source, those that have read its input beside it. Neither is the other under a new name.
+	Neighbours map[string][]string `json:"neighbours,omitempty"`
 }
 
 // Recall returns what is known of sources before their declarations are read. Marks follow their input from one source
@@ -24,7 +26,7 @@ type Memory struct {
 func (m Memory) Recall(sighted Memory, sources map[string]Source) Memory {
 	known := Memory{
 		Marks: map[string]Names{}, Plain: map[string]Names{}, Since: m.Since,
-		Inputs: map[string][]string{}, Defined: slices.Sorted(maps.Keys(sources)),
+		Inputs: map[string][]string{}, Neighbours: map[string][]string{}, Defined: slices.Sorted(maps.Keys(sources)),
 	}
 	for _, from := range []Memory{sighted, m} {
 		for name, marks := range from.Marks {
@@ -34,30 +36,55 @@ func (m Memory) Recall(sighted Memory, sources map[string]Source) Memory {
 			known.Inputs[name] = union(known.Inputs[name], inputs)
 		}
 	}
-	// What is only likely the same data is spared if its source lists no columns, as all of it would be personal.
-	mayInherit := func(name string) bool { return sources[name].Declares && !slices.Contains(m.Defined, name) }
+	maps.Copy(known.Neighbours, m.Neighbours)
+	isNew := func(name string) bool {
+		return slices.Contains(known.Defined, name) && !slices.Contains(m.Defined, name)
+	}
 	for _, name := range slices.Sorted(maps.Keys(known.Inputs)) {
+		inputs := known.Inputs[name]
 		heirs := known.passOn(name, sources)
-		_, defined := sources[name]
+		source, defined := sources[name]
+		if !defined && slices.ContainsFunc(heirs, isNew) {
+			delete(known.Marks, name) // so that to unmark a column there ends the mark
+		}
 		for _, other := range known.Defined {
 			switch {
-			case mayInherit(name) && slices.Contains(heirs, other): // its name is used again, and its bronze with it
+			// Its name is used again, and its bronze with it. If it lists no columns, all of a new feed would be personal.
+			case isNew(name) && slices.Contains(inputs, sources[other].Input) &&
+				(len(source.Columns) > 0 || source.Input == sources[other].Input) && len(m.Inputs[name]) > 0:
 				known.Marks[name] = known.Marks[name].with(known.Marks[other])
-			case mayInherit(other) && !defined && len(heirs) == 0 && slices.Contains(m.Defined, name): // its files moved too
+			// It may have been renamed as its files moved.
+			case isNew(other) && !defined && len(heirs) == 0 && slices.Contains(m.Defined, name) &&
+				known.hadMostOf(name, sources[other].Columns):
 				known.Marks[other] = known.Marks[other].with(known.Marks[name])
 			}
 		}
 	}
-	for name, source := range sources {
-		if source.Input != "" {
-			known.Inputs[name] = union(known.Inputs[name], []string{source.Input})
-		}
-	}
+	known.noteInputs(sources)
 	return known
 }
 
-// passOn gives a source's marks to those that now have an input which it no longer has, and returns them. If it has
-// gone, they take its place.
+func (m Memory) hadMostOf(source string, columns []string) bool {
+	had := m.Marks[source].with(m.Plain[source])
+	return 2*len(slices.DeleteFunc(slices.Clone(columns), had.hasColumn)) < len(columns)
+}
+
+func (m Memory) noteInputs(sources map[string]Source) {
+	readers := map[string][]string{}
+	for name, source := range sources {
+		if source.Input != "" {
+			m.Inputs[name] = union(m.Inputs[name], []string{source.Input})
+			readers[source.Input] = append(readers[source.Input], name)
+		}
+	}
+	for name, source := range sources {
+		if all := readers[source.Input]; len(all) > 1 {
+			m.Neighbours[name] = union(m.Neighbours[name], all)
+		}
+	}
+}
+
+// passOn gives a source's marks to those that now have an input which it no longer has, and returns them.
 func (m Memory) passOn(name string, sources map[string]Source) (heirs []string) {
 	source, defined := sources[name]
 	inputs := m.Inputs[name]
@@ -72,9 +99,6 @@ func (m Memory) passOn(name string, sources map[string]Source) (heirs []string) 
 		} else {
 			m.Inputs[heir] = union(m.Inputs[heir], inputs)
 		}
-	}
-	if len(heirs) > 0 && !defined {
-		delete(m.Marks, name)
 	}
 	return heirs
 }

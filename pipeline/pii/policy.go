@@ -117,7 +117,8 @@ func (p *Policy) closes(o Origin) bool {
 		return false
 	}
 	for _, name := range p.memory.holdersOf(o) {
-		if p.closesIn(name, o) {
+		isNeighbour := slices.Contains(p.memory.Neighbours[o.Source], name)
+		if isNeighbour && p.memory.Marks[name].mayName(o) || !isNeighbour && p.closesIn(name, o) {
 			return true
 		}
 		defined = defined || slices.Contains(p.memory.Defined, name)
@@ -126,9 +127,7 @@ func (p *Policy) closes(o Origin) bool {
 		return false
 	}
 	// A source that has gone, input and all, may be any of the others under a new name.
-	return slices.ContainsFunc(slices.Collect(maps.Values(p.memory.Marks)), func(marked Names) bool {
-		return o.Column == "" && o.Field == "" || marked.hasColumn(o.Column) || o.Field != "" && marked.Touches(o.Field)
-	})
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.memory.Marks)), func(marked Names) bool { return marked.mayName(o) })
 }
 
 // closesIn judges an origin as one of a given source.

@@ -66,6 +66,12 @@ func (r driftRule) measure(ctx context.Context, t *trial) error {
 	if !r.isIn(since.Before.Schema()) || since.Before.NumRows() < r.minRows {
 		return nil
 	}
+	// A cast does not read text as the source now does, so between text and another type the check starts afresh.
+	before := since.Before.Schema()
+	if wasText := before[before.Index(r.field.Name)].Type.Kind == format.String; !t.hasDrifted() &&
+		wasText != (r.field.Type.Kind == format.String) {
+		return nil
+	}
 	if t.Gathering = true; format.CountRows(since.added) < r.minRows {
 		return nil
 	}
@@ -148,10 +154,10 @@ func (r driftRule) newRows(ctx context.Context, t *trial, since *change) (string
 		return "", err
 	}
 	// An edit of another column can make every row look new, and so thin out those that are. If the checked column has
-	// lost no value, what it has gained tells them apart.
-	if gained := t.Of - since.Before.NumRows(); gained >= r.minRows && (!since.comparable || t.hasDrifted()) {
+	// lost few values, what it has gained tells them apart.
+	if gained := t.Of - since.Before.NumRows(); gained >= r.minRows {
 		var lost int64
-		if err := t.row(ctx, "select count(*) from ("+r.except(removed, added, nil)+")", &lost); err != nil || lost == 0 {
+		if err := t.row(ctx, "select count(*) from ("+r.except(removed, added, nil)+")", &lost); err != nil || lost <= gained/10 {
 			return r.except(added, removed, nil), err
 		}
 	}

@@ -19,6 +19,7 @@ import (
 // spelt as the type spells them, and every time is read as a column's would be.
 type fitter struct {
 	style        style
+	holdsJSON    bool // some of the type's text is json, in which a number is not a string
 	checkScalars bool // also look for what the cast itself refuses, to say where it is
 
 	source bytes.Buffer
@@ -30,10 +31,41 @@ func needsFitting(t format.Type) bool {
 	return t.Nested() && t.Holds(format.Struct, format.Date, format.Timestamp, format.TimestampNTZ)
 }
 
+// textual matches the types that are stored as text, and that not every text is a value of.
+var textual = regexp.MustCompile(`\b(?:UUID|JSON|TIME|ENUM|INTERVAL|BIT)\b`)
+
+// takesAsItIs reports whether a nested column can hold every value of a file's own type, with no way through JSON.
+func (c *column) takesAsItIs(from format.Type) bool {
+	return from.Nested() && !textual.MatchString(strings.ReplaceAll(c.sqlType, "WITH TIME ZONE", "")) &&
+		!narrowing.MatchString(c.sqlType) && isWithin(from, c.stored)
+}
+
+// narrowing matches the types that are stored as a wider one.
+var narrowing = regexp.MustCompile(`\b(?:U[A-Z]*INT[A-Z]*|HUGEINT|TIMESTAMP_\w+)\b|\[\d`)
+
+// isWithin reports whether a type is another, but for struct fields that it lacks.
+func isWithin(from, to format.Type) bool {
+	switch {
+	case from.Kind != to.Kind:
+		return from.IsInteger() && to.Kind == format.Long
+	case from.Kind == format.Array:
+		return isWithin(*from.Element, *to.Element)
+	case from.Kind == format.Map:
+		return isWithin(*from.Key, *to.Key) && isWithin(*from.Value, *to.Value)
+	case from.Kind == format.Struct:
+		return !slices.ContainsFunc(from.Fields, func(field format.Field) bool {
+			at := slices.IndexFunc(to.Fields, func(f format.Field) bool { return f.Name == field.Name })
+			return at < 0 || !isWithin(field.Type, to.Fields[at].Type)
+		})
+	}
+	return from.Precision == to.Precision && from.Scale == to.Scale
+}
+
 // fitFunction is a SQL function that fits JSON to a type, and gives NULL if it cannot.
-func fitFunction(t format.Type, s style) engine.Function {
+func fitFunction(of *column, s style) engine.Function {
+	t, holdsJSON := of.stored, strings.Contains(of.sqlType, "JSON")
 	call := func(c *engine.Call) error {
-		f, texts := fitter{style: s}, &c.Arguments[0]
+		f, texts := fitter{style: s, holdsJSON: holdsJSON}, &c.Arguments[0]
 		for row := range c.Rows {
 			if texts.IsNull(row) || f.fit(texts.Bytes(row), t) != nil {
 				c.SetNull(row)
@@ -240,9 +272,15 @@ func (f *fitter) scalar(t format.Type) error {
 	if err != nil {
 		return err
 	}
-	// The cast would round a long whole number to a float.
-	mayRound := t.IsFloat() && len(raw) > floatDigits && raw.Kind() == '0' && !bytes.ContainsAny(raw, ".eE")
-	if raw.Kind() == 'n' || !t.IsTime() && !mayRound && !f.checkScalars {
+	isNumber, isTruth := raw.Kind() == '0', raw.Kind() == 't' || raw.Kind() == 'f'
+	if isNumber && t.Kind == format.String && !f.holdsJSON { // the cast would spell 1.10 as 1.1
+		f.out = append(append(append(f.out, '"'), raw...), '"')
+		return nil
+	}
+	// The cast would round a long whole number to a float, and take a number for a boolean or a boolean for a number.
+	mayChange := t.IsFloat() && len(raw) > floatDigits && isNumber && !bytes.ContainsAny(raw, ".eE") ||
+		isNumber && t.Kind == format.Boolean || isTruth && t.Kind != format.Boolean
+	if raw.Kind() == 'n' || !t.IsTime() && !mayChange && !f.checkScalars {
 		f.out = append(f.out, raw...)
 		return nil
 	}

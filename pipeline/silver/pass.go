@@ -164,7 +164,7 @@ func (p *pass) typed(r *reading, scan string) (t typedRows, err error) {
 			}
 			from := text
 			if needsFitting(c.stored) {
-				fit, err := p.session.Define(nil, fitFunction(c.stored, column.style))
+				fit, err := p.session.Define(nil, fitFunction(c, column.style))
 				if err != nil {
 					return t, err
 				}

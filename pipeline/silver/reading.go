@@ -192,7 +192,12 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 			(from.Equal(c.stored) || from.IsInteger() && c.stored.Kind == format.Long) {
 			column.direct = raw + "::" + c.sqlType
 		}
-		if text = raw + "::varchar"; from.Nested() {
+		if c.Expr == "" && sameZone && c.takesAsItIs(from) {
+			column.direct = raw + "::" + c.sqlType
+		}
+		// JSON would turn bytes into their escapes, so such a value is left as text, which no nested type takes.
+		losesBytes := c.Expr == "" && c.stored.Nested() && c.stored.Holds(format.Binary) && from.Holds(format.Binary)
+		if text = raw + "::varchar"; from.Nested() && !losesBytes {
 			text = "to_json(" + raw + ")::varchar"
 		} else if from.Kind == format.Binary {
 			text = "coalesce(try(decode(" + raw + ")), " + text + ")"

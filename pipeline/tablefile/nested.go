@@ -57,6 +57,7 @@ func readStructure(in *jsontext.Decoder) (format.Type, error) {
 		t = format.Type{Kind: format.Array, Element: &element}
 	case '{':
 		t.Kind = format.Struct
+		seen := map[string]bool{} // the object may be a map, with too many keys to search for each
 		for in.PeekKind() == '"' {
 			name, err := in.ReadToken()
 			if err != nil {
@@ -66,7 +67,11 @@ func readStructure(in *jsontext.Decoder) (format.Type, error) {
 			if field.Type, err = readStructure(in); err != nil {
 				return t, err
 			}
-			t.Fields = withField(t.Fields, field)
+			if key := strings.ToLower(field.Name); seen[key] || key == "" {
+				t.Fields = withField(t.Fields, field)
+			} else {
+				t.Fields, seen[key] = append(t.Fields, field), true
+			}
 		}
 		if len(t.Fields) == 0 {
 			t.Kind = format.String
