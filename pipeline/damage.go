@@ -19,8 +19,10 @@ import (
 // removeDamaged deletes the derived tables whose logs cannot be read, for a full run to build them anew.
 func (r *run) removeDamaged(ctx context.Context, p *project.Project) error {
 	for _, at := range locations(p) {
-		_, err := r.Lake.Table(at.layer, at.name).Latest(ctx)
-		if !at.layer.Derived() || !format.IsCorrupt(err) {
+		if !at.layer.Derived() {
+			continue
+		}
+		if _, err := r.Lake.Table(at.layer, at.name).Latest(ctx); !format.IsCorrupt(err) {
 			continue
 		}
 		if err := r.Lake.Remove(ctx, at.layer, at.name); err != nil {

@@ -37,31 +37,37 @@ func (m Memory) Recall(sighted Memory, sources map[string]Source) Memory {
 		}
 	}
 	maps.Copy(known.Neighbours, m.Neighbours)
-	isNew := func(name string) bool {
-		return slices.Contains(known.Defined, name) && !slices.Contains(m.Defined, name)
-	}
 	for _, name := range slices.Sorted(maps.Keys(known.Inputs)) {
-		inputs := known.Inputs[name]
-		heirs := known.passOn(name, sources)
-		source, defined := sources[name]
-		if !defined && slices.ContainsFunc(heirs, isNew) {
-			delete(known.Marks, name) // so that to unmark a column there ends the mark
-		}
-		for _, other := range known.Defined {
-			switch {
-			// Its name is used again, and its bronze with it. If it lists no columns, all of a new feed would be personal.
-			case isNew(name) && slices.Contains(inputs, sources[other].Input) &&
-				(len(source.Columns) > 0 || source.Input == sources[other].Input) && len(m.Inputs[name]) > 0:
-				known.Marks[name] = known.Marks[name].with(known.Marks[other])
-			// It may have been renamed as its files moved.
-			case isNew(other) && !defined && len(heirs) == 0 && slices.Contains(m.Defined, name) &&
-				known.hadMostOf(name, sources[other].Columns):
-				known.Marks[other] = known.Marks[other].with(known.Marks[name])
-			}
-		}
+		known.follow(name, m, sources)
 	}
 	known.noteInputs(sources)
 	return known
+}
+
+// follow moves marks between a source and those that may have its data. last is what the last run left.
+func (m Memory) follow(name string, last Memory, sources map[string]Source) {
+	isNew := func(name string) bool {
+		return slices.Contains(m.Defined, name) && !slices.Contains(last.Defined, name)
+	}
+	inputs := m.Inputs[name]
+	heirs := m.passOn(name, sources)
+	source, defined := sources[name]
+	if !defined && slices.ContainsFunc(heirs, isNew) {
+		delete(m.Marks, name) // so that to unmark a column there ends the mark
+	}
+	returned := isNew(name) && len(last.Inputs[name]) > 0
+	vanished := !defined && len(heirs) == 0 && slices.Contains(last.Defined, name)
+	for _, other := range m.Defined {
+		input := sources[other].Input
+		switch {
+		// Its name is used again, and its bronze with it. If it lists no columns, all of a new feed would be personal.
+		case returned && slices.Contains(inputs, input) && (len(source.Columns) > 0 || source.Input == input):
+			m.Marks[name] = m.Marks[name].with(m.Marks[other])
+		// It may have been renamed as its files moved.
+		case vanished && isNew(other) && m.hadMostOf(name, sources[other].Columns):
+			m.Marks[other] = m.Marks[other].with(m.Marks[name])
+		}
+	}
 }
 
 func (m Memory) hadMostOf(source string, columns []string) bool {
