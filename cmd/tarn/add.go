@@ -5,16 +5,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"tarn/pipeline/decode"
 	"tarn/pipeline/infer"
-	"tarn/pipeline/project"
 )
 
 func (a *app) addCommand() *cobra.Command {
-	var request infer.Request
+	request := infer.Request{Given: infer.DefaultSource()}
 	cmd := &cobra.Command{
 		Use:   "add FILE_OR_GLOB...",
 		Short: "Describe files as sources, from all of their data",
@@ -23,25 +23,25 @@ The files stay where they are. The reading flags are needed only where a file co
 		Example: "  tarn add exports/*.csv\n  tarn add sales.xlsx --sheet '*' --name sales",
 		Args:    cobra.MinimumNArgs(1),
 	}
-	flags, options := cmd.Flags(), &request.Options
+	flags := cmd.Flags()
 	flags.StringVar(&request.Name, "name", "", "call the source `NAME`")
-	format := choiceFlag(cmd, "format", "what the files hold", "auto", "csv", "json", "jsonl", "parquet", "xlsx",
-		"debezium")
-	flags.StringVar(&options.Delimiter, "delimiter", "", "the `TEXT` between fields")
-	flags.StringVar(&options.Encoding, "encoding", "", "the `NAME` of the text's encoding, such as windows-1252")
-	flags.IntVar(&options.SkipRows, "skip-rows", 0, "pass over `N` lines above the header")
-	flags.StringVar(&options.Sheet, "sheet", "", "the `NAME` of a workbook's sheet, or a pattern such as *")
-	flags.StringVar(&options.Records, "records", "", "the dotted `PATH` of the JSON array of records")
+	for _, option := range infer.Options(&request.Given) {
+		switch name := infer.Flag(option.Key); value := option.Value.(type) {
+		case *string:
+			flags.StringVar(value, name, *value, option.Usage)
+		case *int:
+			flags.IntVar(value, name, *value, option.Usage)
+		case *bool:
+			flags.BoolVar(value, name, *value, option.Usage)
+		case *[]string:
+			flags.StringArrayVar(value, name, *value, option.Usage)
+		}
+	}
+	formats := []string{"csv", "json", "jsonl", "parquet", "xlsx", "debezium"}
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *format != "auto" {
-			options.Format = decode.Format(*format)
-		}
-		if options.Encoding != "" && !decode.IsEncoding(options.Encoding) {
-			return mistakef("unknown encoding %q: use a name such as utf-16le, windows-1252 or shift_jis", options.Encoding)
-		}
-		var ok bool
-		if options.Delimiter, ok = project.ParseDelimiter(options.Delimiter); !ok {
-			return mistakef("a delimiter has up to 8 characters, and no quote or line end")
+		if request.Given.Format = strings.ToLower(request.Given.Format); request.Given.Format == "auto" {
+			request.Given.Format = ""
 		}
 		for _, arg := range args {
 			// A shell expands a glob where it is, which with -C is not where the project is.
@@ -83,7 +83,7 @@ func (a *app) add(cmd *cobra.Command, request infer.Request) error {
 		return exitError{exitMistake, err}
 	}
 	if choice, ok := errors.AsType[*decode.OptionError](err); ok {
-		return fmt.Errorf("%w (to `tarn add`, give it as --%s)", err, choice.Option)
+		return fmt.Errorf("%w (to `tarn add`, give it as --%s)", err, infer.Flag(choice.Option))
 	}
 	if err == nil && len(added) == 1 {
 		notef("Look over %s, then `tarn run`.", added[0].File)

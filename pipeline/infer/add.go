@@ -23,7 +23,8 @@ import (
 type Request struct {
 	Patterns []string // files, folders or globs, relative to the project
 	Name     string   // of the source, if the files make only one
-	Options  decode.Options
+	// Given holds the options that the person set, in a DefaultSource.
+	Given project.Source
 	// WasMarked, if set, reports whether a column or its field is remembered as personal.
 	WasMarked func(column, field string) bool
 }
@@ -42,11 +43,15 @@ type Mistake struct{ error }
 func Add(
 	ctx context.Context, s *engine.Session, p *project.Project, request Request,
 ) (added []Added, left []bronze.Skipped, err error) {
+	given, err := checkOptions(&request.Given)
+	if err != nil {
+		return nil, nil, err
+	}
 	files, left, err := gather(ctx, p, &request)
 	if err != nil {
 		return nil, nil, err
 	}
-	proposals, empty, err := Sources(ctx, s, files, request.Options)
+	proposals, empty, err := Sources(ctx, s, files, given)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -144,7 +149,7 @@ func gather(ctx context.Context, p *project.Project, request *Request) (files []
 		if owner, ok := owners[a.Name]; ok {
 			reason = owner + " has it already (if it should not, narrow its path)"
 		} else if bronze.IsScratch(path.Base(a.Name)) || someAreData && decode.FormatOf(a.Name) == "" &&
-			request.Options.Format == "" {
+			request.Given.Format == "" {
 			reason = "its name is not that of a data file"
 		}
 		if reason != "" {

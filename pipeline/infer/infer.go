@@ -14,6 +14,7 @@ import (
 
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
 	"tarn/pipeline/spelling"
 	"tarn/warehouse/engine"
 )
@@ -27,10 +28,8 @@ type Proposal struct {
 	// Notes are what the person should look at. They hold no value from the files.
 	Notes []string
 
-	options          decode.Options // those that the source must state
-	decimalSeparator string
-	nullValues       []string
-	key              []string // likely, or for Debezium certain
+	source project.Source // with the options that its file must state
+	key    []string       // likely, or for Debezium certain
 }
 
 // A Column is a column of a proposed source.
@@ -47,10 +46,11 @@ type Column struct {
 }
 
 // Sources proposes a source for each set of files that have the same columns, and returns the files that are empty.
-// The options are those that the person gave. The session is needed only for Parquet.
+// given has the options that the person set. The session is needed only for Parquet.
 func Sources(
-	ctx context.Context, s *engine.Session, files []bronze.Arrival, options decode.Options,
+	ctx context.Context, s *engine.Session, files []bronze.Arrival, given *project.Source,
 ) (proposals []*Proposal, empty []string, err error) {
+	options := bronze.ReadingOptions(given)
 	r := reader{ctx: ctx, session: s, options: options}
 	var sets []*fileSet
 	fetcher := bronze.Fetcher{Format: options.Format}
@@ -76,7 +76,7 @@ func Sources(
 		return nil, nil, err
 	}
 	for _, set := range sets {
-		proposals = append(proposals, set.propose(options))
+		proposals = append(proposals, set.propose(given))
 	}
 	return proposals, empty, nil
 }

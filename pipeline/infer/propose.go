@@ -8,6 +8,7 @@ import (
 
 	"tarn/format"
 	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
 	"tarn/pipeline/spelling"
 	"tarn/warehouse/engine"
 )
@@ -20,11 +21,12 @@ type proposer struct {
 	hints     spelling.Hints // of all the columns of numbers and dates
 }
 
-func (f *fileSet) propose(given decode.Options) *Proposal {
-	p := proposer{fileSet: f, Proposal: &Proposal{Name: sourceName(f.files), Files: f.files, Rows: f.rows, options: given}}
-	p.options.Records, p.options.NoHeader = f.found.Records, f.found.NoHeader
+func (f *fileSet) propose(given *project.Source) *Proposal {
+	p := proposer{fileSet: f, Proposal: &Proposal{Name: sourceName(f.files), Files: f.files, Rows: f.rows, source: *given}}
+	p.source.Records, p.source.Header = f.found.Records, !f.found.NoHeader
+	p.source.NullValues = slices.Clone(given.NullValues)
 	if !f.implied {
-		p.options.Format = f.found.Format
+		p.source.Format = string(f.found.Format)
 	}
 	p.chooseConventions()
 	profiles := f.leaves()
@@ -32,7 +34,7 @@ func (f *fileSet) propose(given decode.Options) *Proposal {
 		p.Columns = append(p.Columns, p.column(profiles[i], name))
 	}
 	p.chooseKey(profiles)
-	if f.found.NoHeader && !given.NoHeader {
+	if f.found.NoHeader && given.Header {
 		p.notef("the first row looks like data, so the columns have numbers for names; give each its own, with `from:`")
 	}
 	if f.unitsRow {
@@ -81,17 +83,19 @@ func (p *proposer) chooseConventions() {
 		}
 		for _, marker := range c.markers {
 			isCertain := marker == "NULL" || marker == `\N` || marker == "null" && (c.isNumeric() || c.isTime())
-			if isCertain && p.found.Format != decode.Debezium && !slices.Contains(p.nullValues, marker) {
-				p.nullValues = append(p.nullValues, marker)
+			if isCertain && p.found.Format != decode.Debezium && !slices.Contains(p.source.NullValues, marker) {
+				p.source.NullValues = append(p.source.NullValues, marker)
 			}
 		}
 	}
 	usual := spelling.SeparatorOf(p.found.Delimiter)
 	p.separator = p.hints.Separator(usual)
-	if p.separator == spelling.DecimalComma {
-		p.decimalSeparator = ","
+	if given := p.source.DecimalSeparator; given != "" {
+		p.separator = map[string]spelling.Separator{".": spelling.DecimalPoint, ",": spelling.DecimalComma}[given]
+	} else if p.separator == spelling.DecimalComma {
+		p.source.DecimalSeparator = ","
 	} else if p.separator == spelling.DecimalPoint && usual == spelling.UnknownSeparator {
-		p.decimalSeparator = "."
+		p.source.DecimalSeparator = "."
 	}
 }
 
@@ -122,7 +126,7 @@ func (p *proposer) column(c *profile, name string) Column {
 	}
 	if column.Type != "varchar" && c.Type == "" {
 		column.NullValues = slices.DeleteFunc(slices.Clone(c.markers), func(m string) bool {
-			return slices.Contains(p.nullValues, m)
+			return slices.Contains(p.source.NullValues, m)
 		})
 		if c.errors > 0 {
 			p.notef("%s: %d of its values are errors or infinite, and will be quarantined", name, c.errors)
@@ -162,7 +166,7 @@ func (p *proposer) number(c *profile, column *Column) {
 	}
 	whole, scale, money := max(c.whole, 6), c.scale, c.has(hasCurrency) || isMoney(column.Name)
 	separator := c.Hints.Separator(p.separator)
-	if p.decimalSeparator == "," && p.found.Format == decode.CSV {
+	if p.source.DecimalSeparator == "," && p.found.Format == decode.CSV {
 		separator = spelling.DecimalComma
 	}
 	points, commas := c.doubtful[0] > 0, c.doubtful[1] > 0
@@ -294,4 +298,4 @@ func widerType(a, b string) string {
 }
 
 // LacksHeader reports whether the files' first row was taken for data, so that the columns have numbers for names.
-func (p *Proposal) LacksHeader() bool { return p.options.NoHeader }
+func (p *Proposal) LacksHeader() bool { return !p.source.Header }

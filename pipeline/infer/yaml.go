@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"tarn/pipeline/decode"
 	"tarn/warehouse/engine"
 )
 
@@ -19,22 +18,9 @@ func (p *Proposal) YAML(path string) string {
 			fmt.Fprintf(&text, "%s: %s\n", key, value)
 		}
 	}
-	o := p.options
 	set("path", scalar(path))
-	set("format", string(o.Format))
-	set("delimiter", scalar(o.Delimiter))
-	set("encoding", scalar(o.Encoding))
-	if o.SkipRows > 0 {
-		set("skip_rows", strconv.Itoa(o.SkipRows))
-	}
-	if o.NoHeader {
-		set("header", "false")
-	}
-	set("sheet", scalar(o.Sheet))
-	set("records", scalar(o.Records))
-	set("decimal_separator", scalar(p.decimalSeparator))
-	set("null_values", list(p.nullValues))
-	if o.Format == decode.Debezium {
+	text.WriteString(optionLines(&p.source))
+	if p.source.IsDebezium() {
 		set("key", list(p.key))
 	} else if len(p.key) > 0 {
 		text.WriteString("# Every row is kept. To keep only the latest of each key, which no rows share so far:\n")

@@ -164,18 +164,22 @@ func IsName(name string) bool { return namePattern.MatchString(name) }
 func (l *loader) loadSources() []*Source {
 	var sources []*Source
 	for _, file := range l.readFolder("sources", ".yml", ".yaml") {
-		source := &Source{File: file, Name: l.nameOf(file), MaxQuarantine: Tolerance{10, true}}
-		source.Header = true
-		sources = append(sources, source)
-		decoded := l.decodeYAML(file, file.Text, source)
-		if source.IsDebezium() {
-			source.Mode = cmp.Or(source.Mode, CDC)
-		}
-		source.Mode = cmp.Or(source.Mode, Append)
-		if decoded {
-			l.finishSource(source)
-			l.finishChecks(file, source.Checks)
-		}
+		sources = append(sources, l.loadSource(file))
 	}
 	return sources
+}
+
+func (l *loader) loadSource(file *File) *Source {
+	source := &Source{File: file, Name: l.nameOf(file), MaxQuarantine: Tolerance{10, true}}
+	source.Header = true
+	decoded := l.decodeYAML(file, file.Text, source)
+	if source.IsDebezium() {
+		source.Mode = cmp.Or(source.Mode, CDC)
+	}
+	source.Mode = cmp.Or(source.Mode, Append)
+	if decoded {
+		l.finishSource(source)
+		l.finishChecks(file, source.Checks)
+	}
+	return source
 }

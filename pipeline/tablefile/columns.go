@@ -80,7 +80,7 @@ func (r *reader) knownColumn(field bronze.Field, fields []bronze.Field) (format.
 }
 
 func (r *reader) infer(ctx context.Context, source *project.Source) ([]infer.Column, error) {
-	proposals, _, err := infer.Sources(ctx, r.s, []bronze.Arrival{r.arrival}, bronze.ReadingOptions(source))
+	proposals, _, err := infer.Sources(ctx, r.s, []bronze.Arrival{r.arrival}, source)
 	if err != nil || len(proposals) == 0 {
 		return []infer.Column{}, err
 	}

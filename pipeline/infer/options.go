@@ -1,0 +1,76 @@
+package infer
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"tarn/pipeline/project"
+)
+
+// An Option is a key of a source's file that says how its files are read. `tarn add` has a flag for each, and writes
+// those that were given or inferred.
+type Option struct {
+	Key   string
+	Value any    // a *string, *int, *bool or *[]string, in the source
+	Usage string // the word in backquotes names the flag's argument
+}
+
+// Options lists the options of a source, in the order in which they are written.
+func Options(s *project.Source) []Option {
+	return []Option{
+		{"format", &s.Format, "the files' `FORMAT`: csv, json, jsonl, parquet, xlsx or debezium"},
+		{"delimiter", &s.Delimiter, "the `TEXT` between fields"},
+		{"encoding", &s.Encoding, "the `NAME` of the text's encoding, such as windows-1252"},
+		{"skip_rows", &s.SkipRows, "pass over `N` lines above the header"},
+		{"header", &s.Header, "with --header=false, the first row is data"},
+		{"sheet", &s.Sheet, "the `NAME` of a workbook's sheet, or a pattern such as *"},
+		{"records", &s.Records, "the dotted `PATH` of the JSON array of records"},
+		{"decimal_separator", &s.DecimalSeparator, "the `SIGN` before decimals: . or ,"},
+		{"null_values", &s.NullValues, "a `TEXT` that means NULL; repeat the flag for each"},
+		{"timezone", &s.Timezone, "the `ZONE` of times without an offset, such as Europe/Berlin"},
+	}
+}
+
+// DefaultSource returns a source whose file sets no option.
+func DefaultSource() project.Source { return project.Source{Reading: project.Reading{Header: true}} }
+
+// Flag returns the name of the flag for an option.
+func Flag(key string) string { return strings.ReplaceAll(key, "_", "-") }
+
+func (o Option) yaml() string {
+	switch value := o.Value.(type) {
+	case *int:
+		return strconv.Itoa(*value)
+	case *bool:
+		return strconv.FormatBool(*value)
+	case *[]string:
+		return list(*value)
+	}
+	return scalar(*o.Value.(*string))
+}
+
+// optionLines returns the YAML of the options that differ from their defaults.
+func optionLines(s *project.Source) string {
+	var text strings.Builder
+	defaults := Options(new(DefaultSource()))
+	for i, option := range Options(s) {
+		if value := option.yaml(); value != defaults[i].yaml() {
+			fmt.Fprintf(&text, "%s: %s\n", option.Key, value)
+		}
+	}
+	return text.String()
+}
+
+// checkOptions reads the options that a person gave as a source's file would be read, so that the same rules hold.
+func checkOptions(given *project.Source) (*project.Source, error) {
+	source, err := project.ParseSource("path: .\n" + optionLines(given))
+	mistakes, ok := errors.AsType[project.Diagnostics](err)
+	if !ok {
+		return source, err
+	}
+	key, _, _ := strings.Cut(mistakes[0].Excerpt, ":")
+	message := strings.TrimSuffix(mistakes[0].Message+": "+mistakes[0].Hint, ": ")
+	return nil, Mistake{fmt.Errorf("--%s: %s", Flag(key), message)}
+}
