@@ -143,7 +143,8 @@ func (r driftRule) except(rows, unwanted string, others format.Schema) string {
 	return engine.ExceptAll(r.project(rows, others), r.project(unwanted, others), columns)
 }
 
-// newRows returns a query for the rows that the baseline lacks. A row that was only written again is not new.
+// newRows returns a query for the rows that the baseline lacks. A row that was only written again is not new, nor is
+// one whose key has kept its value in the checked column.
 func (r driftRule) newRows(ctx context.Context, t *trial, since *change) (string, error) {
 	added, err := t.rows(ctx, since, addedRows)
 	if err != nil || len(since.removed) == 0 {
@@ -161,15 +162,19 @@ func (r driftRule) newRows(ctx context.Context, t *trial, since *change) (string
 			return r.except(added, removed, nil), err
 		}
 	}
-	if since.delta() != nil {
-		return added, nil
-	}
 	before := since.Before.Schema()
 	shared := slices.DeleteFunc(slices.Clone(since.Snapshot.Schema()), func(field format.Field) bool {
 		at := before.Index(field.Name)
-		return field.Name == r.field.Name || at < 0 || engine.SQLType(before[at].Type) != engine.SQLType(field.Type)
+		return at < 0 || engine.SQLType(before[at].Type) != engine.SQLType(field.Type)
 	})
-	return r.except(added, removed, shared), nil
+	key := t.check.table.Key
+	if len(key) > 0 && !slices.ContainsFunc(key, func(name string) bool { return shared.Index(name) < 0 }) {
+		shared = slices.DeleteFunc(shared, func(field format.Field) bool { return !containsFold(key, field.Name) })
+	} else if since.delta() != nil {
+		return added, nil
+	}
+	others := slices.DeleteFunc(shared, func(field format.Field) bool { return field.Name == r.field.Name })
+	return r.except(added, removed, others), nil
 }
 
 // withoutBaseline keeps a closed gate closed until the table is accepted as it is. Otherwise, this is a first load.
