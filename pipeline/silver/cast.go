@@ -56,10 +56,13 @@ func unformatted(layout string, kind castKind) string {
 // In any format, try_strptime reads the words infinity and epoch as 1900-01-01. Most text starts with a digit.
 const ifNumeric = `case when {text} between '0' and ':' or regexp_matches({text}, '\d') then {text} end`
 
-// instantText spells a timestamptz. DuckDB leaves out the seconds of an offset, which most zones once had.
+// instantText spells a timestamptz. DuckDB leaves out the seconds of an offset, which most zones once had, and a zone
+// can move the first or the last instant out of the years 1 to 9999.
 func instantText(value string) string {
 	return engine.SQL(`
-		case when {x} < timestamptz '1973-01-01' and date_part('timezone', {x}) % 60 <> 0 then {utc} else {x}::varchar end`,
+		case when {x} < timestamptz '1973-01-01' and date_part('timezone', {x}) % 60 <> 0
+			or {x} not between timestamptz '0001-01-03' and timestamptz '9999-12-30' then {utc}
+		else {x}::varchar end`,
 		engine.Holes{"x": value, "utc": engine.LogText(value, format.Type{Kind: format.Timestamp})})
 }
 

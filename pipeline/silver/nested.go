@@ -19,7 +19,6 @@ import (
 // spelt as the type spells them, and every time is read as a column's would be.
 type fitter struct {
 	style        style
-	holdsJSON    bool // some of the type's text is json, in which a number is not a string
 	checkScalars bool // also look for what the cast itself refuses, to say where it is
 
 	source bytes.Buffer
@@ -27,45 +26,22 @@ type fitter struct {
 	out    []byte
 }
 
-func needsFitting(t format.Type) bool {
-	return t.Nested() && t.Holds(format.Struct, format.Date, format.Timestamp, format.TimestampNTZ)
-}
-
-// textual matches the types that are stored as text, and that not every text is a value of.
-var textual = regexp.MustCompile(`\b(?:UUID|JSON|TIME|ENUM|INTERVAL|BIT)\b`)
-
-// takesAsItIs reports whether a nested column can hold every value of a file's own type, with no way through JSON.
-func (c *column) takesAsItIs(from format.Type) bool {
-	return from.Nested() && !textual.MatchString(strings.ReplaceAll(c.sqlType, "WITH TIME ZONE", "")) &&
-		!narrowing.MatchString(c.sqlType) && isWithin(from, c.stored)
-}
-
-// narrowing matches the types that are stored as a wider one.
-var narrowing = regexp.MustCompile(`\b(?:U[A-Z]*INT[A-Z]*|HUGEINT|TIMESTAMP_\w+)\b|\[\d`)
-
-// isWithin reports whether a type is another, but for struct fields that it lacks.
-func isWithin(from, to format.Type) bool {
-	switch {
-	case from.Kind != to.Kind:
-		return from.IsInteger() && to.Kind == format.Long
-	case from.Kind == format.Array:
-		return isWithin(*from.Element, *to.Element)
-	case from.Kind == format.Map:
-		return isWithin(*from.Key, *to.Key) && isWithin(*from.Value, *to.Value)
-	case from.Kind == format.Struct:
-		return !slices.ContainsFunc(from.Fields, func(field format.Field) bool {
-			at := slices.IndexFunc(to.Fields, func(f format.Field) bool { return f.Name == field.Name })
-			return at < 0 || !isWithin(field.Type, to.Fields[at].Type)
-		})
-	}
-	return from.Precision == to.Precision && from.Scale == to.Scale
+// fittedType is a nested column's stored type, but for its json parts: those are Void, which a fitter leaves alone.
+func (c *column) fittedType() format.Type {
+	t, _ := engine.ParseType(c.sqlType, func(scalar string) (format.Type, error) { // setType has checked it
+		if scalar == "JSON" {
+			return format.Type{Kind: format.Void}, nil
+		}
+		return engine.DeltaType(scalar)
+	})
+	return t
 }
 
 // fitFunction is a SQL function that fits JSON to a type, and gives NULL if it cannot.
 func fitFunction(of *column, s style) engine.Function {
-	t, holdsJSON := of.stored, strings.Contains(of.sqlType, "JSON")
+	t := of.fittedType()
 	call := func(c *engine.Call) error {
-		f, texts := fitter{style: s, holdsJSON: holdsJSON}, &c.Arguments[0]
+		f, texts := fitter{style: s}, &c.Arguments[0]
 		for row := range c.Rows {
 			if texts.IsNull(row) || f.fit(texts.Bytes(row), t) != nil {
 				c.SetNull(row)
@@ -183,12 +159,17 @@ func (f *fitter) members(opening, closing byte, member func() error) error {
 		return err
 	}
 	f.out = append(f.out, opening)
-	for first := true; f.in.PeekKind() != jsontext.Kind(closing); first = false {
-		if !first {
+	for f.in.PeekKind() != jsontext.Kind(closing) {
+		before := len(f.out)
+		if f.out[before-1] != opening {
 			f.out = append(f.out, ',')
 		}
+		start := len(f.out)
 		if err := member(); err != nil {
 			return err
+		}
+		if len(f.out) == start { // it was left out
+			f.out = f.out[:before]
 		}
 	}
 	f.out = append(f.out, closing)
@@ -243,7 +224,11 @@ func (f *fitter) field(fields format.Schema, given []bool) error {
 	}
 	i := fields.Index(name.String())
 	if i < 0 {
-		return &misfit{problem: "has a field which its type lacks", detail: ": " + quoted(name.String())}
+		detail := ": " + quoted(name.String())
+		if f.in.PeekKind() == 'n' { // leaving it out loses nothing
+			return f.in.SkipValue()
+		}
+		return &misfit{problem: "has a field which its type lacks", detail: detail}
 	} else if given[i] {
 		return &misfit{problem: "has the field " + fields[i].Name + " twice"}
 	}
@@ -273,7 +258,7 @@ func (f *fitter) scalar(t format.Type) error {
 		return err
 	}
 	isNumber, isTruth := raw.Kind() == '0', raw.Kind() == 't' || raw.Kind() == 'f'
-	if isNumber && t.Kind == format.String && !f.holdsJSON { // the cast would spell 1.10 as 1.1
+	if isNumber && t.Kind == format.String { // the cast would spell 1.10 as 1.1
 		f.out = append(append(append(f.out, '"'), raw...), '"')
 		return nil
 	}

@@ -163,7 +163,7 @@ func (p *pass) typed(r *reading, scan string) (t typedRows, err error) {
 				text, texts, t.columns = name, append(texts, text+" as "+name), append(t.columns, name)
 			}
 			from := text
-			if needsFitting(c.stored) {
+			if c.stored.Nested() {
 				fit, err := p.session.Define(nil, fitFunction(c, column.style))
 				if err != nil {
 					return t, err

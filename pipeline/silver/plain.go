@@ -68,7 +68,7 @@ func (s *style) plainExact(text []byte) (int64, bool) {
 func (s *style) plainDouble(text []byte) (float64, bool) {
 	const exactDigits = 15
 	all, whole, places, ok := s.plainNumber(text)
-	if !ok || whole+places > exactDigits {
+	if !ok || whole+places > exactDigits || all == 0 && text[0] == '-' {
 		return 0, false
 	}
 	return float64(all) / powersOfTen[places], true

@@ -195,7 +195,7 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 		// JSON would turn bytes into their escapes, so such a value is left as text, which no nested type takes.
 		losesBytes := c.Expr == "" && c.stored.Nested() && c.stored.Holds(format.Binary) && from.Holds(format.Binary)
 		if text = raw + "::varchar"; from.Nested() && !losesBytes {
-			text = "to_json(" + raw + ")::varchar"
+			text = toJSON(raw, from) + "::varchar"
 		} else if from.Kind == format.Binary {
 			text = "coalesce(try(decode(" + raw + ")), " + text + ")"
 		} else if from.Kind == format.Timestamp && c.kind.isTime() && c.kind != asDate && c.Expr == "" {
@@ -260,7 +260,9 @@ func nestedText(raw string, t format.Type, path []string) string {
 		raw, t, path = "struct_extract("+raw+", "+engine.Literal(member.Name)+")", member.Type, path[1:]
 	}
 	if t.Nested() {
-		raw = "to_json(" + raw + ")"
+		raw = toJSON(raw, t)
+	} else {
+		raw = withInstantsAsText(raw, t, 0)
 	}
 	if len(path) == 0 {
 		return raw + "::varchar"

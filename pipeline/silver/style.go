@@ -118,6 +118,8 @@ func (s *style) float(text string) (float64, error) {
 	held, err := strconv.ParseFloat(plain, s.scale)
 	if err != nil {
 		return 0, spelling.Fault("is too large for a float")
+	} else if held == 0 && strings.HasPrefix(strings.TrimSpace(text), "-") {
+		return math.Copysign(0, -1), nil
 	} else if s.scale == 64 && n.Scale() > 0 {
 		return held, nil
 	}

@@ -38,7 +38,7 @@ func (r *reader) withNewFields(
 // scalarKinds are the types in a structure that are not kept as text.
 var scalarKinds = map[string]format.Kind{
 	"BOOLEAN": format.Boolean, "BIGINT": format.Long, "UBIGINT": format.Long, "HUGEINT": format.Long,
-	"DOUBLE": format.Double,
+	"DOUBLE": format.Double, "NULL": format.Void,
 }
 
 // readStructure reads a type as DuckDB's json_structure gives it, such as {"tags": ["VARCHAR"]}.
@@ -54,6 +54,9 @@ func readStructure(in *jsontext.Decoder) (format.Type, error) {
 		if err != nil {
 			return t, err
 		}
+		if element.Kind == format.Void {
+			element.Kind = format.String
+		}
 		t = format.Type{Kind: format.Array, Element: &element}
 	case '{':
 		t.Kind = format.Struct
@@ -66,6 +69,9 @@ func readStructure(in *jsontext.Decoder) (format.Type, error) {
 			field := format.Field{Name: name.String(), Nullable: true}
 			if field.Type, err = readStructure(in); err != nil {
 				return t, err
+			}
+			if field.Type.Kind == format.Void { // its type is for a later file to show
+				continue
 			}
 			if key := strings.ToLower(field.Name); seen[key] || key == "" {
 				t.Fields = withField(t.Fields, field)

@@ -27,11 +27,13 @@ func TestJSONMayOmitAndAddStructFields(t *testing.T) {
 		{json: `{"s":null}`, want: "NULL"},
 		{
 			json: `{"s":{"floor":4,"geo":{"at":[1.5]}}}` + "\n" + `{"s":{"Floor":-1,"none":null}}`,
-			want: "{'zipCode': NULL, 'since': NULL, 'floor': -1, 'geo': NULL, 'none': NULL}; " +
-				"{'zipCode': NULL, 'since': NULL, 'floor': 4, 'geo': {'at': [1.5]}, 'none': NULL}",
+			want: "{'zipCode': NULL, 'since': NULL, 'floor': -1, 'geo': NULL}; " +
+				"{'zipCode': NULL, 'since': NULL, 'floor': 4, 'geo': {'at': [1.5]}}",
 		},
 		{json: `{"l":[{"x":1},{"it's":true}]}`, want: `[{'x': 1, 'it\'s': NULL}, {'x': NULL, 'it\'s': true}]`},
 		{json: `{"m":{"a":{"x":1},"b":{"y":"q"}}}`, want: "{a={'x': 1, 'y': NULL}, b={'x': NULL, 'y': q}}"},
+		{json: `{"m":{"a":{"y":null},"b":{"y":2}}}`, want: "{a={'x': NULL, 'y': NULL}, b={'x': NULL, 'y': 2}}"},
+		{json: `{"s":{"none":null,"zipCode":1,"nor":null}}`, want: "{'zipCode': 1, 'since': NULL}"},
 		{json: `{"times":["2026-03-01T23:30:00-05:00"]}`, want: "['2026-03-02 04:30:00']"},
 		{json: `{"s":{"zipCode":"x"}}`, refusal: "at zipCode that is not a number"},
 		{json: `{"s":{"zipCode":3000000000}}`, refusal: `STRUCT(zipCode INTEGER`},

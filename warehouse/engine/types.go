@@ -80,30 +80,43 @@ func DeltaSchema(columns []Column) (format.Schema, error) {
 
 // DeltaType is the type in which a DuckDB type, spelt as DuckDB prints it, is stored. It refuses one that would lose
 // something.
-func DeltaType(sqlType string) (format.Type, error) {
+func DeltaType(sqlType string) (format.Type, error) { return ParseType(sqlType, storedScalar) }
+
+// ParseType takes a DuckDB type apart, and asks scalar for the type of each part that is not nested.
+func ParseType(sqlType string, scalar func(sqlType string) (format.Type, error)) (format.Type, error) {
 	if strings.HasSuffix(sqlType, "]") {
-		element, err := DeltaType(sqlType[:strings.LastIndexByte(sqlType, '[')])
+		element, err := ParseType(sqlType[:strings.LastIndexByte(sqlType, '[')], scalar)
 		return format.Type{Kind: format.Array, Element: &element}, err
 	}
-	name, arguments, _ := strings.Cut(strings.TrimSuffix(sqlType, ")"), "(")
-	if stored, ok := storedAs[name]; ok {
-		return DeltaType(stored)
-	}
-	switch name {
-	case "DECIMAL":
-		t := format.Type{Kind: format.Decimal}
-		_, err := fmt.Sscanf(arguments, "%d,%d", &t.Precision, &t.Scale)
-		return t, err
+	switch name, arguments := cutArguments(sqlType); name {
 	case "MAP":
 		keyType, valueType := cutOutside(arguments, ',')
-		key, err := DeltaType(keyType)
+		key, err := ParseType(keyType, scalar)
 		if err != nil {
 			return key, err
 		}
-		value, err := DeltaType(valueType)
+		value, err := ParseType(valueType, scalar)
 		return format.Type{Kind: format.Map, Key: &key, Value: &value}, err
 	case "STRUCT":
-		return deltaStruct(arguments)
+		return parseStruct(arguments, scalar)
+	}
+	return scalar(sqlType)
+}
+
+func cutArguments(sqlType string) (name, arguments string) {
+	name, arguments, _ = strings.Cut(strings.TrimSuffix(sqlType, ")"), "(")
+	return name, arguments
+}
+
+func storedScalar(sqlType string) (format.Type, error) {
+	name, arguments := cutArguments(sqlType)
+	if stored, ok := storedAs[name]; ok {
+		return storedScalar(stored)
+	}
+	if name == "DECIMAL" {
+		t := format.Type{Kind: format.Decimal}
+		_, err := fmt.Sscanf(arguments, "%d,%d", &t.Precision, &t.Scale)
+		return t, err
 	}
 	for kind, spelling := range sqlTypes {
 		if spelling == name {
@@ -117,7 +130,7 @@ func DeltaType(sqlType string) (format.Type, error) {
 	return format.Type{}, fmt.Errorf("a Delta table cannot hold %s: %s", name, remedy)
 }
 
-func deltaStruct(members string) (format.Type, error) {
+func parseStruct(members string, scalar func(string) (format.Type, error)) (format.Type, error) {
 	t := format.Type{Kind: format.Struct}
 	for members != "" {
 		var member string
@@ -126,11 +139,11 @@ func deltaStruct(members string) (format.Type, error) {
 		if strings.HasPrefix(name, `"`) {
 			name = strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
 		}
-		stored, err := DeltaType(sqlType)
+		parsed, err := ParseType(sqlType, scalar)
 		if err != nil {
 			return t, err
 		}
-		t.Fields = append(t.Fields, format.Field{Name: name, Type: stored, Nullable: true})
+		t.Fields = append(t.Fields, format.Field{Name: name, Type: parsed, Nullable: true})
 	}
 	return t, nil
 }

@@ -1,0 +1,62 @@
+package silver
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tarn/format"
+	"tarn/warehouse/engine"
+)
+
+// takesAsItIs reports whether a nested column can hold every value of a file's own type, with no way through JSON.
+// A type that is stored as another, such as uuid or utinyint, holds fewer values than that one.
+func (c *column) takesAsItIs(from format.Type) bool {
+	unquoted := strings.NewReplacer(`"`, "").Replace
+	return from.Nested() && unquoted(c.sqlType) == unquoted(engine.SQLType(c.stored)) && isWithin(from, c.stored)
+}
+
+// isWithin reports whether a type is another, but for struct fields that it lacks.
+func isWithin(from, to format.Type) bool {
+	switch {
+	case from.Kind != to.Kind:
+		return from.IsInteger() && to.Kind == format.Long
+	case from.Kind == format.Array:
+		return isWithin(*from.Element, *to.Element)
+	case from.Kind == format.Map:
+		return isWithin(*from.Key, *to.Key) && isWithin(*from.Value, *to.Value)
+	case from.Kind == format.Struct:
+		return !slices.ContainsFunc(from.Fields, func(field format.Field) bool {
+			at := slices.IndexFunc(to.Fields, func(f format.Field) bool { return f.Name == field.Name })
+			return at < 0 || !isWithin(field.Type, to.Fields[at].Type)
+		})
+	}
+	return from.Precision == to.Precision && from.Scale == to.Scale
+}
+
+// toJSON spells a nested value of Parquet, with its instants as instantText gives them.
+func toJSON(value string, t format.Type) string {
+	return "to_json(" + withInstantsAsText(value, t, 0) + ")"
+}
+
+func withInstantsAsText(value string, t format.Type, depth int) string {
+	item := "__tarn_item_" + strconv.Itoa(depth)
+	switch {
+	case !t.Holds(format.Timestamp):
+		return value
+	case t.Kind == format.Array:
+		return fmt.Sprintf("list_transform(%s, lambda %s: %s)", value, item, withInstantsAsText(item, *t.Element, depth+1))
+	case t.Kind == format.Map:
+		entry := format.Type{Kind: format.Struct, Fields: format.Schema{{Name: "key", Type: *t.Key}, {Name: "value", Type: *t.Value}}}
+		entries := format.Type{Kind: format.Array, Element: &entry}
+		return "map_from_entries(" + withInstantsAsText("map_entries("+value+")", entries, depth) + ")"
+	case t.Kind == format.Struct:
+		members := engine.Join(t.Fields, ", ", func(f format.Field) string {
+			member := "struct_extract(" + value + ", " + engine.Literal(f.Name) + ")"
+			return engine.Ident(f.Name) + " := " + withInstantsAsText(member, f.Type, depth)
+		})
+		return "case when " + value + " is not null then struct_pack(" + members + ") end"
+	}
+	return instantText(value)
+}
