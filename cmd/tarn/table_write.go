@@ -141,6 +141,7 @@ func fileFlags(cmd *cobra.Command) *tablefile.File {
 	flags.StringVar(&file.Delimiter, "delimiter", "", "the `CHARACTER` between FILE's fields, if that is unclear")
 	flags.StringVar(&file.Encoding, "encoding", "", "FILE's `ENCODING`, such as windows-1252, if it is not Unicode")
 	flags.StringVar(&file.Sheet, "sheet", "", "the `NAME` of the workbook's sheet")
+	flags.StringVar(&file.MergedNumbers, "merged-numbers", "", "`HOW` to read a number that is merged down a column: repeat or once")
 	flags.StringVar(&file.DecimalSeparator, "decimal-separator", "", "the `SIGN` before decimals, if that is unclear")
 	flags.StringVar(&file.DateFormat, "date-format", "", "the `FORMAT` of dates, such as %d/%m/%Y, if that is unclear")
 	flags.StringArrayVar(&file.NullValues, "null", nil, "a `TEXT` that stands for NULL in FILE, such as n/a")

@@ -116,6 +116,9 @@ func optionsDigest(source *project.Source) string {
 		return ""
 	}
 	options := []any{r.Format, r.Delimiter, r.Encoding, r.SkipRows, r.Header, r.Sheet, r.Records}
+	if r.MergedNumbers != "" { // the digest is stored, so an option that is not set must not change it
+		options = append(options, r.MergedNumbers)
+	}
 	return fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprintln(options...)))
 }
 
@@ -133,7 +136,7 @@ func ReadingOptions(source *project.Source) decode.Options {
 	options := decode.Options{
 		Format: decode.Format(source.Format), Delimiter: source.Delimiter, Encoding: source.Encoding,
 		SkipRows: source.SkipRows, NoHeader: !source.Header, Sheet: source.Sheet, Records: source.Records,
-		Expected: map[string]bool{},
+		MergedNumbers: source.MergedNumbers, Expected: map[string]bool{},
 	}
 	for _, column := range source.Columns {
 		for _, name := range column.FieldNames() {

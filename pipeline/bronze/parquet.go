@@ -103,11 +103,11 @@ func (t *typedFiles) describe(ctx context.Context, a Arrival, content *io.Sectio
 	footer, err := parquetgo.OpenFile(content, content.Size(), parquetgo.SkipPageIndex(true),
 		parquetgo.SkipBloomFilters(true))
 	if err != nil {
-		head := make([]byte, 4)
-		if _, readErr := content.ReadAt(head, 0); readErr == nil && string(head) == "PAR1" {
+		head := decode.Head(content)
+		if strings.HasPrefix(string(head), "PAR1") {
 			return nil, 0, fmt.Errorf("%w (%w)", decode.ErrCutShort, err)
 		}
-		return nil, 0, errors.New("it is not a Parquet file: set format to what it is")
+		return nil, 0, decode.Unlike(head, "a Parquet file")
 	}
 	shape := footer.Schema().String()
 	described, ok := t.described[shape]

@@ -72,6 +72,8 @@ type Options struct {
 	Sheet     string // a name, or a pattern such as *
 	Records   string // the dotted path of a JSON array
 	Limit     int64  // on the records to read, if only the start of the file is wanted
+	// MergedNumbers is RepeatMerged or MergedOnce, for a number in a cell that is merged down a column.
+	MergedNumbers string
 	// Expected holds the folded names of the fields that the caller wants, which help to find the header, the sheet
 	// and the records.
 	Expected map[string]bool
@@ -233,6 +235,8 @@ func (d *Decoder) Detect(content io.Reader, name, encoding string) (Format, erro
 		return "", err
 	case bytes.HasPrefix(head, []byte("PAR1\x15")):
 		return Parquet, nil
+	case bytes.HasPrefix(head, []byte(zipSignature)):
+		return XLSX, nil
 	case isDebezium(head):
 		return Debezium, nil
 	case format != JSON && format != JSONLines && looksLikeJSON(head):
@@ -281,6 +285,10 @@ func (d *Decoder) text(content io.Reader, encoding string) (io.Reader, error) {
 		}
 		text = bufio.NewReader(unzipped)
 	}
+	head, _ = text.Peek(headBytes)
+	if err := refuseForeign(head); err != nil {
+		return nil, err
+	}
 	var decoder transform.Transformer = transform.Nop
 	if label := encodingLabel(encoding); label != "" && label != "utf-8" && label != "utf8" {
 		known, err := htmlindex.Get(label)
@@ -312,14 +320,14 @@ var pythonSpellings = strings.NewReplacer("latin-", "latin", "16-", "16", "-sig"
 func refuseBinary(head []byte) error {
 	line, _, _ := bytes.Cut(head[:min(len(head), 256)], []byte{'\n'})
 	switch {
-	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
-		return needs("format", "it is a zip archive or a workbook, not text: unpack it, or set format: xlsx")
+	case bytes.HasPrefix(head, []byte(zipSignature)):
+		return needs("format", "it is a zip archive or a workbook, not text: end its name in .zip, or set format: xlsx")
 	case bytes.HasPrefix(head, []byte("PAR1\x15")):
 		return needs("format", "it is Parquet, not text: set format: parquet")
 	case bytes.IndexByte(line, 0) >= 0 && bytes.Count(line, []byte{0}) > len(line)/4:
 		return needs("encoding", "line 1 is not UTF-8 text: if it is UTF-16, set encoding: utf-16le or utf-16be")
 	}
-	return nil
+	return refuseForeign(head) // a web page in UTF-16 shows only now
 }
 
 func notUTF8(line int64) error {

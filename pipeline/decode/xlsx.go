@@ -1,17 +1,13 @@
 package decode
 
 import (
-	"archive/zip"
 	"bytes"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/klauspost/compress/flate"
 )
 
 const (
@@ -26,12 +22,13 @@ const (
 // workbook reads Office Open XML (ECMA-376). The libraries for it give either a cell's exact value or a streaming read
 // that knows which cells are dates, and Tarn needs both.
 type workbook struct {
-	parts    map[string]*zip.File
+	parts
 	sheets   []sheetEntry
 	date1904 bool
 	styles   []numberStyle
 	strings  []byte // the shared strings, end to end
 	ends     []int
+	merges   map[string]map[int][]merge // by a sheet's part, once they were needed
 }
 
 type sheetEntry struct {
@@ -81,18 +78,13 @@ func readWorkbook(f *file, content io.Reader) error {
 }
 
 func openWorkbook(content *io.SectionReader) (*workbook, error) {
-	archive, err := zip.NewReader(content, content.Size())
+	parts, err := openParts(content)
 	if err != nil {
-		head := make([]byte, 2)
-		if _, err := content.ReadAt(head, 0); err == nil && string(head) == "PK" {
-			return nil, ErrCutShort
-		}
-		return nil, errors.New("it is not an xlsx workbook: if it is an old .xls or has a password, save it as plain .xlsx")
+		return nil, err
 	}
-	archive.RegisterDecompressor(zip.Deflate, flate.NewReader)
-	book := &workbook{parts: map[string]*zip.File{}}
-	for _, part := range archive.File {
-		book.parts[strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))] = part
+	mainPart, err := parts.mainPart()
+	if err != nil {
+		return nil, err
 	}
 	var main struct {
 		Properties struct {
@@ -100,31 +92,26 @@ func openWorkbook(content *io.SectionReader) (*workbook, error) {
 		} `xml:"workbookPr"`
 		Sheets []sheetEntry `xml:"sheets>sheet"`
 	}
-	var relations struct {
-		List []struct {
-			ID     string `xml:"Id,attr"`
-			Type   string `xml:"Type,attr"`
-			Target string `xml:"Target,attr"`
-		} `xml:"Relationship"`
+	if err := parts.unmarshal(mainPart, &main); err != nil {
+		return nil, err
 	}
-	err = errors.Join(book.unmarshal("xl/workbook.xml", &main), book.unmarshal("xl/_rels/workbook.xml.rels", &relations))
-	book.date1904 = main.Properties.Date1904
+	if len(main.Sheets) == 0 {
+		return nil, errors.New("it has no sheets, so it is another kind of document than a workbook")
+	}
+	book := &workbook{parts: parts, date1904: main.Properties.Date1904, merges: map[string]map[int][]merge{}}
+	relations, err := parts.relations(mainPart)
 	worksheets := map[string]string{}
-	for _, relation := range relations.List {
-		target, absolute := strings.CutPrefix(relation.Target, "/")
-		if !absolute {
-			target = path.Join("xl", target)
-		}
-		switch path.Base(relation.Type) {
+	for _, r := range relations {
+		switch r.Type {
 		case "worksheet":
-			worksheets[relation.ID] = target
+			worksheets[r.ID] = r.Target
 		case "styles":
-			err = errors.Join(err, book.readStyles(target))
+			err = errors.Join(err, book.readStyles(r.Target))
 		case "sharedStrings":
-			if part := book.parts[strings.ToLower(target)]; part != nil { // growing by steps would take thrice the memory
+			if part := parts.find(r.Target); part != nil { // growing by steps would take thrice the memory
 				book.strings = make([]byte, 0, min(part.UncompressedSize64, maxPartBytes+maxRecordBytes))
 			}
-			err = errors.Join(err, book.withPart(target, book.readStrings))
+			err = errors.Join(err, book.withPart(r.Target, book.readStrings))
 		}
 	}
 	for _, entry := range main.Sheets {
@@ -135,28 +122,10 @@ func openWorkbook(content *io.SectionReader) (*workbook, error) {
 	return book, err
 }
 
-func (b *workbook) withPart(name string, read func(io.Reader) error) error {
-	part := b.parts[strings.ToLower(name)]
-	if part == nil {
-		return fmt.Errorf("it is not a whole xlsx workbook: it lacks %s", name)
-	}
-	content, err := part.Open()
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	return read(content)
-}
-
-func (b *workbook) unmarshal(name string, into any) error {
-	return b.withPart(name, func(content io.Reader) error {
-		return xml.NewDecoder(io.LimitReader(content, maxRecordBytes)).Decode(into)
-	})
-}
-
 func (b *workbook) withSheet(entry sheetEntry, options Options, read func(*sheet) error) error {
 	err := b.withPart(entry.part, func(content io.Reader) error {
 		s := &sheet{book: b, skip: int64(options.SkipRows)}
+		s.merged = merged{book: b, part: entry.part, numbers: options.MergedNumbers}
 		if err := s.open(content); err != nil {
 			return err
 		}
@@ -207,6 +176,7 @@ func (b *workbook) choose(options Options) ([]sheetEntry, error) {
 
 // scoreSheet puts a sheet with the expected columns above any other table, and a table above mere notes.
 func (b *workbook) scoreSheet(entry sheetEntry, options Options) (score []int, err error) {
+	options.MergedNumbers = MergedOnce // a sheet that is not chosen raises no question
 	err = b.withSheet(entry, options, func(s *sheet) error {
 		sample, err := sampleOf(s.next, options)
 		if len(sample) > 0 {

@@ -14,11 +14,13 @@ import (
 // sheet reads the rows of a worksheet as records. A row's text is its cells with tabs between them.
 type sheet struct {
 	tagReader
-	book  *workbook
-	skip  int64 // rows
-	base  int64 // added to each row's number
-	row   int64
-	spans [][2]int // of each cell, in the text
+	book    *workbook
+	skip    int64 // rows
+	base    int64 // added to each row's number
+	row     int64
+	spans   [][2]int // of each cell, in the text
+	numbers []int    // the positions of the cells that hold a number other than a date
+	merged  merged
 }
 
 var errLongRow = fmt.Errorf("it holds more than %d MB", maxRecordBytes>>20)
@@ -31,7 +33,7 @@ func (s *sheet) next(r *record) (bool, error) {
 		if string(s.name) != "row" || s.closing {
 			continue
 		}
-		s.row = max(s.row+1, int64(atoi(s.attribute('r'))))
+		s.row = max(s.row+1, int64(atoi(s.attribute("r"))))
 		if s.empty || s.row <= s.skip {
 			continue
 		}
@@ -44,7 +46,7 @@ func (s *sheet) next(r *record) (bool, error) {
 
 func (s *sheet) readRow(r *record) (err error) {
 	r.place, r.text, r.cells, s.spans = s.base+s.row, r.text[:0], r.cells[:0], s.spans[:0]
-	r.fractions = r.fractions[:0]
+	r.fractions, s.numbers = r.fractions[:0], s.numbers[:0]
 	for column := -1; ; {
 		if err := s.needTag(); err != nil {
 			return err
@@ -55,7 +57,7 @@ func (s *sheet) readRow(r *record) (err error) {
 		if string(s.name) != "c" || s.closing {
 			continue
 		}
-		if column = max(column+1, columnOf(s.attribute('r'))); s.empty {
+		if column = max(column+1, columnOf(s.attribute("r"))); s.empty {
 			continue
 		}
 		if column >= maxFields {
@@ -63,7 +65,7 @@ func (s *sheet) readRow(r *record) (err error) {
 		}
 		kept := len(r.text)
 		r.text = append(r.text, bytes.Repeat([]byte{'\t'}, column-max(len(s.spans)-1, 0))...)
-		start, kind := len(r.text), s.attribute('t')
+		start, kind := len(r.text), s.attribute("t")
 		isNumber := len(kind) == 0 || string(kind) == "n"
 		if r.text, err = s.appendCell(r.text); err != nil {
 			return err
@@ -75,8 +77,11 @@ func (s *sheet) readRow(r *record) (err error) {
 			r.text = r.text[:kept]
 			continue
 		}
-		if isNumber && bytes.IndexByte(r.text[start:], '.') >= 0 && bytes.IndexByte(r.text[start:], ':') < 0 {
-			r.fractions = append(r.fractions, column)
+		if isNumber && !isMoment(r.text[start:]) {
+			s.numbers = append(s.numbers, column)
+			if bytes.IndexByte(r.text[start:], '.') >= 0 {
+				r.fractions = append(r.fractions, column)
+			}
 		}
 		s.spans = append(append(s.spans, make([][2]int, column-len(s.spans))...), [2]int{start, len(r.text)})
 	}
@@ -86,13 +91,18 @@ func (s *sheet) readRow(r *record) (err error) {
 	for _, span := range s.spans {
 		r.cells = append(r.cells, nilIfEmpty(r.text[span[0]:span[1]]))
 	}
-	return nil
+	return s.merged.fill(r, s.row, s.numbers)
+}
+
+// isMoment reports whether appendNumber wrote a date or a time of day.
+func isMoment(text []byte) bool {
+	return len(text) >= len("15:04:05") && (text[2] == ':' || text[4] == '-')
 }
 
 // appendCell reads to the end of the current <c>, and appends its value.
 func (s *sheet) appendCell(dst []byte) ([]byte, error) {
 	var kindBuffer [12]byte
-	kind, style := append(kindBuffer[:0], s.attribute('t')...), atoi(s.attribute('s'))
+	kind, style := append(kindBuffer[:0], s.attribute("t")...), atoi(s.attribute("s"))
 	for start, formula := len(dst), false; ; {
 		err := s.needTag()
 		switch {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"sync"
+	"unicode/utf16"
 )
 
 // tagReader walks through the XML of a sheet, which is flat and regular, several times faster than encoding/xml.
@@ -79,8 +80,8 @@ func (t *tagReader) needTag() error {
 	return err
 }
 
-// attribute returns the value of the tag's attribute with a name of one letter, or nil.
-func (t *tagReader) attribute(name byte) []byte {
+// attribute returns the value of the tag's attribute with a name, or nil.
+func (t *tagReader) attribute(name string) []byte {
 	for rest := t.attributes; ; {
 		equals := bytes.IndexByte(rest, '=')
 		if equals < 2 || equals+2 >= len(rest) {
@@ -90,7 +91,8 @@ func (t *tagReader) attribute(name byte) []byte {
 		if length < 0 {
 			return nil
 		}
-		if rest[equals-1] == name && rest[equals-2] <= ' ' {
+		if start := equals - len(name); start > 0 && rest[start] == name[0] && rest[start-1] <= ' ' &&
+			(len(name) == 1 || string(rest[start:equals]) == name) {
 			return rest[equals+2 : equals+2+length]
 		}
 		rest = rest[equals+3+length:]
@@ -119,8 +121,18 @@ func (t *tagReader) appendRichText(dst []byte) ([]byte, error) {
 	return dst, nil
 }
 
-// controlEscape matches how workbooks write the characters that XML cannot hold.
-var controlEscape = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`_x[0-9A-Fa-f]{4}_`) })
+// unitEscapes matches how workbooks write the characters that XML cannot hold. Each escape is a unit of UTF-16, so an
+// emoji takes two.
+var unitEscapes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:_x[0-9A-Fa-f]{4}_)+`) })
+
+func decodeUnits(escapes string) string {
+	var units []uint16
+	for ; escapes != ""; escapes = escapes[len("_x0000_"):] {
+		unit, _ := strconv.ParseUint(escapes[2:6], 16, 16)
+		units = append(units, uint16(unit))
+	}
+	return string(utf16.Decode(units))
+}
 
 func appendUnescaped(dst, text []byte) []byte {
 	if !bytes.ContainsAny(text, "&_<\r") {
@@ -129,10 +141,7 @@ func appendUnescaped(dst, text []byte) []byte {
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // as XML says
 	for len(text) > 0 {
 		escaped, rest, _ := bytes.Cut(text, []byte(cdataStart))
-		dst = append(dst, controlEscape().ReplaceAllStringFunc(html.UnescapeString(string(escaped)), func(s string) string {
-			code, _ := strconv.ParseUint(s[2:6], 16, 16)
-			return string(rune(code))
-		})...)
+		dst = append(dst, unitEscapes().ReplaceAllStringFunc(html.UnescapeString(string(escaped)), decodeUnits)...)
 		literal, after, _ := bytes.Cut(rest, []byte(cdataEnd))
 		dst, text = append(dst, literal...), after
 	}

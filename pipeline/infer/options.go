@@ -26,6 +26,7 @@ func Options(s *project.Source) []Option {
 		{"skip_rows", &s.SkipRows, "pass over `N` lines above the header"},
 		{"header", &s.Header, "with --header=false, the first row is data"},
 		{"sheet", &s.Sheet, "the `NAME` of a workbook's sheet, or a pattern such as *"},
+		{"merged_numbers", &s.MergedNumbers, "`HOW` to read a number that is merged down a column: repeat or once"},
 		{"records", &s.Records, "the dotted `PATH` of the JSON array of records"},
 		{"decimal_separator", &s.DecimalSeparator, "the `SIGN` before decimals: . or ,"},
 		{"null_values", &s.NullValues, "a `TEXT` that means NULL; repeat the flag for each"},

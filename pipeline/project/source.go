@@ -79,6 +79,8 @@ type Reading struct {
 	Sheet string `yaml:"sheet"`
 	// The dotted path of the array in a JSON document.
 	Records string `yaml:"records"`
+	// Whether a number in a cell that is merged down a column is in each row, or only in the first.
+	MergedNumbers string `yaml:"merged_numbers" oneof:"repeat once"`
 }
 
 // History makes silver keep every version of each key.

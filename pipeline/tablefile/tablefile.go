@@ -26,8 +26,8 @@ type File struct {
 	Path string
 	Name string // in messages
 	// Each of these is needed only by a file that can be read in two ways.
-	Delimiter, Encoding, Sheet, DecimalSeparator, DateFormat string
-	NullValues                                               []string // texts that stand for NULL, beside an empty field
+	Delimiter, Encoding, Sheet, MergedNumbers, DecimalSeparator, DateFormat string
+	NullValues                                                              []string // texts that stand for NULL, beside an empty field
 }
 
 // Rows is a file's rows. Its query is valid until Close.
@@ -84,7 +84,10 @@ func (r *reader) read(ctx context.Context) (query string, err error) {
 	source := &project.Source{
 		File: &project.File{Path: r.file.Name}, Name: "file", Mode: project.Append,
 		DecimalSeparator: r.file.DecimalSeparator, NullValues: r.file.NullValues,
-		Reading: project.Reading{Header: true, Delimiter: r.file.Delimiter, Encoding: r.file.Encoding, Sheet: r.file.Sheet},
+		Reading: project.Reading{
+			Header: true, Delimiter: r.file.Delimiter, Encoding: r.file.Encoding, Sheet: r.file.Sheet,
+			MergedNumbers: r.file.MergedNumbers,
+		},
 	}
 	for _, field := range r.schema { // these help to find the header under a title
 		source.Columns = append(source.Columns, project.Column{Name: field.Name})
@@ -143,6 +146,7 @@ func (r *reader) scanStaged(ctx context.Context, tx *format.Transaction) (string
 var asFlags = strings.NewReplacer(
 	"set decimal_separator", "set --decimal-separator", "set format", "set --date-format",
 	"set delimiter", "set --delimiter", "set encoding", "set --encoding", "set sheet", "set --sheet",
+	"set merged_numbers", "set --merged-numbers",
 )
 
 func (r *reader) describeBadRows(ctx context.Context, typed silver.Typed) error {
