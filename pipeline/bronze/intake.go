@@ -155,6 +155,7 @@ func (in *intake) takeContent(a Arrival, content *io.SectionReader, options deco
 		content = io.NewSectionReader(bytes.NewReader(in.small), 0, a.Size)
 	}
 	d := Delivery{ID: int64(len(in.ledger.Deliveries) + 1), File: a.Name, Size: a.Size, Modified: a.Modified.UnixNano()}
+	d.ReplacesAll = a.Replaces
 	if a.Backfill && in.source.Mode == project.Append {
 		for _, earlier := range in.ledger.Deliveries {
 			if earlier.Withdrawn {

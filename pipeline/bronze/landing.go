@@ -29,6 +29,7 @@ type Arrival struct {
 	Modified time.Time
 	Pulled   bool // it is complete, and its rows are new even if its bytes are those of another
 	Backfill bool // it was pulled for a range of days, so it may have rows that were withdrawn
+	Replaces bool // it was pulled whole, and takes the place of all earlier deliveries
 
 	object *object // nil unless it is in a bucket
 }

@@ -70,6 +70,8 @@ type Delivery struct {
 	Rewrites int64 `json:"rewrites,omitzero"`
 	// ReplacesFrom is set if this delivery takes the place of the file's earlier ones, from that ID on.
 	ReplacesFrom int64 `json:"replacesFrom,omitzero"`
+	// ReplacesAll is set if it takes the place of all earlier deliveries, whatever their files.
+	ReplacesAll bool `json:"replacesAll,omitzero"`
 	// Refills are the deliveries whose rows a backfill may have appended again, as they were withdrawn at the time.
 	Refills []int64 `json:"refills,omitzero"`
 
@@ -224,6 +226,9 @@ func (l *Ledger) standing() []bool {
 		live[i] = !d.Withdrawn && (!replaced || d.ID < from)
 		if !d.Withdrawn && d.ReplacesFrom > 0 && (!replaced || d.ReplacesFrom < from) {
 			replacedFrom[d.Name] = d.ReplacesFrom
+		}
+		if live[i] && d.ReplacesAll {
+			break
 		}
 	}
 	return live
