@@ -56,7 +56,7 @@ const (
 const baselineSample = 200_000
 
 func (r driftRule) measure(ctx context.Context, t *trial) error {
-	t.Failing, t.Message, t.Gathering = 0, "", false
+	t.Failing, t.Message, t.Gathering, t.Witnesses = 0, "", false, nil
 	since, err := t.sinceBaseline(ctx)
 	if err != nil {
 		return err
@@ -112,13 +112,30 @@ func (r driftRule) measure(ctx context.Context, t *trial) error {
 		return err
 	}
 	t.Gathering = false
-	if index, moved := stability(bins); index > r.limit {
-		t.Failing, t.Subject = int64(math.Ceil(moved*float64(count))), fmt.Sprintf("%d %.2f", count, index)
+	return r.judge(ctx, t, since, bins, count)
+}
+
+// judge gives the verdict on so many new rows.
+func (r driftRule) judge(ctx context.Context, t *trial, since *change, bins []bin, count int64) (err error) {
+	if t.Witnesses, err = t.remainingWitnesses(ctx, since); err != nil {
+		return err
+	}
+	index, moved := stability(bins)
+	switch {
+	case index > r.limit:
 		t.Message = fmt.Sprintf(
 			"%s in %d new rows has drifted from the earlier ones: the stability index is %.2f, above %g",
 			r.field.Name, count, index, r.limit)
+	case t.Witnesses != nil:
+		t.Message = fmt.Sprintf("the rows in which %s had drifted are still among the %d new ones", r.field.Name, count)
+	default:
+		return nil
 	}
-	return nil
+	t.Failing, t.Subject = max(1, int64(math.Ceil(moved*float64(count)))), fmt.Sprintf("%d %.2f", count, index)
+	if t.Witnesses == nil && !t.check.warn {
+		t.Witnesses, err = t.chooseWitnesses(ctx, since, count)
+	}
+	return err
 }
 
 // isIn reports whether an earlier state of the table has the column, of a type that can be compared.
@@ -143,8 +160,7 @@ func (r driftRule) except(rows, unwanted string, others format.Schema) string {
 	return engine.ExceptAll(r.project(rows, others), r.project(unwanted, others), columns)
 }
 
-// newRows returns a query for the rows that the baseline lacks. A row that was only written again is not new, nor is
-// one whose key has kept its value in the checked column.
+// newRows returns a query for the rows that the baseline lacks. A row that was only written again is not new.
 func (r driftRule) newRows(ctx context.Context, t *trial, since *change) (string, error) {
 	added, err := t.rows(ctx, since, addedRows)
 	if err != nil || len(since.removed) == 0 {
@@ -162,19 +178,15 @@ func (r driftRule) newRows(ctx context.Context, t *trial, since *change) (string
 			return r.except(added, removed, nil), err
 		}
 	}
+	if since.delta() != nil {
+		return added, nil
+	}
 	before := since.Before.Schema()
 	shared := slices.DeleteFunc(slices.Clone(since.Snapshot.Schema()), func(field format.Field) bool {
 		at := before.Index(field.Name)
-		return at < 0 || engine.SQLType(before[at].Type) != engine.SQLType(field.Type)
+		return field.Name == r.field.Name || at < 0 || engine.SQLType(before[at].Type) != engine.SQLType(field.Type)
 	})
-	key := t.check.table.Key
-	if len(key) > 0 && !slices.ContainsFunc(key, func(name string) bool { return shared.Index(name) < 0 }) {
-		shared = slices.DeleteFunc(shared, func(field format.Field) bool { return !containsFold(key, field.Name) })
-	} else if since.delta() != nil {
-		return added, nil
-	}
-	others := slices.DeleteFunc(shared, func(field format.Field) bool { return field.Name == r.field.Name })
-	return r.except(added, removed, others), nil
+	return r.except(added, removed, shared), nil
 }
 
 // withoutBaseline keeps a closed gate closed until the table is accepted as it is. Otherwise, this is a first load.
