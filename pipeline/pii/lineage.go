@@ -20,6 +20,9 @@ type Origin struct {
 	Declassified string `json:"declassified,omitempty"`
 }
 
+// RoleColumn stands, in an Origin, for a field that the source names as its time or sequence and not as a column.
+const RoleColumn = "__tarn_role"
+
 func compareOrigins(a, b Origin) int {
 	return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Field, b.Field),
 		cmp.Compare(a.Declassified, b.Declassified), cmp.Compare(a.Input, b.Input))

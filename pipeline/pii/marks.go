@@ -108,6 +108,12 @@ type Source struct {
 	Declaration
 }
 
+// has reports whether the source has an origin's column. One that lists none has the raw fields in their place.
+func (s Source) has(o Origin) bool {
+	isIt := func(column string) bool { return strings.EqualFold(column, o.Column) }
+	return len(s.Columns) == 0 && o.Column == "" || o.Column == RoleColumn || slices.ContainsFunc(s.Columns, isIt)
+}
+
 // A Declaration is what a source's file says of personal data.
 type Declaration struct {
 	Marked Names // has `pii: true`

@@ -56,7 +56,7 @@ func (m Memory) follow(name string, last Memory, sources map[string]Source) {
 		delete(m.Marks, name) // so that to unmark a column there ends the mark
 	}
 	returned := isNew(name) && len(last.Inputs[name]) > 0
-	vanished := !defined && len(heirs) == 0 && slices.Contains(last.Defined, name)
+	vanished := !defined && len(heirs) == 0
 	for _, other := range m.Defined {
 		input := sources[other].Input
 		switch {

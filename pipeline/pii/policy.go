@@ -113,21 +113,35 @@ func (p *Policy) closes(o Origin) bool {
 		return false
 	case p.closesIn(o.Source, o):
 		return true
-	case defined && source.Input == o.Input:
-		return false
 	}
+	held := defined && (o.Column == "" || source.has(o))
+	if held && source.Input == o.Input {
+		return slices.ContainsFunc(p.memory.holdersOf(o), func(name string) bool { return p.closesBeside(name, o) })
+	}
+	inherited := false
 	for _, name := range p.memory.holdersOf(o) {
-		isNeighbour := slices.Contains(p.memory.Neighbours[o.Source], name)
-		if isNeighbour && p.memory.Marks[name].mayName(o) || !isNeighbour && p.closesIn(name, o) {
+		mayBeHeir := !held && !slices.Contains(p.memory.Neighbours[o.Source], name)
+		if p.memory.Marks[name].mayName(o) && !mayBeHeir || mayBeHeir && p.closesIn(name, o) {
 			return true
 		}
-		defined = defined || slices.Contains(p.memory.Defined, name)
+		heir, defined := p.sources[name]
+		inherited = inherited || mayBeHeir && defined && heir.has(o)
 	}
-	if defined {
+	if held || inherited {
 		return false
 	}
-	// A source that has gone, input and all, may be any of the others under a new name.
+	// No source is known to have the column now, so it may be any of theirs.
 	return slices.ContainsFunc(slices.Collect(maps.Values(p.memory.Marks)), func(marked Names) bool { return marked.mayName(o) })
+}
+
+// closesBeside judges an origin by the marks of another source, if that reads the same input.
+func (p *Policy) closesBeside(other string, o Origin) bool {
+	if p.sources[other].Input != o.Input {
+		return false
+	} else if o.Column == "" {
+		return p.closesIn(other, o)
+	}
+	return o.Field != "" && p.memory.Marks[other].Touches(o.Field) && !p.memory.Plain[other].covers(o.Field)
 }
 
 // closesIn judges an origin as one of a given source.

@@ -80,7 +80,7 @@ func (d *definition) findMarks() {
 		return
 	}
 	plain, cleared := &d.marks.Plain, &d.marks.Cleared
-	plain.Columns = []string{roleColumn}
+	plain.Columns = []string{pii.RoleColumn}
 	for _, c := range d.visible() {
 		if d.isPII(c) {
 			continue
@@ -99,9 +99,6 @@ func (d *definition) findMarks() {
 		}
 	}
 }
-
-// roleColumn stands, in an Origin, for a field that the source names as its time or sequence and not as a column.
-const roleColumn = "__tarn_role"
 
 // isPII reports whether a column is marked, or is made from a field of one that is.
 func (d *definition) isPII(c *column) bool { return c.PII || !c.masked && d.readsMarked(c) }
@@ -165,7 +162,7 @@ func (d *definition) origins(c *column) []pii.Origin {
 	if len(d.source.Columns) > 0 {
 		origin.Column = c.Name
 		if c.hidden {
-			origin.Column = roleColumn
+			origin.Column = pii.RoleColumn
 		}
 		origins = append(origins, origin)
 	}
