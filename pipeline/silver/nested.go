@@ -262,6 +262,12 @@ func (f *fitter) scalar(t format.Type) error {
 		f.out = append(append(append(f.out, '"'), raw...), '"')
 		return nil
 	}
+	if isNumber && t.Kind == format.Decimal && len(raw) > floatDigits { // it may end in a float's noise
+		s := style{scale: t.Scale, separator: spelling.DecimalPoint}
+		if n, err := s.exact(string(raw)); err == nil {
+			raw = jsontext.Value(`"` + n.String() + `"`)
+		}
+	}
 	// The cast would round a long whole number to a float, and take a number for a boolean or a boolean for a number.
 	mayChange := t.IsFloat() && len(raw) > floatDigits && isNumber && !bytes.ContainsAny(raw, ".eE") ||
 		isNumber && t.Kind == format.Boolean || isTruth && t.Kind != format.Boolean

@@ -35,28 +35,35 @@ func isWithin(from, to format.Type) bool {
 	return from.Precision == to.Precision && from.Scale == to.Scale
 }
 
-// toJSON spells a nested value of Parquet, with its instants as instantText gives them.
+// toJSON spells a nested value of Parquet, with its instants and bytes as a column of those types gives them.
 func toJSON(value string, t format.Type) string {
-	return "to_json(" + withInstantsAsText(value, t, 0) + ")"
+	return "to_json(" + withText(value, t, 0) + ")"
 }
 
-func withInstantsAsText(value string, t format.Type, depth int) string {
+func withText(value string, t format.Type, depth int) string {
 	item := "__tarn_item_" + strconv.Itoa(depth)
 	switch {
-	case !t.Holds(format.Timestamp):
+	case !t.Holds(format.Timestamp, format.Binary):
 		return value
+	case t.Kind == format.Binary:
+		return bytesText(value)
 	case t.Kind == format.Array:
-		return fmt.Sprintf("list_transform(%s, lambda %s: %s)", value, item, withInstantsAsText(item, *t.Element, depth+1))
+		return fmt.Sprintf("list_transform(%s, lambda %s: %s)", value, item, withText(item, *t.Element, depth+1))
 	case t.Kind == format.Map:
 		entry := format.Type{Kind: format.Struct, Fields: format.Schema{{Name: "key", Type: *t.Key}, {Name: "value", Type: *t.Value}}}
 		entries := format.Type{Kind: format.Array, Element: &entry}
-		return "map_from_entries(" + withInstantsAsText("map_entries("+value+")", entries, depth) + ")"
+		return "map_from_entries(" + withText("map_entries("+value+")", entries, depth) + ")"
 	case t.Kind == format.Struct:
 		members := engine.Join(t.Fields, ", ", func(f format.Field) string {
 			member := "struct_extract(" + value + ", " + engine.Literal(f.Name) + ")"
-			return engine.Ident(f.Name) + " := " + withInstantsAsText(member, f.Type, depth)
+			return engine.Ident(f.Name) + " := " + withText(member, f.Type, depth)
 		})
 		return "case when " + value + " is not null then struct_pack(" + members + ") end"
 	}
 	return instantText(value)
+}
+
+// bytesText reads bytes as text, which some writers of Parquet do not mark as such. Other bytes are escaped.
+func bytesText(value string) string {
+	return "coalesce(try(decode(" + value + ")), " + value + "::varchar)"
 }

@@ -197,7 +197,7 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 		if text = raw + "::varchar"; from.Nested() && !losesBytes {
 			text = toJSON(raw, from) + "::varchar"
 		} else if from.Kind == format.Binary {
-			text = "coalesce(try(decode(" + raw + ")), " + text + ")"
+			text = bytesText(raw)
 		} else if from.Kind == format.Timestamp && c.kind.isTime() && c.kind != asDate && c.Expr == "" {
 			text = instantText(raw)
 		}
@@ -262,7 +262,7 @@ func nestedText(raw string, t format.Type, path []string) string {
 	if t.Nested() {
 		raw = toJSON(raw, t)
 	} else {
-		raw = withInstantsAsText(raw, t, 0)
+		raw = withText(raw, t, 0)
 	}
 	if len(path) == 0 {
 		return raw + "::varchar"

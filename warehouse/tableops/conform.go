@@ -99,6 +99,9 @@ const exactCast = `
 	if(try_cast(try_cast({value} as {to}) as {from}) is not distinct from {value}, try_cast({value} as {to}),
 		error({before} || {value}::varchar || {after}))`
 
+// unlessEscaped fails on bytes that would turn into the text of their escapes.
+const unlessEscaped = `if(contains({value}::varchar, '\x'), error({before} || {value}::varchar || {after}), {cast})`
+
 // conformed returns the source's value for a column of the table, in the column's type; NULL if it has none.
 func (src source) conformed(field format.Field) string {
 	i, to := src.index(field.Name), engine.SQLType(field.Type)
@@ -115,11 +118,20 @@ func (src source) conformed(field format.Field) string {
 		return engine.Ident(column.Name) + "::" + to
 	}
 	problem := fmt.Sprintf("column %q is of type %s, which cannot hold the %s ", field.Name, to, column.Type)
-	return engine.SQL(exactCast, engine.Holes{
+	holes := engine.Holes{
 		"value": engine.Ident(column.Name), "from": column.Type, "to": to,
 		"before": engine.Literal(problem),
 		"after":  engine.Literal(" exactly: correct the value, or overwrite the table to change its type"),
-	})
+	}
+	from, _ := engine.DeltaType(column.Type) // a type that Delta lacks gets the plain cast
+	holes["cast"] = engine.SQL(exactCast, holes)
+	if from.Nested() && field.Type.Kind == format.String { // as a JSON file's would be stored
+		holes["cast"] = "to_json(" + holes["value"] + ")::varchar"
+	}
+	if from.Holds(format.Binary) && !field.Type.Holds(format.Binary) {
+		return engine.SQL(unlessEscaped, holes)
+	}
+	return holes["cast"]
 }
 
 // selectList has the given columns of the table, from the source.
