@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"tarn/format"
+	"tarn/pipeline/decode"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
@@ -39,6 +41,11 @@ func (r *run) ingest(ctx context.Context, session *lazySession, st *step) error 
 		if task.Strategy, task.Reason = incremental.Incremental, fmt.Sprintf("%d new files", n); n == 1 {
 			task.Reason = taken.Deliveries[0].File
 		}
+		var notData decode.NotData
+		for _, d := range taken.Deliveries {
+			notData.Merge(d.NotData)
+		}
+		task.Reason = strings.TrimSuffix(task.Reason+"; "+notData.String(), "; ")
 		if stored.NumRows() == 0 {
 			task.Strategy = incremental.Full
 		}

@@ -169,6 +169,9 @@ func (d deliveries) report(delivery *bronze.Delivery, counts, typed bool) FileRe
 	} else if delivery.Rewrites > 0 {
 		report.Note = fmt.Sprintf("rewrites %s:%d", d.source.Name, delivery.Rewrites)
 	}
+	if notData := delivery.NotData.String(); notData != "" {
+		report.Note = strings.TrimPrefix(report.Note+"; "+notData, "; ")
+	}
 	if delivery.Name != delivery.File {
 		report.Note = strings.TrimPrefix(report.Note+"; moved to "+delivery.Name, "; ")
 	}

@@ -119,6 +119,9 @@ func optionsDigest(source *project.Source) string {
 	if r.MergedNumbers != "" { // the digest is stored, so an option that is not set must not change it
 		options = append(options, r.MergedNumbers)
 	}
+	if r.Table > 0 || r.AllRows || r.ShortRows || r.Escape != "" {
+		options = append(options, r.Table, r.AllRows, r.ShortRows, r.Escape)
+	}
 	return fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprintln(options...)))
 }
 
@@ -136,6 +139,7 @@ func ReadingOptions(source *project.Source) decode.Options {
 	options := decode.Options{
 		Format: decode.Format(source.Format), Delimiter: source.Delimiter, Encoding: source.Encoding,
 		SkipRows: source.SkipRows, NoHeader: !source.Header, Sheet: source.Sheet, Records: source.Records,
+		Table: source.Table, AllRows: source.AllRows, ShortRows: source.ShortRows, Escape: source.Escape,
 		MergedNumbers: source.MergedNumbers, Expected: map[string]bool{},
 	}
 	for _, column := range source.Columns {

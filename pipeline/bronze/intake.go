@@ -215,7 +215,7 @@ func (in *intake) takeChanged(a Arrival, d *Delivery, content *io.SectionReader,
 	if kept.ID > 0 && options.Format != decode.Parquet && (kept.Rows > 0 || kept.Continues > 0) {
 		d.Continues = kept.ID
 		err := in.read(a, d, content, options, kept.Mark)
-		if err == nil && d.Rows == 0 {
+		if err == nil && d.Rows+d.NotData.Given == 0 {
 			in.see(a, 0)
 			return nil
 		} else if !errors.Is(err, decode.ErrRewritten) {
@@ -282,6 +282,9 @@ func (in *intake) read(
 		stream = io.TeeReader(stream, &in.hasher)
 	}
 	in.text.delivery = *d
+	for _, id := range in.ledger.Parts(d.Continues) {
+		options.SetAside = max(options.SetAside, in.ledger.Delivery(id).NotData.Last)
+	}
 	result, err := in.decoder.Read(stream, options, after, in.text)
 	in.text.claim()
 	if err != nil {
@@ -301,7 +304,7 @@ func (in *intake) read(
 			}
 		}
 	}
-	d.Rows, d.Mark, d.Completes = result.Rows, result.Mark, result.Completed
+	d.Rows, d.Mark, d.Completes, d.NotData = result.Rows, result.Mark, result.Completed, result.NotData
 	if in.source.Mode == project.Append && in.source.OnRewrite != "append" && !a.Pulled {
 		d.Start = result.Start
 	}
@@ -346,7 +349,7 @@ func (in *intake) record(d *Delivery, readErr error) error {
 	}
 	d.Name, d.Run, d.Time = d.File, in.run.ID, in.run.Time
 	in.ledger.Deliveries, in.entry.Deliveries = append(in.ledger.Deliveries, *d), append(in.entry.Deliveries, *d)
-	in.report.Rows += d.Rows
+	in.report.Rows += d.Rows + d.NotData.Given
 	in.index(d, true)
 	return nil
 }

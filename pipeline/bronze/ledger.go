@@ -59,6 +59,8 @@ type Delivery struct {
 	Mark     decode.Mark `json:"mark,omitzero"`
 	// Start is set if the file is not to repeat the rows of another.
 	Start decode.Start `json:"start,omitzero"`
+	// NotData has the lines that are no part of Rows, though bronze holds some of them.
+	NotData decode.NotData `json:"notData,omitzero"`
 	// Currencies has the signs beside the numbers of the layout's fields, by position.
 	Currencies map[int]spelling.Currencies `json:"currencies,omitempty"`
 

@@ -71,9 +71,15 @@ type Options struct {
 	NoHeader  bool   // the columns are named column_1, column_2, …
 	Sheet     string // a name, or a pattern such as *
 	Records   string // the dotted path of a JSON array
+	Table     int    // which of several tables, from 1
+	AllRows   bool   // every line below the header is a row, however it looks
+	ShortRows bool   // a row may leave out its last fields
+	Escape    string // Backslash, if quotes are not only doubled
 	Limit     int64  // on the records to read, if only the start of the file is wanted
 	// MergedNumbers is RepeatMerged or MergedOnce, for a number in a cell that is merged down a column.
 	MergedNumbers string
+	// SetAside is the NotData.Last of the earlier reading.
+	SetAside int64
 	// Expected holds the folded names of the fields that the caller wants, which help to find the header, the sheet
 	// and the records.
 	Expected map[string]bool
@@ -144,6 +150,8 @@ type Mark struct {
 	Digest  uint64 `json:"digest,string"`
 	// Open is the length of the last record if no line end followed it, so that it may have been cut short.
 	Open int `json:"open,omitzero"`
+	// Subheads counts the first records that are not rows, such as a line of units.
+	Subheads int64 `json:"subheads,omitzero"`
 }
 
 // Start has digests of a file's first 2 and first 32 records, or 0 where it has fewer. It is stored in logs.
@@ -159,13 +167,15 @@ func (s Start) Agrees(other Start) bool {
 // Result describes a file that was read.
 type Result struct {
 	Fields []Field
-	Rows   int64 // given to the sink
+	Rows   int64 // given to the sink, apart from the lines that are not data
 	Mark   Mark
 	Start  Start
 	// Completed is the place of the last row of the earlier reading, if that was cut short and is given again.
 	Completed int64
 	// Found is the options, with what was worked out from the file.
-	Found Options
+	Found   Options
+	Likely  Likely
+	NotData NotData
 	// Truncated is set if there are more nested values than were given fields.
 	Truncated bool
 	// Key names the fields of a Debezium message's key.
@@ -183,14 +193,20 @@ var (
 
 // An OptionError says that a file cannot be read until an option is set, or set to something else.
 type OptionError struct {
-	Option  string
+	Option string
+	// Choices are the values that each read one table, if the file has several.
+	Choices []string
 	message string
 }
 
 func (e *OptionError) Error() string { return e.message }
 
 func needs(option, format string, args ...any) error {
-	return &OptionError{option, fmt.Sprintf(format, args...)}
+	return needsOneOf(option, nil, format, args...)
+}
+
+func needsOneOf(option string, choices []string, format string, args ...any) error {
+	return &OptionError{option, choices, fmt.Sprintf(format, args...)}
 }
 
 // Decoder reads files one after another, reusing its memory. The zero value is ready.

@@ -129,8 +129,8 @@ func TestDelimitedText(t *testing.T) {
 		{name: "skip_rows", text: "x,y\na,b\n1,x\n", want: "3 a=1 b=x", options: decode.Options{SkipRows: 1}},
 		{name: "no header", text: "1,x\n", want: "1 column_1=1 column_2=x", options: decode.Options{NoHeader: true}},
 		{name: "totals", text: "a,b,c\nTotal,,1\nTotal,,2\n",
-			want: "2 a=Total c=1|3 a=Total c=2 ! it looks like a row of totals"},
-		{name: "joined files", text: "a,b\n1,x\na,b\n", want: "2 a=1 b=x|3 a=a b=b ! it repeats the header"},
+			want: "2 a=Total c=1|3 ! not data: total"},
+		{name: "joined files", text: "a,b\n1,x\na,b\n", want: "2 a=1 b=x|3 ! not data: repeated header"},
 		{name: "json", text: `{"a": 1}`, want: "error: it looks like JSON"},
 		{name: "too wide", text: strings.Repeat("a,", 5000) + "a\n", want: "error: it has more than 4096 columns"},
 	})

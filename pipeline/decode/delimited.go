@@ -7,20 +7,22 @@ import (
 	"unicode/utf8"
 )
 
-// delimited splits text into records as RFC 4180 says, with any delimiter. It also allows spaces around a quoted
-// field, and quotes within an unquoted one.
+// delimited splits text into records as RFC 4180 says, with any delimiter. It also allows spaces and tabs around a
+// quoted field, and quotes within an unquoted one.
 type delimited struct {
 	*window
 	delimiter []byte
 	newline   byte
-	unquoted  []byte // the current record's fields that had doubled quotes
+	escaped   bool   // with backslashes
+	unquoted  []byte // the current record's fields that had doubled quotes or escapes
 }
 
 func readDelimited(f *file, w *window) error {
 	if looksLikeJSON(w.data) {
 		return needs("format", "it looks like JSON, not delimited text: set format to json, jsonl or debezium")
 	}
-	d := &delimited{window: w, newline: w.newline()}
+	d := &delimited{window: w, newline: w.newline(), escaped: f.Found.Escape == Backslash}
+	f.Likely.Backslashes = len(f.Found.Expected) == 0 && hasBackslashEscapes(w.data)
 	for range f.Found.SkipRows {
 		_, size, err := w.peekLine(d.newline)
 		if err != nil || size == 0 {
@@ -43,11 +45,13 @@ func readDelimited(f *file, w *window) error {
 	return (&table{file: f, counted: true}).read(d.next)
 }
 
+var usualDelimiters = []string{",", ";", "\t", "|"}
+
 // findDelimiter returns the usual delimiter that makes the best table of the first records. In a tie, the one
 // that is rarer within values wins.
 func (d *delimited) findDelimiter(options Options) string {
 	head := d.data[:min(len(d.data), 64<<10)]
-	candidates := slices.DeleteFunc([]string{",", ";", "\t", "|"}, func(candidate string) bool {
+	candidates := slices.DeleteFunc(slices.Clone(usualDelimiters), func(candidate string) bool {
 		return bytes.IndexByte(head, candidate[0]) < 0
 	})
 	if len(candidates) == 1 {
@@ -55,7 +59,8 @@ func (d *delimited) findDelimiter(options Options) string {
 	}
 	best, bestScore := ",", []int(nil)
 	for _, candidate := range candidates {
-		trial := delimited{window: &window{data: d.data, eof: true}, delimiter: []byte(candidate), newline: d.newline}
+		trial := *d
+		trial.window, trial.delimiter = &window{data: d.data, eof: true}, []byte(candidate)
 		sample, _ := sampleOf(trial.next, options) // the reading itself reports errors
 		if score := tableScore(sample, options); slices.Compare(score, bestScore) >= 0 {
 			best, bestScore = candidate, score
@@ -72,7 +77,7 @@ func (d *delimited) next(r *record) (bool, error) {
 	}
 	r.place, r.text, r.fault = d.line, line, ""
 	lines := 1
-	if bytes.IndexByte(line, '"') < 0 {
+	if bytes.IndexByte(line, '"') < 0 && (!d.escaped || bytes.IndexByte(line, '\\') < 0) {
 		r.cells = d.split(r.cells[:0], line)
 	} else if size, lines, err = d.nextQuoted(r); err != nil {
 		return false, err
@@ -80,7 +85,7 @@ func (d *delimited) next(r *record) (bool, error) {
 	if !utf8.Valid(r.text) {
 		return false, notUTF8(d.line)
 	}
-	r.open = d.data[size-1] != d.newline
+	r.open, r.breaks = d.data[size-1] != d.newline, lines-1
 	d.skipLines(size, lines)
 	return true, nil
 }
@@ -143,6 +148,11 @@ func (d *delimited) splitQuoted(r *record) (int, error) {
 			for at = d.skipSpaces(at); at < len(data) && data[at] == '\r' && d.newline != '\r'; {
 				at++
 			}
+		} else if d.escaped {
+			var err error
+			if cell, at, err = d.escapedCell(at, false); err != nil {
+				return 0, err
+			}
 		} else {
 			start, at = at, d.endOfCell(at)
 			if cell = data[start:at]; at == len(data) || data[at] == d.newline {
@@ -150,7 +160,7 @@ func (d *delimited) splitQuoted(r *record) (int, error) {
 			}
 			cell = nilIfEmpty(cell)
 		}
-		r.cells = append(r.cells, cell)
+		r.cells = append(r.cells, withoutFormula(cell))
 		switch {
 		case at < len(data) && data[at] == d.newline:
 			return at + 1, nil
@@ -169,7 +179,7 @@ func (d *delimited) splitQuoted(r *record) (int, error) {
 }
 
 func (d *delimited) skipSpaces(at int) int {
-	for at < len(d.data) && d.data[at] == ' ' && d.delimiter[0] != ' ' {
+	for at < len(d.data) && (d.data[at] == ' ' || d.data[at] == '\t') && d.data[at] != d.delimiter[0] {
 		at++
 	}
 	return at
@@ -189,6 +199,9 @@ func (d *delimited) endOfCell(at int) int {
 
 // quotedCell reads from just after an opening quote, and returns the position after the closing one.
 func (d *delimited) quotedCell(start int) (cell []byte, end int, err error) {
+	if d.escaped {
+		return d.escapedCell(start, true)
+	}
 	kept := len(d.unquoted)
 	for {
 		quote := bytes.IndexByte(d.data[start:], '"')
@@ -208,6 +221,19 @@ func (d *delimited) quotedCell(start int) (cell []byte, end int, err error) {
 		d.unquoted = append(d.unquoted, d.data[start:end-1]...)
 		return d.unquoted[kept:], end, nil
 	}
+}
+
+// withoutFormula returns the text of a cell such as ="00123", which is written so to keep Excel from dropping zeros.
+func withoutFormula(cell []byte) []byte {
+	if len(cell) == 0 || cell[0] != '=' {
+		return cell
+	}
+	rest, opened := bytes.CutPrefix(cell, []byte(`="`))
+	text, after, closed := bytes.Cut(rest, []byte{'"'})
+	if !opened || !closed || isFilled(after) {
+		return cell
+	}
+	return text
 }
 
 func nilIfEmpty(cell []byte) []byte {

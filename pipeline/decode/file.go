@@ -55,7 +55,7 @@ func (f *file) begin(place int64, text []byte, open bool) (wanted bool, err erro
 		return false, errLimit
 	}
 	before := f.Mark.Digest
-	f.Mark = Mark{Records: f.Mark.Records + 1, Digest: chain(before, text)}
+	f.Mark = Mark{Records: f.Mark.Records + 1, Digest: chain(before, text), Subheads: f.Mark.Subheads}
 	if open {
 		f.Mark.Open = len(text)
 	}
@@ -73,16 +73,23 @@ func (f *file) begin(place int64, text []byte, open bool) (wanted bool, err erro
 		}
 		f.Completed = place
 	}
+	if err := f.startRow(place, text); err != nil {
+		return false, err
+	}
+	f.Rows++
+	return true, nil
+}
+
+func (f *file) startRow(place int64, text []byte) error {
 	if f.batch.full() {
 		if err := f.flush(); err != nil {
-			return false, err
+			return err
 		}
 	}
 	f.row = len(f.batch.Places)
 	f.batch.Places = append(f.batch.Places, place)
 	f.batch.bytes += len(text)
-	f.Rows++
-	return true, nil
+	return nil
 }
 
 // fault records what is wrong with the current row. The reason must not quote a value, which may be personal.

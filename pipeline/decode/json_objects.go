@@ -2,10 +2,6 @@ package decode
 
 import (
 	"bytes"
-	"slices"
-	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"tarn/pipeline/spelling"
 )
@@ -104,77 +100,4 @@ func (o *objects) find(parent *key, name []byte) (*key, error) {
 	var err error
 	k.field, err = o.addField(fieldName, parentName)
 	return k, err
-}
-
-// FindRecords returns the path of the array of records that the first object of a text wraps, as an API's reply does.
-// It returns "" if that object is itself a record. expected is as in Options.
-func FindRecords(head []byte, expected map[string]bool) (string, error) {
-	if !bytes.HasPrefix(bytes.TrimSpace(head), []byte{'{'}) {
-		return "", nil
-	}
-	var arrays, matching, usual []string
-	keys, hasID := 0, false
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(head), jsontext.AllowDuplicateNames(true))
-	for {
-		token, err := tokens.ReadToken()
-		if err != nil || tokens.StackDepth() == 0 {
-			break // the head may end anywhere, and the reading itself reports mistakes
-		}
-		kind, length := tokens.StackIndex(tokens.StackDepth())
-		if kind == '{' && length%2 == 1 && tokens.StackDepth() == 1 {
-			name := spelling.Fold(token.String())
-			if expected[name] {
-				return "", nil
-			}
-			keys, hasID = keys+1, hasID || strings.HasSuffix(name, "id") && name != "requestid"
-		}
-		if token.Kind() != '[' {
-			continue
-		}
-		path := slices.Collect(tokens.StackPointer().Tokens())
-		if next := tokens.PeekKind(); next == '{' || next == ']' && slices.Contains(usualArrays, path[len(path)-1]) {
-			arrays = append(arrays, strings.Join(path, "."))
-			if slices.Contains(usualArrays, strings.ToLower(path[len(path)-1])) {
-				usual = append(usual, arrays[len(arrays)-1])
-			}
-			if next == ']' || firstHasAny(tokens, expected) {
-				matching = append(matching, arrays[len(arrays)-1])
-			}
-		}
-		for depth := tokens.StackDepth(); err == nil && tokens.StackDepth() >= depth; {
-			_, err = tokens.ReadToken()
-		}
-	}
-	candidates := usual
-	switch {
-	case len(expected) > 0:
-		candidates = matching
-	case hasID:
-		return "", nil
-	case len(usual) == 0 && keys == len(arrays):
-		candidates = arrays
-	}
-	if len(candidates) > 1 {
-		return "", needs("records", "it has several arrays of records: set records to one of %s",
-			strings.Join(candidates, ", "))
-	}
-	return strings.Join(candidates, ""), nil
-}
-
-// usualArrays are the keys under which APIs put their records.
-var usualArrays = []string{"data", "records", "items", "results", "rows", "value", "values", "entries"}
-
-// firstHasAny reads the object that comes next, and reports whether it has an expected key.
-func firstHasAny(tokens *jsontext.Decoder, expected map[string]bool) bool {
-	text, err := tokens.ReadValue()
-	if err != nil {
-		return false
-	}
-	object, _ := new(scanner).scan(text)
-	for child := range object.children() {
-		if expected[spelling.Fold(string(child[0].key))] {
-			return true
-		}
-	}
-	return false
 }

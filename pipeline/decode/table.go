@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,44 +9,7 @@ import (
 	"tarn/pipeline/spelling"
 )
 
-// record is a line of delimited text or a row of a sheet. Its slices are valid until the next is read.
-type record struct {
-	place int64
-	text  []byte
-	cells [][]byte // nil is NULL
-	// fractions are the positions of the cells that a sheet holds as numbers, and that have a decimal point.
-	fractions []int
-	fault     string
-	open      bool // no line end follows it
-}
-
-func (r *record) clone() record {
-	c := *r
-	c.fractions = slices.Clone(r.fractions)
-	c.text, c.cells = bytes.Clone(r.text), make([][]byte, len(r.cells))
-	for i, cell := range r.cells {
-		c.cells[i] = bytes.Clone(cell)
-	}
-	return c
-}
-
-func isFilled(cell []byte) bool {
-	return len(cell) > 0 && (cell[0] > ' ' && cell[0] < 0x80 || len(bytes.TrimSpace(cell)) > 0)
-}
-
-func (r *record) blank() bool { return !slices.ContainsFunc(r.cells, isFilled) }
-
-func (r *record) filled() int {
-	n := 0
-	for _, cell := range r.cells {
-		if isFilled(cell) {
-			n++
-		}
-	}
-	return n
-}
-
-// table gives a file the records under a header.
+// table gives a file the lines of one table, in the roles that an outline finds for them.
 type table struct {
 	*file
 	// counted is set if every record must have as many cells as the header. Sheets leave out those that are empty.
@@ -58,62 +20,111 @@ type table struct {
 	// known holds the fields of earlier sheets.
 	known map[string]*field
 
-	header      []byte
 	columns     []*field // nil where a column has neither a name nor, so far, a value
 	least, most int      // cells in a sound record
-	totals      []byte   // the latest record, if it looks like a row of totals
+	lengths     lengths
 }
 
+// read goes through all the tables of a text or a sheet, and gives the file the one that its options ask for.
 func (t *table) read(next func(*record) (bool, error)) error {
-	sample, err := sampleOf(next, t.Found)
-	if err != nil || len(sample) == 0 {
-		return err
+	lines, options, wanted := &lookahead{read: next}, t.Found, max(t.Found.Table, 1)
+	if wanted > 1 {
+		options.Expected = nil // they are not those of the first header
 	}
-	at := findHeader(sample, t.Found)
-	header, body := sample[at], sample[at+1:]
-	if t.Found.NoHeader {
-		header, body = record{cells: make([][]byte, len(header.cells))}, sample
+	sample := lines.sample(options)
+	if len(sample) == 0 {
+		return lines.err
 	}
-	if err := t.setHeader(header, body); err != nil {
-		return err
+	for range findHeader(sample, options) {
+		title, _ := lines.next() // it has been read
+		t.passOver(Title, title.place)
 	}
-	for i := range body {
-		if err := t.add(&body[i]); err != nil {
+	var starts []int64
+	for lines.peek(0) != nil {
+		starts = append(starts, lines.peek(0).place)
+		read := t.skip
+		if len(starts) == wanted {
+			read = t.take
+		}
+		if err := read(newOutline(lines, options, t.counted)); err != nil {
 			return err
 		}
 	}
-	var r record
-	for {
-		more, err := next(&r)
-		if more && !r.blank() {
-			err = t.add(&r)
-		}
-		if err != nil {
+	return t.checkChoice(starts)
+}
+
+// checkChoice refuses to choose between tables, which start at some places.
+func (t *table) checkChoice(starts []int64) error {
+	if t.Found.Table > len(starts) {
+		return needs("table", "it has no table %d, only %s", t.Found.Table, countOf(len(starts), "table"))
+	} else if t.Found.Table > 0 || len(starts) == 1 {
+		return nil
+	}
+	var numbers []string
+	for i := range starts {
+		numbers = append(numbers, strconv.Itoa(i+1))
+	}
+	return needsOneOf("table", numbers, "it has %d tables, and the second starts at line %d: set table to the number of "+
+		"the one to read, or all_rows: true if that line is a row", len(starts), starts[1]%sheetPlaces)
+}
+
+func (t *table) skip(o *outline) error {
+	for r := &o.header; r != nil; {
+		t.passOver(OtherTable, r.place)
+		var err error
+		if r, _, err = o.next(); err != nil {
 			return err
 		}
-		if !more {
-			break
-		}
-	}
-	if t.totals != nil {
-		t.fault(TotalsFault, t.totals)
 	}
 	return nil
 }
 
-func (t *table) setHeader(header record, body []record) error {
+func (t *table) take(o *outline) error {
+	if err := t.setHeader(o); err != nil {
+		return err
+	}
+	var second *record
+	if r := o.lines.peek(0); r != nil {
+		second = new(*r)
+	}
+	for {
+		r, role, err := o.next()
+		if err != nil {
+			return err
+		} else if r == nil {
+			break
+		}
+		switch {
+		case role == Row:
+			t.lengths.observe(r, o)
+			err = t.add(r)
+		case o.underHeader && t.Mark.Records == t.Mark.Subheads:
+			err = t.addSubhead(r, role)
+		default:
+			err = t.setAside(r, role)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	t.Likely.NoHeader = t.Likely.NoHeader || isRow(&o.header, o.shape, second)
+	t.Likely.ShortRows = t.lengths.leaveOutEmptyFields(o.rows)
+	return nil
+}
+
+func (t *table) setHeader(o *outline) error {
+	header := o.header
 	if header.fault != "" {
 		return fmt.Errorf("line %d, the header: %s", header.place, header.fault)
 	}
 	if t.known == nil {
 		t.known = map[string]*field{}
 	}
-	t.header, t.columns, t.totals = header.text, make([]*field, len(header.cells)), nil
+	t.columns = make([]*field, len(header.cells))
 	for i, cell := range header.cells {
 		name := strings.TrimSpace(string(cell))
 		t.Mark.Digest = chain(t.Mark.Digest, []byte(name))
-		if name == "" && !t.Found.NoHeader &&
-			!slices.ContainsFunc(body, func(r record) bool { return i < len(r.cells) && isFilled(r.cells[i]) }) {
+		if name == "" && !t.Found.NoHeader && !o.isFilledBelow(i) {
 			continue
 		}
 		if err := t.name(i, name); err != nil {
@@ -121,8 +132,19 @@ func (t *table) setHeader(header record, body []record) error {
 		}
 		t.least = i + 1
 	}
-	t.most = 0
+	if t.most = 0; t.Found.ShortRows {
+		t.least = 0
+	}
 	return nil
+}
+
+// isFilledBelow reports whether any of the first rows has something at a position.
+func (o *outline) isFilledBelow(position int) bool {
+	o.lines.peek(sampleRecords - 1)
+	return slices.ContainsFunc(o.lines.queue, func(r record) bool {
+		return isFilled(r.cell(position)) && r.filled() > 1 &&
+			labelOf(r.cell(position)) == noLabel
+	})
 }
 
 // name gives the column at a position its field.
@@ -145,6 +167,9 @@ func (t *table) add(r *record) error {
 		if t.most = len(t.columns); len(r.cells) == t.most+1 && r.cells[t.most] == nil {
 			t.most++
 		}
+	}
+	if t.Mark.Records == t.Mark.Subheads && t.after.Records > 0 && t.Mark.Subheads != t.after.Subheads {
+		return ErrRewritten
 	}
 	if wanted, err := t.begin(r.place, r.text, r.open); !wanted {
 		return err
@@ -172,49 +197,12 @@ func (t *table) add(r *record) error {
 	if t.sheet != nil {
 		t.sheet.column.Set(t.row, t.sheetName)
 	}
-	t.totals = nil
-	if fault := t.faultOf(r); fault != "" {
-		t.fault(fault, r.text)
-	} else if isTotals(r, t.least) {
-		t.totals = bytes.Clone(r.text)
+	if n := len(r.cells); r.fault != "" {
+		t.fault(r.fault, r.text)
+	} else if t.counted && (n < t.least || n > t.most || n > len(t.columns) && r.cells[n-1] != nil) {
+		t.fault(fmt.Sprintf("it has %s, and the header has %d", countOf(n, "field"), len(t.columns)), r.text)
 	}
 	return nil
-}
-
-// The faults of records that are part of a table's frame, and stand for no row of it.
-const (
-	TotalsFault = "it looks like a row of totals"
-	HeaderFault = "it repeats the header"
-)
-
-func (t *table) faultOf(r *record) string {
-	n := len(r.cells)
-	switch {
-	case r.fault != "":
-		return r.fault
-	case t.counted && (n < t.least || n > t.most || n > len(t.columns) && r.cells[n-1] != nil):
-		return fmt.Sprintf("it has %s, and the header has %d", countOf(n, "field"), len(t.columns))
-	case t.least > 1 && bytes.Equal(r.text, t.header):
-		return HeaderFault
-	}
-	return ""
-}
-
-// isTotals reports whether a record holds the word "total", numbers and gaps, and nothing else.
-func isTotals(r *record, width int) bool {
-	first := slices.IndexFunc(r.cells, isFilled)
-	if label := r.cells[first]; len(label) > 16 || label[0]|0x20 != 't' && label[0]|0x20 != 'g' && label[0]|0x20 != 's' ||
-		r.filled() >= width {
-		return false
-	}
-	switch spelling.Fold(string(r.cells[first])) {
-	case "total", "totals", "grandtotal", "sum":
-		return !slices.ContainsFunc(r.cells[first+1:], func(cell []byte) bool {
-			_, err := spelling.ParseNumber(string(cell), spelling.DecimalPoint)
-			return isFilled(cell) && err != nil
-		})
-	}
-	return false
 }
 
 func countOf(n int, noun string) string {

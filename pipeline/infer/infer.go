@@ -83,16 +83,17 @@ func Sources(
 
 // fileSet is what is known of some files with the same columns.
 type fileSet struct {
-	files    []bronze.Arrival
-	found    decode.Options
-	implied  bool // the files' names imply their format
-	rows     int64
-	faulty   int64 // rows that could not be taken apart
-	fault    string
-	columns  []*profile
-	pairs    distinctness // of the first two columns together
-	key      []string     // of Debezium's messages
-	unitsRow bool
+	files   []bronze.Arrival
+	found   decode.Options
+	implied bool // the files' names imply their format
+	rows    int64
+	faulty  int64 // rows that could not be taken apart
+	fault   string
+	columns []*profile
+	pairs   distinctness // of the first two columns together
+	key     []string     // of Debezium's messages
+	likely  decode.Likely
+	notData decode.NotData
 }
 
 // belongsWith reports whether a file is of a set: it has the same columns, or is named alike and has most of them, as
@@ -138,7 +139,9 @@ func (f *fileSet) merge(file *fileSet) {
 		}
 	}
 	f.files, f.rows, f.faulty = append(f.files, file.files...), f.rows+file.rows, f.faulty+file.faulty
-	f.fault, f.unitsRow = cmp.Or(f.fault, file.fault), f.unitsRow || file.unitsRow
+	f.fault = cmp.Or(f.fault, file.fault)
+	f.found.ShortRows, f.found.Escape = f.found.ShortRows || file.found.ShortRows, cmp.Or(f.found.Escape, file.found.Escape)
+	f.notData.Merge(file.notData)
 	f.pairs.merge(&file.pairs)
 	if file.found.Records != f.found.Records {
 		f.found.Records = "" // each file's are found as it is read
@@ -173,10 +176,9 @@ func (r *reader) read(a bronze.Arrival) (*fileSet, error) {
 		if options.Format == decode.Parquet {
 			return r.set, r.readParquet(a, content())
 		}
-		if err := r.readText(content(), options); err != nil || options.NoHeader || !r.set.lacksHeader() {
+		if err := r.readText(content(), options); err != nil || !r.set.likely.Apply(&options) {
 			return r.set, err
 		}
-		options.NoHeader = true
 	}
 }
 
@@ -211,7 +213,7 @@ func (r *reader) readText(content io.Reader, options decode.Options) error {
 		return err
 	}
 	set := r.set
-	set.found, set.key = result.Found, result.Key
+	set.found, set.key, set.likely, set.notData = result.Found, result.Key, result.Likely, result.NotData
 	for i, field := range result.Fields {
 		set.columns[i].Field = field
 	}
@@ -219,7 +221,6 @@ func (r *reader) readText(content io.Reader, options decode.Options) error {
 		set.columns = set.columns[len(decode.EnvelopeFields):]
 	}
 	set.markTwins()
-	set.judgeFirstRow()
 	return nil
 }
 
@@ -231,46 +232,6 @@ func (f *fileSet) markTwins() {
 			twin.hasTwin, c.hasTwin = true, true
 		}
 		first[c.fold] = c
-	}
-}
-
-// lacksHeader reports whether the supposed header is a row: each column of numbers or dates is headed by one.
-func (f *fileSet) lacksHeader() bool {
-	if f.found.Format != decode.CSV && f.found.Format != decode.XLSX {
-		return false
-	}
-	typed := 0
-	for _, c := range f.columns {
-		var header tally
-		if c.texts == 0 && c.numbers+c.times > 0 {
-			if header.add([]byte(c.Name), 0); header.numbers*c.numbers+header.times*c.times == 0 || isYear(c.Name) {
-				return false
-			}
-			typed++
-		}
-	}
-	return typed > 0
-}
-
-func isYear(name string) bool { return len(name) == 4 && name >= "1900" && name <= "2100" }
-
-// judgeFirstRow counts the first row with the others, unless it holds only words above columns of numbers and dates, as
-// a row of units does. That is left to be quarantined, rather than make every column text.
-func (f *fileSet) judgeFirstRow() {
-	odd, typed := 0, 0
-	for _, c := range f.columns {
-		if c.texts == 0 && c.numbers+c.times > 1 {
-			odd += int(c.first.texts)
-		}
-		typed += int(c.first.numbers + c.first.times)
-	}
-	f.unitsRow = odd > 0 && typed == 0 && slices.ContainsFunc(f.columns, func(c *profile) bool {
-		return c.texts == 0 && c.numbers+c.times > 1 && c.first.texts == 0 || odd > 1
-	})
-	for _, c := range f.columns {
-		if !f.unitsRow {
-			c.tally.merge(&c.first)
-		}
 	}
 }
 

@@ -23,7 +23,6 @@ import (
 type profile struct {
 	decode.Field
 	tally
-	first    tally // of a file's first row, until it is judged
 	sample   tally // of a Parquet column, whose type is known
 	fold     string
 	hasTwin  bool
@@ -45,7 +44,11 @@ func (p *profile) merge(other *profile) {
 func (f *fileSet) observe(batch *decode.Batch) {
 	faulty := make([]bool, len(batch.Places))
 	for row, fault := range batch.Faults.Values(parquet.TextOffset{}) {
-		faulty[row], f.faulty = true, f.faulty+1
+		if faulty[row] = true; bytes.HasPrefix(fault, []byte(decode.NotDataFault)) {
+			f.rows--
+			continue
+		}
+		f.faulty++
 		f.fault = cmp.Or(f.fault, fmt.Sprintf("row %d of %s: %s", batch.Places[row], f.files[0].Name, fault))
 	}
 	var workers errgroup.Group
@@ -54,12 +57,8 @@ func (f *fileSet) observe(batch *decode.Batch) {
 		column := batch.Column(i)
 		workers.Go(func() error {
 			for row, value := range column.Values(parquet.TextOffset{}) {
-				into := &c.tally
-				if f.rows == 0 && row == 0 {
-					into = &c.first
-				}
 				if !faulty[row] {
-					into.add(value, batch.Places[row])
+					c.tally.add(value, batch.Places[row])
 					c.distinct.add(xxh3.Hash(value))
 				}
 			}
@@ -74,8 +73,10 @@ func (f *fileSet) observe(batch *decode.Batch) {
 				pairs[row] = xxh3.HashSeed(value, pairs[row])
 			}
 		}
-		for _, pair := range pairs {
-			f.pairs.add(pair)
+		for row, pair := range pairs {
+			if !faulty[row] {
+				f.pairs.add(pair)
+			}
 		}
 	}
 	f.rows += int64(len(batch.Places))
@@ -221,9 +222,11 @@ func (t *tally) addWord(text string) bool {
 	if len(text) > len("#UNCALCULATED!") {
 		return false
 	}
-	switch strings.ToLower(text) {
-	case "null", "(null)", `\n`, "na", "n/a", "#n/a", "n.a.", "nan", "nat", "none", "nil", "-", "--", "–", "—", "?":
+	if spelling.IsNullMarker([]byte(text)) {
 		t.addMarker(text)
+		return true
+	}
+	switch strings.ToLower(text) {
 	case "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#uncalculated!", "inf", "-inf", "infinity",
 		"-infinity":
 		t.errors++

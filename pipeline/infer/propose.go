@@ -37,8 +37,15 @@ func (f *fileSet) propose(given *project.Source) *Proposal {
 	if f.found.NoHeader && given.Header {
 		p.notef("the first row looks like data, so the columns have numbers for names; give each its own, with `from:`")
 	}
-	if f.unitsRow {
-		p.notef("the row below the header has words above numbers, as a row of units does, and will be quarantined")
+	p.source.ShortRows, p.source.Escape = f.found.ShortRows, f.found.Escape
+	if f.found.ShortRows && !given.ShortRows {
+		p.notef("some rows have fewer fields than the header, so short_rows takes the last ones for empty")
+	}
+	if f.found.Escape != given.Escape {
+		p.notef(`the text has \" or \N, so escape reads each backslash as an escape`)
+	}
+	if lines := f.notData.String(); lines != "" {
+		p.notef("%s", lines)
 	}
 	if f.faulty > 0 {
 		p.notef("%d of the rows cannot be read, and will be quarantined (%s)", f.faulty, f.fault)

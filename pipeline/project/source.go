@@ -75,6 +75,14 @@ type Reading struct {
 	SkipRows int `yaml:"skip_rows"`
 	// False names the fields column_1, column_2, ….
 	Header bool `yaml:"header"`
+	// Which table to read, from 1, if a file or a sheet has several.
+	Table int `yaml:"table"`
+	// Takes every line below the header for a row, even one that looks like a total, a note or another header.
+	AllRows bool `yaml:"all_rows"`
+	// Lets a row leave out its last fields, which are then NULL.
+	ShortRows bool `yaml:"short_rows"`
+	// Backslash reads \" as a quote and \N as NULL, as MySQL and PostgreSQL write them.
+	Escape string `yaml:"escape" oneof:"backslash"`
 	// A sheet's name, or a pattern such as "*".
 	Sheet string `yaml:"sheet"`
 	// The dotted path of the array in a JSON document.

@@ -54,6 +54,9 @@ func (l *loader) finishReading(s *Source) {
 		l.report(at("encoding").Errorf("unknown encoding %q", s.Encoding).
 			WithHint("use a name such as utf-8, utf-16le, windows-1252 or shift_jis"))
 	}
+	if s.Table < 0 {
+		l.report(at("table").Errorf("expected the number of a table in the file, from 1"))
+	}
 	if s.SkipRows < 0 {
 		l.report(at("skip_rows").Errorf("expected the number of lines above the header"))
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 	"unsafe"
 
 	"golang.org/x/text/unicode/norm"
@@ -187,10 +188,12 @@ func isTidy(text []byte) bool {
 	if bits >= 0x80 {
 		return len(trimmed(text)) == len(text) && norm.NFC.IsNormal(text)
 	}
-	return len(text) > 0 && text[0] != ' ' && text[len(text)-1] != ' '
+	return len(text) > 0 && !isPadding(rune(text[0])) && !isPadding(rune(text[len(text)-1]))
 }
 
-// trimmed is SQL's trim.
-func trimmed(text []byte) []byte {
-	return bytes.TrimFunc(text, func(r rune) bool { return unicode.Is(unicode.Zs, r) })
+// trimmed is SQL's trim, which also drops tabs.
+func trimmed(text []byte) []byte { return bytes.TrimFunc(text, isPadding) }
+
+func isPadding(r rune) bool {
+	return r == ' ' || r == '\t' || r >= utf8.RuneSelf && unicode.Is(unicode.Zs, r)
 }

@@ -10,6 +10,7 @@ import (
 
 	"tarn/format"
 	"tarn/pipeline/bronze"
+	"tarn/pipeline/decode"
 	"tarn/warehouse/engine"
 )
 
@@ -219,9 +220,12 @@ func (p *pass) valueOf(c *column, column *columnReading, text string) (string, e
 	return engine.SQL(cast, engine.Holes{"text": text}), err
 }
 
-// filter selects a reading's rows of bronze, less those that were cut short and delivered again.
+// filter selects a reading's rows of bronze, less those that are not data, or were cut short and delivered again.
 func (p *pass) filter(r *reading) string {
 	condition := inIDs(rawBatch, r.deliveries)
+	if slices.ContainsFunc(r.deliveries, func(id int64) bool { return p.ledger.Delivery(id).NotData.Given > 0 }) {
+		condition += " and starts_with(" + rawError + ", " + engine.Literal(decode.NotDataFault) + ") is not true"
+	}
 	var cut []string
 	for _, a := range p.accounts {
 		if a.Cut > 0 {

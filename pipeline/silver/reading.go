@@ -215,8 +215,10 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 
 // trim is slow, so it is kept for text that has something to trim.
 const unlessMarker = `
-	case when (case when {text} < '!' or suffix({text}, ' ') then trim({text}) else {text} end) in ({markers}) then null
-		else {text} end`
+	case when (
+		case when {text} < '!' or suffix({text}, ' ') or suffix({text}, chr(9)) then trim(trim({text}, ' ' || chr(9)))
+		else {text} end
+	) in ({markers}) then null else {text} end`
 
 func (k castKind) isDerived() bool { return k == asOp || k == asOrdinal }
 

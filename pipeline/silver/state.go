@@ -33,7 +33,7 @@ const (
 
 // typingVersion is part of every definition's digest. Raising it rebuilds silver, as any change to what a source's file
 // means, or to this record, must.
-const typingVersion = 6
+const typingVersion = 7
 
 type summary struct {
 	Typing     int    `json:"typing"`     // the typingVersion that made it

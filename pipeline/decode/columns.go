@@ -1,0 +1,102 @@
+package decode
+
+// columnShape is what the rows of a table have shown of one column.
+type columnShape struct {
+	votes  [kinds]int // of its first cells
+	voters int
+	kind   kind // of nearly all of them, or else words; gap if it has had nothing
+	gaps   int  // a gap in a row that is only peeked at counts for less, since that may prove to be a total
+}
+
+const (
+	mostVoters = 16
+	nearlyAll  = 0.8
+	peekedGap  = 1
+	certainGap = 2
+)
+
+func (c *columnShape) vote(cell []byte) {
+	k := kindOf(cell)
+	if k == gap {
+		return
+	}
+	c.votes[k]++
+	c.voters++
+	c.kind = words
+	for _, k := range []kind{amount, date} {
+		if float64(c.votes[k]) >= nearlyAll*float64(c.voters) {
+			c.kind = k
+		}
+	}
+}
+
+func (c *columnShape) alwaysFilled() bool { return c.gaps < certainGap && c.voters > 0 }
+
+// shape is what the rows of a table look like.
+type shape []columnShape
+
+// learn takes a record as an example. A gap in it has a weight.
+func (s shape) learn(r *record, weight int) {
+	for i := range s {
+		c, cell := &s[i], r.cell(i)
+		if c.voters < mostVoters {
+			c.vote(cell)
+		}
+		if c.gaps < certainGap && isGap(cell) {
+			c.gaps += weight
+		}
+	}
+}
+
+// comparison says how a record differs from the rows of a table.
+type comparison struct {
+	gaps    int // where every row has something
+	misfits int // words where rows have amounts or dates
+	fits    int // amounts and dates where rows have the same
+	// The position of its first gap and of its first amount, or its width.
+	firstGap, firstAmount int
+	kinds                 [kinds]int // of all its cells
+}
+
+func (s shape) compare(r *record) comparison {
+	width := max(len(s), len(r.cells))
+	c := comparison{firstGap: width, firstAmount: width}
+	for i := range width {
+		k, column := kindOf(r.cell(i)), s.column(i)
+		c.kinds[k]++
+		switch {
+		case k == gap && column.alwaysFilled():
+			c.gaps, c.firstGap = c.gaps+1, min(c.firstGap, i)
+		case k == words && column.kind.isValue():
+			c.misfits++
+		case k == column.kind && k.isValue():
+			c.fits++
+		}
+		if k == amount {
+			c.firstAmount = min(c.firstAmount, i)
+		}
+	}
+	return c
+}
+
+// texts counts the cells that are neither empty nor amounts.
+func (c comparison) texts() int { return c.kinds[date] + c.kinds[code] + c.kinds[words] }
+
+func (c comparison) values() int { return c.kinds[amount] + c.kinds[date] }
+
+func (s shape) column(i int) columnShape {
+	if i >= len(s) {
+		return columnShape{}
+	}
+	return s[i]
+}
+
+// valueColumns counts the columns of amounts or dates.
+func (s shape) valueColumns() (n int) {
+	for _, c := range s {
+		if c.kind.isValue() {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,80 @@
+package decode
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// label says how surely a cell names a total.
+type label uint8
+
+const (
+	noLabel    label = iota
+	looseLabel       // it starts or ends with a word for a total, as do "Total for Alpha" and "Total Wine"
+	plainLabel       // it says nothing else
+)
+
+var (
+	totalWords = strings.Fields(`total totals subtotal subtotals grandtotal sum overall totale totali totaal subtotaal
+		totalt totaux totais summe zwischensumme gesamt gesamtsumme gesamtergebnis insgesamt suma soma summa razem
+		celkem yhteensä összesen toplam итого всего разом 合计 合計 总计 總計 小计 小計 합계 총계 소계`)
+	// qualifiers go with those, as in "Grand total".
+	qualifiers = strings.Fields("grand sub sous general général generale geral")
+)
+
+// allRows is the label of a pivot table's margin. It starts too many names to be one of totalWords.
+const allRows = "all"
+
+func labelOf(cell []byte) label {
+	const longest = 120
+	cell = trimLabel(cell)
+	if len(cell) < len("sum") || len(cell) > longest || !labelEdges[edge(cell)] && !labelEdges[edge(cell[len(cell)-3:])] {
+		return noLabel
+	}
+	parts := strings.FieldsFunc(strings.ToLower(string(cell)), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
+	isTotal := func(word string) bool { return slices.Contains(totalWords, word) }
+	isOther := func(word string) bool { return !isTotal(word) && !slices.Contains(qualifiers, word) }
+	switch {
+	case len(parts) == 1 && parts[0] == allRows, slices.ContainsFunc(parts, isTotal) && !slices.ContainsFunc(parts, isOther):
+		return plainLabel
+	case len(parts) > 1 && (isTotal(parts[0]) || isTotal(parts[len(parts)-1]) || !isOther(parts[0]) && isTotal(parts[1])):
+		return looseLabel
+	}
+	return noLabel
+}
+
+func trimLabel(cell []byte) []byte {
+	if len(cell) == 0 || cell[0] >= 'A' && cell[len(cell)-1] >= '0' && cell[len(cell)-1] != ':' {
+		return cell
+	}
+	return bytes.Trim(cell, " \t:*.()-=")
+}
+
+// labelEdges marks the first and last three bytes of the words, so that most cells are passed over at a glance.
+var labelEdges = func() (marked [1 << 16]bool) {
+	for _, word := range slices.Concat(totalWords, qualifiers, []string{allRows}) {
+		letters := []rune(word)
+		letters[0] = unicode.ToUpper(letters[0])
+		for _, written := range []string{word, string(letters), strings.ToUpper(word)} {
+			marked[edge([]byte(written))] = true
+			marked[edge([]byte(written[len(written)-3:]))] = true
+		}
+	}
+	return marked
+}()
+
+func edge(text []byte) uint16 { return uint16(text[0])<<9 ^ uint16(text[1])<<5 ^ uint16(text[2]) }
+
+// findLabel returns a record's first label, and its position.
+func findLabel(r *record) (label, int) {
+	for i, cell := range r.cells {
+		if found := labelOf(cell); found != noLabel {
+			return found, i
+		}
+	}
+	return noLabel, -1
+}

@@ -1,0 +1,287 @@
+package decode
+
+import (
+	"bytes"
+	"slices"
+
+	"tarn/pipeline/spelling"
+)
+
+// A Role is what a line of delimited text, or a row of a sheet, is to the table. It is stored in logs.
+type Role string
+
+// The roles. All but the first are not data.
+const (
+	Row            Role = ""
+	Title          Role = "title"
+	Units          Role = "units"
+	Rule           Role = "rule"
+	Note           Role = "heading or note"
+	Total          Role = "total"
+	RepeatedHeader Role = "repeated header"
+	OtherTable     Role = "other table"
+)
+
+// How far an outline looks down from the line that it is judging: so many lines, of up to so many bytes.
+const (
+	mostPeeked    = 2000
+	longestPeeked = 16 << 10
+)
+
+// outline decides which lines are the table. In doubt a line is a row, which is loaded or else quarantined.
+//
+// A line is judged by the rows above it. Only one that stands out from them makes the outline look further down, so a
+// file that has grown may give an earlier line another role. Its rows then no longer match their Mark.
+type outline struct {
+	lines   *lookahead
+	options Options
+	counted bool // every row has as many cells as the header; sheets leave out those that are empty
+
+	header record
+	width  int // up to the header's last name
+	shape  shape
+	sums   sums
+
+	rows        int64
+	entries     []entry // of the current line
+	previous    Role
+	underHeader bool // no row or note has come since the header
+	spaced      bool // the latest row had a blank line above it
+	loneRows    bool // a row has had only one cell filled
+	notes       int  // since the latest row
+	surveyed    bool
+	subtotalled bool // the survey saw a total above further rows
+	totalsLead  bool // totals stand above their rows
+	ending      ending
+}
+
+// newOutline starts on the table whose header comes next.
+func newOutline(lines *lookahead, options Options, counted bool) *outline {
+	o := &outline{lines: lines, options: options, counted: counted, underHeader: !options.NoHeader}
+	if first := lines.peek(0); options.NoHeader {
+		o.header, o.width = record{cells: make([][]byte, len(first.cells))}, len(first.cells)
+		for i := 1; i < sampleRecords && (options.ShortRows || !counted) && lines.peek(i) != nil; i++ {
+			o.width = max(o.width, len(lines.peek(i).cells))
+		}
+		if options.ShortRows {
+			o.header.cells = make([][]byte, o.width)
+		}
+	} else {
+		o.header = *first
+		_, _ = lines.next() // it has been read
+	}
+	for i, name := range o.header.cells {
+		if isFilled(name) {
+			o.width = i + 1
+		}
+	}
+	size := min(max(o.width, len(o.header.cells)), maxFields)
+	o.shape, o.sums = make(shape, size), newSums(size)
+	return o
+}
+
+// next returns the table's next line, or nil at the end of the text or at the header of another table.
+func (o *outline) next() (*record, Role, error) {
+	r, err := o.lines.next()
+	if r == nil {
+		return nil, Row, err
+	}
+	if r.apart {
+		o.sums.startGroup()
+	}
+	role := Row
+	if ordinary := o.glance(r); !ordinary {
+		role = o.roleOf(r)
+	}
+	switch role {
+	case OtherTable:
+		o.lines.back()
+		return nil, role, nil
+	case Row:
+		o.rows++
+		o.spaced, o.underHeader, o.notes = r.apart, false, 0
+		o.sums.add(o.entries)
+	case RepeatedHeader:
+		o.underHeader = true
+	case Note:
+		o.notes++
+		o.underHeader = false
+	default:
+	}
+	if o.previous = role; role != Row {
+		o.sums.startGroup()
+	}
+	return r, role, nil
+}
+
+// glance reads the numbers of a record, and reports whether it is plainly one more row. Nearly all lines end here.
+func (o *outline) glance(r *record) bool {
+	o.entries = o.entries[:0]
+	ordinary := o.rows >= mostVoters && o.previous == Row && r.apart == o.spaced && o.hasRowsLength(r)
+	filled := 0
+	for i := range o.shape {
+		column, cell := &o.shape[i], r.cell(i)
+		if !isFilled(cell) {
+			ordinary = ordinary && column.gaps >= certainGap
+			continue
+		}
+		filled++
+		if column.voters < mostVoters {
+			ordinary = ordinary && column.gaps >= certainGap && isGap(cell)
+		}
+		if column.kind == amount || column.voters < mostVoters {
+			if f, ok := readFigure(cell); ok {
+				o.entries = append(o.entries, entry{i, f})
+				continue
+			}
+		}
+		if column.kind.isValue() && isDigit(cell[0]) {
+			continue
+		} else if column.kind.isValue() && !slices.ContainsFunc(cell, isDigit) {
+			ordinary = ordinary && column.gaps >= certainGap && isGap(cell)
+		} else if labelOf(cell) != noLabel {
+			ordinary = false
+		}
+	}
+	return ordinary && filled >= min(2, o.width) && !isRule(r) &&
+		(o.options.NoHeader || !bytes.HasSuffix(r.text, o.header.text))
+}
+
+func (o *outline) roleOf(r *record) Role {
+	switch {
+	case o.repeatsHeader(r):
+		return RepeatedHeader
+	case o.options.AllRows || r.fault != "" && !o.isApart(r):
+	case isRule(r):
+		return Rule
+	case o.isUnits(r):
+		return Units
+	case o.isTotal(r):
+		return Total
+	case o.startsTable(r):
+		return OtherTable
+	case o.isNote(r):
+		return Note
+	}
+	if r.fault == "" && o.hasRowsLength(r) {
+		o.shape.learn(r, certainGap)
+		o.loneRows = o.loneRows || r.filled() == 1
+	}
+	return Row
+}
+
+// survey learns the shape of the rows from those further down, if there have been too few above.
+func (o *outline) survey() {
+	if o.surveyed || o.rows >= mostVoters {
+		return
+	}
+	o.surveyed = true
+	labelled := false
+	for i := range sampleRecords {
+		r := o.lines.peek(i)
+		if r == nil || r.apart && r.isNames() && o.shape.valueColumns() > 0 {
+			return
+		}
+		label, _ := findLabel(r)
+		if label == noLabel && r.fault == "" && o.hasRowsLength(r) && r.filled() > 1 && !isRule(r) && !o.repeatsHeader(r) &&
+			!o.isForeign(r) && (r.hasValue() || i > 1 && o.shape.valueColumns() == 0) {
+			weight := peekedGap
+			if !isFilled(r.cells[0]) {
+				weight = 0 // it may be a subtotal without a label
+			}
+			o.shape.learn(r, weight)
+			o.subtotalled = labelled
+		}
+		labelled = labelled || label != noLabel
+	}
+}
+
+func (o *outline) hasRowsLength(r *record) bool {
+	n := len(r.cells)
+	return !o.counted || (n >= o.width || o.options.ShortRows) &&
+		(n <= len(o.header.cells) || n == len(o.header.cells)+1 && r.cells[n-1] == nil)
+}
+
+// isApart reports whether a blank line, or one that is not data, sets a record off from the rows.
+func (o *outline) isApart(r *record) bool {
+	return r.apart && !o.spaced || o.previous != Row && !o.underHeader
+}
+
+// isMargin reports whether a position is that of an unnamed column which the rows leave empty, for headings and totals.
+func (o *outline) isMargin(i int) bool {
+	return !o.options.NoHeader && i < o.header.first() && o.shape.column(i).kind == gap && o.shape.valueColumns() > 0
+}
+
+func (o *outline) repeatsHeader(r *record) bool {
+	for i := range max(len(r.cells), o.width) {
+		// Files that were joined each bring their byte-order mark.
+		if !bytes.EqualFold(bytes.Trim(r.cell(i), "\uFEFF\" \t"), bytes.TrimSpace(o.header.cell(i))) {
+			return false
+		}
+	}
+	return o.width > 1
+}
+
+// isUnits reports whether a record goes on with the header: it is right below it, and has words above the values.
+func (o *outline) isUnits(r *record) bool {
+	if !o.underHeader || r.apart || r.hasValue() {
+		return false
+	}
+	o.survey()
+	var above [][]byte
+	for i, cell := range r.cells {
+		if column := o.shape.column(i); column.kind.isValue() && (kindOf(cell) == words && column.voters > 1 || unit.Match(cell)) {
+			above = append(above, cell)
+		}
+	}
+	varied := len(slices.CompactFunc(slices.Clone(above), bytes.EqualFold)) > 1
+	return varied || slices.ContainsFunc(above, unit.Match) || len(above) > 0 && !isFilled(r.cells[0])
+}
+
+// startsTable reports whether a record is the header of another table.
+func (o *outline) startsTable(r *record) bool {
+	if o.underHeader && !r.apart || o.rows == 0 && o.options.NoHeader || !r.isNames() {
+		return false
+	}
+	o.survey()
+	c, apart, shared := o.shape.compare(r), o.isApart(r), o.sharesName(r)
+	next := o.lines.peek(0)
+	if next == nil {
+		return false
+	}
+	if !o.hasRowsLength(r) || r.filled() > len(o.header.cells) {
+		return shared && len(next.cells) == len(r.cells) || o.headsRows(r) && (apart || o.counted)
+	}
+	// Words above values are a header's only sign where the tables are as wide, and a bad row has them too.
+	words := c.misfits > 0 || c.kinds[amount] > 1 && shared
+	if apart {
+		return shared && r.filled() > 1 && (words || o.shape.valueColumns() == 0) ||
+			words && (o.isRowLike(next) || o.headsRows(r))
+	}
+	return words && shared || c.misfits > 1 && c.misfits == o.shape.valueColumns() && c.gaps == 0 && !r.repeatsName() &&
+		next.hasValue()
+}
+
+func (o *outline) sharesName(r *record) bool {
+	names := map[string]bool{}
+	for _, name := range o.header.cells {
+		names[spelling.Fold(string(name))] = true
+	}
+	return slices.ContainsFunc(r.cells, func(cell []byte) bool {
+		return kindOf(cell) == words && names[spelling.Fold(string(cell))]
+	})
+}
+
+// headsRows reports whether the next two lines are as long as a record, and have values of one kind under a name of it.
+func (o *outline) headsRows(r *record) bool {
+	first, second := o.lines.peek(0), o.lines.peek(1)
+	if second == nil || o.counted && (len(first.cells) != len(r.cells) || len(second.cells) != len(r.cells)) {
+		return false
+	}
+	for i, name := range r.cells {
+		if k := kindOf(first.cell(i)); isFilled(name) && k.isValue() && k == kindOf(second.cell(i)) {
+			return true
+		}
+	}
+	return false
+}

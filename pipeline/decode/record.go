@@ -1,0 +1,115 @@
+package decode
+
+import (
+	"bytes"
+	"slices"
+)
+
+// record is a line of delimited text or a row of a sheet. Its slices are valid until the next is read.
+type record struct {
+	place int64
+	text  []byte
+	cells [][]byte // nil is NULL
+	// fractions are the positions of the cells that a sheet holds as numbers, and that have a decimal point.
+	fractions []int
+	fault     string
+	breaks    int  // line breaks within it
+	open      bool // no line end follows it
+	apart     bool // a blank line is above it
+}
+
+func (r *record) clone() record {
+	c := *r
+	c.fractions = slices.Clone(r.fractions)
+	c.text, c.cells = bytes.Clone(r.text), make([][]byte, len(r.cells))
+	for i, cell := range r.cells {
+		c.cells[i] = bytes.Clone(cell)
+	}
+	return c
+}
+
+func isFilled(cell []byte) bool {
+	return len(cell) > 0 && (cell[0] > ' ' && cell[0] < 0x80 || len(bytes.TrimSpace(cell)) > 0)
+}
+
+// first returns the position of the first cell that is filled, or -1 if the record is blank.
+func (r *record) first() int { return slices.IndexFunc(r.cells, isFilled) }
+
+func (r *record) filled() int {
+	n := 0
+	for _, cell := range r.cells {
+		if isFilled(cell) {
+			n++
+		}
+	}
+	return n
+}
+
+// cell returns the cell at a position, which may be past the last.
+func (r *record) cell(i int) []byte {
+	if i >= len(r.cells) {
+		return nil
+	}
+	return r.cells[i]
+}
+
+func (r *record) hasValue() bool {
+	return slices.ContainsFunc(r.cells, func(cell []byte) bool { return kindOf(cell).isValue() })
+}
+
+// lookahead gives the records that are not blank, and lets those further down be seen first.
+type lookahead struct {
+	read    func(*record) (bool, error)
+	latest  record // as read gave it
+	current record
+	shared  bool // current has the slices of latest
+	queue   []record
+	end     int64 // the last line of latest
+	done    bool
+	err     error // that ended the reading
+}
+
+// next returns the next record, or nil after the last. It is valid until the next call, whatever is peeked at.
+func (l *lookahead) next() (*record, error) {
+	switch {
+	case len(l.queue) > 0:
+		l.current, l.queue, l.shared = l.queue[0], l.queue[1:], false
+	case l.advance():
+		l.current, l.shared = l.latest, true
+	default:
+		return nil, l.err
+	}
+	return &l.current, nil
+}
+
+// peek returns the record that has so many between it and the current one, or nil if there is none.
+func (l *lookahead) peek(between int) *record {
+	if l.shared {
+		l.current, l.shared = l.current.clone(), false
+	}
+	for len(l.queue) <= between {
+		if !l.advance() {
+			return nil
+		}
+		l.queue = append(l.queue, l.latest.clone())
+	}
+	return &l.queue[between]
+}
+
+// back makes the current record the next again.
+func (l *lookahead) back() {
+	l.peek(0)
+	l.queue = slices.Insert(l.queue, 0, l.current)
+}
+
+func (l *lookahead) advance() bool {
+	for r := &l.latest; !l.done; {
+		more, err := l.read(r)
+		l.done, l.err = !more, err
+		if more && r.first() >= 0 {
+			r.apart, l.end = r.place > l.end+1, r.place+int64(r.breaks)
+			return true
+		}
+	}
+	return false
+}

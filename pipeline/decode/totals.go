@@ -1,0 +1,78 @@
+package decode
+
+// isTotal reports whether a record has two of the three signs of a total: it adds up the rows above, it has a total's
+// label, or it has another shape than they have.
+func (o *outline) isTotal(r *record) bool {
+	label, at := findLabel(r)
+	if label == noLabel {
+		return o.addsUpUnlabelled(r)
+	}
+	// What stands before the label names the group, as a year does.
+	entries := entriesOf(r, at+1, len(o.shape))
+	return o.sums.addsUp(entries, roundingError, confirmsLabel) || o.hasTotalsShape(r, label, at) ||
+		label == plainLabel && o.addsUpBelow(entries)
+}
+
+// confirmsLabel lets a total hold averages and ratios beside its sums, unless the sum may be chance, as is 1 + 2 = 3.
+func confirmsLabel(a agreement) bool {
+	const twoDigits = 10
+	return a.all || a.terms > 2 || a.terms == 2 && a.largest >= twoDigits
+}
+
+// hasTotalsShape reports whether a labelled record lacks more of a row than it has. A payment to a company called Total
+// may lack a reference, but it still has its date and its account.
+func (o *outline) hasTotalsShape(r *record, label label, at int) bool {
+	o.survey()
+	c := o.shape.compare(r)
+	inPlaceOfValue := o.shape.column(at).kind.isValue() || o.isMargin(at)
+	lacks := c.gaps - (c.texts() - 1)
+	switch {
+	case at != r.first():
+		return false
+	case inPlaceOfValue:
+		return c.kinds[date] == 0 && (c.kinds[amount] > 0 || c.texts() == 1)
+	case label == looseLabel:
+		return c.kinds[amount] > 0 && (lacks > 1 || lacks > 0 && (o.isApart(r) || o.lines.peek(0) == nil))
+	case c.kinds[amount] > 0 && lacks > 0:
+		return true
+	}
+	// At the very end, any empty cell or a blank line above is shape enough.
+	return c.texts() == 1 && o.rows > 0 && (r.filled() < o.width || o.isApart(r) && o.width > 1) && o.lines.peek(0) == nil
+}
+
+// addsUpUnlabelled reports whether a record adds up the rows above, and lacks what would name it as a row.
+func (o *outline) addsUpUnlabelled(r *record) bool {
+	entries := entriesOf(r, 0, len(o.shape))
+	if !o.sums.addsUp(entries, floatError, func(a agreement) bool { return a.terms > 1 }) {
+		return false
+	}
+	o.survey()
+	c := o.shape.compare(r)
+	if c.texts() > 1 || c.kinds[date] > 0 {
+		return false // a payout equals the sum of the payments before it
+	}
+	nameless := c.misfits > 0 || c.firstGap < c.firstAmount || o.previous == Rule && r.place > o.header.place+2
+	return o.sums.addsUp(entries, floatError, func(a agreement) bool {
+		return a.terms > 1 && (nameless && (a.all || a.precise) || c.gaps > 0 && a.precise && o.lines.peek(0) == nil)
+	})
+}
+
+// addsUpBelow reports whether some numbers add up the rows down to the next label, in a table that starts with a total.
+func (o *outline) addsUpBelow(entries []entry) bool {
+	if o.rows > 0 && !o.totalsLead {
+		return false
+	}
+	below := newSums(len(o.shape))
+	for i := range mostPeeked {
+		r := o.lines.peek(i)
+		if r == nil || len(r.text) > longestPeeked {
+			break
+		} else if label, _ := findLabel(r); label == plainLabel {
+			break
+		}
+		below.add(entriesOf(r, 0, len(o.shape)))
+	}
+	found := below.addsUp(entries, roundingError, func(a agreement) bool { return a.terms > 1 && confirmsLabel(a) })
+	o.totalsLead = o.totalsLead || found
+	return found
+}
