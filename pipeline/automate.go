@@ -161,8 +161,8 @@ func (w *watcher) observe(ctx context.Context) map[string]fileState {
 			continue
 		}
 		w.remote = w.remote || bucket.IsURL(source.Path)
-		arrivals, _ := bronze.Landed(ctx, p, source.Path)
-		for _, a := range arrivals {
+		listing, _ := bronze.List(ctx, p, source.Path)
+		for _, a := range append(listing.Files, listing.Unread...) {
 			seen[a.Name] = fileState{size: a.Size, modified: a.Modified.UnixNano()}
 		}
 	}

@@ -84,13 +84,13 @@ func (r *run) execute(ctx context.Context) error {
 		}
 	}()
 	r.log.Info("run started", "trigger", r.report.Trigger)
-	strays := make(chan string, 1)
-	go func() { strays <- r.strayNote(ctx) }()
+	strays := make(chan []string, 1)
+	go func() { strays <- r.strayNotes(ctx) }()
 	unrecorded, err := r.begin(ctx)
 	if err == nil && r.report.Status == ops.Running {
 		err = r.passes(ctx)
 	}
-	if note := <-strays; note != "" {
+	for _, note := range <-strays {
 		r.report.Notes = append(r.report.Notes, note)
 		r.log.Warn(note)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,12 +19,12 @@ import (
 
 const mostStraysNamed = 3
 
-// strayNote tells of the data files that no source takes, though they lie under landing/ in a folder that one reads,
-// as when an export comes under a new name. Folders that no source reads, such as an archive, are the person's own.
-func (r *run) strayNote(ctx context.Context) string {
+// strayNotes tells of the data files that no source takes, though they lie under landing/ in a folder that one reads,
+// as when an export comes under a new name or in another format. Folders that no source reads are the person's own.
+func (r *run) strayNotes(ctx context.Context) (notes []string) {
 	p, err := r.read.project()
 	if err != nil {
-		return "" // the run reports that, and a source with a mistake may be the one that takes them
+		return nil // the run reports that, and a source with a mistake may be the one that takes them
 	}
 	dir := p.Dir
 	var patterns, folders []string
@@ -42,25 +43,41 @@ func (r *run) strayNote(ctx context.Context) string {
 	// Matching names is enough for nearly every file, and takes no stat of each. The rest get the full rules.
 	for _, pattern := range patterns {
 		if len(strays) > 0 && pattern != "." {
-			landed, _ := bronze.Landed(ctx, p, pattern) // that source's task reports the error
+			listing, _ := bronze.List(ctx, p, pattern) // that source's task reports the error, and what is unread
 			taken := map[string]bool{}
-			for _, file := range landed {
-				taken[path.Clean(file.Path)] = true
+			for _, file := range append(listing.Files, listing.Unread...) {
+				for name := p.Path(file.Name); !taken[name]; name = filepath.Dir(name) { // its archive too
+					taken[name] = true
+				}
 			}
-			strays = slices.DeleteFunc(strays, func(name string) bool { return taken[path.Join(dir, name)] })
+			strays = slices.DeleteFunc(strays, func(name string) bool { return taken[p.Path(name)] })
 		}
 	}
-	if len(strays) == 0 {
-		return ""
-	}
 	slices.SortFunc(strays, bronze.CompareNatural)
-	if more := len(strays) - mostStraysNamed; more > 0 {
-		strays = append(strays[:mostStraysNamed], fmt.Sprintf("and %d more", more))
+	var readable []string
+	var foreign []bronze.Arrival
+	for _, name := range strays {
+		if isReadable(name) {
+			readable = append(readable, name)
+		} else {
+			foreign = append(foreign, bronze.Arrival{Name: name, Path: p.Path(name)})
+		}
 	}
-	return "No source takes " + strings.Join(strays, ", ") + ": widen a source's path, or use `tarn add`"
+	if more := len(readable) - mostStraysNamed; more > 0 {
+		readable = append(readable[:mostStraysNamed], fmt.Sprintf("and %d more", more))
+	}
+	if len(readable) > 0 {
+		notes = append(notes, "No source takes "+strings.Join(readable, ", ")+": widen a source's path, or use `tarn add`")
+	}
+	for _, skipped := range bronze.ExplainUnread(foreign) {
+		notes = append(notes, "No source takes "+skipped.File+": "+skipped.Reason)
+	}
+	return notes
 }
 
-// unmatched lists the data files of a folder whose names match none of the patterns.
+func isReadable(name string) bool { return decode.FormatOf(name) != "" || bronze.IsArchive(name) }
+
+// unmatched lists the files of a folder whose names match none of the patterns.
 func unmatched(dir, folder string, patterns []string) (names []string) {
 	opened, err := os.Open(path.Join(dir, folder))
 	if err != nil {
@@ -71,8 +88,8 @@ func unmatched(dir, folder string, patterns []string) (names []string) {
 	for _, entry := range entries {
 		name := folder + "/" + entry.Name()
 		matches := func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) }
-		if !entry.IsDir() && !slices.ContainsFunc(patterns, matches) && decode.FormatOf(name) != "" &&
-			!bronze.IsScratch(entry.Name()) && entry.Name() != generate.StateFile {
+		if !entry.IsDir() && !slices.ContainsFunc(patterns, matches) && !bronze.IsScratch(entry.Name()) &&
+			!bronze.IsCompanion(name) && entry.Name() != generate.StateFile {
 			names = append(names, name)
 		}
 	}

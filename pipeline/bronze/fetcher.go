@@ -16,7 +16,8 @@ const (
 	batchBytes = 256 << 20
 )
 
-// A Fetcher brings files from a bucket to this machine. The zero value is ready to use, and must be closed.
+// A Fetcher brings files from a bucket to this machine, and unpacks those in archives.
+// The zero value is ready to use, and must be closed.
 type Fetcher struct {
 	// Format is that of the files, if their names do not show it.
 	Format decode.Format
@@ -98,7 +99,10 @@ type batch struct {
 
 // fetchBatch takes some of the first files, at least one.
 func fetchBatch(ctx context.Context, files []Arrival) batch {
-	if remote := slices.IndexFunc(files, func(a Arrival) bool { return a.object != nil }); remote != 0 {
+	if files[0].member != nil {
+		return unpackBatch(ctx, files)
+	}
+	if remote := slices.IndexFunc(files, func(a Arrival) bool { return !a.isOnDisk() }); remote != 0 {
 		if remote > 0 {
 			files = files[:remote]
 		}

@@ -51,14 +51,15 @@ type Skipped struct {
 func Ingest(
 	ctx context.Context, s *engine.Session, p *project.Project, source *project.Source, table *format.Snapshot, run Run,
 ) (*format.Transaction, Report, error) {
-	arrivals, err := Landed(ctx, p, source.Path)
+	listing, err := List(ctx, p, source.Path)
 	if err != nil {
 		return nil, Report{}, fmt.Errorf("list %s: %w", source.Path, err)
 	}
-	tx, report, err := Load(ctx, s, source, table, run, arrivals)
-	if len(arrivals) == 0 && !table.Exists() { // it may be misspelt
+	tx, report, err := Load(ctx, s, source, table, run, listing.Files)
+	if len(listing.Files) == 0 && !table.Exists() { // it may be misspelt
 		report.Skipped = []Skipped{{source.Path, "no file matches this path of " + source.File.Path + " yet"}}
 	}
+	report.Skipped = append(report.Skipped, ExplainUnread(listing.Unread)...)
 	return tx, report, err
 }
 
@@ -150,11 +151,11 @@ func ReadingOptions(source *project.Source) decode.Options {
 	return options
 }
 
-// optionsFor fills in the format of one file.
-func optionsFor(options decode.Options, file string) (decode.Options, error) {
-	if options.Format = cmp.Or(options.Format, decode.FormatOf(file)); options.Format == "" {
-		return options, errors.New("its name does not show its format: set format to csv, json, jsonl, parquet, xlsx " +
-			"or debezium, or narrow path")
+// optionsFor fills in the format of one file, and the fields that it has from its folders.
+func optionsFor(options decode.Options, a Arrival) (decode.Options, error) {
+	options.Format, options.Partition = cmp.Or(options.Format, decode.FormatOf(a.Name)), a.Partition
+	if options.Format == "" {
+		return options, WhyUnread(a)
 	}
 	return options, nil
 }
@@ -235,7 +236,7 @@ func stillGrowing(ctx context.Context, pending []Arrival) map[string]bool {
 	var recent []Arrival
 	var wait time.Duration
 	for _, a := range pending {
-		if age := time.Since(a.Modified); age < quiet && age > -quiet && !a.Pulled && a.object == nil {
+		if age := time.Since(a.Modified); age < quiet && age > -quiet && !a.Pulled && a.isOnDisk() {
 			recent, wait = append(recent, a), max(wait, quiet-age)
 		}
 	}

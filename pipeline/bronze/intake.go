@@ -99,7 +99,7 @@ func (in *intake) see(a Arrival, copyOf int64) {
 }
 
 func (in *intake) take(a Arrival, growing bool) error {
-	options, err := optionsFor(in.options, a.Name)
+	options, err := optionsFor(in.options, a)
 	if err != nil {
 		return err
 	}

@@ -24,20 +24,38 @@ import (
 // An Arrival is a file that a source offers. Whatever fetches rows from elsewhere leaves them in such files too.
 type Arrival struct {
 	Name     string // its rows' _file: the same name is the same file
-	Path     string // on this machine; of a file in a bucket, only as a Fetcher hands it out
+	Path     string // on this machine; of a file in a bucket or an archive, only as a Fetcher hands it out
 	Size     int64
 	Modified time.Time
 	Pulled   bool // it is complete, and its rows are new even if its bytes are those of another
 	Backfill bool // it was pulled for a range of days, so it may have rows that were withdrawn
 	Replaces bool // it was pulled whole, and takes the place of all earlier deliveries
+	// Partition is the fields that its rows have from the names of its folders.
+	Partition []decode.PartitionValue
 
 	object *object // nil unless it is in a bucket
+	member *member // nil unless it is in an archive
 }
 
-// Landed returns the files that a path or glob matches, in natural order. It ignores letter case, so that a project
-// means the same on every file system. A folder stands for the data files in and below it.
+func (a Arrival) isOnDisk() bool { return a.object == nil && a.member == nil }
+
+// A Listing is what a path or glob matches.
+type Listing struct {
+	Files []Arrival // in natural order
+	// Unread are the files in a folder or an archive that it names whose own names imply no format.
+	Unread []Arrival
+}
+
+// Landed returns the Files of List.
 func Landed(ctx context.Context, p *project.Project, pattern string) ([]Arrival, error) {
-	var w walker
+	listing, err := List(ctx, p, pattern)
+	return listing.Files, err
+}
+
+// List finds what a path or glob matches. It ignores letter case, so that a project means the same on every file
+// system. A folder or an archive stands for the data files in and below it.
+func List(ctx context.Context, p *project.Project, pattern string) (Listing, error) {
+	w := walker{ctx: ctx, cacheDir: p.CacheDir()}
 	for _, pattern := range alternatives(filepath.ToSlash(pattern)) {
 		var err error
 		if w.dataOnly = false; bucket.IsURL(pattern) {
@@ -46,11 +64,16 @@ func Landed(ctx context.Context, p *project.Project, pattern string) ([]Arrival,
 			err = w.walkDisk(p.Dir, path.Clean(pattern))
 		}
 		if err != nil {
-			return nil, err
+			return Listing{}, err
 		}
 	}
-	slices.SortFunc(w.found, func(a, b Arrival) int { return CompareNatural(a.Name, b.Name) })
-	return slices.CompactFunc(w.found, func(a, b Arrival) bool { return a.Name == b.Name }), nil
+	return Listing{Files: InOrder(w.found), Unread: InOrder(unclaimed(p, w.unread))}, nil
+}
+
+// InOrder sorts files by name, and keeps one of each.
+func InOrder(files []Arrival) []Arrival {
+	slices.SortFunc(files, func(a, b Arrival) int { return CompareNatural(a.Name, b.Name) })
+	return slices.CompactFunc(files, func(a, b Arrival) bool { return a.Name == b.Name })
 }
 
 // alternatives takes apart a pattern that is a list as a whole, such as {2025/a.csv,2026/b.csv}. Braces within one
@@ -73,10 +96,12 @@ type tree interface {
 }
 
 type walker struct {
-	tree  tree
-	found []Arrival
-	// dataOnly leaves out the files whose names imply no format.
-	dataOnly bool
+	ctx      context.Context
+	cacheDir string
+	tree     tree
+	// dataOnly puts the files whose names imply no format in unread, rather than in found.
+	dataOnly      bool
+	found, unread []Arrival
 }
 
 func (w *walker) walkDisk(dir, pattern string) error {
@@ -93,6 +118,11 @@ func (w *walker) walkDisk(dir, pattern string) error {
 func (w *walker) walk(dir, name string, segments []string, literal bool) error {
 	if len(segments) == 0 {
 		return w.take(dir, name, literal)
+	}
+	if IsArchive(name) {
+		if a, isDir, err := w.tree.describe(dir); err == nil && opens(a, isDir, name) {
+			return w.walkArchive(a, name, segments, literal)
+		}
 	}
 	segment, rest := segments[0], segments[1:]
 	deep := len(rest) > 0 || segment == "**"
@@ -120,6 +150,8 @@ func (w *walker) walk(dir, name string, segments []string, literal bool) error {
 			if entry.IsDir() {
 				err = w.walk(child, childName, segments, false)
 			}
+		} else if len(rest) > 0 && IsArchive(entry.Name()) && !IsArchive(segment) && !entry.IsDir() {
+			continue // */a.csv means the folders, and *.zip/a.csv the archives
 		} else if doublestar.MatchUnvalidated(lower, strings.ToLower(entry.Name())) {
 			err = w.walk(child, childName, rest, false)
 		}
@@ -129,6 +161,7 @@ func (w *walker) walk(dir, name string, segments []string, literal bool) error {
 
 func (w *walker) take(file, name string, literal bool) error {
 	a, isDir, err := w.tree.describe(file)
+	a.Name = strings.ToValidUTF8(name, "\uFFFD")
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
@@ -137,11 +170,37 @@ func (w *walker) take(file, name string, literal bool) error {
 	case isDir && literal:
 		w.dataOnly = true
 		return w.walk(file, name, []string{"**"}, false)
-	case !isDir && (!w.dataOnly || decode.FormatOf(name) != ""):
-		a.Name = strings.ToValidUTF8(name, "\uFFFD")
+	case opens(a, isDir, name):
+		return w.walkArchive(a, name, nil, true)
+	case isDir:
+	case !w.dataOnly || decode.FormatOf(name) != "":
+		a.Partition = decode.PartitionOf(a.Name)
 		w.found = append(w.found, a)
+	case !IsCompanion(name):
+		w.unread = append(w.unread, a)
 	}
 	return nil
+}
+
+// opens reports whether a file is an archive to look into. One inside another is not.
+func opens(a Arrival, isDir bool, name string) bool {
+	return IsArchive(name) && !isDir && a.member == nil
+}
+
+// walkArchive finds what the segments match in an archive. One that cannot be listed is offered as a file that cannot
+// be fetched, so that it stops its source like any other broken file.
+func (w *walker) walkArchive(a Arrival, name string, segments []string, literal bool) error {
+	a.Name = strings.ToValidUTF8(name, "\uFFFD")
+	files, err := listArchive(w.ctx, a, w.cacheDir)
+	if err != nil {
+		w.found = append(w.found, Arrival{Name: a.Name, Size: a.Size, Modified: a.Modified, member: &member{fault: err}})
+		return context.Cause(w.ctx)
+	}
+	outer, dataOnly := w.tree, w.dataOnly
+	w.tree = newArchiveTree(a, files)
+	err = w.walk("", name, segments, literal)
+	w.tree, w.dataOnly = outer, dataOnly
+	return err
 }
 
 // disk is the tree of this machine's files.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,8 +30,11 @@ type typedFiles struct {
 
 type typedGroup struct {
 	columns string // a select list
-	paths   []string
-	files   []Delivery
+	width   int    // of the files
+	// partition holds, for each column that comes from the files' folders, the SQL of each file's value.
+	partition map[string][]string
+	paths     []string
+	files     []Delivery
 }
 
 // add notes a delivery to be copied, and returns its layout.
@@ -48,14 +52,37 @@ func (t *typedFiles) add(
 		layout.Fields = append(layout.Fields, Field{Name: field.Name, Column: name})
 		selected[i] = fmt.Sprintf("%s as %s", field.SQL, engine.Ident(name))
 	}
-	list := strings.Join(selected, ", ")
-	if len(t.groups) == 0 || t.groups[len(t.groups)-1].columns != list {
-		t.groups = append(t.groups, &typedGroup{columns: list})
+	partition := map[string]string{}
+	for _, v := range PartitionBeside(a, fields) {
+		name := columns.data[columns.assign(v.Name, textType)].Name
+		layout.Fields = append(layout.Fields, Field{Name: v.Name, Column: name})
+		partition[name] = "nullif(" + engine.Literal(v.Value) + ", '')"
 	}
-	group := t.groups[len(t.groups)-1]
+	group := t.groupFor(strings.Join(selected, ", "), len(fields), partition)
 	d.Rows = rows
 	group.paths, group.files = append(group.paths, a.Path), append(group.files, *d)
 	return layout, nil
+}
+
+// groupFor returns the group that a file joins, and adds the values of the file's partition to it.
+func (t *typedFiles) groupFor(columns string, width int, partition map[string]string) *typedGroup {
+	last := len(t.groups) - 1
+	sameNames := func([]string, string) bool { return true }
+	if last < 0 || t.groups[last].columns != columns || !maps.EqualFunc(t.groups[last].partition, partition, sameNames) {
+		t.groups = append(t.groups, &typedGroup{columns: columns, width: width, partition: map[string][]string{}})
+	}
+	group := t.groups[len(t.groups)-1]
+	for name, value := range partition {
+		group.partition[name] = append(group.partition[name], value)
+	}
+	return group
+}
+
+// PartitionBeside returns the fields that a Parquet file has from its folders, less those that it holds itself.
+func PartitionBeside(a Arrival, fields []TypedField) []decode.PartitionValue {
+	return slices.DeleteFunc(slices.Clone(a.Partition), func(v decode.PartitionValue) bool {
+		return slices.ContainsFunc(fields, func(own TypedField) bool { return v.Matches(own.Name) })
+	})
 }
 
 // A TypedField is a column of a Parquet file, in the type that holds its values in bronze.
@@ -63,6 +90,8 @@ type TypedField struct {
 	Name string
 	Type format.Type
 	SQL  string // over readParquet
+	// Nanoseconds is the type of timestamps that are finer than bronze keeps, and that it therefore holds as text.
+	Nanoseconds *format.Type
 }
 
 // ParquetFields returns the columns of a Parquet file, and its number of rows.
@@ -179,8 +208,14 @@ func (t *typedFiles) field(ctx context.Context, a Arrival, c engine.Column, posi
 		var finer bool
 		err := t.session.Row(ctx, fmt.Sprintf("select count(*) > 0 from %s where epoch_ns(%s) %% 1000 <> 0",
 			readParquet([]string{a.Path}, position+1), field.SQL), &finer)
-		if err == nil && !finer {
-			field.Type, err = engine.DeltaType(strings.Replace(micros, "TZ", " WITH TIME ZONE", 1))
+		if err != nil {
+			return field, err
+		}
+		moment, err := engine.DeltaType(strings.Replace(micros, "TZ", " WITH TIME ZONE", 1))
+		if finer {
+			field.Nanoseconds = &moment
+		} else {
+			field.Type = moment
 		}
 		return field, err
 	}
@@ -213,6 +248,10 @@ func (in *intake) writeParquet() error {
 	for _, group := range in.typed.groups {
 		fields := in.ledger.Layouts[in.ledger.Delivery(group.files[0].ID).Layout].Fields
 		columns := []string{group.columns}
+		for _, name := range slices.Sorted(maps.Keys(group.partition)) {
+			values := strings.Join(group.partition[name], ", ")
+			columns = append(columns, "["+values+"][file_index::bigint + 1] as "+engine.Ident(name))
+		}
 		faults := format.Schema{column(ErrorColumn, format.String), column(UnparsedColumn, format.String)}
 		for _, c := range slices.Concat(in.columns.data, faults) {
 			if !slices.ContainsFunc(fields, func(f Field) bool { return f.Column == c.Name }) {
@@ -225,7 +264,7 @@ func (in *intake) writeParquet() error {
 			"ids":     engine.Join(group.files, ", ", func(d Delivery) string { return strconv.FormatInt(d.ID, 10) }),
 			"run":     engine.Literal(in.run.ID),
 			"time":    engine.Instant(in.run.Time),
-			"files":   readParquet(group.paths, len(fields)),
+			"files":   readParquet(group.paths, group.width),
 		}), in.run.partition())
 		for _, d := range group.files {
 			rows -= d.Rows

@@ -7,15 +7,15 @@ import (
 	"tarn/pipeline/project"
 )
 
-// IsCurrent reports whether Ingest is sure to find nothing to do. It opens no landed file, and takes no query.
+// IsCurrent reports whether Ingest is sure to find nothing to do or to report. It reads no rows, and takes no query.
 func IsCurrent(ctx context.Context, p *project.Project, source *project.Source, table *format.Snapshot) bool {
 	if source.Path == "" || !table.Exists() {
 		return false
 	}
-	arrivals, err := Landed(ctx, p, source.Path)
-	if err != nil {
+	listing, err := List(ctx, p, source.Path)
+	if err != nil || len(listing.Unread) > 0 {
 		return false
 	}
-	_, pending, err := findPending(source, table, arrivals)
+	_, pending, err := findPending(source, table, listing.Files)
 	return err == nil && len(pending) == 0
 }

@@ -120,7 +120,7 @@ func (p *previewer) Flush() error {
 }
 
 func (p *previewer) read(ctx context.Context, a Arrival) (Layout, error) {
-	options, err := optionsFor(p.options, a.Name)
+	options, err := optionsFor(p.options, a)
 	if err != nil || a.Size == 0 {
 		return Layout{}, err
 	}

@@ -80,6 +80,8 @@ type Options struct {
 	MergedNumbers string
 	// SetAside is the NotData.Last of the earlier reading.
 	SetAside int64
+	// Partition is the fields that the rows have from the names of the file's folders.
+	Partition []PartitionValue
 	// Expected holds the folded names of the fields that the caller wants, which help to find the header, the sheet
 	// and the records.
 	Expected map[string]bool
@@ -219,6 +221,7 @@ type Decoder struct {
 // A workbook is read in place if content is an *io.SectionReader. Errors name the place, but not the file.
 func (d *Decoder) Read(content io.Reader, options Options, after Mark, sink Sink) (Result, error) {
 	f := &file{Result: Result{Found: options}, sink: sink, batch: sink.Batch(), after: after, names: map[string]bool{}}
+	f.partition.firstRow = len(f.batch.Places)
 	err := d.dispatch(content, f)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = ErrCutShort
@@ -228,6 +231,7 @@ func (d *Decoder) Read(content io.Reader, options Options, after Mark, sink Sink
 	if err == nil && f.Mark.Records < after.Records {
 		err = ErrRewritten
 	}
+	err = cmp.Or(err, f.partition.fill(f))
 	f.observe()
 	for _, field := range f.fields {
 		f.Fields = append(f.Fields, field.Field)

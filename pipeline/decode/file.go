@@ -19,6 +19,8 @@ type file struct {
 	fields []*field
 	names  map[string]bool
 	row    int // of the current record, in the batch
+
+	partition partitionFields
 }
 
 type field struct {
@@ -99,6 +101,9 @@ func (f *file) fault(reason string, text []byte) {
 }
 
 func (f *file) flush() error {
+	if err := f.partition.fill(f); err != nil {
+		return err
+	}
 	f.observe()
 	if err := f.sink.Flush(); err != nil {
 		return err
