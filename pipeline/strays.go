@@ -12,7 +12,6 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"tarn/pipeline/bronze"
-	"tarn/pipeline/decode"
 	"tarn/pipeline/generate"
 	"tarn/pipeline/project"
 )
@@ -57,7 +56,7 @@ func (r *run) strayNotes(ctx context.Context) (notes []string) {
 	var readable []string
 	var foreign []bronze.Arrival
 	for _, name := range strays {
-		if isReadable(name) {
+		if bronze.IsReadable(name) {
 			readable = append(readable, name)
 		} else {
 			foreign = append(foreign, bronze.Arrival{Name: name, Path: p.Path(name)})
@@ -74,8 +73,6 @@ func (r *run) strayNotes(ctx context.Context) (notes []string) {
 	}
 	return notes
 }
-
-func isReadable(name string) bool { return decode.FormatOf(name) != "" || bronze.IsArchive(name) }
 
 // unmatched lists the files of a folder whose names match none of the patterns.
 func unmatched(dir, folder string, patterns []string) (names []string) {

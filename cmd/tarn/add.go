@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tarn/pipeline/decode"
 	"tarn/pipeline/infer"
 )
 
@@ -20,11 +19,12 @@ func (a *app) addCommand() *cobra.Command {
 		Short: "Describe files as sources, from all of their data",
 		Long: `Add reads the files, and writes a file under sources/ for each set of them with the same columns.
 The files stay where they are. The reading flags are needed only where a file could mean two things.`,
-		Example: "  tarn add exports/*.csv\n  tarn add sales.xlsx --sheet '*' --name sales",
+		Example: "  tarn add exports/*.csv\n  tarn add sales.xlsx --sheet '*' --name sales\n  tarn add report.xlsx --all",
 		Args:    cobra.MinimumNArgs(1),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&request.Name, "name", "", "call the source `NAME`")
+	flags.BoolVar(&request.All, "all", false, "add each sheet, array or table of a file that has several")
 	for _, option := range infer.Options(&request.Given) {
 		switch name := infer.Flag(option.Key); value := option.Value.(type) {
 		case *string:
@@ -81,9 +81,6 @@ func (a *app) add(cmd *cobra.Command, request infer.Request) error {
 	}
 	if _, isMistake := errors.AsType[infer.Mistake](err); isMistake {
 		return exitError{exitMistake, err}
-	}
-	if choice, ok := errors.AsType[*decode.OptionError](err); ok {
-		return fmt.Errorf("%w (to `tarn add`, give it as --%s)", err, infer.Flag(choice.Option))
 	}
 	if err == nil && len(added) == 1 {
 		notef("Look over %s, then `tarn run`.", added[0].File)

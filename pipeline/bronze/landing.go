@@ -37,6 +37,9 @@ type Arrival struct {
 	member *member // nil unless it is in an archive
 }
 
+// IsPacked reports whether the file is in an archive.
+func (a Arrival) IsPacked() bool { return a.member != nil }
+
 func (a Arrival) isOnDisk() bool { return a.object == nil && a.member == nil }
 
 // A Listing is what a path or glob matches.

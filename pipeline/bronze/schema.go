@@ -32,6 +32,9 @@ var ownColumns = format.Schema{
 	column(UnparsedColumn, format.String), column(DateColumn, format.Date),
 }
 
+// IsOwnColumn reports whether Tarn adds a column with a name to bronze or to quarantine.
+func IsOwnColumn(name string) bool { return ownColumns.Index(name) >= 0 || caseless(name) == "_reasons" }
+
 // DataColumns returns the columns of a bronze table that came from files.
 func DataColumns(schema format.Schema) format.Schema {
 	return slices.DeleteFunc(slices.Clone(schema), func(f format.Field) bool { return ownColumns.Index(f.Name) >= 0 })
@@ -78,7 +81,7 @@ func (c *columns) assign(field string, t format.Type) int {
 		if n > 1 {
 			name += "_" + strconv.Itoa(n)
 		}
-		if i, ok = c.byName[caseless(name)]; !ok && ownColumns.Index(name) < 0 && caseless(name) != "_reasons" {
+		if i, ok = c.byName[caseless(name)]; !ok && !IsOwnColumn(name) {
 			i, ok = len(c.data), true
 			c.data, c.byName[caseless(name)] = append(c.data, format.Field{Name: name, Type: t, Nullable: true}), i
 		}

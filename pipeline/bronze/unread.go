@@ -14,6 +14,9 @@ import (
 	"tarn/pipeline/project"
 )
 
+// IsReadable reports whether a name is that of a data file or an archive.
+func IsReadable(name string) bool { return decode.FormatOf(name) != "" || IsArchive(name) }
+
 // WhyUnread says what a file is whose name implies no format, and what to do with it.
 func WhyUnread(a Arrival) error {
 	var head []byte

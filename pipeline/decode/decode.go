@@ -137,6 +137,8 @@ type Sink interface {
 type Field struct {
 	Name   string
 	Column int // from Sink.Column
+	// Repeats is the name that the file gives it, if an earlier field has that. Name then ends in a number.
+	Repeats string
 	// Parent is the name of the JSON object that the field is in, which is a field too.
 	Parent string
 	Hints  spelling.Hints

@@ -40,6 +40,9 @@ func (f *file) addField(name, parent string) (*field, error) {
 	}
 	f.names[unique] = true
 	added := &field{Field: Field{Name: unique, Parent: parent, Column: f.sink.Column(unique)}}
+	if unique != name {
+		added.Repeats = name
+	}
 	added.column = f.batch.Column(added.Column)
 	added.observed = added.column.End()
 	f.fields = append(f.fields, added)

@@ -166,10 +166,10 @@ func (b *workbook) choose(options Options) ([]sheetEntry, error) {
 	}
 	switch {
 	case options.Sheet != "" && len(chosen) == 0:
-		return nil, needs("sheet", "it has no sheet %q, only %s", options.Sheet, sheetNames(b.sheets))
+		return nil, needs("sheet", "it has no sheet %q, only %s", options.Sheet, quotedNames(b.sheets))
 	case options.Sheet == "" && len(chosen) > 1:
-		return nil, needs("sheet", `it has several sheets with data: set sheet to one of %s, or to "*" for all`,
-			sheetNames(chosen))
+		return nil, needsOneOf("sheet", sheetNames(chosen),
+			`it has several sheets with data: set sheet to one of %s, or to "*" for all`, quotedNames(chosen))
 	}
 	return chosen, nil
 }
@@ -191,12 +191,15 @@ func (b *workbook) scoreSheet(entry sheetEntry, options Options) (score []int, e
 	return score, err
 }
 
-func sheetNames(sheets []sheetEntry) string {
-	var names []string
+func sheetNames(sheets []sheetEntry) (names []string) {
 	for _, entry := range sheets {
-		names = append(names, fmt.Sprintf("%q", entry.Name))
+		names = append(names, entry.Name)
 	}
-	return strings.Join(names, ", ")
+	return names
+}
+
+func quotedNames(sheets []sheetEntry) string {
+	return `"` + strings.Join(sheetNames(sheets), `", "`) + `"`
 }
 
 func (b *workbook) readStrings(content io.Reader) error {

@@ -22,7 +22,8 @@ import (
 // A Request asks for sources to be added to a project.
 type Request struct {
 	Patterns []string // files, folders or globs, relative to the project
-	Name     string   // of the source, if the files make only one
+	Name     string   // of the source, if the files make only one; with All, how the names start
+	All      bool     // a file with several tables gives a source for each
 	// Given holds the options that the person set, in a DefaultSource.
 	Given project.Source
 	// WasMarked, if set, reports whether a column or its field is remembered as personal.
@@ -39,7 +40,7 @@ type Added struct {
 type Mistake struct{ error }
 
 // Add writes a source for each set of the files, and says which files it left out and why. It changes no existing
-// source, and writes nothing if any file cannot be read.
+// source. The files that cannot be read are in the error, and do not stop the others from being added.
 func Add(
 	ctx context.Context, s *engine.Session, p *project.Project, request Request,
 ) (added []Added, left []bronze.Skipped, err error) {
@@ -51,18 +52,30 @@ func Add(
 	if err != nil {
 		return nil, nil, err
 	}
-	proposals, empty, err := Sources(ctx, s, files, given)
+	reading, err := Read(ctx, s, files, given)
+	if err == nil && request.All {
+		err = reading.addAllTables(ctx, s, given)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, name := range empty {
+	if len(reading.Proposals)+len(reading.Failures) == 0 && len(reading.Empty) > 0 {
+		return nil, nil, fmt.Errorf("%s is empty, so it has no columns to describe", reading.Empty[0])
+	}
+	for _, name := range reading.Empty {
 		left = append(left, bronze.Skipped{File: name, Reason: "it is empty"})
 	}
-	if len(proposals) == 0 && len(empty) > 0 {
-		return nil, nil, fmt.Errorf("%s is empty, so it has no columns to describe", empty[0])
+	added, err = write(ctx, p, &request, reading.Proposals)
+	for _, failure := range reading.Failures {
+		err = errors.Join(err, failure.remedy())
 	}
-	if request.Name != "" && len(proposals) > 1 {
-		return nil, nil, Mistake{fmt.Errorf("--name is for one source, but %s and %s have different columns",
+	return added, left, err
+}
+
+// write gives each proposal a name of its own, and a file.
+func write(ctx context.Context, p *project.Project, request *Request, proposals []*Proposal) (added []Added, err error) {
+	if request.Name != "" && len(proposals) > 1 && !request.All {
+		return nil, Mistake{fmt.Errorf("--name is for one source, but %s and %s have different columns",
 			proposals[0].Files[0].Name, proposals[1].Files[0].Name)}
 	}
 	taken := map[string]bool{}
@@ -70,24 +83,23 @@ func Add(
 		taken[source.Name] = true
 	}
 	for _, proposal := range proposals {
-		if request.Name != "" {
-			proposal.Name = request.Name
-		}
+		proposal.Name = cmp.Or(request.Name, proposal.Name) + proposal.table
 		for n, base := 2, proposal.Name; taken[proposal.Name]; n++ {
 			proposal.Name = base + "_" + strconv.Itoa(n)
 		}
 		taken[proposal.Name] = true
+		proposal.leaveRoom()
 		proposal.keepMarks(request.WasMarked)
 		file := path.Join("sources", proposal.Name+".yml")
 		text := project.SchemaLine(file) + proposal.YAML(proposal.Path(ctx, p, request.Patterns))
 		if err := project.WriteNew(p.Path(file), text); errors.Is(err, fs.ErrExist) {
-			return added, left, Mistake{fmt.Errorf("%s exists already: choose another name with --name", file)}
+			return added, Mistake{fmt.Errorf("%s exists already: choose another name with --name", file)}
 		} else if err != nil {
-			return added, left, err
+			return added, err
 		}
 		added = append(added, Added{proposal, file})
 	}
-	return added, left, nil
+	return added, nil
 }
 
 // keepMarks marks the columns that a deleted source had marked. To declare one without its mark would open it.
@@ -123,6 +135,7 @@ func gather(ctx context.Context, p *project.Project, request *Request) (files []
 			owners[file.Name] = source.File.Path
 		}
 	}
+	var unread []bronze.Arrival
 	for i, pattern := range request.Patterns {
 		shown := pattern
 		if _, _, err := bucket.Split(pattern); bucket.IsURL(pattern) && err != nil {
@@ -133,24 +146,28 @@ func gather(ctx context.Context, p *project.Project, request *Request) (files []
 			}
 			request.Patterns[i], shown = path.Clean(filepath.ToSlash(pattern)), p.Path(pattern)
 		}
-		matched, err := bronze.Landed(ctx, p, request.Patterns[i])
-		if err != nil {
+		matched, err := bronze.List(ctx, p, request.Patterns[i])
+		switch {
+		case err != nil:
 			return nil, nil, err
-		} else if len(matched) == 0 {
+		case len(matched.Files)+len(matched.Unread) == 0:
 			return nil, nil, Mistake{fmt.Errorf("no file matches %s", shown)}
 		}
-		files = append(files, matched...)
+		files, unread = append(files, matched.Files...), append(unread, matched.Unread...)
 	}
-	slices.SortFunc(files, func(a, b bronze.Arrival) int { return bronze.CompareNatural(a.Name, b.Name) })
-	files = slices.CompactFunc(files, func(a, b bronze.Arrival) bool { return a.Name == b.Name })
+	if len(files) == 0 {
+		return nil, nil, fmt.Errorf("%s: %w", unread[0].Name, bronze.WhyUnread(unread[0]))
+	}
+	files, left = bronze.InOrder(files), bronze.ExplainUnread(unread)
 	someAreData := slices.ContainsFunc(files, func(a bronze.Arrival) bool { return decode.FormatOf(a.Name) != "" })
 	files = slices.DeleteFunc(files, func(a bronze.Arrival) bool {
 		reason := ""
 		if owner, ok := owners[a.Name]; ok {
 			reason = owner + " has it already (if it should not, narrow its path)"
-		} else if bronze.IsScratch(path.Base(a.Name)) || someAreData && decode.FormatOf(a.Name) == "" &&
-			request.Given.Format == "" {
+		} else if bronze.IsScratch(path.Base(a.Name)) || someAreData && bronze.IsCompanion(a.Name) {
 			reason = "its name is not that of a data file"
+		} else if someAreData && !bronze.IsReadable(a.Name) && request.Given.Format == "" {
+			reason = bronze.WhyUnread(a).Error()
 		}
 		if reason != "" {
 			left = append(left, bronze.Skipped{File: a.Name, Reason: reason})

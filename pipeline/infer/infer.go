@@ -29,6 +29,7 @@ type Proposal struct {
 	Notes []string
 
 	source project.Source // with the options that its file must state
+	table  string         // what follows Name, if the files have several tables
 	key    []string       // likely, or for Debezium certain
 }
 
@@ -40,45 +41,54 @@ type Column struct {
 	NullValues   []string
 	Optional     bool
 	contacts     string // what its values show it to hold, such as "phone numbers"
+	roomier      string // a type that also holds what later files are likely to bring
 	marked       bool   // as the lake remembers
 	personal     bool   // perhaps, as by its name
 	comments     []string
 }
 
-// Sources proposes a source for each set of files that have the same columns, and returns the files that are empty.
-// given has the options that the person set. The session is needed only for Parquet.
-func Sources(
-	ctx context.Context, s *engine.Session, files []bronze.Arrival, given *project.Source,
-) (proposals []*Proposal, empty []string, err error) {
-	options := bronze.ReadingOptions(given)
-	r := reader{ctx: ctx, session: s, options: options}
+// A Reading is what became of some files.
+type Reading struct {
+	Proposals []*Proposal // one for each set of files that have the same columns
+	Empty     []string
+	Failures  []Failure
+}
+
+// Read proposes sources for files. given has the options that the person set. The session is needed only for Parquet.
+// A file that cannot be read does not stop the others.
+func Read(ctx context.Context, s *engine.Session, files []bronze.Arrival, given *project.Source) (Reading, error) {
+	r := reader{ctx: ctx, session: s, options: bronze.ReadingOptions(given)}
+	var reading Reading
 	var sets []*fileSet
-	fetcher := bronze.Fetcher{Format: options.Format}
+	fetcher := bronze.Fetcher{Format: r.options.Format}
 	defer fetcher.Close()
-	err = fetcher.Each(ctx, files, func(file bronze.Arrival) error {
+	visit := func(file bronze.Arrival) error {
+		files = files[1:]
 		read, err := r.read(file)
-		if err != nil {
-			return fmt.Errorf("%s: %w", file.Name, err)
+		switch {
+		case err != nil:
+			reading.Failures = append(reading.Failures, Failure{file, fmt.Errorf("%s: %w", file.Name, err)})
+		case len(read.columns) == 0 && read.faulty > 0:
+			reading.Failures = append(reading.Failures, Failure{file, errors.New(read.fault)})
+		case len(read.columns) == 0:
+			reading.Empty = append(reading.Empty, file.Name)
+		default:
+			sets = read.joinTo(sets)
 		}
-		if len(read.columns) == 0 && read.faulty > 0 {
-			return errors.New(read.fault)
+		return context.Cause(ctx)
+	}
+	for len(files) > 0 {
+		err := fetcher.Each(ctx, files, visit)
+		if err != nil && (ctx.Err() != nil || !files[0].IsPacked()) {
+			return Reading{}, err
+		} else if err != nil { // it could not be unpacked
+			reading.Failures, files = append(reading.Failures, Failure{files[0], err}), files[1:]
 		}
-		if len(read.columns) == 0 {
-			empty = append(empty, file.Name)
-		} else if at := slices.IndexFunc(sets, read.belongsWith); at >= 0 {
-			sets[at].merge(read)
-		} else {
-			sets = append(sets, read)
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, nil, err
 	}
 	for _, set := range sets {
-		proposals = append(proposals, set.propose(given))
+		reading.Proposals = append(reading.Proposals, set.propose(given))
 	}
-	return proposals, empty, nil
+	return reading, nil
 }
 
 // fileSet is what is known of some files with the same columns.
@@ -94,6 +104,16 @@ type fileSet struct {
 	key     []string     // of Debezium's messages
 	likely  decode.Likely
 	notData decode.NotData
+}
+
+// joinTo merges a file into the set that it belongs with, or else makes it a set of its own.
+func (f *fileSet) joinTo(sets []*fileSet) []*fileSet {
+	at := slices.IndexFunc(sets, f.belongsWith)
+	if at < 0 {
+		return append(sets, f)
+	}
+	sets[at].merge(f)
+	return sets
 }
 
 // belongsWith reports whether a file is of a set: it has the same columns, or is named alike and has most of them, as
@@ -143,6 +163,7 @@ func (f *fileSet) merge(file *fileSet) {
 	f.found.ShortRows, f.found.Escape = f.found.ShortRows || file.found.ShortRows, cmp.Or(f.found.Escape, file.found.Escape)
 	f.notData.Merge(file.notData)
 	f.pairs.merge(&file.pairs)
+	f.found.MergedNumbers = cmp.Or(f.found.MergedNumbers, file.found.MergedNumbers)
 	if file.found.Records != f.found.Records {
 		f.found.Records = "" // each file's are found as it is read
 	}
@@ -166,6 +187,7 @@ func (r *reader) read(a bronze.Arrival) (*fileSet, error) {
 	defer file.Close()
 	content := func() *io.SectionReader { return io.NewSectionReader(file, 0, a.Size) }
 	options := r.options
+	options.Partition = a.Partition
 	if options.Format == "" {
 		if options.Format, err = r.decoder.Detect(content(), a.Name, options.Encoding); err != nil {
 			return nil, err
@@ -176,7 +198,12 @@ func (r *reader) read(a bronze.Arrival) (*fileSet, error) {
 		if options.Format == decode.Parquet {
 			return r.set, r.readParquet(a, content())
 		}
-		if err := r.readText(content(), options); err != nil || !r.set.likely.Apply(&options) {
+		err := r.readText(content(), options)
+		if question, ok := errors.AsType[*decode.OptionError](err); ok && question.Option == "merged_numbers" {
+			options.MergedNumbers = decode.MergedOnce // as the sheet itself adds them up
+			continue
+		}
+		if err != nil || !r.set.likely.Apply(&options) {
 			return r.set, err
 		}
 	}
@@ -188,14 +215,20 @@ func (r *reader) readParquet(a bronze.Arrival, content *io.SectionReader) error 
 	}
 	fields, rows, err := bronze.ParquetFields(r.ctx, r.session, a, content)
 	for _, field := range fields {
-		r.set.columns[r.Column(field.Name)].Type = typeName(field.Type)
+		c := r.addProfile(field.Name)
+		if c.Type = typeName(field.Type); field.Nanoseconds != nil {
+			c.nanoseconds = typeName(*field.Nanoseconds)
+		}
+	}
+	for _, v := range bronze.PartitionBeside(a, fields) {
+		r.addProfile(v.Name).add([]byte(v.Value), 0)
 	}
 	r.set.rows = rows
 	r.set.markTwins()
 	if err != nil || rows == 0 {
 		return err
 	}
-	// Only what may be personal is left to find out, so the values count for nothing else.
+	// The types are known, so some values are enough to show what is personal, and what text looks like.
 	samples := make([]tally, len(fields))
 	err = bronze.SampleParquet(r.ctx, r.session, a, fields, layoutsJudged, func(column int, value string) {
 		samples[column].add([]byte(value), 0)
@@ -235,9 +268,14 @@ func (f *fileSet) markTwins() {
 	}
 }
 
-func (r *reader) Column(field string) int {
+func (r *reader) addProfile(field string) *profile {
 	c := &profile{Field: decode.Field{Name: field}, fold: spelling.Fold(field), files: 1}
 	r.set.columns = append(r.set.columns, c)
+	return c
+}
+
+func (r *reader) Column(field string) int {
+	r.addProfile(field)
 	return len(r.set.columns) - 1
 }
 

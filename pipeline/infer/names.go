@@ -2,7 +2,9 @@ package infer
 
 import (
 	"cmp"
+	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,7 +13,9 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"tarn/pipeline/bronze"
+	"tarn/pipeline/decode"
 	"tarn/pipeline/project"
+	"tarn/pipeline/spelling"
 )
 
 // snakeCase turns "Order ID", orderID and "Growth %" into order_id and growth_pct.
@@ -37,6 +41,11 @@ func columnNames(profiles []*profile) []string {
 		if base[0] >= '0' && base[0] <= '9' {
 			base = "col_" + base
 		}
+		// Programs mark their own columns with it, as in _fivetran_synced, and so does Tarn.
+		marked := c.Name[:len(c.Name)-len(strings.TrimLeft(c.Name, "_"))] + base
+		if !bronze.IsOwnColumn(marked) && !new(project.Source).Reserves(marked) && marked != decode.SheetField {
+			base = marked
+		}
 		names[i] = base
 		for n := 2; taken[names[i]]; n++ {
 			names[i] = base + "_" + strconv.Itoa(n)
@@ -45,6 +54,33 @@ func columnNames(profiles []*profile) []string {
 	}
 	return names
 }
+
+// noteRenames names the columns that differ from their fields by more than case, spaces and punctuation.
+func (p *proposer) noteRenames(profiles []*profile) {
+	const mostNamed = 4
+	var renames []string
+	for i, c := range profiles {
+		name := p.Columns[i].Name
+		unmarked := strings.HasPrefix(c.Name, "_") && !strings.HasPrefix(name, "_") && c.Name != decode.SheetField
+		switch {
+		case c.Repeats != "":
+			renames = append(renames, fmt.Sprintf("another %q is %s", c.Repeats, name))
+		case unnamed.MatchString(c.Name) && p.source.Header:
+			renames = append(renames, "a column without a name is "+name)
+		case spelling.Fold(name) != c.fold || unmarked:
+			renames = append(renames, fmt.Sprintf("%q is %s", c.Name, name))
+		}
+	}
+	if more := len(renames) - mostNamed; more > 0 {
+		renames = append(renames[:mostNamed], fmt.Sprintf("and %d more", more))
+	}
+	if len(renames) > 0 {
+		p.notef("renamed: %s", strings.Join(renames, ", "))
+	}
+}
+
+// unnamed matches the names that the decoder gives to columns that have none.
+var unnamed = regexp.MustCompile(`^column_\d+$`)
 
 func hasWord(name string, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains("_"+name+"_", "_"+word+"_") })
@@ -67,23 +103,39 @@ func isMoney(name string) bool {
 		"balance", "salary", "profit", "usd", "eur", "gbp")
 }
 
+// isPrice reports whether a column holds money even if its values are whole, which "sales" and "total" need not.
+func isPrice(name string) bool {
+	return hasWord(name, "price", "amount", "cost", "revenue", "subtotal", "tax", "vat", "fee", "freight", "balance",
+		"discount", "rate") && !hasWord(name, "cents", "micros", "minor", "count", "year", "type", "date")
+}
+
+func isVersion(name string) bool { return hasWord(name, "version", "ver", "release", "firmware") }
+
+func isBirth(name string) bool {
+	return hasWord(name, "birth", "birthday", "birthdate", "born", "dob", "dateofbirth", "geburtsdatum")
+}
+
 func looksPersonal(name string) bool {
 	return hasWord(name, "email", "e_mail", "phone", "telephone", "mobile_number", "fax", "first_name", "last_name",
 		"firstname", "lastname", "surname", "full_name", "contact_name", "customer_name", "birth", "birthday", "dob", "ssn",
 		"passport", "iban", "card_number", "street", "ip") || name == "address" || strings.HasSuffix(name, "_address")
 }
 
-// nameWords returns the words of a file's or a folder's name, less those that tell one export from the next.
-func nameWords(name string) []string {
-	name = strings.TrimSuffix(strings.TrimSuffix(name, ".gz"), ".GZ")
-	ascii := strings.Map(func(r rune) rune {
+// asciiName returns text as it may stand in a source's name.
+func asciiName(text string) string {
+	return snakeCase(strings.Map(func(r rune) rune {
 		if r > unicode.MaxASCII {
 			return -1
 		}
 		return r
-	}, norm.NFKD.String(strings.TrimSuffix(name, path.Ext(name))))
+	}, norm.NFKD.String(text)))
+}
+
+// nameWords returns the words of a file's or a folder's name, less those that tell one export from the next.
+func nameWords(name string) []string {
+	name = strings.TrimSuffix(strings.TrimSuffix(name, ".gz"), ".GZ")
 	var words []string
-	for word := range strings.SplitSeq(snakeCase(ascii), "_") {
+	for word := range strings.SplitSeq(asciiName(strings.TrimSuffix(name, path.Ext(name))), "_") {
 		if word = strings.Trim(word, "0123456789"); len(word) > 1 {
 			words = append(words, word)
 		}
@@ -93,7 +145,32 @@ func nameWords(name string) []string {
 
 // stem is what the files of one export have in common.
 func stem(file string) string {
-	return path.Join(path.Dir(file), strings.Join(nameWords(path.Base(file)), "_"))
+	levels := strings.Split(file, "/")
+	for i, level := range levels {
+		if key, ok := partitionKey(level); ok {
+			levels[i] = key
+		} else if i == len(levels)-1 || bronze.IsArchive(level) {
+			levels[i] = strings.Join(nameWords(level), "_")
+		}
+	}
+	return path.Join(levels...)
+}
+
+// partitionKey returns the start of a folder's name such as region=eu, up to its value.
+func partitionKey(folder string) (string, bool) {
+	key, _, _ := strings.Cut(folder, "=")
+	return key + "=", len(decode.PartitionOf(folder+"/")) > 0
+}
+
+// tableName returns a file's name or, if it is one part of a partitioned table, the name of that table's folder.
+func tableName(file string) string {
+	levels := strings.Split(file, "/")
+	for i, level := range levels[:len(levels)-1] {
+		if _, ok := partitionKey(level); ok && i > 0 && strings.Count(path.Dir(file), "=") >= len(levels)-1-i {
+			return strings.Join(levels[:i], "/")
+		}
+	}
+	return file
 }
 
 // sourceName is the words that all the files' names have, or else those of a folder that they are in.
@@ -103,7 +180,7 @@ func sourceName(files []bronze.Arrival) string {
 	for up := range 3 {
 		var shared []string
 		for i, file := range files {
-			level := file.Name
+			level := tableName(file.Name)
 			for range up {
 				level = path.Dir(level)
 			}
@@ -113,7 +190,7 @@ func sourceName(files []bronze.Arrival) string {
 			}
 			shared = slices.DeleteFunc(shared, func(word string) bool { return !slices.Contains(words, word) || word == "part" })
 		}
-		if name := strings.Join(shared, "_"); name != "" && (up == 0 || !slices.Contains(generic, name)) {
+		if name := strings.Join(shared, "_"); name != "" && (up == 0 && len(files[0].Partition) == 0 || !slices.Contains(generic, name)) {
 			return strings.TrimRight(name[:min(len(name), longest)], "_")
 		}
 	}

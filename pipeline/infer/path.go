@@ -21,7 +21,7 @@ func (p *Proposal) Path(ctx context.Context, in *project.Project, given []string
 		names, escaped = append(names, file.Name), append(escaped, globEscaper.Replace(file.Name))
 	}
 	candidates := slices.DeleteFunc(slices.Clone(given), func(pattern string) bool {
-		return slices.Contains(names, pattern)
+		return slices.Contains(names, pattern) || bronze.IsArchive(pattern) && !strings.Contains(pattern, "*")
 	})
 	if general, ok := generalise(names); ok {
 		candidates = append(candidates, general)
@@ -57,7 +57,12 @@ func generalise(names []string) (string, bool) {
 			}
 			parts = append(parts, segments[level])
 		}
-		isFile := level == len(pattern)-1
+		isLast := level == len(pattern)-1
+		if key, ok := partitionKey(parts[0]); ok && !isLast {
+			pattern[level] = globEscaper.Replace(key) + "*"
+			continue
+		}
+		isFile := isLast || bronze.IsArchive(parts[0])
 		if parts = slices.Compact(parts); len(parts) == 1 && (!isFile || !strings.ContainsAny(parts[0], "0123456789")) {
 			pattern[level] = globEscaper.Replace(parts[0])
 			continue

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"tarn/format/parquet"
@@ -23,11 +22,12 @@ import (
 type profile struct {
 	decode.Field
 	tally
-	sample   tally // of a Parquet column, whose type is known
-	fold     string
-	hasTwin  bool
-	files    int
-	distinct distinctness
+	sample      tally  // of a Parquet column, whose type is known
+	nanoseconds string // the type of a Parquet column's timestamps, if bronze holds them as text to keep those
+	fold        string
+	hasTwin     bool
+	files       int
+	distinct    distinctness
 }
 
 func (p *profile) merge(other *profile) {
@@ -35,6 +35,7 @@ func (p *profile) merge(other *profile) {
 	p.sample.merge(&other.sample)
 	p.distinct.merge(&other.distinct)
 	p.files, p.Hints, p.hasTwin = p.files+other.files, p.Hints|other.Hints, p.hasTwin || other.hasTwin
+	p.Currencies, p.nanoseconds = p.Currencies.With(other.Currencies), cmp.Or(p.nanoseconds, other.nanoseconds)
 	if p.Type != other.Type {
 		p.Type = widerType(p.Type, other.Type)
 	}
@@ -59,7 +60,9 @@ func (f *fileSet) observe(batch *decode.Batch) {
 			for row, value := range column.Values(parquet.TextOffset{}) {
 				if !faulty[row] {
 					c.tally.add(value, batch.Places[row])
-					c.distinct.add(xxh3.Hash(value))
+				}
+				if !faulty[row] && !c.distinct.settled() {
+					c.distinct.add(keyHash(value, 0))
 				}
 			}
 			return nil
@@ -70,7 +73,7 @@ func (f *fileSet) observe(batch *decode.Batch) {
 		pairs := make([]uint64, len(batch.Places))
 		for i := range 2 {
 			for row, value := range batch.Column(i).Values(parquet.TextOffset{}) {
-				pairs[row] = xxh3.HashSeed(value, pairs[row])
+				pairs[row] = keyHash(value, pairs[row])
 			}
 		}
 		for row, pair := range pairs {
@@ -82,42 +85,14 @@ func (f *fileSet) observe(batch *decode.Batch) {
 	f.rows += int64(len(batch.Places))
 }
 
-// distinctness says whether any value is repeated. A key is only suggested, so it looks at a bounded number of them.
-type distinctness struct {
-	seen     map[uint64]struct{}
-	repeated bool
-}
-
-func (d *distinctness) settled() bool { return d.repeated || len(d.seen) >= 200_000 }
-
-func (d *distinctness) add(hash uint64) {
-	if d.settled() {
-		return
-	}
-	if d.seen == nil {
-		d.seen = map[uint64]struct{}{}
-	}
-	if _, d.repeated = d.seen[hash]; d.repeated {
-		d.seen = nil
-	} else {
-		d.seen[hash] = struct{}{}
-	}
-}
-
-func (d *distinctness) merge(other *distinctness) {
-	d.repeated = d.repeated || other.repeated
-	for hash := range other.seen {
-		d.add(hash)
-	}
-}
-
 // trait is something that at least one value shows.
 type trait uint32
 
 const (
-	isCode  trait = 1 << iota // such as 007
-	isWide                    // a whole number past 64 bits
-	isFloat                   // it has all of a float's digits
+	isCode      trait = 1 << iota // such as 007
+	isWide                        // a whole number past 64 bits
+	isFloat                       // it has all of a float's digits
+	hasFraction                   // it is written with a decimal mark
 	hasCurrency
 	hasPercent
 	hasClock
@@ -145,6 +120,9 @@ type tally struct {
 	// with the day first.
 	unordered int64
 	layout    string
+	short     shortDates
+	fractions fractions
+	alike     lookalikes // among the texts
 }
 
 func (t *tally) merge(other *tally) {
@@ -152,6 +130,9 @@ func (t *tally) merge(other *tally) {
 	t.objects, t.arrays, t.errors = t.objects+other.objects, t.arrays+other.arrays, t.errors+other.errors
 	t.texts, t.firstText = t.texts+other.texts, cmp.Or(t.firstText, other.firstText)
 	t.contacts.merge(other.contacts)
+	t.short.merge(other.short)
+	t.fractions.merge(&other.fractions)
+	t.alike.merge(other.alike)
 	t.addresses += other.addresses
 	t.whole, t.scale, t.written = max(t.whole, other.whole), max(t.scale, other.scale), max(t.written, other.written)
 	t.doubtful = [2]int64{t.doubtful[0] + other.doubtful[0], t.doubtful[1] + other.doubtful[1]}
@@ -196,6 +177,7 @@ func (t *tally) add(value []byte, place int64) {
 		t.arrays++
 	default:
 		t.texts, t.firstText = t.texts+1, cmp.Or(t.firstText, place)
+		t.alike.add(value)
 	}
 }
 
@@ -215,6 +197,12 @@ func (t *tally) addPlainNumber(value []byte) bool {
 	fraction := value[min(point+1, len(value)):]
 	t.numbers, t.whole, t.traits = t.numbers+1, max(t.whole, point), t.traits|isNotCompactDate
 	t.written, t.scale = max(t.written, len(fraction)), max(t.scale, len(bytes.TrimRight(fraction, "0")))
+	if len(fraction) > 0 {
+		t.traits |= hasFraction
+		if !t.fractions.settled() {
+			t.fractions.add(strings.TrimLeft(string(value[:point]), "0"), string(fraction))
+		}
+	}
 	return true
 }
 
@@ -272,6 +260,10 @@ func (t *tally) addNumber(text string) bool {
 	if doubtful {
 		return true
 	}
+	t.note(hasFraction, n.Fraction != "")
+	if !t.fractions.settled() && !n.Negative && !n.Percent && !strings.ContainsAny(text, "eE") {
+		t.fractions.add(n.Whole, n.Fraction)
+	}
 	if len(n.Whole) > 18 {
 		_, err := strconv.ParseInt(n.Whole, 10, 64)
 		t.note(isWide, err != nil)
@@ -298,26 +290,11 @@ func (t *tally) addTime(text string) bool {
 	t.note(hasClock, moment.HasClock)
 	t.note(hasZone, moment.Zoned)
 	t.note(hasNanos, moment.Nanosecond()%1000 != 0)
+	if moment.ShortYear {
+		t.short.add(text, moment)
+	}
 	if t.layout == "" && moment.Mark != 0 {
 		t.layout = layoutOf(text, moment)
 	}
 	return true
-}
-
-// layoutOf returns the strptime format of a date in digits whose year comes last, as if its day came first.
-func layoutOf(text string, moment spelling.Time) string {
-	date, clock, _ := strings.Cut(text, " ")
-	mark := string(moment.Mark)
-	layout := "%d" + mark + "%m" + mark + "%Y"
-	if len(date)-strings.LastIndex(date, mark) == len("/26") {
-		layout = strings.Replace(layout, "%Y", "%y", 1)
-	}
-	if !moment.HasClock {
-		return layout
-	}
-	minutes := ":%M" + strings.Repeat(":%S", min(1, max(0, strings.Count(clock, ":")-1)))
-	if strings.HasSuffix(strings.ToUpper(clock), "M") {
-		return layout + " %I" + minutes + " %p"
-	}
-	return layout + " %H" + minutes
 }

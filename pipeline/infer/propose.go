@@ -18,7 +18,9 @@ type proposer struct {
 	*fileSet
 	*Proposal
 	separator spelling.Separator
-	hints     spelling.Hints // of all the columns of numbers and dates
+	// separatorAssumed is set if some numbers depend on the separator, and no value shows it.
+	separatorAssumed bool
+	hints            spelling.Hints // of all the columns of numbers and dates
 }
 
 func (f *fileSet) propose(given *project.Source) *Proposal {
@@ -33,7 +35,12 @@ func (f *fileSet) propose(given *project.Source) *Proposal {
 	for i, name := range columnNames(profiles) {
 		p.Columns = append(p.Columns, p.column(profiles[i], name))
 	}
+	p.noteRenames(profiles)
 	p.chooseKey(profiles)
+	if p.source.MergedNumbers = f.found.MergedNumbers; f.found.MergedNumbers != given.MergedNumbers {
+		p.notef("a number that is merged down a column counts once, in its first row; if each row has it, as with an id " +
+			"or a year, set merged_numbers: repeat")
+	}
 	if f.found.NoHeader && given.Header {
 		p.notef("the first row looks like data, so the columns have numbers for names; give each its own, with `from:`")
 	}
@@ -55,6 +62,14 @@ func (f *fileSet) propose(given *project.Source) *Proposal {
 
 func (p *proposer) notef(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+}
+
+// assume tells the person what the data could not settle about a column, now and in the source's file. The text
+// follows the column's name.
+func (p *proposer) assume(column *Column, format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	column.comments = append(column.comments, text)
+	p.notef("%s %s", column.Name, text)
 }
 
 // leaves returns the columns less the JSON objects that their own values stand for. An object with very many keys is
@@ -95,15 +110,7 @@ func (p *proposer) chooseConventions() {
 			}
 		}
 	}
-	usual := spelling.SeparatorOf(p.found.Delimiter)
-	p.separator = p.hints.Separator(usual)
-	if given := p.source.DecimalSeparator; given != "" {
-		p.separator = map[string]spelling.Separator{".": spelling.DecimalPoint, ",": spelling.DecimalComma}[given]
-	} else if p.separator == spelling.DecimalComma {
-		p.source.DecimalSeparator = ","
-	} else if p.separator == spelling.DecimalPoint && usual == spelling.UnknownSeparator {
-		p.source.DecimalSeparator = "."
-	}
+	p.chooseSeparator()
 }
 
 const likelyPersonal = "likely personal: true keeps it out of gold"
@@ -113,11 +120,18 @@ func (p *proposer) column(c *profile, name string) Column {
 	if c.hasTwin || spelling.Fold(name) != c.fold || c.Parent != "" {
 		column.From = c.Name
 	}
+	// A source's file would take ${NAME} for a variable, and names match without their punctuation.
+	column.From = strings.ReplaceAll(column.From, "${", "$ {")
 	// Writers of JSON often leave out a key whose value is null.
 	column.Optional = c.files < len(p.files) || p.isJSON() && p.found.Format != decode.Debezium &&
 		c.filled() < p.rows-p.faulty
 	column.contacts = cmp.Or(c.contactsShown(name), c.sample.contactsShown(name))
 	switch {
+	case c.nanoseconds != "":
+		column.Type = c.nanoseconds
+		p.cutNanoseconds(&column)
+	case c.Type == "varchar":
+		p.explainDeclaredText(&c.sample, &column)
 	case c.Type != "":
 	case column.contacts != "" && c.objects+c.arrays < c.filled(): // as a number, a phone's would lose its +
 	case c.isNumeric():
@@ -129,7 +143,7 @@ func (p *proposer) column(c *profile, name string) Column {
 	case p.isJSON() && c.filled() > 0 && c.objects+c.arrays == c.filled():
 		column.Type = "json"
 	default:
-		p.explainText(c, &column)
+		p.explainText(&c.tally, &column)
 	}
 	if column.Type != "varchar" && c.Type == "" {
 		column.NullValues = slices.DeleteFunc(slices.Clone(c.markers), func(m string) bool {
@@ -147,137 +161,6 @@ func (p *proposer) column(c *profile, name string) Column {
 		column.comments = append(column.comments, likelyPersonal)
 	}
 	return column
-}
-
-// explainText says why a column that is mostly numbers or dates is text. Its other values may be mistakes, but may as
-// well be like the C of a cancelled invoice, so none is given up.
-func (p *proposer) explainText(c *profile, column *Column) {
-	kind, most := "numbers", c.numbers
-	if c.times > c.numbers {
-		kind, most = "dates", c.times
-	}
-	if most >= 3*c.texts && c.texts > 0 && !c.has(isCode) && !isIdentifier(column.Name) && !isCodeName(column.Name) {
-		reason := fmt.Sprintf("text, as not all of its values are %s (see row %d)", kind, c.firstText)
-		column.comments = append(column.comments, reason)
-		p.notef("%s is %s", column.Name, reason)
-	}
-}
-
-func (p *proposer) number(c *profile, column *Column) {
-	if c.has(isCode) || isCodeName(column.Name) && c.scale == 0 {
-		return
-	}
-	if !c.has(isNotCompactDate) && hasWord(column.Name, "date", "day", "dt") {
-		column.Type = "date"
-		return
-	}
-	whole, scale, money := max(c.whole, 6), c.scale, c.has(hasCurrency) || isMoney(column.Name)
-	separator := c.Hints.Separator(p.separator)
-	if p.source.DecimalSeparator == "," && p.found.Format == decode.CSV {
-		separator = spelling.DecimalComma
-	}
-	points, commas := c.doubtful[0] > 0, c.doubtful[1] > 0
-	ambiguous := separator == spelling.UnknownSeparator && points || commas &&
-		(separator == spelling.UnknownSeparator || separator == spelling.LikelyPoint)
-	if ambiguous || points && separator != spelling.DecimalComma || commas && separator == spelling.DecimalComma {
-		scale = max(scale, 3)
-	}
-	if ambiguous {
-		column.comments = append(column.comments, `fractions or thousands? Set decimal_separator to "." or ","`)
-		p.notef(`%s has numbers like 1.234 or 1,234 that could be fractions or thousands: set decimal_separator`, column.Name)
-	}
-	unit := map[int]string{5: "excel", 10: "epoch_s", 13: "epoch_ms", 16: "epoch_us"}[c.whole]
-	if unit != "" && hasWord(column.Name, "date", "day", "at", "time", "timestamp", "ts") {
-		advice := "if these numbers are dates or times, make it a timestamp with format: " + unit
-		column.comments = append(column.comments, advice)
-		p.notef("%s: %s", column.Name, advice)
-	}
-	if c.has(hasPercent) {
-		column.comments = append(column.comments, "15% is read as 0.15")
-	}
-	if scale > 0 || c.written > 1 || c.has(hasCurrency) || money && c.written > 0 {
-		if scale = max(scale, c.written); money {
-			scale = max(scale, 2)
-		}
-	}
-	switch {
-	case scale == 0 && c.has(isWide):
-	case scale == 0:
-		column.Type = "bigint"
-	case whole+scale > 38 || c.has(isFloat) && !money:
-		if column.Type = "double"; c.whole > 15 {
-			column.Type = "varchar"
-		}
-	case whole+scale > 18:
-		column.Type = fmt.Sprintf("decimal(38,%d)", scale)
-	default:
-		column.Type = fmt.Sprintf("decimal(18,%d)", scale)
-	}
-}
-
-func (p *proposer) moment(c *profile, column *Column) {
-	switch {
-	case c.has(hasZone):
-		column.Type = "timestamptz"
-	case c.has(hasClock):
-		column.Type = "timestamp"
-	default:
-		column.Type = "date"
-	}
-	if c.has(hasNanos) {
-		column.Expr = fmt.Sprintf(`regexp_replace(%s, '(\.\d{6})\d+', '\1')`, engine.Ident(column.Name))
-		column.comments = append(column.comments, "a timestamp keeps microseconds")
-	}
-	if c.layout == "" {
-		return
-	}
-	monthFirst := strings.NewReplacer("%d", "%m", "%m", "%d").Replace(c.layout)
-	switch order := cmp.Or(c.Hints&(spelling.SawDayFirst|spelling.SawMonthFirst), p.hints).DateOrder(); {
-	case order == spelling.DayFirst:
-		column.Format = c.layout
-	case order == spelling.MonthFirst:
-		column.Format = monthFirst
-	case c.unordered > 0:
-		choice := fmt.Sprintf("format: %q or format: %q", c.layout, monthFirst)
-		column.comments = append(column.comments, "day or month first? Add "+choice)
-		p.notef("%s has dates that could have the day or the month first: add %s", column.Name, choice)
-	}
-}
-
-func (p *proposer) chooseKey(profiles []*profile) {
-	if p.found.Format == decode.Debezium {
-		p.chooseEventKey()
-		return
-	}
-	sound := p.rows - p.faulty
-	complete := func(i int) bool { return profiles[i].filled() == sound && sound > 1 }
-	for i, column := range p.Columns {
-		if complete(i) && !profiles[i].distinct.repeated && isIdentifier(column.Name) {
-			p.Proposal.key = []string{column.Name}
-			return
-		}
-	}
-	if len(profiles) > 1 && profiles[0] == p.columns[0] && profiles[1] == p.columns[1] && complete(0) && complete(1) &&
-		!p.pairs.repeated && isIdentifier(p.Columns[0].Name) && isIdentifier(p.Columns[1].Name) {
-		p.Proposal.key = []string{p.Columns[0].Name, p.Columns[1].Name}
-	}
-}
-
-// chooseEventKey names the key that Debezium's events cannot do without.
-func (p *proposer) chooseEventKey() {
-	named := func(name string) int {
-		return slices.IndexFunc(p.Columns, func(c Column) bool { return spelling.Fold(c.Name) == spelling.Fold(name) })
-	}
-	for _, name := range p.fileSet.key {
-		if at := named(name); at >= 0 {
-			p.Proposal.key = append(p.Proposal.key, p.Columns[at].Name)
-		}
-	}
-	if len(p.Proposal.key) == 0 && named("id") >= 0 {
-		p.Proposal.key = []string{p.Columns[named("id")].Name}
-	} else if len(p.Proposal.key) == 0 {
-		p.notef("the events do not say which columns are the table's primary key: add `key:`")
-	}
 }
 
 func typeName(t format.Type) string {

@@ -23,7 +23,11 @@ func (p *Proposal) YAML(path string) string {
 	if p.source.IsDebezium() {
 		set("key", list(p.key))
 	} else if len(p.key) > 0 {
-		text.WriteString("# Every row is kept. To keep only the latest of each key, which no rows share so far:\n")
+		compared := "no rows share so far"
+		if p.Rows > keysCompared {
+			compared = fmt.Sprintf("none of the first %d rows share", keysCompared)
+		}
+		fmt.Fprintf(&text, "# Every row is kept. To keep only the latest of each key, which %s:\n", compared)
 		set("# mode", "upsert")
 		set("# key", list(p.key))
 	}

@@ -23,13 +23,17 @@ type Time struct {
 	// Time is in UTC unless Zoned is set.
 	time.Time
 	HasClock, Zoned bool
+	ShortYear       bool // it has two digits, and is taken to be from 1969 to 2068
 	// Order is the one that was used to read a date in digits whose year comes last, and Mark separated its parts.
 	Order DateOrder
 	Mark  byte
 }
 
 // cursor walks through the text of a date.
-type cursor struct{ rest string }
+type cursor struct {
+	rest      string
+	shortYear bool // one of two digits has been taken
+}
 
 // number takes up to limit digits, and returns how many there were.
 func (c *cursor) number(limit int) (value, digits int) {
@@ -75,7 +79,7 @@ func (c *cursor) month() int {
 
 // scanDayAndMonth returns the first two parts of a date in digits whose year comes last.
 func scanDayAndMonth(text []byte) (first, second int, ok bool) {
-	c := cursor{strings.TrimLeft(string(text[:min(len(text), 16)]), " ")}
+	c := cursor{rest: strings.TrimLeft(string(text[:min(len(text), 16)]), " ")}
 	first, n := c.number(2)
 	mark := c.oneOf("/.-")
 	second, m := c.number(2)
@@ -91,7 +95,7 @@ func ParseTime(text string, order DateOrder) (Time, error) {
 	if !isASCII(text) {
 		text = strings.Join(strings.Fields(width.Fold.String(text)), " ")
 	}
-	c := cursor{strings.TrimSpace(text)}
+	c := cursor{rest: strings.TrimSpace(text)}
 	if c.word("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday") > 0 {
 		c.skip(", ")
 	}
@@ -107,7 +111,7 @@ func ParseTime(text string, order DateOrder) (Time, error) {
 		}
 		return Time{}, err
 	}
-	t.Time = date
+	t.Time, t.ShortYear = date, c.shortYear
 	if c.rest == "" {
 		return t, nil
 	}
@@ -169,9 +173,8 @@ func (c *cursor) date(order DateOrder, t *Time) (year, month, day int, err error
 	case named > 0: // 14 Mar 2026
 		return c.year(), named, first, nil
 	}
-	before := len(c.rest)
 	year = c.year()
-	if before-len(c.rest) == 2 && order == UnknownOrder && (mark == '-' || mark == '.' && digits == 1) || year == 0 {
+	if c.shortYear && order == UnknownOrder && (mark == '-' || mark == '.' && digits == 1) || year == 0 {
 		return 0, 0, 0, ErrNotDate // 01-02-03 may as well start with its year, and 1.2.10 is a version
 	}
 	switch {
@@ -192,7 +195,9 @@ func (c *cursor) date(order DateOrder, t *Time) (year, month, day int, err error
 
 // year takes a year of four digits, or of two as POSIX reads them. It returns 0 for anything else.
 func (c *cursor) year() int {
-	switch year, digits := c.number(4); {
+	year, digits := c.number(4)
+	c.shortYear = digits == 2
+	switch {
 	case digits == 4:
 		return year
 	case digits == 2 && year < 69:

@@ -80,7 +80,11 @@ func (r *reader) knownColumn(field bronze.Field, fields []bronze.Field) (format.
 }
 
 func (r *reader) infer(ctx context.Context, source *project.Source) ([]infer.Column, error) {
-	proposals, _, err := infer.Sources(ctx, r.s, []bronze.Arrival{r.arrival}, source)
+	reading, err := infer.Read(ctx, r.s, []bronze.Arrival{r.arrival}, source)
+	if len(reading.Failures) > 0 {
+		return nil, reading.Failures[0].Err
+	}
+	proposals := reading.Proposals
 	if err != nil || len(proposals) == 0 {
 		return []infer.Column{}, err
 	}

@@ -1,0 +1,89 @@
+package infer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"tarn/pipeline/bronze"
+	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+// A Failure is a file that could not be described. Its error names it.
+type Failure struct {
+	File bronze.Arrival
+	Err  error
+}
+
+// remedy adds the flags that answer a file's question.
+func (f Failure) remedy() error {
+	question, ok := errors.AsType[*decode.OptionError](f.Err)
+	switch {
+	case !ok:
+		return f.Err
+	case len(question.Choices) > 0:
+		return fmt.Errorf("%w (to `tarn add`, give it as --%s, or --all for a source each)", f.Err, Flag(question.Option))
+	}
+	return fmt.Errorf("%w (to `tarn add`, give it as --%s)", f.Err, Flag(question.Option))
+}
+
+// A choice is the value of an option that picks one of a file's tables.
+type choice struct{ option, value string }
+
+// appliedTo returns a source that has the choice beside its other options.
+func (c choice) appliedTo(source project.Source) *project.Source {
+	for _, option := range Options(&source) {
+		if option.Key != c.option {
+			continue
+		}
+		switch value := option.Value.(type) {
+		case *string:
+			*value = c.value
+		case *int:
+			*value, _ = strconv.Atoi(c.value)
+		}
+	}
+	return &source
+}
+
+// addAllTables proposes a source for each table of the files that failed for having several: the sheets of a workbook,
+// the arrays of a JSON document, or the tables in one sheet or text. Files that have the same table share its source.
+func (r *Reading) addAllTables(ctx context.Context, s *engine.Session, given *project.Source) error {
+	var choices []choice
+	files := map[choice][]bronze.Arrival{}
+	r.Failures = slices.DeleteFunc(r.Failures, func(f Failure) bool {
+		question, ok := errors.AsType[*decode.OptionError](f.Err)
+		if !ok {
+			return false
+		}
+		for _, value := range question.Choices {
+			c := choice{question.Option, value}
+			if files[c] = append(files[c], f.File); len(files[c]) == 1 {
+				choices = append(choices, c)
+			}
+		}
+		return len(question.Choices) > 0
+	})
+	for i, c := range choices {
+		chosen := c.appliedTo(*given)
+		table, err := Read(ctx, s, files[c], chosen)
+		if err == nil && optionLines(chosen) != optionLines(given) {
+			err = table.addAllTables(ctx, s, chosen) // a sheet may have several tables
+		}
+		if err != nil {
+			return err
+		}
+		for _, proposal := range table.Proposals {
+			const longest = 30 // with the file's own words, short of the limit on a source's name
+			name := cmp.Or(asciiName(c.value), strconv.Itoa(i+1))
+			proposal.table = "_" + name[:min(len(name), longest)] + proposal.table
+		}
+		r.Proposals, r.Failures = append(r.Proposals, table.Proposals...), append(r.Failures, table.Failures...)
+	}
+	return nil
+}
