@@ -123,6 +123,9 @@ func optionsDigest(source *project.Source) string {
 	if r.Table > 0 || r.AllRows || r.ShortRows || r.Escape != "" {
 		options = append(options, r.Table, r.AllRows, r.ShortRows, r.Escape)
 	}
+	if r.EventsOf != "" {
+		options = append(options, r.EventsOf)
+	}
 	return fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprintln(options...)))
 }
 
@@ -141,7 +144,7 @@ func ReadingOptions(source *project.Source) decode.Options {
 		Format: decode.Format(source.Format), Delimiter: source.Delimiter, Encoding: source.Encoding,
 		SkipRows: source.SkipRows, NoHeader: !source.Header, Sheet: source.Sheet, Records: source.Records,
 		Table: source.Table, AllRows: source.AllRows, ShortRows: source.ShortRows, Escape: source.Escape,
-		MergedNumbers: source.MergedNumbers, Expected: map[string]bool{},
+		MergedNumbers: source.MergedNumbers, EventsOf: source.EventsOf, Expected: map[string]bool{},
 	}
 	for _, column := range source.Columns {
 		for _, name := range column.FieldNames() {

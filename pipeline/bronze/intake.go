@@ -260,7 +260,7 @@ func (in *intake) misfit(a Arrival, options decode.Options, earlier Layout) stri
 	}
 	// The trial sees only the first records, which in JSON may lack a key that later ones have.
 	tabular := layout.Format == decode.CSV || layout.Format == decode.XLSX
-	if found := declared(layout); found < declared(earlier) && (tabular || found == 0) {
+	if found := declared(layout); found < declared(earlier) && (tabular || found == 0 && options.EventsOf == "") {
 		return "it has fewer of the source's columns"
 	}
 	return ""
@@ -292,6 +292,9 @@ func (in *intake) read(
 	}
 	if d.Hash == "" {
 		d.Hash = in.hash()
+	}
+	if feed := result.Feed; len(feed.Tables) == 0 && len(feed.Others) > 0 {
+		in.skip(a, "it has no event of the table "+options.EventsOf+", only of others such as "+feed.Others[0])
 	}
 	layout := newLayout(result, in.text.names)
 	d.Hints = newHints(len(result.Fields), func(i int) spelling.Hints { return result.Fields[i].Hints })

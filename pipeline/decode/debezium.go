@@ -6,37 +6,54 @@ import (
 	"time"
 )
 
-// The fields that a Debezium event's envelope gives, beside those of its row.
+// The fields that a Debezium event's envelope gives. They come before those of its row, and SourceField is the last.
 const (
-	OpField       = "_op"
-	PositionField = "_position"   // sorts as the database's log does
-	TimeField     = "_changed_at" // when the database made the change
-	beforeField   = "_before"
-	sourceField   = "_source"
+	OpField     = "_op"
+	TimeField   = "_changed_at" // when the database made the change
+	beforeField = "_before"
+	SourceField = "_source"
 )
 
 // EnvelopeFields lists them.
-var EnvelopeFields = []string{OpField, PositionField, TimeField, beforeField, sourceField}
+var EnvelopeFields = []string{OpField, TimeField, beforeField, SourceField}
 
 // IsRowImage reports whether a field of the envelope may repeat any of the row's values: source has the statement that
 // made the change, if Debezium is set to include it.
-func IsRowImage(field string) bool { return field == beforeField || field == sourceField }
+func IsRowImage(field string) bool { return field == beforeField || field == SourceField }
 
-// Unavailable is what Debezium sends for a large value that an update did not change.
-const Unavailable = "__debezium_unavailable_value"
+// Feed is what a file of Debezium's events shows of the connector that wrote it.
+type Feed struct {
+	// Tables has the full names of the tables whose events were taken, and Others of those that were passed over. Both
+	// are empty unless Options.EventsOf is set.
+	Tables, Others []string
+	// Unmarked is set if events are flattened without __deleted, so that a delete has no event of its own.
+	Unmarked bool
+	// Unordered is set if flattened events have neither a position nor a time.
+	Unordered bool
+}
+
+// envelope is the parts of an event.
+type envelope struct {
+	op, sent              []byte // sent is when the connector handled it, in milliseconds
+	before, after, source tree
+}
 
 // events turns Debezium messages into rows: the row after the change, or before it for a delete.
 type events struct {
 	*objects
-	scanner                            *scanner
-	op, position, time, before, source *field
-	schema                             []byte // of the current message
-	buffer                             []byte
+	scanner                  *scanner
+	op, time, before, source *field
+	schema                   []byte // of the current message
+	current                  envelope
+	flat                     flatEvent
+	origin                   Origin
+	taken                    map[string]bool // whether Options.EventsOf matches each table so far
+	buffer                   []byte
 }
 
 func newEvents(o *objects, s *scanner) (e *events, err error) {
-	e = &events{objects: o, scanner: s}
-	for i, field := range []**field{&e.op, &e.position, &e.time, &e.before, &e.source} {
+	e = &events{objects: o, scanner: s, taken: map[string]bool{}}
+	for i, field := range []**field{&e.op, &e.time, &e.before, &e.source} {
 		if *field, err = o.addField(EnvelopeFields[i], ""); err != nil {
 			return nil, err
 		}
@@ -55,7 +72,8 @@ func isDebezium(text []byte) bool {
 			return false
 		}
 		text = text[s.at:]
-		if event := e.unwrap(message); event.get("op") != nil && (event.get("after") != nil || event.get("before") != nil) {
+		event := e.unwrap(message)
+		if isFlat(event) || event.get("op") != nil && (event.get("after") != nil || event.get("before") != nil) {
 			return true
 		}
 	}
@@ -65,7 +83,10 @@ func isDebezium(text []byte) bool {
 // unwrap returns the event in a message, which may have a schema beside it, and may be within a dump of a Kafka record.
 func (e *events) unwrap(message tree) tree {
 	e.schema = nil
-	if key := message.get("key"); key != nil && message.get("op") == nil {
+	if isEvent(message) {
+		return message
+	}
+	if key := message.get("key"); key != nil {
 		value := message.get("value")
 		if value == nil {
 			value = message.get("payload")
@@ -75,12 +96,14 @@ func (e *events) unwrap(message tree) tree {
 			message = embedded(value)
 		}
 	}
-	if payload := message.get("payload"); payload != nil && message.get("op") == nil {
+	if payload := message.get("payload"); payload != nil && !isEvent(message) {
 		e.schema = message.get("schema").text()
 		return payload
 	}
 	return message
 }
+
+func isEvent(message tree) bool { return message.get("op") != nil || isFlat(message) }
 
 // embedded returns the JSON that a string holds, and any other value as it is.
 func embedded(value tree) tree {
@@ -104,17 +127,67 @@ func (e *events) noteKey(key tree) {
 	}
 }
 
-// set gives the current row an event.
-func (e *events) set(event tree) (fault string, err error) {
-	op, before, row, source := event.get("op").text(), event.get("before"), event.get("after"), event.get("source")
+// open takes a message apart for set. It wants no row of an event of another table, or of a tombstone that only lets
+// Kafka forget the delete before it.
+func (e *events) open(message tree) (wanted bool, fault string) {
+	event := e.unwrap(message)
+	switch {
+	case event.text() == nil && e.Feed.Unmarked:
+		return true, "it is a tombstone in place of a delete, and has no position; " + markDeletes
+	case event.text() == nil:
+		return false, ""
+	case !isFlat(event):
+		e.current = envelope{
+			op: event.get("op").text(), sent: event.get("ts_ms").text(),
+			before: event.get("before"), after: event.get("after"), source: event.get("source"),
+		}
+	default:
+		e.current = e.flat.envelope(event)
+		e.noteFlat(event)
+	}
+	return e.Found.EventsOf == "" || e.isOfTable(), ""
+}
+
+func (e *events) noteFlat(event tree) {
+	e.Feed.Unmarked = event.get(flatDeleted) == nil
+	if e.Mark.Records == 0 {
+		e.origin.read(e.current.source)
+		e.Feed.Unordered = e.current.sent == nil && e.current.source.get("ts_ms") == nil &&
+			e.origin.AppendPosition(nil) == nil
+	}
+}
+
+// isOfTable reports whether the current event is of a table that Options.EventsOf names, or does not say which it is of.
+func (e *events) isOfTable() bool {
+	e.origin.read(e.current.source)
+	e.buffer = e.origin.AppendTable(e.buffer[:0])
+	taken, known := e.taken[string(e.buffer)]
+	if known || len(e.buffer) == 0 {
+		return taken || !known
+	}
+	table := string(e.buffer)
+	taken = MatchesTable(e.Found.EventsOf, table)
+	if e.taken[table] = taken; taken {
+		e.Feed.Tables = append(e.Feed.Tables, table)
+	} else {
+		e.Feed.Others = append(e.Feed.Others, table)
+	}
+	return taken
+}
+
+const markDeletes = "set the unwrap transform's delete.tombstone.handling.mode to rewrite"
+
+// set gives the current row the event that was opened last.
+func (e *events) set() (fault string, err error) {
+	op, before, row, source := e.current.op, e.current.before, e.current.after, e.current.source
 	if op == nil {
-		return "it is not a Debezium change event: it has no op", nil
+		return "it is not a Debezium change event: it has no op, __op or __deleted; if it is flattened, " + markDeletes, nil
 	}
 	e.op.column.Set(e.row, op)
 	if source.text() != nil {
 		e.source.column.Set(e.row, source.text())
 	}
-	e.setTimeAndPosition(event, source)
+	e.setTime()
 	if string(op) == "d" && before.text() != nil {
 		row = before
 	} else if before.text() != nil {
@@ -127,8 +200,8 @@ func (e *events) set(event tree) (fault string, err error) {
 	case string(op) == "t":
 		return "it truncates the table, which a feed of row changes cannot follow", nil
 	case !row.isObject() && string(op) == "d":
-		return "it is a delete with neither before nor after, so its key is unknown; " +
-			"in PostgreSQL, give the table a primary key or REPLICA IDENTITY FULL", nil
+		return "it is a delete with neither before nor after, so its key is unknown; in PostgreSQL, give the table " +
+			"a primary key or REPLICA IDENTITY FULL, and in MongoDB use a capture.mode with pre-images", nil
 	case !row.isObject():
 		return "it has no row in after", nil
 	}
@@ -138,56 +211,22 @@ func (e *events) set(event tree) (fault string, err error) {
 	return e.objects.set(&e.root, row)
 }
 
-// positionParts are the fields of source that order the log of PostgreSQL, MySQL, SQL Server, Db2 or Oracle. Each
-// database has only its own.
-var positionParts = []string{
-	"lsn", "file", "pos", "row", "commit_lsn", "change_lsn", "event_serial_no", "commit_scn", "scn",
-}
-
-func (e *events) setTimeAndPosition(event, source tree) {
+func (e *events) setTime() {
+	source := e.current.source
 	millis := source.get("ts_ms").text()
-	if millis == nil || string(millis) == "0" { // MySQL's snapshots have no time of their own
-		millis = event.get("ts_ms").text()
+	if millis == nil || string(millis) == "0" { // MySQL's snapshots once had no time of their own
+		millis = e.current.sent
 	}
-	if n, err := strconv.ParseInt(string(millis), 10, 64); err == nil {
-		changed := time.UnixMilli(n)
-		if micros, err := parseInt(source.get("ts_us").text()); err == nil && micros/1000 == n {
-			changed = time.UnixMicro(micros)
-		}
-		e.buffer = changed.UTC().AppendFormat(e.buffer[:0], time.RFC3339Nano)
-		e.time.column.Set(e.row, e.buffer)
+	n, err := parseInt(millis)
+	if err != nil {
+		return
 	}
-	var parts [9][]byte
-	for child := range source.children() {
-		for i, name := range positionParts {
-			if string(child[0].key) == name {
-				parts[i] = child.text()
-			}
-		}
+	changed := time.UnixMilli(n)
+	if micros, err := parseInt(source.get("ts_us").text()); err == nil && micros/1000 == n {
+		changed = time.UnixMicro(micros)
 	}
-	if parts[7] == nil {
-		parts[7] = parts[8] // Oracle's snapshots have no commit
-	}
-	if name := parts[1]; name != nil {
-		parts[1] = name[bytes.LastIndexByte(name, '.')+1:] // mysql-bin.000003
-	}
-	e.buffer = appendSortable(e.buffer[:0], parts[:]...)
-	if len(e.buffer) == 0 {
-		e.buffer = appendSortable(e.buffer, millis, source.get("ord").text())
-	}
-	e.position.column.Set(e.row, e.buffer)
-}
-
-// appendSortable joins the parts that are not nil, so that the results compare as text as the parts do as numbers:
-// each has a letter before it that grows with its length.
-func appendSortable(dst []byte, parts ...[]byte) []byte {
-	for _, part := range parts {
-		if part != nil {
-			part = bytes.TrimLeft(part, "0")
-			dst = append(append(dst, 'A'+byte(min(len(part), 'z'-'A'))), part...)
-		}
-	}
-	return dst
+	e.buffer = changed.UTC().AppendFormat(e.buffer[:0], time.RFC3339Nano)
+	e.time.column.Set(e.row, e.buffer)
 }
 
 func parseInt(text []byte) (int64, error) {

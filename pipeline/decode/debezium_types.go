@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -36,19 +37,27 @@ func (e *events) useSchema() error {
 		return fmt.Errorf("record %d has a schema that is not Kafka Connect's: %w", e.Mark.Records, err)
 	}
 	e.scanner.repeated = bytes.Clone(e.schema) // it is most of every message, and seldom changes
-	for _, part := range envelope.Fields {
-		if part.Field != "before" && part.Field != "after" {
-			continue
+	for _, column := range envelope.columns() {
+		k, err := e.find(&e.root, []byte(column.Field))
+		if err != nil {
+			return err
 		}
-		for _, column := range part.Fields {
-			k, err := e.find(&e.root, []byte(column.Field))
-			if err != nil {
-				return err
-			}
-			k.logical, k.field.Type = column.logicalType()
-		}
+		k.logical, k.field.Type = column.logicalType()
 	}
 	return nil
+}
+
+// columns returns the schemas of the row's fields, given that of an envelope or of a flattened event.
+func (c connectSchema) columns() (columns []connectSchema) {
+	for _, part := range c.Fields {
+		if part.Field == "before" || part.Field == "after" {
+			columns = append(columns, part.Fields...)
+		}
+	}
+	if !slices.ContainsFunc(c.Fields, func(f connectSchema) bool { return isFlatMark(f.Field) }) {
+		return columns
+	}
+	return slices.DeleteFunc(c.Fields, func(f connectSchema) bool { return isAdded([]byte(f.Field)) })
 }
 
 // logicalType writes a value that Kafka Connect encodes as a count or as bytes in the usual way.

@@ -75,6 +75,7 @@ type Options struct {
 	AllRows   bool   // every line below the header is a row, however it looks
 	ShortRows bool   // a row may leave out its last fields
 	Escape    string // Backslash, if quotes are not only doubled
+	EventsOf  string // a pattern for the tables whose Debezium events are wanted
 	Limit     int64  // on the records to read, if only the start of the file is wanted
 	// MergedNumbers is RepeatMerged or MergedOnce, for a number in a cell that is merged down a column.
 	MergedNumbers string
@@ -183,7 +184,8 @@ type Result struct {
 	// Truncated is set if there are more nested values than were given fields.
 	Truncated bool
 	// Key names the fields of a Debezium message's key.
-	Key []string
+	Key  []string
+	Feed Feed
 }
 
 var (

@@ -169,16 +169,25 @@ func TestJSON(t *testing.T) {
 
 func TestDebeziumMessages(t *testing.T) {
 	const event = `{"after":{"id":1},"op":"c"}`
-	const row = "1 _op=c _position= id=1"
+	const row = "1 _op=c id=1"
 	check(t, decode.Debezium, []example{
 		{name: "tombstones", text: event + "\nnull\n" + `{"schema":null,"payload":null}`, want: row},
 		{name: "key before value", text: `{"id":1}` + "\t" + event + "\n" + `{"id":1}` + "\tnull\n", want: row},
 		{name: "kafka record", text: `{"key":"{\"id\":1}","payload":"{\"after\":{\"id\":1},\"op\":\"c\"}"}`, want: row},
 		{name: "pretty", text: "[\n" + event + "\n]", want: row},
 		{name: "mysql", text: `{"before":{"id":1},"source":{"file":"bin.000012","pos":99,"row":0,"ts_ms":1500},"op":"d"}`,
-			want: `1 _op=d _position=C12C99A _changed_at=1970-01-01T00:00:01.5Z ` +
+			want: `1 _op=d _changed_at=1970-01-01T00:00:01.5Z ` +
 				`_source={"file":"bin.000012","pos":99,"row":0,"ts_ms":1500} id=1`},
-		{name: "no event", text: `{"id":1}`, want: "1 ! it is not a Debezium change event: it has no op"},
+		{name: "no event", text: `{"id":1}`, want: "1 ! it is not a Debezium change event: it has no op, __op or __deleted; " +
+			"if it is flattened, set the unwrap transform's delete.tombstone.handling.mode to rewrite"},
+		{name: "flattened", text: `{"id":1,"key":"k","op":"x","__v":2,"__op":"u","__ts_ms":9,"__source_ts_ms":1500,` +
+			`"__lsn":7,"__table":"a\"b","__deleted":"false"}`,
+			want: `1 _op=u _changed_at=1970-01-01T00:00:01.5Z _source={"ts_ms":1500,"lsn":7,"table":"a\"b"} ` +
+				`id=1 key=k op=x __v=2`},
+		{name: "flattened delete", text: `{"id":1,"__deleted":"true"}` + "\nnull\n", want: "1 _op=d id=1"},
+		{name: "flattened with a schema", want: "1 _op=u price=12.34", text: `{"schema":{"fields":[{"field":"price",` +
+			`"name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}},{"field":"__deleted"}]},` +
+			`"payload":{"price":"BNI=","__deleted":"false"}}`},
 	})
 }
 

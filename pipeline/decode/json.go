@@ -106,8 +106,9 @@ func (j *jsonReader) add(place int64, text []byte, value tree, fault string, ope
 		return notUTF8(j.line)
 	}
 	if fault == "" && j.events != nil {
-		if value = j.events.unwrap(value); value.text() == nil {
-			return nil // a tombstone only lets Kafka forget the delete before it
+		var wanted bool
+		if wanted, fault = j.events.open(value); !wanted {
+			return nil
 		}
 	}
 	if wanted, err := j.begin(place, text, open); !wanted {
@@ -116,10 +117,10 @@ func (j *jsonReader) add(place int64, text []byte, value tree, fault string, ope
 	var err error
 	switch {
 	case fault != "":
+	case j.events != nil:
+		fault, err = j.events.set()
 	case !value.isObject():
 		fault = "it is not a JSON object"
-	case j.events != nil:
-		fault, err = j.events.set(value)
 	default:
 		fault, err = j.objects.set(&j.objects.root, value)
 	}

@@ -32,6 +32,7 @@ func Options(s *project.Source) []Option {
 		{"sheet", &s.Sheet, "the `NAME` of a workbook's sheet, or a pattern such as *"},
 		{"merged_numbers", &s.MergedNumbers, "`HOW` to read a number that is merged down a column: repeat or once"},
 		{"records", &s.Records, "the dotted `PATH` of the JSON array of records"},
+		{"events_of", &s.EventsOf, "the `TABLE` whose Debezium events are taken, or a pattern"},
 		{"decimal_separator", &s.DecimalSeparator, "the `SIGN` before decimals: . or ,"},
 		{"null_values", &s.NullValues, "a `TEXT` that means NULL; repeat the flag for each"},
 		{"timezone", &s.Timezone, "the `ZONE` of times without an offset, such as Europe/Berlin"},

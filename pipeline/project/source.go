@@ -42,6 +42,8 @@ type Source struct {
 	Key []string `yaml:"key"`
 	// The columns whose highest value wins for a key.
 	Sequence []string `yaml:"sequence"`
+	// The times at which the log that Debezium reads began anew, such as 2026-03-15T08:00:00Z.
+	LogResets []string `yaml:"log_resets"`
 	// In cdc mode, the field with I, U or D.
 	Op string `yaml:"op"`
 	// Keeps a row for each version of a key (SCD2).
@@ -89,6 +91,8 @@ type Reading struct {
 	Records string `yaml:"records"`
 	// Whether a number in a cell that is merged down a column is in each row, or only in the first.
 	MergedNumbers string `yaml:"merged_numbers" oneof:"repeat once"`
+	// The table whose Debezium events are taken, or a pattern such as "orders_*".
+	EventsOf string `yaml:"events_of"`
 }
 
 // History makes silver keep every version of each key.

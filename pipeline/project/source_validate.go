@@ -57,6 +57,7 @@ func (l *loader) finishReading(s *Source) {
 	if s.Table < 0 {
 		l.report(at("table").Errorf("expected the number of a table in the file, from 1"))
 	}
+	l.finishDebezium(s)
 	if s.SkipRows < 0 {
 		l.report(at("skip_rows").Errorf("expected the number of lines above the header"))
 	}

@@ -16,6 +16,11 @@ import (
 func (p *pass) castOf(c *column, r *columnReading) (string, error) {
 	text := "{text}"
 	switch {
+	case c.kind == asPosition:
+		return p.positionOf(r)
+	case c.kind == asMicros:
+		function, err := p.session.Define(asMicros, microsFunction)
+		return function + "({text})", err
 	case c.kind == asText && r.tidy && !c.Verbatim:
 	case c.kind == asText && (r.keepsEmpty || c.Verbatim && !r.tidy):
 		return text, nil
@@ -114,7 +119,7 @@ func widened(t format.Type) format.Type {
 // baseStyle returns what the source's file says of a column's style.
 func (d *definition) baseStyle(c *column) style {
 	s := style{kind: c.kind, scale: c.stored.Scale, unit: "-", debezium: d.source.IsDebezium()}
-	s.sent, _ = c.sentScale()
+	s.sent = c.sentScale()
 	s.to = d.location
 	s.from, _ = spelling.LoadZone(cmp.Or(d.source.Timezone, d.location.String())) // loading the project has checked it
 	day, month := strings.Index(c.Format, "d"), strings.Index(c.Format, "m")

@@ -108,7 +108,7 @@ func (d *definition) columnsAsTheyCame() {
 	for _, layout := range d.outlook.Layouts {
 		taken := map[*column]bool{}
 		for i, field := range layout.Fields {
-			if field.Parent != "" || layout.Format == decode.Debezium && i < len(decode.EnvelopeFields) {
+			if field.Parent != "" || i < envelopeSize(layout) {
 				continue
 			}
 			stored, fold := d.typeOf(field), spelling.Fold(field.Name)
@@ -221,8 +221,8 @@ func (d *definition) resolveRoles() {
 	for i, name := range source.Sequence {
 		d.sequence = append(d.sequence, d.orderedBy(name, "sequence_"+strconv.Itoa(i+1), asOrdinal, at("sequence", i)))
 	}
-	if source.IsDebezium() && len(source.Sequence) == 0 {
-		d.sequence = append(d.sequence, d.addHidden("sequence_1", decode.PositionField, asText))
+	if source.IsDebezium() {
+		d.addPosition()
 	}
 	if source.Op != "" {
 		d.checkField(source.Op, at("op"))
@@ -305,6 +305,7 @@ func (d *definition) addHidden(role, field string, kind castKind) *column {
 	c.setStored(map[castKind]format.Type{
 		asText: {Kind: format.String}, asOp: {Kind: format.Boolean}, asTimestamp: {Kind: format.TimestampNTZ},
 		asInstant: {Kind: format.Timestamp}, asOrdinal: {Kind: format.Decimal, Precision: 38, Scale: ordinalScale},
+		asPosition: {Kind: format.String}, asMicros: {Kind: format.Long},
 	}[kind])
 	c.kind = kind
 	d.columns = append(d.columns, c)

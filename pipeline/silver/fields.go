@@ -51,7 +51,7 @@ func (m matcher) find(names []string) (o origin) {
 			switch field := m.layout.Fields[i].Name; {
 			case slices.Contains(names, field):
 				exact = append(exact, i)
-			case m.claimed[field] || m.isEnvelope(i):
+			case m.claimed[field] || i < envelopeSize(m.layout):
 			case strings.EqualFold(field, name):
 				caseless = append(caseless, i)
 			default:
@@ -92,8 +92,12 @@ func (m matcher) find(names []string) (o origin) {
 	return o
 }
 
-func (m matcher) isEnvelope(field int) bool {
-	return m.layout.Format == decode.Debezium && field < len(decode.EnvelopeFields)
+// envelopeSize is how many of a layout's first fields are those of Debezium's envelope.
+func envelopeSize(layout bronze.Layout) int {
+	if layout.Format != decode.Debezium {
+		return 0
+	}
+	return slices.IndexFunc(layout.Fields, func(f bronze.Field) bool { return f.Name == decode.SourceField }) + 1
 }
 
 // findNested looks for a dotted name inside the field that the start of it names: in an array, a Parquet struct, or
@@ -132,7 +136,9 @@ type input struct {
 
 // inputsFor returns what a column reads: its own field, or whatever its expr names.
 func (d *definition) inputsFor(c *column) []input {
-	if c.Expr == "" {
+	if c.kind == asPosition {
+		return []input{{[]string{decode.SourceField}, c}, {[]string{decode.OpField}, c}, {[]string{decode.TimeField}, c}}
+	} else if c.Expr == "" {
 		return []input{{c.FieldNames(), c}}
 	}
 	inputs := make([]input, len(c.refs))

@@ -59,6 +59,9 @@ func Findings(source *project.Source, events *format.Snapshot, personal bool) ([
 		if a.troubled() && !a.Reissued && current {
 			j.troubled = append(j.troubled, a)
 		}
+		if source.IsDebezium() && current {
+			j.feed = append(j.feed, a)
+		}
 		if len(a.Currencies) > 0 && !a.Reissued && current {
 			j.priced = append(j.priced, a)
 		}
@@ -70,7 +73,10 @@ func (j *judge) findings() []Finding {
 	source := j.source
 	findings := []Finding{j.quarantineShare(), j.missingColumns()}
 	if source.IsDebezium() {
-		findings = append(findings, j.unusableEvents())
+		findings = append(findings, j.unusableEvents(), j.secondTable())
+	}
+	if followsLog(source) {
+		findings = append(findings, j.logPositions())
 	}
 	if len(j.priced) > 0 {
 		findings = append(findings, j.mixedCurrencies())
@@ -99,6 +105,7 @@ type judge struct {
 	personal bool
 	troubled []*account
 	priced   []*account      // whose numbers have currency signs
+	feed     []*account      // all that count, of a Debezium source
 	rows     map[int64]int64 // of each file, with what it grew by, by its first delivery
 }
 
@@ -199,18 +206,6 @@ func (j *judge) missingColumns() Finding {
 		}
 	}
 	return v.finish(mend + "; or take the delivery out with {withdraw}")
-}
-
-// unusableEvents fails for a single event, since a lost delete leaves a row in silver for good.
-func (j *judge) unusableEvents() Finding {
-	v := j.start("unusable_event")
-	for _, a := range j.troubled {
-		if a.Unusable != "" {
-			v.add(a, a.Quarantined, ", "+a.Unusable)
-			v.blameQuarantine(a)
-		}
-	}
-	return v.finish("see the events with {look}; then land them again in full, and take this delivery out with {withdraw}")
 }
 
 func (j *judge) snapshotDeletes() Finding {

@@ -38,6 +38,9 @@ func (d dialect) mode(source *project.Source, events *format.Snapshot) (*Mode, e
 	if e.Definition == "" {
 		return nil, fmt.Errorf("%s has not been built yet", source.EventsTable())
 	}
+	if slices.Contains(e.Sequence, timeColumn) {
+		e.Sequence = logOrder(e.Reranked)
+	}
 	keyless := len(e.Key) == 0
 	if keyless { // a Debezium source has none until its first event comes
 		e.Key = []string{arrivalColumn}
@@ -72,7 +75,12 @@ type eventLog struct {
 	schema format.Schema
 }
 
-func (e *eventLog) table() string { return engine.Ident(e.source.EventsTable()) }
+func (e *eventLog) table() string {
+	if e.Reranked {
+		return ranked(engine.Ident(e.source.EventsTable()), e.Key)
+	}
+	return engine.Ident(e.source.EventsTable())
+}
 
 // data returns the columns of silver that come from the rows.
 func (e *eventLog) data() []string { return e.schema.Names()[:e.schema.Index(bronze.FileColumn)] }

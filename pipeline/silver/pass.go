@@ -31,7 +31,11 @@ const failedExpr = "\x00expr"
 
 // run stages the deliveries' rows in the two transactions, and fills in their accounts.
 func (p *pass) run(ctx context.Context, from *format.Snapshot, events, quarantine *format.Transaction) error {
-	readings, err := p.readings(p.ledger, p.accounts)
+	unavailable, err := p.session.Define(decode.Unavailable, unavailableFunction)
+	if err != nil {
+		return err
+	}
+	readings, err := p.readings(p.ledger, p.accounts, unavailable)
 	if err != nil {
 		return err
 	}
@@ -179,7 +183,7 @@ func (p *pass) typed(r *reading, scan string) (t typedRows, err error) {
 			text, value = "if("+infinite+", "+value+"::varchar, null)", "if("+infinite+", null, "+value+")"
 		}
 		t.texts, values = append(t.texts, text), append(values, value+" as "+engine.Ident(c.Name))
-		if column.unchanged != "" && !c.hidden {
+		if column.unchanged != "" {
 			unchanged = append(unchanged, "case when "+column.unchanged+" then "+engine.Literal(c.Name)+" end")
 		}
 	}

@@ -36,8 +36,9 @@ type columnReading struct {
 func rawName(position int) string { return "__tarn_raw_" + strconv.Itoa(position) }
 
 // readings groups deliveries by how they are read, and notes in their accounts the fields that they lack.
-func (d *definition) readings(ledger *bronze.Ledger, accounts []*account) ([]*reading, error) {
-	r := readingBuilder{definition: d, matchers: map[int]matcher{}, usual: map[string][]string{}}
+// unavailable is the name of unavailableFunction in SQL.
+func (d *definition) readings(ledger *bronze.Ledger, accounts []*account, unavailable string) ([]*reading, error) {
+	r := readingBuilder{definition: d, matchers: map[int]matcher{}, usual: map[string][]string{}, unavailable: unavailable}
 	for _, a := range accounts {
 		if layout := ledger.Delivery(a.ID).Layout; a.Rows > 0 && r.matchers[layout].byFold == nil {
 			r.matchers[layout] = d.matcher(ledger.Layouts[layout])
@@ -87,7 +88,8 @@ func (d *definition) readings(ledger *bronze.Ledger, accounts []*account) ([]*re
 
 type readingBuilder struct {
 	*definition
-	matchers map[int]matcher
+	matchers    map[int]matcher
+	unavailable string
 	// usual holds every text column of bronze in which some layout has an input. A delivery is NULL in the columns that
 	// it lacks, so all layouts can usually share one coalesce of these.
 	usual map[string][]string
@@ -202,8 +204,10 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 			text = instantText(raw)
 		}
 	}
-	if r.source.IsDebezium() {
-		absent := text + " in " + unavailable
+	if r.source.IsDebezium() && !c.hidden {
+		absent := engine.SQL(isUnavailable, engine.Holes{
+			"text": text, "function": r.unavailable, "shortest": strconv.Itoa(len(decode.Unavailable)),
+		})
 		column.unchanged = strings.TrimPrefix(column.unchanged+" or "+absent, " or ")
 		text = "case when " + absent + " then null else " + text + " end"
 	}
@@ -222,8 +226,8 @@ const unlessMarker = `
 
 func (k castKind) isDerived() bool { return k == asOp || k == asOrdinal }
 
-// unavailable is Debezium's placeholder as text, as bytes and in an array.
-var unavailable = fmt.Sprintf(`('%[1]s', 'X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==', '["%[1]s"]')`, decode.Unavailable)
+// isUnavailable is true of Debezium's placeholder. Most text is too short to be worth a call.
+const isUnavailable = `case when strlen({text}) >= {shortest} then {function}({text}) else false end`
 
 func (d *definition) nullValues(c *column) []string {
 	if c == nil {

@@ -205,7 +205,9 @@ func (a *account) enter(counts *deliveryCounts, isDebezium bool) {
 		if a.Quarantined == 0 {
 			a.Cause, a.CauseRow = cause, count.firstRow
 		}
-		if count.unparsed > 0 && a.Unusable == "" && isDebezium {
+		// A column that is mostly NULL would otherwise lose its few rows within max_quarantine.
+		unusable := count.unparsed > 0 || strings.HasSuffix(cause, string(errUnknownScale))
+		if unusable && a.Unusable == "" && isDebezium {
 			a.Unusable = fmt.Sprintf("row %d: %s", count.firstRow, cause)
 		}
 		a.countCause(cause, count.rows)

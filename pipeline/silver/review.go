@@ -39,7 +39,7 @@ func (t *typing) review(ctx context.Context) error {
 		return err
 	}
 	steps := []func(context.Context) error{
-		r.excuseDeletes, r.noteGaps, r.countMended, r.noteReissues, r.compareLoads, r.addChanges,
+		r.excuseDeletes, r.noteGaps, r.countMended, r.noteReissues, r.compareLoads, r.addChanges, r.checkOrder,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

@@ -33,7 +33,7 @@ const (
 
 // typingVersion is part of every definition's digest. Raising it rebuilds silver, as any change to what a source's file
 // means, or to this record, must.
-const typingVersion = 7
+const typingVersion = 8
 
 type summary struct {
 	Typing     int    `json:"typing"`     // the typingVersion that made it
@@ -55,6 +55,7 @@ type summary struct {
 	// What the events have been seen to need.
 	Unchanged []string `json:"unchanged,omitzero"` // the columns that Debezium has left out
 	Untimed   bool     `json:"untimed,omitzero"`   // there is a delete without a time
+	Reranked  bool     `json:"reranked,omitzero"`  // positions alone do not order Debezium's events
 
 	StaleKeys int64  `json:"staleKeys,omitzero"` // whose newest event is quarantined
 	Loads     []load `json:"loads,omitzero"`     // of a snapshot source, oldest first
@@ -87,6 +88,10 @@ type account struct {
 	// them that broke a rule which fails.
 	Mended      int64 `json:"mended,omitzero"`
 	MendedFatal int64 `json:"mendedFatal,omitzero"`
+	// Tables are those that its Debezium events name, sorted.
+	Tables []string `json:"tables,omitzero"`
+	// Outranked is set if some of them lose to events that are clearly older.
+	Outranked outranked `json:"outranked,omitzero"`
 	// Reissued is set if its file was written again with all of its keys.
 	Reissued bool   `json:"reissued,omitzero"`
 	File     string `json:"file,omitzero"` // only if it is troubled, or has currencies
@@ -189,6 +194,9 @@ func digestWith(s *project.Source, typing int, projectZone string) string {
 	}
 	if s.History != nil {
 		parts = append(parts, s.History.Time)
+	}
+	if len(s.LogResets) > 0 {
+		parts = append(parts, s.LogResets)
 	}
 	if keepsChanges(s) {
 		parts = append(parts, s.History.Track)

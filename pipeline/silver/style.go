@@ -17,7 +17,7 @@ import (
 type style struct {
 	kind      castKind
 	scale     int // of an exact number; for a float, its bits
-	sent      int // the scale at which Debezium sends a decimal in base64
+	sent      int // the scale at which Debezium sends a decimal in base64, or unknownScale
 	separator spelling.Separator
 	order     spelling.DateOrder
 	unit      string // of a time that is written as a count, of Debezium's decimals, or "-"
@@ -33,13 +33,15 @@ const (
 	maybeUnscaled = "unknown"
 )
 
-// sentScale returns the scale that a column has in the database: that of a format such as scale_2, or else its own.
-func (c *column) sentScale() (scale int, given bool) {
+const unknownScale = -1
+
+// sentScale returns the scale that a column has in the database, which only a format such as scale_2 can give.
+func (c *column) sentScale() int {
 	digits, ok := strings.CutPrefix(c.Format, "scale_")
 	if scale, err := strconv.ParseUint(digits, 10, 8); ok && err == nil {
-		return int(scale), true
+		return int(scale)
 	}
-	return c.stored.Scale, false
+	return unknownScale
 }
 
 func unscaledUnit(hints spelling.Hints) string {
@@ -85,12 +87,27 @@ func (s *style) truth(text string) (bool, error) {
 	return false, spelling.Fault("is not one of I, U, D, c, r, insert, update and delete")
 }
 
-func (s *style) exact(text string) (spelling.Number, error) {
-	n, err := spelling.ParseNumber(text, s.separator)
-	if s.unit == allUnscaled || s.unit == someUnscaled && strings.HasSuffix(text, "=") ||
-		s.unit == maybeUnscaled && spelling.OnlyBase64([]byte(text)) {
-		n, err = spelling.ParseUnscaled(text, s.sent)
+// number reads a number as people write it, or as Debezium encodes it.
+func (s *style) number(text string) (spelling.Number, error) {
+	switch {
+	case s.debezium && strings.HasPrefix(text, "{"):
+		return spelling.ParseScaled(text)
+	case s.unit == allUnscaled, s.unit == someUnscaled && strings.HasSuffix(text, "="),
+		s.unit == maybeUnscaled && spelling.OnlyBase64([]byte(text)):
+		n, err := spelling.ParseUnscaled(text, max(s.sent, 0))
+		if err == nil && s.sent == unknownScale {
+			return spelling.Number{}, errUnknownScale
+		}
+		return n, err
 	}
+	return spelling.ParseNumber(text, s.separator)
+}
+
+const errUnknownScale = spelling.Fault("is a decimal in base64, which does not say where its point goes; " +
+	"give the column the scale that it has in the database, as in `format: scale_2`")
+
+func (s *style) exact(text string) (spelling.Number, error) {
+	n, err := s.number(text)
 	if n.Scale() > s.scale {
 		n = n.WithoutNoise()
 	}
@@ -110,7 +127,7 @@ func (s *style) float(text string) (float64, error) {
 	case "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity":
 		return strconv.ParseFloat(word, s.scale)
 	}
-	n, err := spelling.ParseNumber(text, s.separator)
+	n, err := s.number(text)
 	if err != nil {
 		return 0, err
 	}

@@ -43,7 +43,9 @@ func (d *definition) newTrial() *trial {
 	return t
 }
 
-func (c *column) canFail() bool { return c.kind != asText || c.Expr != "" }
+func (c *column) canFail() bool {
+	return c.kind != asText && c.kind != asPosition && c.kind != asMicros || c.Expr != ""
+}
 
 func (d *definition) neededAs(c *column) string {
 	switch {

@@ -25,9 +25,11 @@ const (
 	asTimestamp castKind = "timestamp"
 	asInstant   castKind = "instant"
 	asBinary    castKind = "binary"
-	asOther     castKind = "other"   // what DuckDB casts exactly, and JSON for nested types
-	asOp        castKind = "op"      // true for a delete
-	asOrdinal   castKind = "ordinal" // a number or a time, for a sequence without a declared type
+	asOther     castKind = "other"    // what DuckDB casts exactly, and JSON for nested types
+	asOp        castKind = "op"       // true for a delete
+	asOrdinal   castKind = "ordinal"  // a number or a time, for a sequence without a declared type
+	asPosition  castKind = "position" // of a Debezium event: see debezium_position.go
+	asMicros    castKind = "micros"   // since 1970, of an instant that a decoder wrote; 0 if there is none
 )
 
 const ordinalScale = 9
@@ -113,7 +115,7 @@ func kindOf(stored format.Type) castKind {
 func (d *definition) checkFormat(ctx context.Context, s *engine.Session, c *column, place project.Place) {
 	const hint = `use strptime's codes, as in "%%d/%%m/%%Y %%H:%%M", or excel, epoch_days, epoch_s, epoch_ms or epoch_us`
 	if c.stored.Kind == format.Decimal && d.source.IsDebezium() {
-		if _, given := c.sentScale(); !given {
+		if c.sentScale() == unknownScale {
 			d.report(place.Errorf("%q is not the format of a decimal", c.Format).
 				WithHint("give the scale that the column has in the database, as in scale_2"))
 		}

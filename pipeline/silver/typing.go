@@ -171,6 +171,9 @@ func (t *typing) startOver(p *project.Project, shape string) {
 		Typing: typingVersion, Definition: definitionDigest(p, t.source), Settings: settings(p, t.source), Shape: shape,
 		Key: names(t.key), Sequence: names(t.sequence),
 	}
+	if followsLog(t.source) { // near enough to tell which quarantined events newer ones have mended, across logs too
+		t.state.Sequence = []string{timeColumn, positionColumn}
+	}
 	if t.time != nil {
 		t.state.Time = t.time.Name
 	}
@@ -287,7 +290,7 @@ func (t *typing) typeFresh(ctx context.Context) error {
 func (t *typing) record() (err error) {
 	for _, a := range t.fresh {
 		file := t.ledger.Delivery(a.ID).File
-		if a.troubled() || len(a.Currencies) > 0 {
+		if a.troubled() || len(a.Currencies) > 0 || len(a.Tables) > 0 {
 			a.File, a.Hash = file, t.ledger.Delivery(a.ID).Hash
 		}
 		t.result.RowsIn, t.result.Quarantined = t.result.RowsIn+a.Rows, t.result.Quarantined+a.Quarantined

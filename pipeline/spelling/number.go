@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -213,6 +214,22 @@ func ParseUnscaled(text string, scale int) (Number, error) {
 	number := placePoint(digits, len(digits)-scale)
 	number.Negative = negative
 	return number, nil
+}
+
+// scaledPattern is a decimal that carries its scale, with its two keys in either order.
+var scaledPattern = regexp.MustCompile(`^\{(?:\s*(?:"scale"\s*:\s*(-?\d+)|"value"\s*:\s*"([^"]+)")\s*,?){2}\}$`)
+
+// ParseScaled reads a decimal as Debezium writes one whose column has no fixed scale: {"scale":2,"value":"AJw="}.
+func ParseScaled(text string) (Number, error) {
+	parts := scaledPattern.FindStringSubmatch(text)
+	if parts == nil {
+		return Number{}, ErrNotNumber
+	}
+	scale, err := strconv.Atoi(parts[1])
+	if err != nil {
+		return Number{}, ErrNotNumber
+	}
+	return ParseUnscaled(strings.ReplaceAll(parts[2], `\/`, "/"), scale)
 }
 
 // OnlyBase64 reports whether text is base64, and not also a number as Debezium would write one.

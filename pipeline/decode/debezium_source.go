@@ -1,0 +1,191 @@
+package decode
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// An Origin is what the source of a Debezium event says of its table, and of its place in the database's log. Each
+// connector fills in only its own parts.
+type Origin struct {
+	name, database, schema, table []byte
+	snapshot                      []byte
+
+	lsn, sequence []byte // PostgreSQL
+	// MySQL and MariaDB
+	server, gtid, file, pos, row []byte
+	commitLSN, changeLSN, serial []byte // SQL Server, Db2 and Informix
+	commitSCN, scn, block, ssn   []byte // Oracle and YashanDB
+	ord                          []byte // MongoDB
+}
+
+// part returns the place for a key of source, or nil if nothing depends on that key.
+func (o *Origin) part(key []byte) *[]byte {
+	switch string(key) {
+	case "name":
+		return &o.name
+	case "db":
+		return &o.database
+	case "schema", "keyspace":
+		return &o.schema
+	case "table", "collection":
+		return &o.table
+	case "snapshot":
+		return &o.snapshot
+	case "lsn":
+		return &o.lsn
+	case "sequence":
+		return &o.sequence
+	case "server_id":
+		return &o.server
+	case "gtid":
+		return &o.gtid
+	case "file":
+		return &o.file
+	case "pos":
+		return &o.pos
+	case "row":
+		return &o.row
+	case "commit_lsn":
+		return &o.commitLSN
+	case "change_lsn":
+		return &o.changeLSN
+	case "event_serial_no":
+		return &o.serial
+	case "commit_scn":
+		return &o.commitSCN
+	case "scn":
+		return &o.scn
+	case "rs_id":
+		return &o.block
+	case "ssn":
+		return &o.ssn
+	case "ord":
+		return &o.ord
+	}
+	return nil
+}
+
+func (o *Origin) read(source tree) {
+	*o = Origin{}
+	for child := range source.children() {
+		if part := o.part(child[0].key); part != nil {
+			*part = child.text()
+		}
+	}
+}
+
+// An OriginReader reads the field _source. The zero value is ready.
+type OriginReader struct {
+	scanner scanner
+	origin  Origin
+}
+
+// Read returns an Origin that is valid until the next call. It is empty if the text is not a JSON object.
+func (r *OriginReader) Read(source []byte) *Origin {
+	value, err := r.scanner.scan(source)
+	if err != nil {
+		value = nil
+	}
+	r.origin.read(value)
+	return &r.origin
+}
+
+// AppendTable appends the table's full name, such as shop.public.orders, or nothing if the event does not name one.
+func (o *Origin) AppendTable(dst []byte) []byte {
+	if len(o.table) == 0 {
+		return dst
+	}
+	for _, outer := range [][]byte{o.database, o.schema} {
+		if len(outer) > 0 {
+			dst = append(append(dst, outer...), '.')
+		}
+	}
+	return append(dst, o.table...)
+}
+
+// MatchesTable reports whether a glob matches a table's full name, or that without its database or its schema.
+func MatchesTable(pattern, table string) bool {
+	pattern, table = strings.ToLower(pattern), strings.ToLower(table)
+	for more := true; more; _, table, more = strings.Cut(table, ".") {
+		if pattern == table || doublestar.MatchUnvalidated(pattern, table) {
+			return true
+		}
+	}
+	return false
+}
+
+// IsSnapshot reports whether an event with an op is a row that a snapshot read, and not a change. MySQL's connector
+// once gave such rows the op of an insert.
+func (o *Origin) IsSnapshot(op []byte) bool {
+	return string(op) == "r" || string(op) == "c" && o.snapshot != nil && string(o.snapshot) != "false"
+}
+
+// InCommitOrder reports whether the position shows which changes a snapshot saw. PostgreSQL's and Oracle's do not: a
+// transaction that is open during the snapshot has written at lower ones, and is streamed when it commits.
+func (o *Origin) InCommitOrder() bool { return o.binlogNumber() != nil || o.commitLSN != nil }
+
+// binlogNumber is the 000003 of mysql-bin.000003. Cassandra's file has none, and orders nothing.
+func (o *Origin) binlogNumber() []byte {
+	number := o.file[bytes.LastIndexByte(o.file, '.')+1:]
+	if len(number) == 0 || number[0] > '9' {
+		return nil
+	}
+	return number
+}
+
+// AppendPosition appends text that sorts as the log does, or nothing if the event has no position.
+func (o *Origin) AppendPosition(dst []byte) []byte {
+	switch {
+	case o.lsn != nil:
+		return AppendSortable(dst, o.lsn)
+	case o.binlogNumber() != nil:
+		return AppendSortable(dst, o.binlogNumber(), o.pos, o.row)
+	case o.commitLSN != nil || o.changeLSN != nil:
+		return AppendSortable(dst, o.commitLSN, o.changeLSN, o.serial)
+	case o.scn != nil && o.commitSCN == nil: // a snapshot has no commit
+		return AppendSortable(dst, o.scn, o.scn)
+	case o.scn != nil:
+		return AppendSortable(dst, o.commitSCN, o.scn, o.block, o.ssn)
+	}
+	// PostgreSQL's incremental snapshots have no lsn, but have how far the stream had come, as in ["24023128","24023200"].
+	if _, lsn, ok := bytes.Cut(o.sequence, []byte(`,"`)); ok {
+		return AppendSortable(dst, bytes.TrimRight(lsn, `"]`))
+	}
+	return dst
+}
+
+// Tick orders the changes that MongoDB made at one time.
+func (o *Origin) Tick() []byte { return o.ord }
+
+// Transaction returns the number in a GTID, which a transaction keeps on every replica, or nil if there is none.
+func (o *Origin) Transaction() []byte {
+	return o.gtid[bytes.LastIndexAny(o.gtid, ":-")+1:]
+}
+
+// AppendLog appends what tells the log that the event was written to from the others.
+func (o *Origin) AppendLog(dst []byte) []byte {
+	dst = append(append(dst, o.name...), o.server...)
+	if o.gtid != nil {
+		return append(dst, o.gtid[:len(o.gtid)-len(o.Transaction())]...)
+	} else if number := o.binlogNumber(); number != nil {
+		return append(dst, o.file[:len(o.file)-len(number)]...)
+	}
+	return dst
+}
+
+// AppendSortable joins the parts that are not nil, so that the results compare as text as the parts do as numbers:
+// each has a letter before it that grows with its length.
+func AppendSortable(dst []byte, parts ...[]byte) []byte {
+	for _, part := range parts {
+		if part != nil {
+			for len(part) > 0 && part[0] == '0' {
+				part = part[1:]
+			}
+			dst = append(append(dst, 'A'+byte(min(len(part), 'z'-'A'))), part...)
+		}
+	}
+	return dst
+}

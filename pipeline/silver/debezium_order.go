@@ -1,0 +1,182 @@
+package silver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"tarn/warehouse/engine"
+)
+
+// A key's events are nearly always in the order of their positions. Once a source has a key whose events are not, its
+// mode ranks them by the two rules below, and an order that the database's time still contradicts closes the gate.
+
+const (
+	// clockSlack is how far the clocks of two servers may differ.
+	clockSlack = 5 * time.Second
+	// longestStatement is how far a change's time may lie before that of the one before it in the log. MySQL gives the
+	// time at which a statement began, and some connectors misread the hour that a clock change repeats.
+	longestStatement = 2 * time.Hour
+	// longestSnapshot is how long after its start a snapshot may read a table, which is the time that its rows have.
+	longestSnapshot = 24 * time.Hour
+)
+
+// An event that is sent again counts as having come when it first did.
+const placedEvents = `
+	select *, split_part({position}, ' ', 1) as __tarn_place, split_part({position}, ' ', 2) as __tarn_kind,
+		split_part({position}, ' ', 3) || ' ' || split_part({position}, ' ', 1) as __tarn_in_log,
+		split_part({position}, ' ', 4) as __tarn_log,
+		min(_arrival) over (partition by {key}, {position}, {time}) as __tarn_came
+	from {events}`
+
+// Positions compare only within one log. Among a key's changes in order of time, a new stretch starts where the
+// position falls as the log changes, unless that is just servers with unequal clocks writing to one log.
+const numberedChanges = `
+	select *, case when __tarn_kind = {change} then
+		row_number() over (partition by {key} order by __tarn_stretch, __tarn_in_log, {time}, _arrival) end as __tarn_number
+	from (
+		select *, sum(__tarn_moves) over ({in_time} rows unbounded preceding) as __tarn_stretch
+		from (
+			select *, case when __tarn_log <> lag(__tarn_log) over ({in_time})
+				and __tarn_in_log < lag(__tarn_in_log) over ({in_time})
+				and ({time} > lag({time}) over ({in_time}) + {slack} or __tarn_came > lag(__tarn_came) over ({in_time}))
+				then 1 else 0 end as __tarn_moves
+			from ({placed})))`
+
+// A snapshot's row goes just before the first change that was streamed after it: one that is later in the log or in
+// time or, where positions cannot tell, one that came after it and may have been made while the snapshot ran. That
+// must have come in its turn: a change that came after a newer one is just late.
+const rankedEvents = `(
+	select *, coalesce(__tarn_number, least(
+		case when __tarn_place <> '' then __tarn_next_in_log end,
+		__tarn_next_in_time,
+		case when __tarn_kind = {loose} and __tarn_next_to_come is not null and __tarn_first_recent is not null
+			then greatest(__tarn_next_to_come, __tarn_first_recent) end
+	), {last}) * 2 + case when __tarn_kind = {change} then 1 else 0 end as __tarn_rank
+	from (
+		select *,
+			min(__tarn_number) over (partition by {key} order by {position} desc rows unbounded preceding) as __tarn_next_in_log,
+			min(__tarn_number) over (partition by {key} order by {time} desc, __tarn_kind rows unbounded preceding)
+				as __tarn_next_in_time,
+			min(__tarn_in_turn) over (partition by {key} order by __tarn_came desc rows unbounded preceding)
+				as __tarn_next_to_come,
+			min(__tarn_number) over (partition by {key} order by {time} desc range between unbounded preceding and
+				{snapshot} following) as __tarn_first_recent
+		from (
+			select *, case when __tarn_number = max(__tarn_number) over (partition by {key} order by __tarn_came)
+				then __tarn_number end as __tarn_in_turn
+			from ({numbered}))))`
+
+func orderHoles(key []string) engine.Holes {
+	micros := func(d time.Duration) string { return fmt.Sprint(d.Microseconds()) }
+	holes := engine.Holes{
+		"key": engine.Idents(key), "position": positionColumn, "time": timeColumn, "last": fmt.Sprint(int64(1) << 60),
+		"change": engine.Literal(change), "loose": engine.Literal(looseRow),
+		"slack": micros(clockSlack), "statement": micros(longestStatement), "snapshot": micros(longestSnapshot),
+	}
+	holes["in_time"] = engine.SQL("partition by {key}, __tarn_kind order by {time}, __tarn_came, _arrival", holes)
+	return holes
+}
+
+// ranked returns some events with their __tarn_rank. Its SQL is both DuckDB's and Spark's.
+func ranked(events string, key []string) string {
+	holes := orderHoles(key)
+	holes["events"] = events
+	holes["placed"] = engine.SQL(placedEvents, holes)
+	holes["numbered"] = engine.SQL(numberedChanges, holes)
+	return engine.SQL(rankedEvents, holes)
+}
+
+// logOrder returns the columns that sort a key's events, before their arrival does.
+func logOrder(reranked bool) []string {
+	if reranked {
+		return []string{"__tarn_rank", timeColumn, positionColumn}
+	}
+	return []string{positionColumn, timeColumn}
+}
+
+// A key needs no ranking if its events' positions, times and arrivals all agree, and it has not moved between logs.
+const doubtfulKeys = `
+	select distinct {key} from (
+		select {key}, {position}, {time}, _arrival from ({all}) semi join ({several}) using ({key})
+		window by_position as (partition by {key} order by {position}, {time}, _arrival)
+		qualify {time} < lag({time}) over by_position or _arrival < lag(_arrival) over by_position
+			and {position} <> lag({position}) over by_position)`
+
+const keysWithSeveral = `select {key} from ({all}) {touched} group by all having count(*) > 1`
+
+// An event is outranked if the key's newest, or for a change the next, is clearly older and is another row. It takes
+// less to be clear when the event also came later. The row with no rank says whether ranking changes any order.
+const outrankedEvents = `
+	with compared as (
+		select _arrival, _quarantined, event, if(__tarn_kind = {change}, lead(event) over by_rank, null) as next,
+			last_value(event) over (by_rank rows between unbounded preceding and unbounded following) as newest,
+			row_number() over by_rank <> row_number() over (partition by {key} order by {plain}, _arrival) as moved
+		from (
+			select *, {time: {time}, came: __tarn_came, kind: __tarn_kind, row: hash(_deleted, {columns})} as event
+			from {ranked})
+		window by_rank as (partition by {key} order by {order}, _arrival)
+	), outranked as (
+		select _arrival, event.time from compared, (values (next), (newest)) rivals(rival)
+		where event.row <> rival.row and not _quarantined and event.time - rival.time >
+			case when event.came > rival.came then {slack} when event.kind = {change} then {statement} else {snapshot} end
+			and rival.time > 0
+	)
+	select {rank}, count(distinct _arrival), min(_arrival) & {row_mask}, min(time) from outranked group by 1
+	union all
+	select null, count(*) filter (moved), 0, 0 from compared`
+
+// outranked describes the events of a delivery that lose to ones which are clearly older.
+type outranked struct {
+	Rows     int64 `json:"rows"`
+	FirstRow int64 `json:"firstRow"`
+	Earliest int64 `json:"earliest"` // in microseconds since 1970
+}
+
+// checkOrder looks at the keys that new events touch, and again at those of the deliveries that had events outranked.
+func (r *reviewer) checkOrder(ctx context.Context) error {
+	if !followsLog(r.source) || len(r.key) == 0 {
+		return nil
+	}
+	var ranks []int64
+	for _, a := range r.accounts {
+		if a.Outranked.Rows > 0 || r.changed[a.ID] != nil {
+			ranks, a.Outranked, r.changed[a.ID] = append(ranks, a.rank()), outranked{}, a
+		}
+	}
+	slices.Sort(ranks)
+	holes := orderHoles(r.state.Key)
+	holes["all"], holes["touched"] = r.all, ""
+	if !r.result.Rebuilt && len(r.dropped) == 0 {
+		if len(ranks) == 0 {
+			return nil
+		}
+		holes["touched"] = fmt.Sprintf("semi join (from (%s) where %s) using (%s)", r.all, inIDs(rankOfRow, ranks), holes["key"])
+	}
+	holes["several"] = engine.SQL(keysWithSeveral, holes)
+	doubtful, keys, err := r.session.Materialize(ctx, engine.SQL(doubtfulKeys, holes))
+	if err != nil || keys == 0 {
+		return err
+	}
+	return r.findOutranked(ctx, fmt.Sprintf("(from (%s) semi join %s using (%s))", r.all, doubtful, holes["key"]))
+}
+
+func (r *reviewer) findOutranked(ctx context.Context, events string) error {
+	holes := orderHoles(r.state.Key)
+	holes["ranked"], holes["columns"] = ranked(events, r.state.Key), engine.Idents(names(r.visible()))
+	holes["plain"], holes["order"] = engine.Idents(logOrder(false)), engine.Idents(logOrder(true))
+	holes["rank"], holes["row_mask"] = rankOfRow, fmt.Sprint(1<<rowBits-1)
+	var rank *int64
+	var found outranked
+	return r.session.Each(ctx, engine.SQL(outrankedEvents, holes), func() error {
+		if rank == nil {
+			r.state.Reranked = r.state.Reranked || found.Rows > 0
+			return nil
+		}
+		a := r.byRank[*rank]
+		a.Outranked, r.changed[a.ID] = found, a
+		a.File, a.Hash = r.ledger.Delivery(a.ID).File, r.ledger.Delivery(a.ID).Hash
+		return nil
+	}, &rank, &found.Rows, &found.FirstRow, &found.Earliest)
+}

@@ -1,0 +1,160 @@
+package silver
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+// The events table has two columns for the order of Debezium's events. timeColumn is the database's time. positionColumn
+// has four words, so that within one log it sorts as the events do:
+//
+//	place        in the log, after the number of resets before it; empty for a snapshot's row that has none
+//	kind         one of the three below
+//	transaction  the number in its GTID, after the number of resets; empty if it has none
+//	log          a digest of what tells one log from another
+const (
+	positionColumn = "__tarn_log_position"
+	timeColumn     = "__tarn_log_time"
+
+	looseRow = "a" // a snapshot's row, which may be older than changes at lower places
+	exactRow = "b" // a snapshot's row, which is newer than those
+	change   = "c"
+)
+
+// followsLog reports whether a source's events are ordered as the database's log has them.
+func followsLog(source *project.Source) bool {
+	return source.IsDebezium() && len(source.Sequence) == 0 && (source.Mode == project.CDC || source.Mode == project.Upsert)
+}
+
+// addPosition gives a Debezium source its hidden columns. Reading the position also shows which table an event is of.
+func (d *definition) addPosition() {
+	position := d.addHidden("log_position", decode.SourceField, asPosition)
+	if len(d.source.Sequence) == 0 {
+		d.sequence = append(d.sequence, position)
+	}
+	if followsLog(d.source) {
+		d.addHidden("log_time", decode.TimeField, asMicros)
+	}
+}
+
+var unavailableFunction = engine.Function{
+	Parameters: []engine.ValueType{engine.Varchar}, Result: engine.Boolean,
+	Call: eachText(func(text []byte) (bool, bool) { return decode.IsUnavailable(text), true }),
+}
+
+var microsFunction = engine.Function{
+	Parameters: []engine.ValueType{engine.Varchar}, Result: engine.BigInt,
+	Call: func(c *engine.Call) error {
+		results := engine.Results[int64](c)
+		for row := range results {
+			results[row] = microsOf(textAt(&c.Arguments[0], row))
+		}
+		return nil
+	},
+}
+
+var inUTC = style{kind: asInstant, from: time.UTC, to: time.UTC}
+
+func microsOf(text []byte) int64 {
+	micros, _ := inUTC.plainMoment(text)
+	return micros
+}
+
+func textAt(texts *engine.Vector, row int) []byte {
+	if texts.IsNull(row) {
+		return nil
+	}
+	return texts.Bytes(row)
+}
+
+// A locator reads the positions of events, and notes their tables in the accounts of their deliveries.
+type locator struct {
+	resets []time.Time
+
+	mu       sync.Mutex
+	accounts map[int64]*account
+}
+
+// positionOf returns the SQL for positionColumn.
+func (p *pass) positionOf(r *columnReading) (string, error) {
+	l := &locator{resets: p.source.ResetTimes(), accounts: map[int64]*account{}}
+	for _, a := range p.accounts {
+		l.accounts[a.ID] = a
+	}
+	function, err := p.session.Define(nil, engine.Function{
+		Parameters: []engine.ValueType{engine.Varchar, engine.Varchar, engine.Varchar, engine.BigInt},
+		Result:     engine.Varchar, Volatile: true, Call: l.locate,
+	})
+	return function + "(" + strings.Join(r.inputs, ", ") + ", " + rawBatch + ")", err
+}
+
+func (l *locator) locate(c *engine.Call) error {
+	sources, ops, times, deliveries := &c.Arguments[0], &c.Arguments[1], &c.Arguments[2], &c.Arguments[3]
+	var reader decode.OriginReader
+	var text, lastTable []byte
+	var lastDelivery int64
+	for row := range c.Rows {
+		origin, delivery := reader.Read(textAt(sources, row)), engine.At[int64](deliveries, row)
+		text = origin.AppendTable(text[:0])
+		if len(text) > 0 && (delivery != lastDelivery || !bytes.Equal(text, lastTable)) {
+			lastDelivery, lastTable = delivery, append(lastTable[:0], text...)
+			l.noteTable(delivery, string(text))
+		}
+		text = l.appendPosition(text[:0], origin, origin.IsSnapshot(textAt(ops, row)), textAt(times, row))
+		c.SetText(row, text)
+	}
+	return nil
+}
+
+func (l *locator) noteTable(delivery int64, table string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := l.accounts[delivery]
+	if at, known := slices.BinarySearch(a.Tables, table); !known {
+		a.Tables = slices.Insert(a.Tables, at, table)
+	}
+}
+
+func (l *locator) appendPosition(dst []byte, origin *decode.Origin, isSnapshot bool, changed []byte) []byte {
+	era := byte('0')
+	for _, reset := range l.resets {
+		if microsOf(changed) >= reset.UnixMicro() && era < '~' {
+			era++
+		}
+	}
+	dst = origin.AppendPosition(append(dst, era))
+	kind, placed := change, len(dst) > 1
+	switch {
+	case isSnapshot && !placed:
+		kind, dst = looseRow, dst[:0]
+	case isSnapshot && origin.InCommitOrder():
+		kind = exactRow
+	case isSnapshot:
+		kind = looseRow
+	case !placed: // its time is all that there is
+		dst = decode.AppendSortable(dst, strconv.AppendInt(nil, microsOf(changed), 10), origin.Tick())
+	}
+	dst = append(append(append(dst, ' '), kind...), ' ')
+	if isSnapshot {
+		return append(dst, ' ')
+	}
+	if number := origin.Transaction(); len(number) > 0 {
+		dst = decode.AppendSortable(append(dst, era), number)
+	}
+	dst = append(dst, ' ')
+	start := len(dst)
+	if dst = origin.AppendLog(dst); len(dst) == start {
+		return dst
+	}
+	return strconv.AppendUint(dst[:start], uint64(uint32(xxh3.Hash(dst[start:]))), 36)
+}
