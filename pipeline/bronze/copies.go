@@ -2,116 +2,85 @@ package bronze
 
 import (
 	"fmt"
-	"io"
 	"slices"
-	"strings"
+
+	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
 )
 
-// A move is a delivered file that now has another name.
-type move struct {
-	From string `json:"from"`
-	To   string `json:"to"`
+// Content is equal for files that have the same bytes, unless folders such as region=eu give their rows other fields.
+func (d *Delivery) Content() string { return d.Hash + partitionOf(d.File) }
+
+func partitionOf(file string) string {
+	if values := decode.PartitionOf(file); len(values) > 0 {
+		return fmt.Sprintf("%q", values)
+	}
+	return ""
 }
 
-// move gives a file's deliveries its new name.
-func (l *Ledger) move(moves []move) {
-	if len(moves) == 0 {
-		return
-	}
-	names := map[string]string{}
-	for _, m := range moves {
-		names[m.From] = m.To
-		delete(l.seen, m.From)
-	}
-	for i := range l.Deliveries {
-		if name, moved := names[l.Deliveries[i].Name]; moved {
-			l.Deliveries[i].Name = name
-		}
-	}
+// A rowSet is equal for files that have the same rows, in whatever order.
+type rowSet struct {
+	layout    int
+	partition string
+	records   int64
+	sum       uint64
 }
 
-// followMoves records the pending files that were delivered under a name which they no longer have, since taking them
-// again would put old rows after newer ones. It returns those that may still have rows to give.
-func (in *intake) followMoves(pending []Arrival) ([]Arrival, error) {
-	gone := in.goneFiles()
-	var rest []Arrival
-	for _, a := range pending {
-		from, err := in.formerName(a, gone)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", a.Name, err)
-		}
-		if from != "" {
-			in.entry.Moved, in.latest[a.Name] = append(in.entry.Moved, move{from, a.Name}), in.latest[from]
-			delete(in.latest, from)
-		}
-		if seen := in.ledger.seen[from]; from != "" && seen.stamp() == a.stamp() && seen.Options == in.digest {
-			in.see(a, 0)
-		} else {
-			rest = append(rest, a)
-		}
-	}
-	in.ledger.move(in.entry.Moved)
-	return rest, nil
+func (d *Delivery) rowSet() rowSet {
+	return rowSet{d.Layout, partitionOf(d.File), d.Mark.Records, d.Sum}
 }
 
-// formerName returns the name under which a new file was delivered, or "". Only its time of change tells a file that
-// was moved from a new export with the same bytes.
-func (in *intake) formerName(a Arrival, gone map[stamp][]*Delivery) (string, error) {
-	if in.latest[a.Name] > 0 || a.Pulled {
-		return "", nil
-	}
-	other, zipped := strings.CutSuffix(a.Name, ".gz")
-	if !zipped {
-		other += ".gz"
-	}
-	if _, stays := in.present[other]; !stays && in.latest[other] > 0 {
-		return other, nil // it was compressed where it lay, or unpacked
-	}
-	if len(gone[a.stamp()]) == 0 {
-		return "", nil
-	}
-	hash, err := in.hashFile(a)
-	label, _ := Label(in.source.DeliveryPattern, a.Name)
-	for _, d := range gone[a.stamp()] {
-		if d.Hash != hash || in.latest[d.Name] != d.ID {
-			continue
-		}
-		if was, _ := Label(in.source.DeliveryPattern, d.Name); was == label {
-			return d.Name, err
-		}
-	}
-	return "", err
+func (in *intake) label(name string) string {
+	label, _ := Label(in.source.DeliveryPattern, name)
+	return label
 }
 
-// stamp is what stays the same when a file is moved, and is known without reading it.
-type stamp struct{ size, modified int64 }
+// isCopy reports whether a new file with the bytes of a delivered one, or else with its rows, is that file over again.
+func (in *intake) isCopy(a Arrival, original *Delivery, sameBytes bool) bool {
+	if a.Pulled || in.source.OnOverlap == project.OverlapAppend {
+		return false
+	}
+	return sameBytes && in.source.Mode == project.Append || !in.isNewExport(a.Name, original)
+}
 
-func (a Arrival) stamp() stamp  { return stamp{a.Size, a.Modified.UnixNano()} }
-func (s sighting) stamp() stamp { return stamp{s.Size, s.Modified} }
-
-// goneFiles returns the latest delivery of each file that is no longer there as it was last seen.
-func (in *intake) goneFiles() map[stamp][]*Delivery {
-	gone := map[stamp][]*Delivery{}
-	for i := range in.ledger.Deliveries {
-		d := &in.ledger.Deliveries[i]
-		if was := in.ledger.seen[d.Name].stamp(); in.latest[d.Name] == d.ID && in.present[d.Name].stamp() != was {
-			gone[was] = append(gone[was], d)
+// isNewExport reports whether a file's name shows that it was exported after a delivery whose rows it has, and after
+// those that followed that. A table can come back to a state that it had.
+func (in *intake) isNewExport(file string, original *Delivery) bool {
+	if in.source.DeliveryPattern != nil {
+		return in.label(file) != in.label(original.Name)
+	}
+	relate := func(d *Delivery) Relation { return ReadNames(file, d.Name).Relate(file, d.Name) }
+	relation := relate(original)
+	later := relation == Later || relation == Unclear
+	// That "orders (1).csv" is later than orders.csv says nothing of the files that have other names.
+	downloadedAgain := slices.Equal(parseName(file).words, parseName(original.Name).words)
+	for i := range in.ledger.Deliveries[original.ID:] {
+		since := in.ledger.Delivery(original.ID + 1 + int64(i))
+		if since.File == file && !since.Withdrawn {
+			return true // each export comes under this name, and is then moved away
+		}
+		if later && !since.Withdrawn {
+			relation = relate(since)
+			later = relation == Later || relation != Earlier && !downloadedAgain
 		}
 	}
-	return gone
+	return later
 }
 
-func (in *intake) hashFile(a Arrival) (hash string, err error) {
-	err = in.fetcher.read(in.ctx, a, func(content *io.SectionReader) error {
-		hash, err = in.hashAll(content, a.Size)
-		return err
-	})
-	return hash, err
+func (in *intake) copyReason(original *Delivery) string {
+	reason := "it is a copy of " + original.Name
+	if in.source.Mode != project.Append && original.ID < int64(len(in.ledger.Deliveries)) {
+		reason += "; if it is a new export, give it a later name than the others, or set on_overlap: append"
+	}
+	return reason
 }
 
-// orphanedCopies returns the files that were skipped as copies of a delivery which another has since replaced. Their
-// rows are now nowhere else.
+// orphanedCopies returns the files that were skipped as copies of a delivery which another has since replaced. In
+// append mode, their rows are now nowhere else.
 func (in *intake) orphanedCopies(arrivals []Arrival) []Arrival {
+	if in.source.Mode != project.Append {
+		return nil
+	}
 	copyOf := map[string]int64{}
 	for name, s := range in.ledger.seen {
 		if s.CopyOf > 0 {

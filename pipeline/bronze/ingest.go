@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -105,8 +106,11 @@ func findPending(source *project.Source, table *format.Snapshot, arrivals []Arri
 		}
 		pending = append(pending, a)
 	}
-	if source.DeliveryPattern != nil {
-		slices.SortStableFunc(pending, func(a, b Arrival) int { return CompareNatural(labels[a.Name], labels[b.Name]) })
+	if len(pending) > 1 && !pending[0].Pulled && (source.DeliveryPattern != nil || source.Mode != project.Append) {
+		byLabel, byName := ReadNames(slices.Collect(maps.Values(labels))...), ReadNames(slices.Collect(maps.Keys(labels))...)
+		slices.SortFunc(pending, func(a, b Arrival) int {
+			return cmp.Or(byLabel.Compare(labels[a.Name], labels[b.Name]), byName.Compare(a.Name, b.Name))
+		})
 	}
 	return ledger, pending, nil
 }
@@ -193,6 +197,9 @@ func (in *intake) stage(pending, arrivals []Arrival) (bool, error) {
 		return false, nil
 	}
 	if err := in.writeParquet(); err != nil {
+		return false, err
+	}
+	if err := in.compareWithEarlier(); err != nil {
 		return false, err
 	}
 	listing := listingDigest(arrivals, in.digest)

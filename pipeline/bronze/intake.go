@@ -35,12 +35,14 @@ type intake struct {
 	waiting bool     // a file was left for a later run
 
 	present   map[string]Arrival // by name
-	alike     map[uint32][]int64 // deliveries, by how their files start
-	covered   map[int64]bool     // they stand, but a longer file has their rows
 	latest    map[string]int64   // delivery, by file
-	originals map[string]int64   // delivery, by hash
+	originals map[string]int64   // delivery, by Content
 	sizes     map[int64]bool     // of the originals
+	sameRows  map[rowSet]int64   // the originals, by their rows
 	layouts   map[string]int     // by key
+
+	prints   fingerprinter
+	suspects map[int64][]int64 // for this run's deliveries, the earlier ones that they share a sampled record with
 
 	fetcher Fetcher
 	columns *columns
@@ -59,6 +61,7 @@ func newIntake(
 		ctx: ctx, source: source, options: ReadingOptions(source), digest: optionsDigest(source), run: run,
 		tx: table.Begin("INGEST"), ledger: ledger, entry: entry{Run: run.ID, Time: run.Time},
 		latest: map[string]int64{}, originals: map[string]int64{}, sizes: map[int64]bool{}, layouts: map[string]int{},
+		sameRows: map[rowSet]int64{}, suspects: map[int64][]int64{},
 		columns: newColumns(table.Schema(), ledger.Layouts), typed: typedFiles{session: s},
 	}
 	in.fetcher.Format = in.options.Format
@@ -72,21 +75,31 @@ func newIntake(
 
 func (in *intake) indexAll() {
 	clear(in.originals)
-	in.alike, in.covered = map[uint32][]int64{}, map[int64]bool{}
+	clear(in.sameRows)
+	in.prints = fingerprinter{sampled: map[uint32][]int64{}, met: map[uint32]bool{}}
 	live := in.ledger.Live()
 	for i, stands := range in.ledger.standing() {
-		if in.index(&in.ledger.Deliveries[i], stands); stands && !live[i] {
-			in.covered[int64(i+1)] = true
-		}
+		in.index(&in.ledger.Deliveries[i], stands, stands && !live[i])
 	}
 }
 
-func (in *intake) index(d *Delivery, stands bool) {
+func (in *intake) index(d *Delivery, stands, covered bool) {
 	in.latest[d.Name] = d.ID
-	if stands && d.Rows > 0 {
-		in.originals[d.Hash], in.sizes[d.Size] = d.ID, true
-		in.alike[d.Start[0]] = append(in.alike[d.Start[0]], d.ID)
+	// In append mode, a copy of what was replaced has rows that are nowhere else. In the others it has outdated ones,
+	// and it is the name of the first file with them that says how old they are.
+	original := !d.Withdrawn && !covered
+	if in.source.Mode == project.Append {
+		original = stands
 	}
+	if d.Rows == 0 || !original {
+		return
+	}
+	// A copy in a folder that gives no fields is one of any file with its bytes.
+	in.originals[d.Content()], in.originals[d.Hash], in.sizes[d.Size] = d.ID, d.ID, true
+	if d.Sum != 0 && stands {
+		in.sameRows[d.rowSet()] = d.ID
+	}
+	in.prints.watch(d)
 }
 
 func (in *intake) skip(a Arrival, reason string) {
@@ -128,11 +141,7 @@ func (in *intake) take(a Arrival, growing bool) error {
 		}
 		content = io.NewSectionReader(file, 0, a.Size)
 	}
-	taken := len(in.ledger.Deliveries)
-	if err := in.takeContent(a, content, options); err != nil || len(in.ledger.Deliveries) == taken {
-		return err
-	}
-	return in.noteRepeats(a, &in.ledger.Deliveries[taken], options)
+	return in.takeContent(a, content, options)
 }
 
 // wholeLines returns the size of content up to its last line end, if that is near its end.
@@ -173,13 +182,22 @@ func (in *intake) takeContent(a Arrival, content *io.SectionReader, options deco
 	if in.latest[a.Name] > 0 {
 		return in.takeChanged(a, &d, content, options)
 	}
-	if original := in.originals[d.Hash]; original > 0 && in.source.Mode == project.Append && !a.Pulled {
-		in.skip(a, "it is a copy of "+in.ledger.Delivery(original).Name)
+	if original := in.originals[d.Content()]; original > 0 && in.isCopy(a, in.ledger.Delivery(original), true) {
+		in.skip(a, in.copyReason(in.ledger.Delivery(original)))
 		in.see(a, original)
 		return nil
 	}
-	in.fresh = append(in.fresh, a.Name)
-	return in.record(&d, in.read(a, &d, content, options, decode.Mark{}))
+	if err := in.read(a, &d, content, options, decode.Mark{}); err != nil {
+		return err
+	}
+	if original := in.sameRows[d.rowSet()]; original > 0 && in.isCopy(a, in.ledger.Delivery(original), false) {
+		in.skip(a, in.copyReason(in.ledger.Delivery(original)))
+		in.cover(d.ID, original)
+	} else {
+		in.fresh = append(in.fresh, a.Name)
+	}
+	in.record(&d)
+	return nil
 }
 
 // takeChanged takes a file that has been delivered before: it may be the same, have grown, or have been rewritten.
@@ -212,26 +230,30 @@ func (in *intake) takeChanged(a Arrival, d *Delivery, content *io.SectionReader,
 			}
 		}
 	}
-	if kept.ID > 0 && options.Format != decode.Parquet && (kept.Rows > 0 || kept.Continues > 0) {
-		d.Continues = kept.ID
-		err := in.read(a, d, content, options, kept.Mark)
-		if err == nil && d.Rows+d.NotData.Given == 0 {
-			in.see(a, 0)
-			return nil
-		} else if !errors.Is(err, decode.ErrRewritten) {
-			return in.record(d, err)
+	if kept.ID > 0 && options.Format != decode.Parquet && (kept.Rows > 0 || kept.Continues > 0) && !in.isEcho(&kept) {
+		if err := in.takeGrowth(a, d, &kept, content, options); !errors.Is(err, decode.ErrRewritten) {
+			return err
 		}
 	}
 	d.Continues, d.Rewrites = 0, previous.ID
+	wasCut := !sameBytes && in.grewFrom(content, &previous)
+	if err := in.read(a, d, content, options, decode.Mark{}); err != nil {
+		return err
+	}
 	switch {
-	case sameBytes || kept.ID == 0 || kept.Mark.Records+kept.Rows == 0: // it was misread, withdrawn or empty
+	case sameBytes || wasCut || kept.ID == 0 || kept.Mark.Records+kept.Rows == 0: // it was misread, withdrawn or empty
 		d.ReplacesFrom = slices.Min(in.ledger.Parts(previous.ID))
+	case d.Sum != 0 && d.rowSet() == previous.rowSet() && kept.ID == previous.ID && !a.Pulled:
+		in.skip(a, "it has the same rows as before, in another order")
+		in.cover(d.ID, previous.ID)
+		in.record(d)
+		return nil
 	case in.source.OnRewrite == "replace":
 		d.ReplacesFrom = 1
-	case in.source.OnRewrite == "" && in.source.Mode == project.Append:
+	case in.source.OnRewrite == "" && in.source.OnOverlap == "" && in.source.Mode == project.Append:
 		return fmt.Errorf("it was rewritten, and does not start with the rows that it had: in %s, set "+
-			"on_rewrite: replace if its rows take the place of those, or on_rewrite: append if they are further ones; "+
-			"if each export is the whole table, set mode: snapshot instead",
+			"on_rewrite: replace if its rows take the place of those, or on_rewrite: append if they are further ones "+
+			"(on_overlap: once if only some are); if each export is the whole table, set mode: snapshot instead",
 			in.source.File.Path)
 	default:
 		d.ReplacesFrom = 0
@@ -239,7 +261,8 @@ func (in *intake) takeChanged(a Arrival, d *Delivery, content *io.SectionReader,
 	if !sameBytes {
 		in.fresh = append(in.fresh, a.Name)
 	}
-	return in.record(d, in.read(a, d, content, options, decode.Mark{}))
+	in.record(d)
+	return nil
 }
 
 // misfit says why new options are not meant for a file that was read with others, or returns "" if they may be.
@@ -281,7 +304,8 @@ func (in *intake) read(
 		in.hasher.Reset()
 		stream = io.TeeReader(stream, &in.hasher)
 	}
-	in.text.delivery = *d
+	in.text.delivery, options.Observe = *d, in.prints.add
+	in.prints.startFile()
 	for _, id := range in.ledger.Parts(d.Continues) {
 		options.SetAside = max(options.SetAside, in.ledger.Delivery(id).NotData.Last)
 	}
@@ -308,8 +332,8 @@ func (in *intake) read(
 		}
 	}
 	d.Rows, d.Mark, d.Completes, d.NotData = result.Rows, result.Mark, result.Completed, result.NotData
-	if in.source.Mode == project.Append && in.source.OnRewrite != "append" && !a.Pulled {
-		d.Start = result.Start
+	if !a.Pulled {
+		d.Fingerprint, in.suspects[d.ID] = in.prints.fingerprint(in.source.Mode == project.Append), in.prints.suspects()
 	}
 	d.Layout = in.layoutOf(layout)
 	return nil
@@ -345,14 +369,11 @@ func (in *intake) layoutOf(layout Layout) int {
 	return in.layouts[key]
 }
 
-// record adds a delivery to the ledger, unless reading it failed.
-func (in *intake) record(d *Delivery, readErr error) error {
-	if readErr != nil {
-		return readErr
-	}
+// record adds a delivery to the ledger.
+func (in *intake) record(d *Delivery) {
 	d.Name, d.Run, d.Time = d.File, in.run.ID, in.run.Time
 	in.ledger.Deliveries, in.entry.Deliveries = append(in.ledger.Deliveries, *d), append(in.entry.Deliveries, *d)
 	in.report.Rows += d.Rows + d.NotData.Given
-	in.index(d, true)
-	return nil
+	covers := in.entry.Covers
+	in.index(d, true, len(covers) > 0 && covers[len(covers)-1].Short == d.ID)
 }

@@ -57,8 +57,9 @@ type Delivery struct {
 	Layout   int         `json:"layout,omitzero"` // in Ledger.Layouts
 	Hints    Hints       `json:"hints,omitzero"`
 	Mark     decode.Mark `json:"mark,omitzero"`
-	// Start is set if the file is not to repeat the rows of another.
-	Start decode.Start `json:"start,omitzero"`
+	Fingerprint
+	// Start is what earlier releases kept in place of a Sample: the Digest after the second record comes first.
+	Start [2]uint32 `json:"start,omitzero"`
 	// NotData has the lines that are no part of Rows, though bronze holds some of them.
 	NotData decode.NotData `json:"notData,omitzero"`
 	// Currencies has the signs beside the numbers of the layout's fields, by position.
@@ -66,8 +67,10 @@ type Delivery struct {
 
 	// Continues is the delivery whose file grew by these rows.
 	Continues int64 `json:"continues,omitzero"`
-	// Completes is the _row of that delivery's last row, if it had been cut short and is this one's first.
+	// Completes is the _row from which the file had been misread because it was cut short, and is given again. That is
+	// one row and Further ones, as when the cut was in a field of several lines.
 	Completes int64 `json:"completes,omitzero"`
+	Further   int64 `json:"further,omitzero"`
 	// Rewrites is the file's previous delivery, if it changed in any other way.
 	Rewrites int64 `json:"rewrites,omitzero"`
 	// ReplacesFrom is set if this delivery takes the place of the file's earlier ones, from that ID on.

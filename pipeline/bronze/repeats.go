@@ -1,16 +1,14 @@
 package bronze
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 
-	"tarn/pipeline/decode"
+	"tarn/pipeline/project"
 )
 
-// A cover says that a file, as of one delivery, is the start of another file: an export that was downloaded again
-// later, under a new name. Bronze has the rows of both, and only those of the longer count.
+// A cover says that all the rows of a file, as of one delivery, are in another: an export that was downloaded again.
+// Bronze has the rows of both, and only those of the longer count.
 type cover struct {
 	Short int64 `json:"short"`
 	Long  int64 `json:"long"`
@@ -19,7 +17,8 @@ type cover struct {
 // Live reports, for each of Deliveries, whether its rows count: it stands, and no file that counts repeats them.
 func (l *Ledger) Live() []bool {
 	live := l.standing()
-	covered, covering := map[int64]bool{}, map[int64]bool{}
+	covered := map[int64]bool{}
+	covering := map[int64]int64{} // for the parts of a file that covers another, its last delivery then
 	// Newest first, since a file that was the shorter may have grown to be the longer.
 	for _, c := range slices.Backward(l.covers) {
 		long := l.Parts(c.Long)
@@ -27,10 +26,12 @@ func (l *Ledger) Live() []bool {
 			continue
 		}
 		for _, id := range long {
-			covering[id] = !covered[id]
+			if !covered[id] {
+				covering[id] = max(covering[id], c.Long)
+			}
 		}
 		for _, id := range l.Parts(c.Short) {
-			if !covering[id] {
+			if covering[id] <= c.Short {
 				live[id-1], covered[id] = false, true
 			}
 		}
@@ -38,59 +39,22 @@ func (l *Ledger) Live() []bool {
 	return live
 }
 
-// noteRepeats finds the file, if there is one, that starts with all the rows of a new delivery's, or the reverse.
-func (in *intake) noteRepeats(a Arrival, d *Delivery, options decode.Options) error {
-	if d.Start == (decode.Start{}) {
-		return nil
-	}
-	// Only files that begin alike are read again, and so few of those that time stays in proportion to the input.
-	const mostCompared, mostRead = 1000, 4
-	alike, read := in.alike[d.Start[0]], 0
-	for _, id := range slices.Backward(alike[max(len(alike)-mostCompared, 0):]) {
-		other := in.ledger.Delivery(id)
-		covered := in.covered[id] && d.Rewrites == 0 // a rewrite may replace the very delivery that covers it
-		if other.Name == d.Name || in.latest[other.Name] != id || covered || !d.Start.Agrees(other.Start) {
-			continue
-		} else if read++; read > mostRead {
-			break
-		}
-		short, long, longFile := other, d, a
-		if d.Mark.Records < other.Mark.Records || d.Mark == other.Mark {
-			short, long, longFile = d, other, in.present[other.Name]
-		}
-		repeats, err := in.startsWith(longFile, long, short.Mark, options)
-		if err != nil {
-			return err
-		} else if !repeats {
-			continue
-		}
-		c := cover{short.ID, long.ID}
-		in.entry.Covers, in.ledger.covers, in.covered[short.ID] = append(in.entry.Covers, c), append(in.ledger.covers, c), true
-		in.report.Skipped = append(in.report.Skipped, Skipped{short.Name, fmt.Sprintf(
-			"%s starts with all of its rows, so they count once", long.Name)})
-		if short == d {
-			break
+// cover records that all the rows of one delivery's file are in another's, and so in whatever covers that.
+func (in *intake) cover(short, long int64) {
+	added := []cover{{short, long}}
+	for _, c := range in.ledger.covers {
+		if c.Short == long && !slices.Contains(in.ledger.Parts(c.Long), short) {
+			added, long = append(added, cover{short, c.Long}), c.Long
 		}
 	}
-	return nil
+	in.entry.Covers, in.ledger.covers = append(in.entry.Covers, added...), append(in.ledger.covers, added...)
 }
 
-// startsWith reports whether a delivery's file starts with the records of a mark. It cannot tell of one that is gone.
-func (in *intake) startsWith(a Arrival, d *Delivery, mark decode.Mark, options decode.Options) (bool, error) {
-	if d.Mark.Records == mark.Records && d.Mark.Digest == mark.Digest {
-		return true, nil
-	} else if a.Size != d.Size {
-		return false, nil
-	}
-	options.Limit, options.Format = 1, in.ledger.Layouts[d.Layout].Format
-	err := in.fetcher.read(in.ctx, a, func(content *io.SectionReader) error {
-		_, err := in.decoder.Read(content, options, mark, &previewer{columns: newColumns(nil, nil)})
-		return err
-	})
-	if _, misread := errors.AsType[*decode.OptionError](err); misread || errors.Is(err, decode.ErrRewritten) {
-		return false, nil
-	}
-	return err == nil, err
+// isEcho reports whether a delivery is a snapshot that does not count because another has its rows. What its file
+// grows by would be a snapshot without them.
+func (in *intake) isEcho(d *Delivery) bool {
+	return in.source.Mode == project.Snapshot &&
+		slices.ContainsFunc(in.ledger.covers, func(c cover) bool { return c.Short == d.ID })
 }
 
 // checkRestored refuses to let rows count twice, in a delivery that was withdrawn and in a backfill that came since.

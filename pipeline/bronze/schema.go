@@ -33,7 +33,9 @@ var ownColumns = format.Schema{
 }
 
 // IsOwnColumn reports whether Tarn adds a column with a name to bronze or to quarantine.
-func IsOwnColumn(name string) bool { return ownColumns.Index(name) >= 0 || caseless(name) == "_reasons" }
+func IsOwnColumn(name string) bool {
+	return ownColumns.Index(name) >= 0 || caseless(name) == "_reasons"
+}
 
 // DataColumns returns the columns of a bronze table that came from files.
 func DataColumns(schema format.Schema) format.Schema {

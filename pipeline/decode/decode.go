@@ -86,6 +86,8 @@ type Options struct {
 	// Expected holds the folded names of the fields that the caller wants, which help to find the header, the sheet
 	// and the records.
 	Expected map[string]bool
+	// Observe, unless it is nil, is called with each record, also with those of an earlier reading.
+	Observe func(Record)
 }
 
 // Batch is some rows, of one file or several.
@@ -159,14 +161,11 @@ type Mark struct {
 	Subheads int64 `json:"subheads,omitzero"`
 }
 
-// Start has digests of a file's first 2 and first 32 records, or 0 where it has fewer. It is stored in logs.
-type Start [2]uint32
-
-var startRecords = [len(Start{})]int64{2, 32}
-
-// Agrees reports whether one of two files may start with all the records of the other.
-func (s Start) Agrees(other Start) bool {
-	return s[0] == other[0] && (s[1] == other[1] || s[1] == 0 || other[1] == 0)
+// A Record is one of a file's records, as Options.Observe sees it.
+type Record struct {
+	Place int64
+	Hash  uint64 // of its text. It is stored in logs, so it must never change.
+	Mark  Mark   // of the file up to it
 }
 
 // Result describes a file that was read.
@@ -174,7 +173,6 @@ type Result struct {
 	Fields []Field
 	Rows   int64 // given to the sink, apart from the lines that are not data
 	Mark   Mark
-	Start  Start
 	// Completed is the place of the last row of the earlier reading, if that was cut short and is given again.
 	Completed int64
 	// Found is the options, with what was worked out from the file.

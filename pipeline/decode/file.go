@@ -50,8 +50,10 @@ func (f *file) addField(name, parent string) (*field, error) {
 }
 
 // chain returns the digest of what came before, followed by text. It is stored in logs, so it must never change.
-func chain(digest uint64, text []byte) uint64 {
-	return bits.RotateLeft64(digest, 27)*0x9e3779b97f4a7c15 + xxh3.Hash(text)
+func chain(digest uint64, text []byte) uint64 { return chainHash(digest, xxh3.Hash(text)) }
+
+func chainHash(digest, hash uint64) uint64 {
+	return bits.RotateLeft64(digest, 27)*0x9e3779b97f4a7c15 + hash
 }
 
 // begin starts the row of a record, unless an earlier reading took it. open says that no line end follows its text.
@@ -59,15 +61,13 @@ func (f *file) begin(place int64, text []byte, open bool) (wanted bool, err erro
 	if f.Found.Limit > 0 && f.Rows == f.Found.Limit {
 		return false, errLimit
 	}
-	before := f.Mark.Digest
-	f.Mark = Mark{Records: f.Mark.Records + 1, Digest: chain(before, text), Subheads: f.Mark.Subheads}
+	before, hash := f.Mark.Digest, xxh3.Hash(text)
+	f.Mark = Mark{Records: f.Mark.Records + 1, Digest: chainHash(before, hash), Subheads: f.Mark.Subheads}
 	if open {
 		f.Mark.Open = len(text)
 	}
-	for i, records := range startRecords {
-		if f.Mark.Records == records {
-			f.Start[i] = uint32(f.Mark.Digest)
-		}
+	if f.Found.Observe != nil {
+		f.Found.Observe(Record{place, hash, f.Mark})
 	}
 	if f.Mark.Records <= f.after.Records {
 		if f.Mark.Records < f.after.Records || f.Mark.Digest == f.after.Digest {

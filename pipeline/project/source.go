@@ -13,6 +13,12 @@ const (
 	CDC      = "cdc"
 )
 
+// The values of on_overlap.
+const (
+	OverlapOnce   = "once"
+	OverlapAppend = "append"
+)
+
 // A Source is a file under sources/: where rows come from, and what silver makes of them.
 type Source struct {
 	File *File
@@ -26,6 +32,8 @@ type Source struct {
 	Delivery string `yaml:"delivery"`
 	// What a rewritten file does to its earlier rows.
 	OnRewrite string `yaml:"on_rewrite" oneof:"replace append"`
+	// Whether rows that several files have count once, or in each.
+	OnOverlap string `yaml:"on_overlap" oneof:"once append"`
 	Reading   `yaml:",inline"`
 	Pulling   `yaml:",inline" for:"pulling"`
 
@@ -60,6 +68,8 @@ type Source struct {
 	Checks []Check `yaml:"checks"`
 	// The share or rows of a file that may be bad; 10% by default.
 	MaxQuarantine Tolerance `yaml:"max_quarantine"`
+	// The share or rows that a snapshot may delete; 50% by default.
+	MaxDeletes Tolerance `yaml:"max_deletes"`
 
 	// DeliveryPattern is Delivery compiled, or nil.
 	DeliveryPattern *regexp.Regexp
@@ -155,7 +165,7 @@ func (s *Source) QuarantineTable() string { return "quarantine_" + s.Name }
 // EventsTable names the table, in the silver layer, of every typed row in order of arrival. Where silver keeps them
 // all, it is silver's own.
 func (s *Source) EventsTable() string {
-	if s.Mode == Append && !s.Dedupe {
+	if s.Mode == Append && !s.Dedupe && s.OnOverlap != OverlapOnce {
 		return s.SilverTable()
 	}
 	return "_events_" + s.Name
@@ -184,7 +194,9 @@ func (l *loader) loadSources() []*Source {
 }
 
 func (l *loader) loadSource(file *File) *Source {
-	source := &Source{File: file, Name: l.nameOf(file), MaxQuarantine: Tolerance{10, true}}
+	source := &Source{
+		File: file, Name: l.nameOf(file), MaxQuarantine: Tolerance{10, true}, MaxDeletes: Tolerance{50, true},
+	}
 	source.Header = true
 	decoded := l.decodeYAML(file, file.Text, source)
 	if source.IsDebezium() {

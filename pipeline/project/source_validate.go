@@ -106,6 +106,12 @@ func (l *loader) finishMode(s *Source) {
 	if s.Mode == Append && s.History != nil {
 		unused("history", "set mode to upsert, snapshot or cdc")
 	}
+	if s.Mode != Snapshot && s.File.Has("max_deletes") {
+		unused("max_deletes", "set `mode: snapshot`")
+	}
+	if s.Mode != Append && s.OnOverlap == OverlapOnce {
+		unused("on_overlap", "remove it: only `on_overlap: append` changes what this mode does")
+	}
 	if s.Mode == Append && len(s.Sequence) > 0 {
 		unused("sequence", "set `mode: upsert` to keep the highest of each key")
 	}

@@ -19,13 +19,15 @@ func arrange(ledger *bronze.Ledger, source *project.Source, zone *time.Location)
 	all := make([]*account, len(ledger.Deliveries))
 	labels := make([]string, len(all))
 	places := make([]int64, len(all))
-	inRun := 0
+	var previous time.Time
 	for i, d := range ledger.Deliveries {
-		if inRun++; i == 0 || !d.Time.Equal(ledger.Deliveries[i-1].Time) {
-			inRun = 0
+		a := &account{ID: d.ID, Rows: d.Rows, time: wallClock(d.Time.In(zone))}
+		// A microsecond between the deliveries of a run lets each have versions of its own in a history. So it does in
+		// the hour after the clocks have gone back.
+		if i > 0 && !a.time.After(previous) && !d.Time.Before(ledger.Deliveries[i-1].Time) {
+			a.time = previous.Add(time.Microsecond)
 		}
-		// A microsecond between the deliveries of a run lets each have versions of its own in a history.
-		a := &account{ID: d.ID, Rows: d.Rows, time: d.Time.In(zone).Add(time.Duration(inRun) * time.Microsecond)}
+		previous = a.time
 		if d.Continues > 0 {
 			a.Grew = all[d.Continues-1].origin()
 		}
@@ -34,9 +36,9 @@ func arrange(ledger *bronze.Ledger, source *project.Source, zone *time.Location)
 		}
 		labels[i], _ = bronze.Label(source.DeliveryPattern, d.File)
 	}
-	ranked := slices.Clone(all)
+	ranked, byLabel := slices.Clone(all), bronze.ReadNames(labels...)
 	slices.SortStableFunc(ranked, func(a, b *account) int {
-		return cmp.Or(bronze.CompareNatural(labels[a.ID-1], labels[b.ID-1]), cmp.Compare(places[a.ID-1], places[b.ID-1]))
+		return cmp.Or(byLabel.Compare(labels[a.ID-1], labels[b.ID-1]), cmp.Compare(places[a.ID-1], places[b.ID-1]))
 	})
 	for i, a := range ranked {
 		a.Shift = int64(i+1) - a.ID
@@ -56,6 +58,9 @@ func arrange(ledger *bronze.Ledger, source *project.Source, zone *time.Location)
 	poolHints(ledger, all)
 	return all
 }
+
+// wallClock returns what clocks show at a time, as a time in UTC.
+func wallClock(t time.Time) time.Time { return time.UnixMicro(wallMicros(t)).UTC() }
 
 // poolHints lets the parts of a file that grew settle each other's numbers and dates, as if it had come at once.
 func poolHints(ledger *bronze.Ledger, accounts []*account) {
@@ -88,30 +93,29 @@ func Counting(p *project.Project, source *project.Source, ledger *bronze.Ledger)
 func keepLive(ledger *bronze.Ledger, source *project.Source, all []*account) []*account {
 	live := ledger.Live()
 	rewritten := map[string]int64{} // the latest live version of a file that has had several
-	original := map[string]string{} // the first file with each hash
+	original := map[string]string{} // the first file with each content
 	// What is pulled twice has happened twice.
-	skipsCopies := source.Mode == project.Append && source.PullKind() == ""
+	skipsCopies := source.Mode == project.Append && source.PullKind() == "" && source.OnOverlap != project.OverlapAppend
 	for i, d := range ledger.Deliveries {
 		// A copy is skipped when it lands, but its original may have been withdrawn then, or the mode another.
-		if first, ok := original[d.Hash]; ok && first != d.Name && d.Continues == 0 && skipsCopies {
+		if first, ok := original[d.Content()]; ok && first != d.Name && d.Continues == 0 && skipsCopies {
 			live[i] = false
 		} else if !ok && live[i] {
-			original[d.Hash] = d.Name
+			original[d.Content()] = d.Name
 		}
-		if !live[i] {
-			continue
-		}
-		if d.Completes > 0 {
-			cut := all[d.Continues-1]
-			cut.Cut, cut.Rows = d.Completes, ledger.Delivery(cut.ID).Rows-1
-		}
-		if d.Rewrites > 0 {
+		if live[i] && d.Rewrites > 0 {
 			rewritten[d.Name] = d.ID
 		}
 	}
+	for id, cut := range ledger.Cuts(func(id int64) bool { return live[id-1] }) {
+		a := all[id-1]
+		a.Cut, a.CutRows, a.Rows = cut.From, cut.Rows, a.Rows-cut.Rows
+	}
 	return slices.DeleteFunc(all, func(a *account) bool {
 		latest := rewritten[ledger.Delivery(a.ID).Name]
-		if source.Mode != project.Snapshot {
+		if source.OnOverlap == project.OverlapOnce {
+			a.Load = a.origin()
+		} else if source.Mode != project.Snapshot {
 			a.Load = 0
 		} else if source.DeliveryPattern != nil && a.ID < latest {
 			return true // a snapshot holds each of its files once

@@ -35,6 +35,7 @@ type definition struct {
 	op       *column // nil unless there are deletes
 	time     *column // nil unless history has one
 	clock    *column // when Debezium says that a change was made; nil if history needs no such thing
+	timed    []timedColumn
 	rules    []rule
 	marks    pii.Declaration
 
@@ -44,15 +45,16 @@ type definition struct {
 // column is a typed value that is read from each raw row.
 type column struct {
 	project.Column
-	sqlType string // as DuckDB names it
-	stored  format.Type
-	kind    castKind
-	refs    []string // the names in Expr
-	masked  bool     // Expr is a call of mask()
-	numeric bool     // Expr gives a number, whose text has a decimal point
-	hidden  bool     // it orders or classifies events, and is not in silver
-	label   string   // its name in messages
-	vital   bool     // a delete needs it too
+	sqlType   string // as DuckDB names it
+	stored    format.Type
+	kind      castKind
+	refs      []string  // the names in Expr
+	masked    bool      // Expr is a call of mask()
+	numeric   bool      // Expr gives a number, whose text has a decimal point
+	hidden    bool      // it orders or classifies events, and is not in silver
+	label     string    // its name in messages
+	vital     bool      // a delete needs it too
+	clockRole clockRole // of a hidden column that reads another one's times again
 }
 
 func (d *definition) report(mistake project.Diagnostic) { d.mistakes = append(d.mistakes, mistake) }
@@ -70,6 +72,7 @@ func compile(
 	d.findMarks()
 	d.checkOverlaps()
 	d.resolveRoles()
+	d.addClockColumns()
 	if err := d.compileRules(ctx, s); err != nil {
 		return nil, err
 	}

@@ -90,6 +90,12 @@ func (j *judge) findings() []Finding {
 	if len(j.state.Key) > 0 && source.Mode != project.Append {
 		findings = append(findings, j.staleKeys())
 	}
+	if len(j.state.Ties) > 0 {
+		findings = append(findings, j.unorderedFiles())
+	}
+	if len(j.state.ClockDoubts) > 0 {
+		findings = append(findings, j.clockChange())
+	}
 	rules, _ := rulesOf(source)
 	for _, r := range rules {
 		if r.onFail != "quarantine" {
@@ -212,10 +218,12 @@ func (j *judge) snapshotDeletes() Finding {
 	v := j.start("snapshot_deletes")
 	if loads := j.state.Loads; len(loads) > 0 {
 		for _, s := range loads[len(loads)-1].Shrinks {
-			v.add(s.account(), s.Deleted, fmt.Sprintf(" deletes %d of %d rows", s.Deleted, s.Of))
+			v.add(s.account(), s.Deleted, fmt.Sprintf(
+				" deletes %d of %d rows, and the limit is %s", s.Deleted, s.Of, j.source.MaxDeletes))
 		}
 	}
-	return v.finish("if the export is incomplete, land a whole one, or take it out with {withdraw}")
+	return v.finish("if the export is incomplete, land a whole one, or take it out with {withdraw}; " +
+		"if exports do shrink so, raise max_deletes in {source}")
 }
 
 func (j *judge) unreadableKeys() Finding {
@@ -267,6 +275,9 @@ func (j *judge) brokenRule(r rule) Finding {
 // FindingNames lists the names that a source's Findings may have, whatever it has delivered.
 func FindingNames(source *project.Source) (names []string) {
 	j := judge{source: source, state: summary{Key: source.Key}, priced: []*account{{}}}
+	if source.EventsTable() != source.SilverTable() {
+		j.state.Ties, j.state.ClockDoubts = []doubt{{}}, []doubt{{}}
+	}
 	if source.IsDebezium() { // its key may come from the events
 		j.state.Key = []string{""}
 	}

@@ -48,7 +48,7 @@ func (r *reviewer) addChanges(ctx context.Context) error {
 	}
 	loads := r.state.Loads[max(first-1, 0):]
 	id := func(l load) string { return strconv.FormatInt(l.ID, 10) }
-	events := eventLog{dialect: duckDB, summary: r.state, source: r.source, schema: r.eventsSchema()}
+	events := r.eventLog()
 	tracked, untracked := events.tracking()
 	sameKey := forEach(r.state.Key, " and ", "this.? = before.?")
 	sameRow := []string{sameKey}

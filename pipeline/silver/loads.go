@@ -18,13 +18,13 @@ type load struct {
 	Time        string `json:"time"` // by the wall clock, as a SQL literal
 	Rows        int64  `json:"rows"`
 	Quarantined bool   `json:"quarantined,omitzero"`
-	// Shrinks are the deletions of over half the table that stand as of this load.
+	// Shrinks are the deletions past max_deletes that stand as of this load.
 	Shrinks []shrink `json:"shrinks,omitzero"`
 	// Doubts are the deletions that stand as of this load, and that its rows without a readable key may have caused.
 	Doubts []shrink `json:"doubts,omitzero"`
 }
 
-// shrink is a load that deleted over half of the one before it. It stands until a load has those rows again, so that a
+// shrink is a load that deleted too much of the one before it. It stands until a load has those rows again, so that a
 // second export with the same fault does not pass for being like the first.
 type shrink struct {
 	Delivery int64  `json:"delivery"`
@@ -65,7 +65,7 @@ func (r *reviewer) compareLoads(ctx context.Context) error {
 				var err error
 				if s.Deleted, s.Of, err = r.deletions(ctx, byID[s.Before], l); err != nil {
 					return err
-				} else if 2*s.Deleted > s.Of {
+				} else if s.Deleted > 0 && !r.source.MaxDeletes.Allows(s.Deleted, s.Of) {
 					l.Shrinks = append(l.Shrinks, s)
 				}
 			}

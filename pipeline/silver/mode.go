@@ -188,9 +188,7 @@ func Tallies(
 		if mode != nil {
 			t.Applied, t.Superseded = applied[a.rank()], t.Applied-applied[a.rank()]
 		}
-		if a.Cut > 0 { // the whole row came with the next delivery
-			t.Rows, t.Superseded = t.Rows+1, t.Superseded+1
-		}
+		t.Rows, t.Superseded = t.Rows+a.CutRows, t.Superseded+a.CutRows
 		tallies[id] = t
 	}
 	return tallies, err

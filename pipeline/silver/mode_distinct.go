@@ -1,13 +1,22 @@
 package silver
 
-import "strings"
+import (
+	"strings"
+
+	"tarn/warehouse/engine"
+)
 
 const distinctRows = `
 	select {columns} from (
 		select * from {rows} {qualify} row_number() over (partition by {values} order by _arrival) = 1{/qualify}
 	)`
 
-// distinct is dedupe: the first of the rows that are identical in all of silver's columns.
+// numberedRows tells apart the identical rows of one file, so that its second is a repeat only of another file's second.
+const numberedRows = `(
+	select *, row_number() over (partition by {values}, _load order by _arrival) as __tarn_nth from {rows})`
+
+// distinct keeps the first of the rows that are identical in all of silver's columns: of all of them for dedupe, and of
+// those in different files for on_overlap.
 func (e *eventLog) distinct(rows string) Mode {
 	var values []string
 	for _, name := range e.data() {
@@ -17,6 +26,10 @@ func (e *eventLog) distinct(rows string) Mode {
 	holes["rows"], holes["values"] = rows, strings.Join(values, ", ")
 	if len(e.data()) == 0 { // nothing has been delivered, so the columns are not known
 		holes["values"] = arrivalColumn
+	}
+	if !e.source.Dedupe {
+		holes["rows"] = engine.SQL(numberedRows, holes)
+		holes["values"] += ", __tarn_nth"
 	}
 	return selecting(distinctRows, holes, nil)
 }

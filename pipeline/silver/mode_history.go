@@ -34,11 +34,33 @@ const versionColumns = `
 // An event without a time of its own takes its delivery's, but never one that would put it out of order: it comes no
 // later than any newer event, and no earlier than any older one.
 const (
-	deliveryTime = `min(_delivered_at) over (partition by {key} order by {newest_first} rows unbounded preceding)`
+	deliveryTime = `min({column}) over (partition by {key} order by {newest_first} rows unbounded preceding)`
 	timeOrElse   = `coalesce({column}, least(
 		greatest(_delivered_at, max({column}) over (partition by {key} order by {oldest_first} rows unbounded preceding)),
 		min({column}) over (partition by {key} order by {newest_first} rows unbounded preceding)))`
 )
+
+// A snapshot's change keeps its own time only if that is after the key's last absence, and not before its earlier
+// changes, even those that had to take their snapshots' times. Otherwise it happened when its snapshot shows it.
+const (
+	snapshotTimes = `(
+		select *, case when __tarn_dated < max(__tarn_dated) {earlier} then _delivered_at else __tarn_dated end as __tarn_shown
+		from (
+			select *, case
+				when {column} is null or {column} < max({column}) {earlier}
+					or {column} <= max(case when _deleted then _delivered_at end) {earlier} then _delivered_at
+				else {column} end as __tarn_dated
+			from {events}))`
+	earlierEvents = `over (partition by {key} order by {oldest_first} rows between unbounded preceding and 1 preceding)`
+)
+
+// When clocks go back, a later change may have an earlier time. It is then dated a microsecond after the one before.
+const steadyTimes = `(
+	select *, case when {column} is not null then __tarn_step * interval 1 microsecond +
+		max({column} - __tarn_step * interval 1 microsecond) over (partition by {key} order by __tarn_step) end as __tarn_rising
+	from (
+		select *, cast(dense_rank() over (partition by {key} order by {steady}) as integer) as __tarn_step
+		from {events} where not _quarantined))`
 
 // untrackedUpdated gives each version the latest values of the columns that are not tracked.
 const untrackedUpdated = `(
@@ -71,13 +93,21 @@ func (e *eventLog) history() Mode {
 	if keepsChanges(e.source) {
 		holes["events"] = "(select * from " + holes["events"] + " where " + changeColumn + ")"
 	}
+	time := e.Time
+	if e.Repeated && e.SteadyTime != e.Time && e.source.Mode != project.Snapshot {
+		holes["steady"] = engine.Ident(e.SteadyTime)
+		holes["events"], time = fill(steadyTimes, time), "__tarn_rising"
+	}
 	switch {
-	case e.Time == "":
-		holes["time"] = engine.SQL(deliveryTime, holes)
-	case e.Untimed || e.source.Mode == project.Snapshot:
-		holes["time"] = fill(timeOrElse, e.Time)
+	case time == "":
+		holes["time"] = fill(deliveryTime, deliveredColumn)
+	case e.source.Mode == project.Snapshot:
+		holes["earlier"] = engine.SQL(earlierEvents, holes)
+		holes["events"], holes["time"] = fill(snapshotTimes, time), fill(deliveryTime, "__tarn_shown")
+	case e.Untimed:
+		holes["time"] = fill(timeOrElse, time)
 	default:
-		holes["time"] = engine.Ident(e.Time)
+		holes["time"] = engine.Ident(time)
 	}
 	tracked, untracked := e.tracking()
 	changes := []string{"false"}

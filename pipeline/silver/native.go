@@ -18,12 +18,13 @@ import (
 // A nativeCast reads text in a style, as a SQL function that gives NULL for what it cannot read.
 type nativeCast struct {
 	style
-	result string // the type's name; a DECIMAL has as many digits as its layout holds
-	wide   bool   // it is a DECIMAL of 128 bits
+	result    string // the type's name; a DECIMAL has as many digits as its layout holds
+	wide      bool   // it is a DECIMAL of 128 bits
+	clockRole clockRole
 }
 
 func (c *column) nativeCast(s style) nativeCast {
-	cast := nativeCast{style: s, result: engine.SQLType(c.stored)}
+	cast := nativeCast{style: s, result: engine.SQLType(c.stored), clockRole: c.clockRole}
 	if c.stored.IsInteger() {
 		cast.result = "BIGINT"
 	} else if c.stored.Kind == format.Decimal {
@@ -49,6 +50,10 @@ func (n nativeCast) function() engine.Function {
 	switch {
 	case n.kind == asText:
 		call = tidyTexts
+	case n.clockRole == steadyTime:
+		call = eachText(n.steadyReader())
+	case n.clockRole == repeatedHour:
+		call = eachText(n.repeatedHourReader())
 	case n.wide:
 		call = eachText(n.readWide)
 	case n.kind == asExact:

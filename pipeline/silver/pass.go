@@ -1,6 +1,7 @@
 package silver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,9 +23,6 @@ type pass struct {
 	ledger   *bronze.Ledger
 	accounts []*account // by ID
 }
-
-// rowID tells a row of bronze from every other.
-var rowID = fmt.Sprintf("((%s << %d) + _row)", rawBatch, rowBits)
 
 // failedExpr is the text of a column whose expr gave an error. No file's text can be this, as it holds a NUL.
 const failedExpr = "\x00expr"
@@ -230,14 +228,10 @@ func (p *pass) filter(r *reading) string {
 	if slices.ContainsFunc(r.deliveries, func(id int64) bool { return p.ledger.Delivery(id).NotData.Given > 0 }) {
 		condition += " and starts_with(" + rawError + ", " + engine.Literal(decode.NotDataFault) + ") is not true"
 	}
-	var cut []string
-	for _, a := range p.accounts {
-		if a.Cut > 0 {
-			cut = append(cut, strconv.FormatInt(a.ID<<rowBits+a.Cut, 10))
-		}
-	}
-	if len(cut) > 0 {
-		condition += " and " + rowID + " not in (" + strings.Join(cut, ", ") + ")"
+	if slices.ContainsFunc(p.accounts, func(a *account) bool { return a.Cut > 0 }) {
+		condition += " and _row < " + p.perDelivery("bigint", func(a *account) string {
+			return strconv.FormatInt(cmp.Or(a.Cut, 1<<rowBits), 10)
+		})
 	}
 	return condition
 }

@@ -191,7 +191,7 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 		sameZone := !from.Holds(format.TimestampNTZ) || column.style.from == column.style.to
 		sameType := c.sqlType == engine.SQLType(c.stored) && !c.kind.isDerived() &&
 			(from.Equal(c.stored) || from.IsInteger() && c.stored.Kind == format.Long)
-		if c.Expr == "" && sameZone && (sameType && len(r.nullValues(c)) == 0 || c.takesAsItIs(from)) {
+		if c.Expr == "" && c.clockRole == "" && sameZone && (sameType && len(r.nullValues(c)) == 0 || c.takesAsItIs(from)) {
 			column.direct = raw + "::" + c.sqlType
 		}
 		// JSON would turn bytes into their escapes, so such a value is left as text, which no nested type takes.

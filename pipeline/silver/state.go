@@ -49,6 +49,8 @@ type summary struct {
 	Key      []string `json:"key,omitzero"`
 	Sequence []string `json:"sequence,omitzero"`
 	Time     string   `json:"time,omitzero"`
+	// SteadyTime orders as Time does, but also through a clock change.
+	SteadyTime string `json:"steadyTime,omitzero"`
 	// Incidental are the columns of silver that describe an event rather than its row.
 	Incidental []string `json:"incidental,omitzero"`
 
@@ -56,9 +58,12 @@ type summary struct {
 	Unchanged []string `json:"unchanged,omitzero"` // the columns that Debezium has left out
 	Untimed   bool     `json:"untimed,omitzero"`   // there is a delete without a time
 	Reranked  bool     `json:"reranked,omitzero"`  // positions alone do not order Debezium's events
+	Repeated  bool     `json:"repeated,omitzero"`  // a time is in an hour that clocks show twice
 
-	StaleKeys int64  `json:"staleKeys,omitzero"` // whose newest event is quarantined
-	Loads     []load `json:"loads,omitzero"`     // of a snapshot source, oldest first
+	StaleKeys   int64   `json:"staleKeys,omitzero"`   // whose newest event is quarantined
+	Loads       []load  `json:"loads,omitzero"`       // of a snapshot source, oldest first
+	Ties        []doubt `json:"ties,omitzero"`        // the files that nothing orders, and that disagree
+	ClockDoubts []doubt `json:"clockDoubts,omitzero"` // those whose times a clock change confuses
 }
 
 // account says how a delivery was typed, and what came of it. There is one for each delivery that counts.
@@ -68,8 +73,10 @@ type account struct {
 	// Its place among the others, as arrange gives it.
 	Shift int64 `json:"shift,omitzero"` // its rank in the order of arrival, less its ID
 	Load  int64 `json:"load,omitzero"`
-	Cut   int64 `json:"cut,omitzero"`    // a row that was cut short, and left out
-	Grew  int64 `json:"origin,omitzero"` // the delivery that its file began with, if another
+	// Cut is the _row from which CutRows rows are left out, as a later delivery has them whole.
+	Cut     int64 `json:"cut,omitzero"`
+	CutRows int64 `json:"cutRows,omitzero"`
+	Grew    int64 `json:"origin,omitzero"` // the delivery that its file began with, if another
 	// Hints are those of its whole file, if that shows more than its own rows.
 	Hints bronze.Hints `json:"hints,omitzero"`
 
@@ -197,6 +204,12 @@ func digestWith(s *project.Source, typing int, projectZone string) string {
 	}
 	if len(s.LogResets) > 0 {
 		parts = append(parts, s.LogResets)
+	}
+	if s.Mode == project.Snapshot {
+		parts = append(parts, s.MaxDeletes)
+	}
+	if s.OnOverlap != "" {
+		parts = append(parts, s.OnOverlap)
 	}
 	if keepsChanges(s) {
 		parts = append(parts, s.History.Track)

@@ -17,7 +17,7 @@ const (
 	deletedColumn     = "_deleted"      // the event is a delete
 	quarantinedColumn = "_quarantined"  // the row is in quarantine, and is here so that its key is known
 	deliveredColumn   = "_delivered_at" // for history
-	loadColumn        = "_load"         // for snapshots: the rank of the first delivery of the same one
+	loadColumn        = "_load"         // the first delivery of the same snapshot or, for on_overlap, the same file
 	unchangedColumn   = "_unchanged"    // for Debezium: the columns that the event leaves as they were
 	fatalColumn       = "__tarn_fatal"  // the row broke a rule whose on_fail is fail
 	changeColumn      = "__tarn_change" // see load_changes.go
@@ -68,7 +68,7 @@ func (d *definition) eventsSchema() format.Schema {
 	add(true, quarantinedColumn, boolean)
 	add(slices.ContainsFunc(d.rules, rule.isFatal), fatalColumn, boolean)
 	add(d.source.History != nil, deliveredColumn, d.historyType())
-	add(d.source.Mode == project.Snapshot, loadColumn, long)
+	add(d.source.Mode == project.Snapshot || d.source.OnOverlap == project.OverlapOnce, loadColumn, long)
 	add(keepsChanges(d.source), changeColumn, boolean)
 	add(d.source.IsDebezium(), unchangedColumn,
 		format.Type{Kind: format.Array, Element: &format.Type{Kind: format.String}})

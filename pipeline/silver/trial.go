@@ -36,7 +36,7 @@ type watched struct {
 func (d *definition) newTrial() *trial {
 	t := &trial{definition: d}
 	for i, c := range d.columns {
-		if needed := d.neededAs(c); c.canFail() || needed != "" {
+		if needed := d.neededAs(c); c.canFail() && c.clockRole == "" || needed != "" {
 			t.watched = append(t.watched, watched{c, i, needed, append(d.nullValues(c), "")})
 		}
 	}

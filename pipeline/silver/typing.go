@@ -169,13 +169,13 @@ func (t *typing) startOver(p *project.Project, shape string) {
 	t.accounts, t.dropped, t.firstLoad = map[int64]*account{}, nil, 0
 	t.state = summary{
 		Typing: typingVersion, Definition: definitionDigest(p, t.source), Settings: settings(p, t.source), Shape: shape,
-		Key: names(t.key), Sequence: names(t.sequence),
+		Key: names(t.key), Sequence: t.steadyNames(t.sequence),
 	}
 	if followsLog(t.source) { // near enough to tell which quarantined events newer ones have mended, across logs too
 		t.state.Sequence = []string{timeColumn, positionColumn}
 	}
 	if t.time != nil {
-		t.state.Time = t.time.Name
+		t.state.Time, t.state.SteadyTime = t.time.Name, t.steady(t.time).Name
 	}
 	incidental := append(slices.Clone(t.source.Sequence), t.source.Op)
 	if t.source.History != nil {
@@ -196,7 +196,7 @@ func (t *typing) startOver(p *project.Project, shape string) {
 func (t *typing) removeOutdated(ctx context.Context, wanted []*account) error {
 	outdated := maps.Clone(t.accounts)
 	for _, a := range wanted {
-		if old := outdated[a.ID]; old != nil && old.Shift == a.Shift && old.Load == a.Load && old.Cut == a.Cut &&
+		if old := outdated[a.ID]; old != nil && old.Shift == a.Shift && old.Load == a.Load && old.CutRows == a.CutRows &&
 			old.Hints == a.Hints {
 			delete(outdated, a.ID)
 		}

@@ -1,0 +1,108 @@
+package bronze
+
+import (
+	"cmp"
+	"slices"
+
+	"tarn/pipeline/decode"
+)
+
+// A Fingerprint is what the ledger keeps of the records of a whole file, so that those which come again are noticed
+// without reading bronze. Parquet files have none.
+type Fingerprint struct {
+	// Sum is that of the records' hashes, which their order does not change.
+	Sum uint64 `json:"sum,string,omitzero"`
+	// Sample has the hashes of the first record, of the last, and of a few that chance picks. Only append mode keeps it.
+	Sample []uint32 `json:"sample,omitzero"`
+}
+
+// A fingerprinter makes the fingerprint of each file that is read, and looks for the samples of earlier ones in it.
+type fingerprinter struct {
+	sampled map[uint32][]int64 // the latest deliveries with each hash
+	// filter has a bit for each of those hashes. It spares nearly every record the look in the map.
+	filter [1 << 14]uint64
+
+	sum, first, last uint64
+	least            []uint64 // the lowest hashes, ascending
+	met              map[uint32]bool
+}
+
+const (
+	picked = 4 // records of a sample, beside the first and the last
+	// mostSuspects is how many earlier deliveries a new one is compared with, for each reason to.
+	mostSuspects = 4
+)
+
+func (f *fingerprinter) bit(hash uint32) (word *uint64, mask uint64) {
+	return &f.filter[int(hash/64)%len(f.filter)], 1 << (hash % 64)
+}
+
+// watch has the files that are read from now on searched for a delivery's sample.
+func (f *fingerprinter) watch(d *Delivery) {
+	sample := d.Sample
+	if d.Start[0] != 0 {
+		sample = d.Start[:1]
+	}
+	for _, hash := range sample {
+		word, mask := f.bit(hash)
+		*word |= mask
+		if ids := f.sampled[hash]; !slices.Contains(ids, d.ID) {
+			f.sampled[hash] = append(ids[max(len(ids)+1-mostSuspects, 0):], d.ID)
+		}
+	}
+}
+
+func (f *fingerprinter) startFile() {
+	f.sum, f.least = 0, f.least[:0]
+	clear(f.met)
+}
+
+func (f *fingerprinter) add(r decode.Record) {
+	f.sum, f.last = f.sum+r.Hash, r.Hash
+	if len(f.least) == 0 {
+		f.first = r.Hash
+	}
+	if r.Mark.Records == 2 {
+		f.look(uint32(r.Mark.Digest)) // as Delivery.Start has it
+	}
+	f.look(uint32(r.Hash))
+	if len(f.least) == picked && r.Hash >= f.least[picked-1] {
+		return
+	}
+	if at, found := slices.BinarySearch(f.least, r.Hash); !found {
+		f.least = slices.Insert(f.least[:min(len(f.least), picked-1)], at, r.Hash)
+	}
+}
+
+func (f *fingerprinter) look(hash uint32) {
+	if word, mask := f.bit(hash); *word&mask != 0 && f.sampled[hash] != nil {
+		f.met[hash] = true
+	}
+}
+
+// fingerprint returns that of the file which was read last.
+func (f *fingerprinter) fingerprint(withSample bool) Fingerprint {
+	fingerprint := Fingerprint{Sum: f.sum}
+	if withSample && len(f.least) > 0 {
+		for _, hash := range append([]uint64{f.first, f.last}, f.least...) {
+			if !slices.Contains(fingerprint.Sample, uint32(hash)) {
+				fingerprint.Sample = append(fingerprint.Sample, uint32(hash))
+			}
+		}
+	}
+	return fingerprint
+}
+
+// suspects returns the deliveries that have a sampled record in that file: first those with most, and then the latest.
+func (f *fingerprinter) suspects() (ids []int64) {
+	shared := map[int64]int{}
+	for hash := range f.met {
+		for _, id := range f.sampled[hash] {
+			if shared[id]++; shared[id] == 1 {
+				ids = append(ids, id)
+			}
+		}
+	}
+	slices.SortFunc(ids, func(a, b int64) int { return cmp.Or(cmp.Compare(shared[b], shared[a]), cmp.Compare(b, a)) })
+	return ids
+}

@@ -1,0 +1,300 @@
+package bronze
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"tarn/pipeline/decode"
+)
+
+// A Relation is what the name of one file says of its age beside another.
+type Relation int
+
+// The relations of names. Only Later and Earlier settle an order.
+const (
+	Unrelated Relation = iota // as orders_eu and orders_us are
+	Unclear                   // they have other dates, but those can be read either way: 01-02-2026 and 02-01-2026
+	Earlier
+	Later
+)
+
+func relationOf(order int) Relation {
+	switch {
+	case order < 0:
+		return Earlier
+	case order > 0:
+		return Later
+	}
+	return Unrelated
+}
+
+// Names orders some names of files, or labels, by the dates and the counters in them.
+type Names struct {
+	parsed map[string]*name
+	// readings are those in which every name's date is one. So 13-01-2026 shows how to read 01-02-2026.
+	readings []int
+}
+
+// The readings of a date whose year comes last.
+const (
+	dayFirst = iota
+	monthFirst
+)
+
+type name struct {
+	stem          string   // the path, without its extension and its download's number
+	words, base   []string // the runs of letters and of digits in stem, and in its last part
+	dates         [2]int   // such as 20260314, in each reading; 0 if it has none
+	download      int      // as in "orders (2).csv"
+	folderNumbers []string
+}
+
+// ReadNames returns the order of some names. Its methods take no others.
+func ReadNames(names ...string) Names {
+	n := Names{parsed: make(map[string]*name, len(names))}
+	var ruledOut [2]bool
+	for _, text := range names {
+		if n.parsed[text] != nil {
+			continue
+		}
+		parsed := parseName(text)
+		n.parsed[text] = parsed
+		for reading, date := range parsed.dates {
+			ruledOut[reading] = ruledOut[reading] || date == 0 && parsed.dates != [2]int{}
+		}
+	}
+	for reading := range ruledOut {
+		if !ruledOut[reading] || ruledOut[1-reading] {
+			n.readings = append(n.readings, reading)
+		}
+	}
+	return n
+}
+
+// Compare sorts the names: as Relate does where it can, and otherwise in natural order.
+func (n Names) Compare(a, b string) int {
+	x, y := n.parsed[a], n.parsed[b]
+	if order := cmp.Compare(x.dates[n.readings[0]], y.dates[n.readings[0]]); order != 0 || x == y {
+		return order
+	}
+	return cmp.Or(slices.CompareFunc(x.folderNumbers, y.folderNumbers, CompareNatural),
+		CompareNatural(path.Base(a), path.Base(b)), CompareNatural(a, b))
+}
+
+// Relate says whether a is plainly later or earlier than b: by its date, or else by a counter after the same start.
+func (n Names) Relate(a, b string) Relation {
+	x, y := n.parsed[a], n.parsed[b]
+	if x.dates != y.dates && x.dates != [2]int{} && y.dates != [2]int{} {
+		relation := relationOf(cmp.Compare(x.dates[n.readings[0]], y.dates[n.readings[0]]))
+		for _, reading := range n.readings {
+			if min(x.dates[reading], y.dates[reading]) == 0 ||
+				relationOf(cmp.Compare(x.dates[reading], y.dates[reading])) != relation {
+				return Unclear
+			}
+		}
+		return relation
+	}
+	if n.isRotated(a) && n.isRotated(b) {
+		return Unrelated
+	} else if slices.Equal(x.base, y.base) && x.download != y.download {
+		return relationOf(cmp.Compare(x.download, y.download))
+	}
+	return cmp.Or(relateCounters(x.words, y.words), relateCounters(x.base, y.base))
+}
+
+// isRotated reports whether a name is like log.2.csv beside log.csv. Some programs give the oldest the highest number.
+func (n Names) isRotated(text string) bool {
+	stem := n.parsed[text].stem
+	suffix := path.Ext(stem)
+	if len(suffix) < 2 || !isNumber(suffix[1:]) {
+		return false
+	}
+	return n.parsed[strings.TrimSuffix(stem, suffix)+strings.TrimSuffix(text[len(stem):], ".gz")] != nil
+}
+
+// relateCounters goes by the first words that differ.
+func relateCounters(x, y []string) Relation {
+	for len(x) > 0 && len(y) > 0 && x[0] == y[0] {
+		x, y = x[1:], y[1:]
+	}
+	switch {
+	case len(x) == 0 || len(y) == 0:
+		return Unrelated
+	case isCalendarWord(x[0]) && isCalendarWord(y[0]):
+		return Unclear
+	case !isNumber(x[0]) || !isNumber(y[0]):
+		return Unrelated
+	}
+	order := CompareNatural(x[0], y[0])
+	for i := 1; i < min(len(x), len(y)) && len(x[i-1]) <= 2 && len(y[i-1]) <= 2; i++ {
+		// A day may have come first: 31-01 and 01-02, or 31 Jan and 1 Feb.
+		twoDigits := len(x[i]) == 2 && len(y[i]) == 2 && isNumber(x[i]) && isNumber(y[i])
+		if twoDigits && CompareNatural(x[i], y[i]) == -order || x[i] != y[i] && monthOf(x[i]) > 0 && monthOf(y[i]) > 0 {
+			return Unclear
+		}
+	}
+	return relationOf(order)
+}
+
+var (
+	downloadNumber = regexp.MustCompile(` ?\((\d{1,3})\)$`)
+	// randomID matches most hashes and UUIDs, whose digits count nothing.
+	randomID = regexp.MustCompile(`^(\d+[a-f]|[a-f]+\d+[a-f])[\da-f]*$|[a-z]\d+[a-z]+\d+[a-z]`)
+)
+
+func parseName(text string) *name {
+	n := &name{stem: text}
+	if decode.FormatOf(text) != "" {
+		n.stem = strings.TrimSuffix(text, ".gz")
+		n.stem = strings.TrimSuffix(n.stem, path.Ext(n.stem))
+	}
+	if strings.HasSuffix(n.stem, ")") {
+		if match := downloadNumber.FindStringSubmatch(n.stem); match != nil {
+			n.stem = strings.TrimSuffix(n.stem, match[0])
+			n.download, _ = strconv.Atoi(match[1])
+		}
+	}
+	folder, base := path.Split(strings.ToLower(n.stem))
+	n.words, n.base = wordsOf(folder), wordsOf(base)
+	n.folderNumbers = slices.DeleteFunc(slices.Clone(n.words), func(word string) bool { return !isNumber(word) })
+	n.words = append(n.words, n.base...)
+	for reading := range n.dates {
+		n.dates[reading] = cmp.Or(findDate(n.base, reading), findDate(n.words, reading))
+	}
+	return n
+}
+
+// wordsOf cuts text at its punctuation, and between letters and digits except in a random id.
+func wordsOf(text string) (words []string) {
+	isDigit := func(r rune) bool { return r >= '0' && r <= '9' }
+	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return r < 'a' && !isDigit(r) }) {
+		var runs []string
+		for rest := part; rest != ""; {
+			end := strings.IndexFunc(rest, func(r rune) bool { return isDigit(r) != isDigit(rune(rest[0])) })
+			if end < 0 {
+				end = len(rest)
+			}
+			runs, rest = append(runs, rest[:end]), rest[end:]
+		}
+		if len(runs) > 1 && randomID.MatchString(part) && findDate(runs, dayFirst) == 0 {
+			runs = []string{part}
+		}
+		words = append(words, runs...)
+	}
+	return words
+}
+
+func isNumber(word string) bool {
+	return word != "" && !strings.ContainsFunc(word, func(r rune) bool { return r < '0' || r > '9' })
+}
+
+// abbreviates reports whether a word is three or more letters of a name.
+func abbreviates(word, name string) bool {
+	return len(word) >= 3 && len(word) <= len(name) && strings.EqualFold(word, name[:len(word)])
+}
+
+// monthOf returns the number of the month that a word names, or 0.
+func monthOf(word string) int {
+	for month := time.January; month <= time.December; month++ {
+		if abbreviates(word, month.String()) {
+			return int(month)
+		}
+	}
+	return 0
+}
+
+func isCalendarWord(word string) bool {
+	for day := time.Sunday; day <= time.Saturday; day++ {
+		if abbreviates(word, day.String()) {
+			return true
+		}
+	}
+	return monthOf(word) > 0
+}
+
+// findDate returns the first date among some words, or 0. It needs a year of four digits, and a day, a month, a week or
+// a quarter beside that.
+func findDate(words []string, reading int) int {
+	at := func(i int) string {
+		if i < 0 || i >= len(words) {
+			return ""
+		}
+		return words[i]
+	}
+	for i, word := range words {
+		date := 0
+		switch {
+		case !isNumber(word):
+		case len(word) == len("2026"):
+			date = dateAround(word, [2]string{at(i - 2), at(i - 1)}, [2]string{at(i + 1), at(i + 2)}, reading)
+		case len(word) == len("20260314"):
+			date = cmp.Or(dayOf(word[:4], word[4:6], word[6:]), yearLast(word[:2], word[2:4], word[4:], reading))
+		case len(word) >= len("202603140930") && len(word) != len("1773480600000"): // not seconds or milliseconds
+			date = dayOf(word[:4], word[4:6], word[6:8])
+		}
+		if date > 0 {
+			return date
+		}
+	}
+	return 0
+}
+
+// dateAround reads a year with the words before and after it.
+func dateAround(year string, before, after [2]string, reading int) int {
+	// In 31-01-2026_09-10, a time of day follows the year.
+	dayAndMonth := len(before[0]) == 2 && len(before[1]) == 2 || monthOf(before[0])+monthOf(before[1]) > 0
+	last := yearLast(before[0], before[1], year, reading)
+	canBeLast := last > 0 || yearLast(before[0], before[1], year, 1-reading) > 0
+	if first := dayOf(year, after[0], after[1]); first > 0 && !(canBeLast && dayAndMonth) {
+		return first
+	} else if canBeLast {
+		return last
+	}
+	if after[0] == "q" || after[0] == "w" {
+		after[0] = after[1]
+	}
+	const mostWeeks = 53
+	for _, word := range []string{after[0], before[1]} {
+		if period := cmp.Or(monthOf(word), smallNumber(word)); period > 0 && period <= mostWeeks && yearOf(year) > 0 {
+			return yearOf(year)*1_00_00 + period*1_00
+		}
+	}
+	return 0
+}
+
+func yearLast(first, second, year string, reading int) int {
+	if monthOf(first) > 0 || reading == monthFirst && monthOf(second) == 0 {
+		return dayOf(year, first, second)
+	}
+	return dayOf(year, second, first)
+}
+
+// dayOf returns a date as a number such as 20260314, or 0 if the words are none.
+func dayOf(year, month, day string) int {
+	y, m, d := yearOf(year), cmp.Or(monthOf(month), smallNumber(month)), smallNumber(day)
+	if y == 0 || m < 1 || m > 12 || d < 1 || d > 31 {
+		return 0
+	}
+	return y*1_00_00 + m*1_00 + d
+}
+
+func yearOf(word string) int {
+	if year, _ := strconv.Atoi(word); year >= 1900 && year < 2100 {
+		return year
+	}
+	return 0
+}
+
+// smallNumber reads one or two digits, and gives 0 for any other word.
+func smallNumber(word string) int {
+	if len(word) > 2 || !isNumber(word) {
+		return 0
+	}
+	n, _ := strconv.Atoi(word)
+	return n
+}

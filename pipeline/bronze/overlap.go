@@ -1,0 +1,182 @@
+package bronze
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tarn/format"
+	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
+)
+
+// In append mode, no key tells a row that comes again from a further one. So each new file is compared with the
+// earlier ones that it may share rows with: those whose samples it has a record of, and the last few if they are small.
+// Neither reads more of bronze as it grows.
+const (
+	smallRows = 20_000
+	// mostFruitless ends a run's comparisons, since files with few distinct rows all have some in common.
+	mostFruitless = 32
+)
+
+// A comparer compares a run's deliveries with earlier ones, once their rows are staged.
+type comparer struct {
+	*intake
+	session   *engine.Session
+	staged    *format.Snapshot
+	stands    []bool
+	live      []bool
+	cuts      map[int64]Cut
+	fruitless int
+}
+
+// compareWithEarlier covers each file whose rows are all in another, and refuses one that overlaps another.
+func (in *intake) compareWithEarlier() error {
+	source, added := in.source, in.entry.Deliveries
+	if source.Mode != project.Append || source.OnRewrite == "append" || source.OnOverlap != "" ||
+		source.PullKind() != "" || len(added) == 0 || len(in.ledger.Deliveries) == 1 {
+		return nil
+	}
+	c := comparer{intake: in, session: in.typed.session, stands: in.ledger.standing(), live: in.ledger.Live()}
+	c.cuts = in.ledger.Cuts(func(id int64) bool { return c.stands[id-1] })
+	if err := c.suspectRecent(); err != nil {
+		return err
+	}
+	for _, d := range added {
+		if err := c.compareWithSuspects(in.ledger.Delivery(d.ID)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const sharingRows = `
+	select distinct earlier, later from (
+		select list(distinct _batch_id) as ids from {rows} group by hash({columns}) having min(_batch_id) < max(_batch_id)
+	), unnest(ids) as a(earlier), unnest(ids) as b(later)
+	where earlier < later order by earlier desc`
+
+// suspectRecent adds to the suspects of the run's last small files the small ones before them that share a row.
+func (c *comparer) suspectRecent() error {
+	var ids []int64
+	var columns []string
+	firstNew := c.entry.Deliveries[0].ID
+	for _, d := range slices.Backward(c.ledger.Deliveries[max(len(c.ledger.Deliveries)-2*mostSuspects, 0):]) {
+		if d.Rows == 0 || d.Rows > smallRows || !c.live[d.ID-1] || d.Continues > 0 && d.ID >= firstNew {
+			continue
+		}
+		own := c.columnsOf(&d)
+		if len(ids) == 0 {
+			columns = own
+		}
+		common := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return !slices.Contains(own, name) })
+		if len(common) > 0 {
+			ids, columns = append(ids, d.ID), common
+		}
+	}
+	if len(ids) < 2 || ids[0] < firstNew {
+		return nil
+	}
+	rows, err := c.rowsOf(ids)
+	if err != nil {
+		return err
+	}
+	var earlier, later int64
+	query := engine.SQL(sharingRows, engine.Holes{"rows": rows, "columns": engine.Idents(columns)})
+	return c.session.Each(c.ctx, query, func() error {
+		c.suspects[later] = append(c.suspects[later], earlier)
+		return nil
+	}, &earlier, &later)
+}
+
+func (c *comparer) columnsOf(d *Delivery) (columns []string) {
+	for _, field := range c.ledger.Layouts[d.Layout].Fields {
+		columns = append(columns, field.Column)
+	}
+	return columns
+}
+
+// rowsOf returns a table of the sound rows of some deliveries.
+func (c *comparer) rowsOf(ids []int64) (_ string, err error) {
+	if c.staged == nil {
+		if c.staged, err = c.tx.Staged(c.ctx); err != nil {
+			return "", err
+		}
+	}
+	var numbers []string
+	conditions := []string{ErrorColumn + " is null"}
+	for _, id := range ids {
+		numbers = append(numbers, strconv.FormatInt(id, 10))
+		if cut, ok := c.cuts[id]; ok {
+			conditions = append(conditions, fmt.Sprintf("not (_batch_id = %d and _row >= %d)", id, cut.From))
+		}
+	}
+	keep := c.staged.Matcher(format.Condition{Column: BatchColumn, Op: format.In, Values: numbers})
+	scan, err := c.session.Scan(c.ctx, c.staged, engine.ScanOptions{Keep: keep})
+	conditions = append(conditions, "_batch_id in ("+strings.Join(numbers, ", ")+")")
+	return "(from (" + scan + ") where " + strings.Join(conditions, " and ") + ")", err
+}
+
+// compareWithSuspects refuses an overlap only if no file has all of the delivery's rows.
+func (c *comparer) compareWithSuspects(d *Delivery) error {
+	var compared []int64
+	var refusal error
+	for _, id := range c.suspects[d.ID] {
+		other := c.ledger.Delivery(c.wholeFile(id))
+		// A rewrite may replace the very delivery that covered the other.
+		counts := c.live[other.ID-1] || d.Rewrites > 0 && c.stands[other.ID-1]
+		if other.Name == d.Name || other.ID > d.ID || !counts || slices.Contains(compared, other.ID) {
+			continue
+		} else if !c.live[d.ID-1] || len(compared) == 2*mostSuspects || c.fruitless >= mostFruitless {
+			break
+		}
+		compared = append(compared, other.ID)
+		short, long := d, other
+		if cmp.Or(cmp.Compare(c.size(d), c.size(other)), cmp.Compare(len(c.columnsOf(d)), len(c.columnsOf(other)))) > 0 {
+			short, long = other, d
+		}
+		shared, err := c.compare(short, long)
+		if err != nil {
+			return fmt.Errorf("compare %s with %s: %w", d.Name, other.Name, err)
+		}
+		switch shared.verdict() {
+		case repeated:
+			c.cover(short.ID, long.ID)
+			c.live[short.ID-1] = false
+			c.report.Skipped = append(c.report.Skipped, Skipped{short.Name, long.Name + " has all of its rows, so they count once"})
+		case overlapping:
+			if refusal == nil && !c.source.Dedupe && !c.ledger.Rereads(d) {
+				refusal = c.refusal(d, other, shared)
+			}
+		default:
+			c.fruitless++
+		}
+	}
+	if !c.live[d.ID-1] {
+		return nil
+	}
+	return refusal
+}
+
+// wholeFile returns the last delivery of those that a delivery's file grew by.
+func (c *comparer) wholeFile(id int64) int64 {
+	if latest := c.latest[c.ledger.Delivery(id).Name]; slices.Contains(c.ledger.Parts(latest), id) {
+		return latest
+	}
+	return id
+}
+
+// size is the number of rows in a delivery's file.
+func (*comparer) size(d *Delivery) int64 { return max(d.Mark.Records, d.Rows) }
+
+func (c *comparer) refusal(d, other *Delivery, shared sharing) error {
+	how := "all the rows of one are in the other"
+	if shared.agreeOnDates {
+		how = "they agree on the dates that both cover"
+	}
+	return fmt.Errorf("%s repeats %d of the rows of %s, and %s: in %s, set on_overlap: once if such rows are the same "+
+		"ones, as in statements that overlap, or on_overlap: append if they are further ones",
+		d.Name, shared.rows, other.Name, how, c.source.File.Path)
+}

@@ -1,0 +1,206 @@
+package bronze
+
+import (
+	"database/sql"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tarn/pipeline/spelling"
+	"tarn/warehouse/engine"
+)
+
+// A sharing is what two files have in common.
+type sharing struct {
+	rows      int64 // in both
+	shortRows int64 // in the shorter
+	// alike counts the distinct rows that both have equally often, and distinct all those of the shorter.
+	alike, distinct int64
+	starts          bool // the longer starts with the shorter
+	agreeOnDates    bool
+	datedApart      bool // their names have different dates
+}
+
+type verdict int
+
+const (
+	coincidence verdict = iota // the rows of both count
+	overlapping                // only the source's file can say
+	repeated                   // those of the shorter do not count
+)
+
+const (
+	// Two files agree if so many in a hundred of their rows do. A few may have changed, as pending payments do.
+	agreeingPercent = 80
+	// So many distinct rows do not all come again by chance.
+	beyondChance = 10
+)
+
+func mostOf(part, whole int64) bool { return part > 0 && 100*part >= agreeingPercent*whole }
+
+func (s sharing) verdict() verdict {
+	contained := s.rows == s.shortRows && s.rows > 1
+	alike := mostOf(s.alike, s.distinct)
+	switch {
+	case contained && (s.starts || s.agreeOnDates || alike && s.alike >= beyondChance):
+		return repeated
+	case s.agreeOnDates || contained && alike && !s.datedApart:
+		return overlapping
+	}
+	return coincidence
+}
+
+// distinctRows has each distinct row of two files, with how often each has it and in which places.
+const distinctRows = `
+	select {columns}, count(*) filter (__tarn_short) as in_short, count(*) filter (not __tarn_short) as in_long,
+		list(__tarn_place order by __tarn_place) filter (__tarn_short) as short_places,
+		list(__tarn_place order by __tarn_place) filter (not __tarn_short) as long_places
+	from (
+		select *, _batch_id in ({short}) as __tarn_short,
+			row_number() over (partition by __tarn_short order by _batch_id, _row) as __tarn_place
+		from {rows})
+	group by all`
+
+const sharingTotals = `
+	select coalesce(sum(least(in_short, in_long)), 0)::bigint, coalesce(sum(in_short), 0)::bigint,
+		count(*) filter (in_short = in_long), count(*) filter (in_short > 0),
+		count(*) filter (in_short > 0 and short_places is distinct from long_places[:in_short]) = 0
+	from {distinct}`
+
+// compare finds what the files of two deliveries share, in the columns of the shorter.
+func (c *comparer) compare(short, long *Delivery) (s sharing, err error) {
+	parts, fields := c.ledger.Parts(short.ID), c.ledger.Layouts[short.Layout].Fields
+	rows, err := c.rowsOf(slices.Concat(parts, c.ledger.Parts(long.ID)))
+	if err != nil || len(fields) == 0 {
+		return s, err
+	}
+	var columns []string
+	for i, field := range fields {
+		columns = append(columns, fmt.Sprintf("%s::varchar as c%d", engine.Ident(field.Column), i))
+	}
+	distinct, _, err := c.session.Materialize(c.ctx, engine.SQL(distinctRows, engine.Holes{
+		"columns": strings.Join(columns, ", "), "rows": rows,
+		"short": engine.Join(parts, ", ", func(id int64) string { return strconv.FormatInt(id, 10) }),
+	}))
+	if err != nil {
+		return s, err
+	}
+	defer c.session.Exec(c.ctx, "drop table "+distinct) //nolint:errcheck // it ends with the session anyway
+	err = c.session.Row(c.ctx, engine.SQL(sharingTotals, engine.Holes{"distinct": distinct}),
+		&s.rows, &s.shortRows, &s.alike, &s.distinct, &s.starts)
+	if err != nil || s.rows == 0 {
+		return s, err
+	}
+	a, b := parseName(short.Name).dates, parseName(long.Name).dates
+	s.datedApart = a != b && a != [2]int{} && b != [2]int{}
+	dates, err := c.dateColumns(distinct, short, long)
+	for _, column := range dates {
+		if err == nil && !s.agreeOnDates {
+			s.agreeOnDates, err = c.agreeOn(distinct, column)
+		}
+	}
+	return s, err
+}
+
+// A dateColumn is a column of distinctRows that holds dates or times.
+type dateColumn struct {
+	text  string // SQL
+	unit  string // if they are written as counts
+	order spelling.DateOrder
+}
+
+func (d dateColumn) read(text string) (int64, bool) {
+	t, err := spelling.ParseTime(text, d.order)
+	if count, notNumber := spelling.ParseNumber(text, spelling.DecimalPoint); d.unit != "" && notNumber == nil {
+		t, err = spelling.ParseCount(count, d.unit)
+	}
+	return t.UnixMicro(), err == nil
+}
+
+// dateColumns returns the columns in which a row that both files have holds a date.
+func (c *comparer) dateColumns(distinct string, short, long *Delivery) ([]dateColumn, error) {
+	fields := c.ledger.Layouts[short.Layout].Fields
+	hints := c.ledger.PoolHints([]int64{short.ID, long.ID})[short.Layout]
+	columns := make([]dateColumn, len(fields))
+	texts, targets := make([]sql.NullString, len(fields)), make([]any, len(fields))
+	for i, field := range fields {
+		columns[i], targets[i] = dateColumn{text: "c" + strconv.Itoa(i), order: hints.Of(i).DateOrder()}, &texts[i]
+		if format := c.formatOf(field); strings.Contains(format, "%") {
+			columns[i].text = fmt.Sprintf("try_strptime(c%d, %s)::varchar", i, engine.Literal(format))
+		} else if _, counted := spelling.CountUnits[format]; counted {
+			columns[i].unit = format
+		}
+	}
+	values := engine.Join(columns, ", ", func(d dateColumn) string { return "max(" + d.text + ")" })
+	err := c.session.Row(c.ctx, "select "+values+" from "+distinct+" where in_short > 0 and in_long > 0", targets...)
+	var dates []dateColumn
+	for i, column := range columns {
+		if _, ok := column.read(texts[i].String); ok {
+			dates = append(dates, column)
+		} else if column.order == spelling.UnknownOrder { // no day is past the 12th, so either order may be right
+			for _, column.order = range []spelling.DateOrder{spelling.DayFirst, spelling.MonthFirst} {
+				if _, ok := column.read(texts[i].String); ok {
+					dates = append(dates, column)
+				}
+			}
+		}
+	}
+	return dates, err
+}
+
+// formatOf returns the format that the source gives a field, or "".
+func (c *comparer) formatOf(field Field) string {
+	isField := func(name string) bool { return spelling.Fold(name) == spelling.Fold(field.Name) }
+	for _, column := range c.source.Columns {
+		if column.Format != "" && slices.ContainsFunc(column.FieldNames(), isField) {
+			return column.Format
+		}
+	}
+	return ""
+}
+
+const rowsByDate = `
+	select {date} as date, sum(in_short)::bigint, sum(in_long)::bigint, sum(least(in_short, in_long))::bigint
+	from {distinct} where date is not null group by date`
+
+// agreeOn reports whether two files have the same rows over the span of dates that both cover.
+func (c *comparer) agreeOn(distinct string, column dateColumn) (bool, error) {
+	type day struct {
+		time   int64
+		rows   [2]int64 // of each file
+		shared int64
+	}
+	var days []day
+	var text string
+	var d day
+	first, last := [2]int64{math.MaxInt64, math.MaxInt64}, [2]int64{math.MinInt64, math.MinInt64}
+	err := c.session.Each(c.ctx, engine.SQL(rowsByDate, engine.Holes{"date": column.text, "distinct": distinct}),
+		func() error {
+			var ok bool
+			if d.time, ok = column.read(text); !ok {
+				return nil
+			}
+			days = append(days, d)
+			for file, rows := range d.rows {
+				if rows > 0 {
+					first[file], last[file] = min(first[file], d.time), max(last[file], d.time)
+				}
+			}
+			return nil
+		}, &text, &d.rows[0], &d.rows[1], &d.shared)
+	from, to := max(first[0], first[1]), min(last[0], last[1])
+	severalDays := first[0] < last[0] || first[1] < last[1]
+	var shared, rows int64
+	for _, d := range days {
+		switch {
+		case d.time < from || d.time > to:
+		case severalDays && (d.time == from || d.time == to): // an export may start or end within a day
+			shared, rows = shared+d.shared, rows+min(d.rows[0], d.rows[1])
+		default:
+			shared, rows = shared+d.shared, rows+max(d.rows[0], d.rows[1])
+		}
+	}
+	return mostOf(shared, rows), err
+}
