@@ -104,7 +104,8 @@ func (n Names) Relate(a, b string) Relation {
 	} else if slices.Equal(x.base, y.base) && x.download != y.download {
 		return relationOf(cmp.Compare(x.download, y.download))
 	}
-	return cmp.Or(relateCounters(x.words, y.words), relateCounters(x.base, y.base))
+	dated := x.dates != [2]int{} && x.dates == y.dates
+	return cmp.Or(relateCounters(x.words, y.words, dated), relateCounters(x.base, y.base, dated))
 }
 
 // isRotated reports whether a name is like log.2.csv beside log.csv. Some programs give the oldest the highest number.
@@ -117,8 +118,8 @@ func (n Names) isRotated(text string) bool {
 	return n.parsed[strings.TrimSuffix(stem, suffix)+strings.TrimSuffix(text[len(stem):], ".gz")] != nil
 }
 
-// relateCounters goes by the first words that differ.
-func relateCounters(x, y []string) Relation {
+// relateCounters goes by the first words that differ. dated says that those come after a whole date.
+func relateCounters(x, y []string, dated bool) Relation {
 	for len(x) > 0 && len(y) > 0 && x[0] == y[0] {
 		x, y = x[1:], y[1:]
 	}
@@ -131,7 +132,7 @@ func relateCounters(x, y []string) Relation {
 		return Unrelated
 	}
 	order := CompareNatural(x[0], y[0])
-	for i := 1; i < min(len(x), len(y)) && len(x[i-1]) <= 2 && len(y[i-1]) <= 2; i++ {
+	for i := 1; !dated && i < min(len(x), len(y)) && len(x[i-1]) <= 2 && len(y[i-1]) <= 2; i++ {
 		// A day may have come first: 31-01 and 01-02, or 31 Jan and 1 Feb.
 		twoDigits := len(x[i]) == 2 && len(y[i]) == 2 && isNumber(x[i]) && isNumber(y[i])
 		if twoDigits && CompareNatural(x[i], y[i]) == -order || x[i] != y[i] && monthOf(x[i]) > 0 && monthOf(y[i]) > 0 {
