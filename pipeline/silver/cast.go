@@ -28,10 +28,12 @@ func (p *pass) castOf(c *column, r *columnReading) (string, error) {
 		return "nullif({text}, '')", nil
 	case c.kind == asBinary && r.style.debezium:
 		return "try(from_base64({text}))", nil
+	case c.kind == asBinary && r.style.postgres:
+		return byteaCast, nil
 	case c.kind == asBinary:
 		return "encode(nullif({text}, ''))", nil
 	case c.kind == asOther:
-		return "(" + otherCast(c) + ")::" + engine.SQLType(c.stored), nil
+		return "(" + otherCast(c, r.style) + ")::" + engine.SQLType(c.stored), nil
 	case c.kind.isTime() && strings.Contains(c.Format, "%"):
 		text = unformatted(c.Format, c.kind)
 	}
@@ -73,7 +75,7 @@ func instantText(value string) string {
 
 // otherCast leaves the cast to DuckDB. For a nested type, it checks that no number inside was rounded; a fitter
 // has read the times.
-func otherCast(c *column) string {
+func otherCast(c *column, s style) string {
 	if c.sqlType == "TIME" { // a cast to it would drop a date or an offset
 		const clock = `regexp_full_match(trim({text}), '\d\d?:\d\d(:\d\d(\.\d{1,6}0*)?)?')`
 		return "case when " + clock + " then try_cast({text} as time)::varchar end"
@@ -81,11 +83,11 @@ func otherCast(c *column) string {
 		return "try_cast(nullif(trim({text}), '') as " + c.sqlType + ")::varchar"
 	}
 	wide := engine.SQLType(widened(c.stored))
-	attempt := "{text}::json::" + c.sqlType + "::" + engine.SQLType(c.stored)
+	attempt := s.fromJSON(c.sqlType) + "::" + engine.SQLType(c.stored)
 	return engine.SQL(unlessRounded, engine.Holes{
 		"attempt": tried(attempt),
 		"wide":    wide,
-		"exact":   tried("{text}::json::" + wide),
+		"exact":   tried(s.fromJSON(wide)),
 	})
 }
 
@@ -121,6 +123,7 @@ func (d *definition) baseStyle(c *column) style {
 	s := style{kind: c.kind, scale: c.stored.Scale, unit: "-", debezium: d.source.IsDebezium()}
 	s.sent = c.sentScale()
 	s.to = d.location
+	s.postgres = d.source.Postgres != nil
 	s.from, _ = spelling.LoadZone(cmp.Or(d.source.Timezone, d.location.String())) // loading the project has checked it
 	day, month := strings.Index(c.Format, "d"), strings.Index(c.Format, "m")
 	switch _, counted := spelling.CountUnits[c.Format]; {

@@ -117,7 +117,7 @@ func (d *definition) columnsAsTheyCame() {
 			stored, fold := d.typeOf(field), spelling.Fold(field.Name)
 			at := slices.IndexFunc(byFold[fold], func(c *column) bool { return !taken[c] })
 			if at < 0 {
-				at, byFold[fold] = len(byFold[fold]), append(byFold[fold], d.addUndeclared(field.Column, field.Name, stored))
+				at, byFold[fold] = len(byFold[fold]), append(byFold[fold], d.addUndeclared(d.firstColumn(field), field.Name, stored))
 			}
 			c := byFold[fold][at]
 			taken[c] = true
@@ -131,6 +131,20 @@ func (d *definition) columnsAsTheyCame() {
 			d.addUndeclared(name, name, format.Type{Kind: format.String})
 		}
 	}
+}
+
+// firstColumn is the column that a field had before its type changed, so that silver's keeps its name when the
+// deliveries of the earlier type no longer count.
+func (d *definition) firstColumn(field bronze.Field) string {
+	first := field.Column
+	for _, layout := range d.outlook.Former {
+		for _, f := range layout.Fields {
+			if f.Name == field.Name && d.outlook.Schema.Index(f.Column) < d.outlook.Schema.Index(first) {
+				first = f.Column
+			}
+		}
+	}
+	return first
 }
 
 func (d *definition) typeOf(field bronze.Field) format.Type {

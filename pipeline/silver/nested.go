@@ -268,6 +268,9 @@ func (f *fitter) scalar(t format.Type) error {
 			raw = jsontext.Value(`"` + n.String() + `"`)
 		}
 	}
+	if t.Kind == format.Binary && f.style.postgres {
+		raw = respellBytea(raw)
+	}
 	// The cast would round a long whole number to a float, and take a number for a boolean or a boolean for a number.
 	mayChange := t.IsFloat() && len(raw) > floatDigits && isNumber && !bytes.ContainsAny(raw, ".eE") ||
 		isNumber && t.Kind == format.Boolean || isTruth && t.Kind != format.Boolean

@@ -22,6 +22,7 @@ type style struct {
 	order     spelling.DateOrder
 	unit      string // of a time that is written as a count, of Debezium's decimals, or "-"
 	debezium  bool
+	postgres  bool
 	from, to  *time.Location // of a time without an offset, and of the project
 }
 

@@ -1,0 +1,34 @@
+package silver
+
+import "regexp"
+
+// PostgreSQL writes a bytea as \x and two hex digits for each byte.
+const (
+	byteaPattern = `\\x([0-9a-f]{2})*`
+	// Other text gives its own bytes, as from any source.
+	byteaCast = `if(regexp_full_match({text}, '` + byteaPattern + `'), try(unhex({text}[3:])), encode(nullif({text}, '')))`
+)
+
+var quotedBytea = regexp.MustCompile(`^"\\` + byteaPattern + `"$`)
+
+// respellBytea turns a bytea in a JSON string into DuckDB's spelling, which escapes each byte. It leaves other JSON.
+func respellBytea(value []byte) []byte {
+	if !quotedBytea.Match(value) {
+		return value
+	}
+	spelt := []byte{'"'}
+	for digits := value[len(`"\\x`) : len(value)-1]; len(digits) > 0; digits = digits[2:] {
+		spelt = append(append(spelt, `\\x`...), digits[:2]...)
+	}
+	return append(spelt, '"')
+}
+
+var blobType = regexp.MustCompile(`\bBLOB([,)\[])`)
+
+// fromJSON casts {text} to a nested type. Only a cast from text reads the escapes that respellBytea has written.
+func (s style) fromJSON(sqlType string) string {
+	if s.postgres && blobType.MatchString(sqlType) {
+		return "{text}::json::" + blobType.ReplaceAllString(sqlType, "VARCHAR$1") + "::" + sqlType
+	}
+	return "{text}::json::" + sqlType
+}
