@@ -55,18 +55,22 @@ func (e *environment) expand(text string) (expanded, missing, advice string) {
 		case !ok || value == "" && operator == ":?":
 			missing, advice = name, operand
 			return "${" + name + "}"
-		case len(strings.TrimSpace(value)) >= shortestSecret:
-			for _, spelling := range spellings(strings.TrimSpace(value)) {
-				e.secrets[spelling] = "${" + name + "}"
-			}
+		}
+		for _, spelling := range SecretSpellings(value) {
+			e.secrets[spelling] = "${" + name + "}"
 		}
 		return value
 	})
 	return expanded, missing, advice
 }
 
-// spellings returns the ways in which a value is written in URLs and JSON, where a server may echo it.
-func spellings(value string) []string {
+// SecretSpellings returns the ways in which a value is written in URLs and JSON, where a server may echo it: none, if
+// it is too short to hide.
+func SecretSpellings(value string) []string {
+	value = strings.TrimSpace(value)
+	if len(value) < shortestSecret {
+		return nil
+	}
 	quoted, _ := json.Marshal(value) // text always can be
 	inJSON := string(quoted[1 : len(quoted)-1])
 	return []string{

@@ -31,6 +31,7 @@ type HTTP struct {
 	Total       string         `yaml:"total"`        // the path, in a reply, of the number of rows over all pages
 	TotalHeader string         `yaml:"total_header"` // the header with the number of rows over all pages
 	Watermark   *HTTPWatermark `yaml:"watermark"`    // lets a pull start where the last one ended
+	Ignore      []string       `yaml:"ignore"`       // the paths and headers that only seem to say that a reply is partial or has failed
 
 	Retries        int      `yaml:"retries"`         // of each request; 5 by default
 	RequestTimeout Duration `yaml:"request_timeout"` // for each request; 2m by default

@@ -14,9 +14,13 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/gzip"
 
+	"tarn/format"
+	"tarn/pipeline/bronze"
 	"tarn/pipeline/decode"
 	"tarn/pipeline/project"
+	"tarn/warehouse/engine"
 )
 
 // fetchCommand runs a program in the project's folder. Unless it exits with 0, none of its output is taken.
@@ -41,11 +45,12 @@ func (p *puller) fetchCommand(ctx context.Context, out *spool) (haul, error) {
 	output, input := io.Pipe()
 	var complaints tail
 	cmd.Stdout, cmd.Stderr = input, &complaints
-	killAsGroup(cmd)
 	cmd.WaitDelay = 2 * time.Second // for a child of the program's that keeps its output open
-	if err := cmd.Start(); err != nil {
+	release, err := startGroup(cmd)
+	if err != nil {
 		return haul{}, fmt.Errorf("start %s: %w", options.Args[0], err)
 	}
+	defer release()
 	exit := make(chan error, 1)
 	go func() {
 		exit <- cmd.Wait()
@@ -70,7 +75,16 @@ func (p *puller) fetchCommand(ctx context.Context, out *spool) (haul, error) {
 	return h, err
 }
 
+const gzipMagic, zipMagic = "\x1f\x8b", "PK\x03\x04"
+
 func (p *puller) readOutput(output *bufio.Reader, out *spool, watermark *tracker) (haul, error) {
+	if head, _ := output.Peek(len(gzipMagic)); string(head) == gzipMagic { // a secret shows only in the plain text
+		plain, err := gzip.NewReader(output)
+		if err != nil {
+			return haul{}, fmt.Errorf("read the command's output: %w", err)
+		}
+		output = bufio.NewReader(plain)
+	}
 	if watermark != nil {
 		h := haul{reading: recordReading}
 		if err := p.readRecords(output, out, watermark); err != nil {
@@ -85,8 +99,40 @@ func (p *puller) readOutput(output *bufio.Reader, out *spool, watermark *tracker
 		return haul{reading: recordReading}, nil
 	}
 	h.reading.Format = cmp.Or(h.reading.Format, string(formatOf(head)))
-	_, err := io.Copy(out, output)
-	return h, err
+	h.mayHideSecrets = true
+	if formatOf(head) == decode.Parquet || bytes.HasPrefix(head, []byte(zipMagic)) {
+		out.secrets = secrets{} // replacing bytes would damage it
+	}
+	if _, err := io.Copy(out, output); err != nil {
+		return h, fmt.Errorf("read the command's output: %w", err)
+	}
+	return h, nil
+}
+
+// checkNoSecrets refuses a staged delivery whose values hold a secret that its bytes did not show.
+func (p *puller) checkNoSecrets(ctx context.Context, tx *format.Transaction) error {
+	staged, err := tx.Staged(ctx)
+	if err != nil {
+		return err
+	}
+	_, added, err := p.session.Changes(ctx, p.Table, staged)
+	if err != nil || added == "" {
+		return err
+	}
+	columns := append(bronze.DataColumns(staged.Schema()).Names(), bronze.UnparsedColumn)
+	query := "select concat_ws(chr(10), " + engine.Join(columns, ", ", asText) + ") from (" + added + ")"
+	row := strings.Join(columns, "\n")
+	check := func() error {
+		if secret := p.secrets.find(row); secret != "" {
+			return fmt.Errorf("the command's output holds %s, and is compressed or encoded in a way that keeps Tarn from "+
+				"replacing it: have the program leave it out, or write plain CSV", secret)
+		}
+		return nil
+	}
+	if err := check(); err != nil {
+		return err
+	}
+	return p.session.Each(ctx, query, check, &row)
 }
 
 func formatOf(head []byte) decode.Format {
@@ -140,16 +186,4 @@ func (t *tail) Write(data []byte) (int, error) {
 		*t = append((*t)[:0], (*t)[len(*t)-tailBytes:]...)
 	}
 	return len(data), nil
-}
-
-// lastWords is where a program most likely said what went wrong.
-func (p *puller) lastWords(complaints tail) string {
-	const length = 400
-	text := strings.Join(strings.Fields(p.redact(string(complaints))), " ")
-	if text == "" {
-		return ""
-	} else if len(text) > length {
-		text = "…" + text[len(text)-length:]
-	}
-	return ": " + strings.ToValidUTF8(text, "")
 }

@@ -3,10 +3,16 @@
 package pull_test
 
 import (
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
+
+	"tarn/warehouse/engine"
+	"tarn/warehouse/engine/enginetest"
 )
 
 func TestCommandOutputIsLikeAFileThatIsSavedAgain(t *testing.T) {
@@ -74,6 +80,77 @@ func TestATimeoutEndsTheCommandsChildren(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(tr.dir, "survived")); err == nil {
 		t.Error("a child of the command outlived it")
 	}
+}
+
+func TestACommandEndsWithARunThatIsKilled(t *testing.T) {
+	const variable = "TARN_TEST_KILLED_PROJECT"
+	if dir := os.Getenv(variable); dir != "" {
+		trial{t, dir}.run()
+		return
+	}
+	t.Parallel()
+	tr := newTrial(t, "command: [sh, -c, 'sleep 60 >alive & wait']")
+	tr.check(syscall.Mkfifo(filepath.Join(tr.dir, "alive"), 0o600))
+	run := exec.Command(os.Args[0], "-test.run", t.Name())
+	run.Env = append(os.Environ(), variable+"="+tr.dir)
+	tr.check(run.Start())
+	alive, err := os.Open(filepath.Join(tr.dir, "alive")) // it waits for the command's child
+	tr.check(err)
+	defer alive.Close()
+	time.Sleep(100 * time.Millisecond)
+	tr.check(run.Process.Kill())
+	_ = run.Wait()
+	_ = alive.SetReadDeadline(time.Now().Add(20 * time.Second))
+	if _, err := io.ReadAll(alive); err != nil {
+		t.Errorf("the command's child outlived the run: %v", err)
+	}
+}
+
+func TestSecretsInPackedOutput(t *testing.T) {
+	const secret = "hunter2-hunter2"
+	t.Setenv("LOGIN", secret)
+	const source = "command: {run: [sh, export], env: {TOKEN: '${LOGIN}'}"
+	for _, watermark := range []string{"", ", watermark: n"} {
+		tr := newTrial(t, source+watermark+"}")
+		tr.write("export", `echo "{\"n\": 1, \"url\": \"?t=$TOKEN\"}" | gzip`)
+		tr.run()
+		tr.want("select url from silver_s", "?t=${LOGIN}")
+	}
+	tr, s := newTrial(t, source+"}\nmode: snapshot"), enginetest.Session(t, engine.Options{})
+	file := filepath.Join(t.TempDir(), "rows.parquet")
+	tr.write("export", "cat '"+file+"'")
+	export := func(url string) {
+		tr.check(s.Exec(t.Context(), "copy (select '"+url+"' as url) to "+engine.Literal(file)+" (compression zstd)"))
+	}
+	export("?t=" + secret)
+	tr.fails("output holds ${LOGIN}")
+	tr.keeps(secret)
+	export("?t=")
+	tr.run()
+	tr.want("select url from silver_s", "?t=")
+}
+
+func TestErrorsKeepInheritedKeysAndPersonalValues(t *testing.T) {
+	t.Setenv("TARN_MASK_KEY", "salt-s3cret")
+	t.Setenv("SHOP_DB", "postgres://me:db-s3cret@shop/orders")
+	t.Setenv("AZURE_STORAGE_CONNECTION_STRING", "AccountName=shop;AccountKey=blob-s3cret==")
+	tr := newTrial(t, "command: [sh, export]")
+	tr.write("export", `echo $TARN_MASK_KEY db-s3"cret" ${AZURE_STORAGE_CONNECTION_STRING##*y=} in $PWD >&2; exit 1`)
+	tr.fails("${TARN_MASK_KEY} ${SHOP_DB} ${AZURE_STORAGE_CONNECTION_STRING} in /")
+	tr.keeps("s3cret")
+
+	tr = newTrial(t, "command: [sh, -c, 'echo cannot parse 555-$((200 - 1)) >&2; exit 1']\ncolumns: {phone: {pii: true}}")
+	tr.fails("exit status 1")
+	tr.keeps("555-199")
+}
+
+func TestAWatermarkThatIsNotFinite(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, "command: {run: [sh, export], watermark: n}")
+	tr.write("export", `echo "{\"n\": \"NaN\"} {\"n\": \"infinity\", \"from\": \"($TARN_FROM)\"}"`)
+	tr.run()
+	tr.run()
+	tr.want(`select n, "from" from silver_s order by _row`, "NaN infinity,()")
 }
 
 func TestCommandFailures(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"tarn/format"
@@ -22,20 +23,29 @@ const (
 	copyChanges = `
 		copy (select *, {version}::bigint as _commit_version, {time} as _commit_timestamp from ({changes}))
 		to {path} (format parquet)`
-	allRows = `select *, 'insert' as _change_type from ({rows})`
 	// Deletes come first, so that a row which takes another's key wins even where the two could not be paired.
 	keyedChanges = `
 		select * replace (if(_change_type = 'update_postimage', 'update', _change_type) as _change_type)
 		from ({changes}) where _change_type <> 'update_preimage' and (_change_type <> 'delete' or {with_deletes})
 		order by _change_type <> 'delete'`
 
-	// When the version that was last read is gone, bronze itself says what it held.
-	rowsNotInBronze  = `select {columns} from ({rows}) except all select {columns} from ({bronze})`
-	rowsOnlyInBronze = `select {columns} from ({bronze}) except all select {columns} from ({rows})`
-	goneKeys         = `
-		select distinct {key}, 'delete' as _change_type from ({bronze}) anti join ({rows}) using ({key})
-		union all by name ({all})`
+	// A table may have several rows of one key. When one is removed, those that are left take its place.
+	withSurvivors = `
+		with survivors as (
+			select *, 'update' as _change_type from ({rows})
+			semi join (from {changes} where _change_type = 'delete') using ({key}))
+		from {changes} anti join survivors using ({key}) union all by name from survivors`
+
+	// Silver keeps a key's highest sequence, which the table may no longer have.
+	outranked = `
+		select count(*) > 0
+		from (select {key}, max({rank}) as present from ({rows}) group by all)
+		join (select {key}, max({rank}) as stored from ({stored}) group by all) using ({key})
+		where present < stored`
 )
+
+// addedColumns are those that bronze gets beside the table's.
+var addedColumns = []string{project.ChangeTypeColumn, project.CommitVersionColumn, project.CommitTimeColumn}
 
 // A deltaPull reads what another table's commits have changed.
 type deltaPull struct {
@@ -83,15 +93,17 @@ func (p *puller) fetchDelta(ctx context.Context) (haul, error) {
 		}
 		defer d.reader.Close()
 	}
-	err = d.read(ctx, latest)
-	return d.haul, err
+	if err := d.read(ctx, latest); err != nil {
+		return haul{}, err
+	}
+	return d.haul, d.reader.Exec(ctx, "drop table if exists __tarn_changes")
 }
 
 // tableID is never empty, which stands for no position.
 func tableID(s *format.Snapshot) string { return "id:" + s.ID() }
 
 func (d *deltaPull) read(ctx context.Context, latest *format.Snapshot) error {
-	for _, name := range []string{project.ChangeTypeColumn, project.CommitVersionColumn, project.CommitTimeColumn} {
+	for _, name := range addedColumns {
 		if latest.Schema().Index(name) >= 0 {
 			return fmt.Errorf("%s has a column %s, which a delta source adds itself", d.Source.Delta, name)
 		}
@@ -119,11 +131,44 @@ func (d *deltaPull) read(ctx context.Context, latest *format.Snapshot) error {
 			return err
 		}
 	}
-	if follows {
+	if !follows {
+		d.haul.files = nil
+		if err := d.readWhole(ctx, latest); err != nil {
+			return err
+		}
+	}
+	return d.followSequence(ctx, latest)
+}
+
+// mirrors reports whether silver loses the keys that the table does.
+func (d *deltaPull) mirrors() bool {
+	return d.Source.Mode == project.CDC && d.Source.Op == project.ChangeTypeColumn
+}
+
+// followSequence replaces all deliveries if a key's sequence has gone back, as after a RESTORE: no change could win.
+func (d *deltaPull) followSequence(ctx context.Context, latest *format.Snapshot) error {
+	key, hasKey := keyColumns(d.Source, fieldsOf(latest.Schema()))
+	sequence, hasSequence := columnsNamed(d.Source, d.Source.Sequence, fieldsOf(latest.Schema()))
+	if !d.mirrors() || d.Source.History != nil || !hasKey || !hasSequence || len(d.haul.files) == 0 {
 		return nil
 	}
-	d.haul.files = nil
-	return d.readWhole(ctx, latest)
+	pasts, err := d.pasts(ctx, false)
+	if err != nil || len(pasts) == 0 {
+		return err
+	}
+	rows, err := tableops.Rows(ctx, d.reader, latest, "")
+	if err != nil {
+		return err
+	}
+	var isOutranked bool
+	err = d.reader.Row(ctx, engine.SQL(outranked, engine.Holes{
+		"key": engine.Idents(key), "rank": "row(" + engine.Join(sequence, ", ", ordinal) + ")",
+		"rows": rows, "stored": conformed(pasts, latest.Schema()),
+	}), &isOutranked)
+	if err != nil || !isOutranked {
+		return err
+	}
+	return d.replaceAll(ctx, latest, rows)
 }
 
 // follows reports whether the version that was last read is one that led to the latest.
@@ -139,7 +184,7 @@ func (d *deltaPull) follows(ctx context.Context, latest *format.Snapshot) (bool,
 	return err == nil, err
 }
 
-// readChanges reports false if either version can no longer be read.
+// readChanges reports false if the changes cannot be had, or the table must be compared with bronze to judge them.
 func (d *deltaPull) readChanges(ctx context.Context, from, to int64) (bool, error) {
 	old, oldErr := d.table.At(ctx, from)
 	next, nextErr := d.table.At(ctx, to)
@@ -153,7 +198,9 @@ func (d *deltaPull) readChanges(ctx context.Context, from, to int64) (bool, erro
 	if err != nil || slices.ContainsFunc(removed, missing) || slices.ContainsFunc(added, missing) {
 		return false, nil //nolint:nilerr // a vacuum has taken a file; if it was anything else, reading all says so
 	}
-	if len(removed)+len(added) == 0 {
+	if d.Source.Mode != project.Append && !keepsColumns(old.Schema(), next.Schema()) {
+		return d.readAltered(ctx, old, next)
+	} else if len(removed)+len(added) == 0 {
 		return true, nil
 	}
 	key, _ := keyColumns(d.Source, fieldsOf(next.Schema()))
@@ -161,15 +208,67 @@ func (d *deltaPull) readChanges(ctx context.Context, from, to int64) (bool, erro
 	if err != nil {
 		return false, err
 	}
-	if d.Source.Mode != project.Append {
-		withDeletes := strconv.FormatBool(d.Source.Mode == project.CDC)
-		changes = engine.SQL(keyedChanges, engine.Holes{"changes": changes, "with_deletes": withDeletes})
-	} else if len(removed) > 0 {
-		if err := d.refuseDeletes(ctx, "from ("+changes+") where _change_type <> 'insert'"); err != nil {
+	var hasDeletes bool
+	if len(removed) > 0 {
+		if changes, hasDeletes, err = d.findDeletes(ctx, changes); err != nil {
 			return false, err
 		}
 	}
-	return true, d.write(ctx, changes, to)
+	switch {
+	case d.Source.Mode == project.Append && hasDeletes:
+		return false, nil
+	case d.Source.Mode == project.Append:
+		return true, d.write(ctx, changes, to)
+	}
+	return true, d.writeKeyed(ctx, next, changes, key, hasDeletes)
+}
+
+// keepsColumns reports whether a schema has all the columns of an older one, with their names and types.
+func keepsColumns(old, next format.Schema) bool {
+	return !slices.ContainsFunc(old, func(was format.Field) bool {
+		i := next.Index(was.Name)
+		return i < 0 || next[i].PhysicalName() != was.PhysicalName() || !next[i].Type.Equal(was.Type)
+	})
+}
+
+// readAltered compares two versions whole, since a column can be renamed, dropped or widened without a file changing.
+func (d *deltaPull) readAltered(ctx context.Context, old, next *format.Snapshot) (bool, error) {
+	before, oldErr := tableops.Rows(ctx, d.reader, old, "")
+	rows, nextErr := tableops.Rows(ctx, d.reader, next, "")
+	if oldErr != nil || nextErr != nil {
+		return false, nil //nolint:nilerr // as in readChanges
+	}
+	before = "select *, 0 as __tarn_place from (" + engine.SQL(allRows, engine.Holes{"rows": before}) + ")"
+	return true, d.upsertWhole(ctx, next, rows, []past{{before, old.Schema()}})
+}
+
+// findDeletes works out some changes, once, and reports whether a row was removed with none in its place.
+func (d *deltaPull) findDeletes(ctx context.Context, changes string) (query string, found bool, err error) {
+	err = d.reader.Exec(ctx, "create or replace temp table __tarn_changes as "+changes)
+	if err == nil {
+		err = d.reader.Row(ctx, "select count(*) > 0 from __tarn_changes where _change_type = 'delete'", &found)
+	}
+	return "from __tarn_changes", found, err
+}
+
+// writeKeyed makes a delivery of the changes that lead to a version, for a mode with a key.
+func (d *deltaPull) writeKeyed(
+	ctx context.Context, version *format.Snapshot, changes string, key []string, hasDeletes bool,
+) error {
+	// Where the table's own column says what is a delete, its rows are events, and removing one undoes nothing.
+	if hasDeletes && (d.mirrors() || d.Source.Mode == project.Upsert) {
+		rows, err := tableops.Rows(ctx, d.reader, version, "")
+		if err != nil {
+			return err
+		}
+		holes := engine.Holes{"changes": "(" + changes + ")", "rows": rows, "key": engine.Idents(key)}
+		changes = engine.SQL(withSurvivors, holes)
+		if len(key) == 0 { // it is computed, so any row may have it
+			changes = engine.SQL("from {changes} where _change_type = 'delete' union all by name "+allRows, holes)
+		}
+	}
+	holes := engine.Holes{"changes": changes, "with_deletes": strconv.FormatBool(d.mirrors())}
+	return d.write(ctx, engine.SQL(keyedChanges, holes), version.Version())
 }
 
 func fieldsOf(schema format.Schema) (fields []bronze.Field) {
@@ -179,69 +278,36 @@ func fieldsOf(schema format.Schema) (fields []bronze.Field) {
 	return fields
 }
 
-func (d *deltaPull) refuseDeletes(ctx context.Context, gone string) error {
-	var rows int64
-	if err := d.reader.Row(ctx, "select count(*) from ("+gone+")", &rows); err != nil || rows == 0 {
-		return err
-	}
-	return fmt.Errorf("rows of %s have been changed or deleted, which append mode cannot follow: in %s, set a key, "+
-		"or mode: snapshot", d.Source.Delta, d.Source.File.Path)
-}
-
-// readWhole delivers what makes silver equal to a version, whatever bronze has so far.
-func (d *deltaPull) readWhole(ctx context.Context, latest *format.Snapshot) error {
-	rows, err := tableops.Rows(ctx, d.reader, latest, "")
-	if err != nil {
-		return err
-	}
-	holes := engine.Holes{"rows": rows}
-	holes["all"] = engine.SQL(allRows, holes)
-	if d.Table.NumRows() == 0 || d.Source.Mode == project.Snapshot || d.Source.Mode == project.Upsert {
-		return d.write(ctx, holes["all"], latest.Version())
-	}
-	if holes["bronze"], err = d.reader.Scan(ctx, d.Table, engine.ScanOptions{}); err != nil {
-		return err
-	}
-	// Bronze gains the columns that it lacks.
-	holes["bronze"] = "from (" + holes["bronze"] + ") union all by name " + engine.NoRows(latest.Schema())
-	if d.Source.Mode == project.Append {
-		holes["columns"] = engine.Idents(latest.Schema().Names())
-		if d.state.Position.TableID == tableID(latest) {
-			if err := d.refuseDeletes(ctx, engine.SQL(rowsOnlyInBronze, holes)); err != nil {
-				return err
-			}
-		}
-		holes["rows"] = engine.SQL(rowsNotInBronze, holes)
-		return d.write(ctx, engine.SQL(allRows, holes), latest.Version())
-	}
-	key, found := keyColumns(d.Source, fieldsOf(latest.Schema()))
-	if !found {
-		return fmt.Errorf("the version of %s that was last read is gone, and its deletes cannot be worked out, since "+
-			"the key is not made of its columns: set mode: snapshot in %s", d.Source.Delta, d.Source.File.Path)
-	}
-	holes["key"] = engine.Idents(key)
-	return d.write(ctx, engine.SQL(goneKeys, holes), latest.Version())
-}
-
-// write makes a delivery of the changes that lead to a version.
+// write makes a delivery of the changes that lead to a version, if there are any.
 func (d *deltaPull) write(ctx context.Context, changes string, version int64) error {
+	file, rows, err := d.spool(ctx, changes, version)
+	if err == nil && (rows > 0 || d.Source.Mode == project.Snapshot || !d.Table.Exists()) {
+		d.haul.files = append(d.haul.files, file)
+	}
+	return err
+}
+
+func (d *deltaPull) spool(ctx context.Context, changes string, version int64) (bronze.Arrival, int64, error) {
 	when, known := d.times[version]
 	if !known {
 		when = d.Run.Time // the log starts at a checkpoint
 	}
-	path := filepath.Join(d.dir, fmt.Sprintf("%d.parquet", version))
+	name := fmt.Sprintf("%s/%d@v%d", d.Source.Origin(), d.state.Pulls+1, version)
+	if earlier := len(d.haul.files); earlier > 0 && strings.HasPrefix(d.haul.files[earlier-1].Name, name) {
+		name += "." + strconv.Itoa(earlier+1) // a version's deletes may be deliveries of their own
+	}
+	path := filepath.Join(d.dir, fmt.Sprintf("%d.parquet", len(d.haul.files)))
 	var rows int64
 	err := d.reader.Row(ctx, engine.SQL(copyChanges, engine.Holes{
 		"changes": changes, "version": strconv.FormatInt(version, 10), "time": engine.Instant(when),
 		"path": engine.Literal(path),
 	}), &rows)
-	if err != nil || rows == 0 && d.Source.Mode != project.Snapshot && d.Table.Exists() {
-		return err
+	if err != nil {
+		return bronze.Arrival{}, 0, err
 	}
 	info, err := os.Stat(path)
-	if err == nil {
-		name := fmt.Sprintf("%s/%d@v%d", d.Source.Origin(), d.state.Pulls+1, version)
-		d.haul.files = append(d.haul.files, arrival(name, path, info.Size()))
+	if err != nil {
+		return bronze.Arrival{}, 0, err
 	}
-	return err
+	return arrival(name, path, info.Size()), rows, nil
 }

@@ -144,6 +144,34 @@ func TestDeltaAppendsSeeAChangeBehindAVacuum(t *testing.T) {
 	u.fails("append mode cannot follow")
 }
 
+func TestDeltaAppendsThroughChangesOfType(t *testing.T) {
+	u := newUpstream(t, "")
+	old := u.latest
+	u.overwrite("(1::bigint, 'a'), (2, 'b'), (3, 'c'), (4, 'd')")
+	u.check(os.Remove(filepath.Join(u.dir, "upstream", old.Files()[0].Name())))
+	u.run()
+	u.want(current, "1,a 2,b 3,c 4,d")
+	u.recreate("(1, 'changed'), (2, 'b')")
+	u.fails("append mode cannot follow")
+	u.define("delta: upstream\non_rewrite: append")
+	u.run()
+	u.want(current, "1,a 1,changed 2,b 3,c 4,d")
+}
+
+func TestDeltaUpserts(t *testing.T) {
+	u := newUpstream(t, "key: id\nmode: upsert")
+	u.add("(1, 'twin')")
+	u.run()
+	u.delete("v in ('twin', 'b')")
+	u.run()
+	u.want(current, "1,a 2,b 3,c")
+	u.overwrite("(1.0, 'new')")
+	u.fails("list the source's columns")
+	u.define("delta: upstream\nkey: id\nmode: upsert\ncolumns: {id: int, v: varchar}")
+	u.run()
+	u.want(current, "1,new 2,b 3,c")
+}
+
 // Spark's tables read the same whatever the project's zone.
 func TestDeltaOfOtherWriters(t *testing.T) {
 	for _, name := range []string{

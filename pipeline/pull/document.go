@@ -80,13 +80,21 @@ func (d document) follow(steps []string) (found document) {
 		return elements[i].follow(steps[1:])
 	}
 	d.each(func(name string, value document) bool {
-		// A key may have dots of its own, as @odata.nextLink has.
-		if n := strings.Count(name, ".") + 1; n <= len(steps) && strings.EqualFold(name, strings.Join(steps[:n], ".")) {
-			found = value.follow(steps[n:])
+		if rest, leads := afterName(steps, name); leads {
+			found = value.follow(rest)
 		}
 		return found == nil
 	})
 	return found
+}
+
+// afterName returns the rest of a path that starts with a key, which may have dots of its own, as @odata.nextLink has.
+func afterName(steps []string, name string) (rest []string, leads bool) {
+	n := strings.Count(name, ".") + 1
+	if n > len(steps) || !strings.EqualFold(name, strings.Join(steps[:n], ".")) {
+		return nil, false
+	}
+	return steps[n:], true
 }
 
 // text returns a string's content, and any other value as it is written. It is empty for null.
@@ -116,6 +124,13 @@ func (d document) unescaped() document {
 // isBlank reports whether a value is one of the ways to say that there is none.
 func (d document) isBlank() bool {
 	return slices.Contains([]string{"", "false", "0", "{}", "[]"}, d.text())
+}
+
+// isEmpty reports whether a value is blank, or holds only values that are.
+func (d document) isEmpty() bool {
+	empty := true
+	d.eachLeaf("", func(_ string, leaf document) { empty = empty && leaf.isBlank() })
+	return empty
 }
 
 // canonical is the same for equal values, whatever their spacing and the order of their members.

@@ -32,6 +32,7 @@ type apiPull struct {
 	rows        int64
 	previous    uint64 // a hash of the last page's records
 	seam        string // identifies the last record taken, if the next page is to start with it again
+	promise     string // the sign by which the last page said that there are more rows
 	least, most int64  // of the totals that pages have stated; -1 if none has
 }
 
@@ -100,7 +101,7 @@ func withParams(address *url.URL, pairs ...string) *url.URL {
 }
 
 func (a *apiPull) readPages(ctx context.Context, first *url.URL) error {
-	a.pages, a.rows, a.seam, a.least, a.most = 0, 0, "", -1, -1
+	a.pages, a.rows, a.seam, a.promise, a.least, a.most = 0, 0, "", "", -1, -1
 	asked := map[xxh3.Uint128]bool{}
 	for address := a.countedPage(first); address != nil; {
 		digest := xxh3.HashString128(address.String())
@@ -146,7 +147,7 @@ func (a *apiPull) describe(address *url.URL) string {
 // open returns the records of a page, and notes the total that it states.
 func (a *apiPull) open(page *reply) ([]document, error) {
 	if page.body == nil {
-		return nil, nil
+		return nil, a.checkSound(page)
 	}
 	path := a.records
 	if path == "" {
@@ -156,15 +157,23 @@ func (a *apiPull) open(page *reply) ([]document, error) {
 		}
 	}
 	var records []document
-	switch found := page.body.at(path); {
+	found := page.body.at(path)
+	switch {
 	case found.kind() == '[':
-		records, a.records = found.elements(), path
-	case found.kind() == 'n' && complaintIn(page.body) == nil:
+		records = found.elements()
+	case found.kind() == 'n':
 	case found.kind() == '{' && a.Paging.Type == project.LinkPaging && complaintIn(found) == nil:
 		records = []document{found}
 	default:
 		return nil, fmt.Errorf("the reply has no array of records%s; if it should, set records to its path. It says: %s",
 			strings.TrimSuffix(" at "+path, " at "), a.excerpt(page.complaint()))
+	}
+	page.signs = a.readSigns(page, path, len(records))
+	if err := a.checkSound(page); err != nil {
+		return nil, err
+	}
+	if found.kind() == '[' {
+		a.records = path
 	}
 	total, err := a.totalOf(page)
 	if err != nil || total < 0 {

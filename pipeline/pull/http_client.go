@@ -38,8 +38,10 @@ type client struct {
 // A reply is a page as it came.
 type reply struct {
 	url    *url.URL // after any redirect
+	status int
 	header http.Header
 	body   document // nil for 204 No Content
+	signs  signs    // once it has been opened
 }
 
 // A transientError may not recur if the request is made again.
@@ -136,12 +138,12 @@ func (c *client) try(ctx context.Context, address *url.URL) (*reply, error) {
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxPageBytes+1))
-	page := &reply{url: response.Request.URL, header: response.Header}
+	page := &reply{url: response.Request.URL, status: response.StatusCode, header: response.Header}
 	page.body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	switch status := response.StatusCode; {
 	case status == http.StatusNoContent:
 		page.body = nil
-	case status/100 != 2:
+	case status/100 != 2 || status == http.StatusAccepted: // that one means "not yet"
 		return nil, c.refusal(response, page)
 	case err != nil:
 		return nil, transientError{cause: fmt.Errorf("read the reply: %w", err)}
@@ -178,7 +180,7 @@ func (c *client) refusal(response *http.Response, page *reply) error {
 	}
 	wait, asked := retryAfter(response.Header)
 	switch {
-	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+	case status == http.StatusAccepted || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
 		status/100 == 5 && status != http.StatusNotImplemented || status == http.StatusForbidden && asked:
 		return transientError{errors.New(message), wait}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:

@@ -65,40 +65,33 @@ func (a *apiPull) identity(record document) string {
 	return cmp.Or(strings.Join(key, ","), record.canonical())
 }
 
-// signsOfMore are where APIs usually say that a reply is not their last.
-var signsOfMore = []string{
-	"next", "next_cursor", "nextCursor", "next_page", "nextPage", "next_page_token", "nextPageToken", "@odata.nextLink",
-	"has_more", "hasMore",
-}
-
-// checkIsAll keeps a first page from passing for the whole because paging was left out, or its path was mistyped.
-func (a *apiPull) checkIsAll(page *reply) error {
-	unpaged := !a.Source.File.Has("http", "paging") || a.Paging.Next != "" && page.body.at(a.Paging.Next) == nil
-	if !unpaged || a.pages > 1 || a.most >= 0 || page.body.kind() != '{' || page.body.at(a.records).kind() != '[' {
-		return nil
-	}
-	for _, parent := range []string{"", "meta.", "links.", "paging.", "pagination."} {
-		for _, name := range signsOfMore {
-			if value := page.body.at(parent + name); !value.isBlank() {
-				return fmt.Errorf("the reply has %s, so there seem to be more pages: describe them under paging in %s, "+
-					"or set `paging: link` if this one is all", parent+name, a.Source.File.Path)
-			}
-		}
-	}
-	return nil
-}
-
-// nextPage returns nil after the last page. A short page is not taken to be the last: servers cut them as they like.
+// nextPage returns nil after the last page.
 func (a *apiPull) nextPage(first, current *url.URL, page *reply, rows int) (*url.URL, error) {
 	if a.Paging.More != "" && page.body != nil {
 		switch page.body.at(a.Paging.More).kind() {
 		case 'f':
 			return nil, nil
 		case 't':
+			page.signs.more = a.Paging.More
 		default:
 			return nil, fmt.Errorf("the reply has neither true nor false at %s", a.Paging.More)
 		}
 	}
+	a.promise = page.signs.more
+	next, err := a.pageAfter(first, current, page, rows)
+	switch {
+	case next != nil || err != nil:
+		return next, err
+	case a.Paging.More != "" && page.body != nil:
+		return nil, fmt.Errorf("the reply says that there are more rows, but not where: check paging in %s",
+			a.Source.File.Path)
+	}
+	return nil, a.checkIsLast(page)
+}
+
+// pageAfter returns nil if paging leads no further. A short page is not taken to be the last: servers cut them as they
+// like.
+func (a *apiPull) pageAfter(first, current *url.URL, page *reply, rows int) (*url.URL, error) {
 	if a.isCounted() {
 		if rows == 0 || a.most >= 0 && a.rows >= a.most {
 			return nil, nil
@@ -110,11 +103,7 @@ func (a *apiPull) nextPage(first, current *url.URL, page *reply, rows int) (*url
 		pointer = page.body.at(a.Paging.Next).text()
 	}
 	if pointer == "" || pointer == "false" {
-		if a.Paging.More != "" && page.body != nil {
-			return nil, fmt.Errorf("the reply says that there are more rows, but not where: check next in %s",
-				a.Source.File.Path)
-		}
-		return nil, a.checkIsAll(page)
+		return nil, nil
 	}
 	next := withParams(first, a.Paging.Param, pointer)
 	if a.Paging.Type == project.LinkPaging {

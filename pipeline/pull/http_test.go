@@ -138,7 +138,7 @@ func TestPaging(t *testing.T) {
 			func(http.ResponseWriter, *http.Request, int) string {
 				return `{"meta": {"next": "b"}, "rows": ` + ids(0, 3) + "}"
 			}, "the reply has meta.next"},
-		"an error in place of the second page's rows": {"paging: page",
+		"an error in place of the second page's rows": {"paging: page, retries: 0",
 			func(_ http.ResponseWriter, _ *http.Request, request int) string {
 				return []string{`{"data": ` + ids(0, 3) + "}", `{"data": null, "errors": [{"message": "busy"}]}`}[request]
 			}, "It says: busy"},

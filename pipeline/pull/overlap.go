@@ -22,8 +22,7 @@ import (
 // Only the stored rows that share a probe with a pulled one are read whole. The probe is the key, or the watermark.
 const (
 	pulledRows = `select *, {probes} from ({bronze}) where _batch_id = {delivery}`
-	storedRows = `
-		select *, {probes} from (from ({bronze}) where {earlier}) bronze semi join ({pulled}) pulled on {same_probe}`
+	storedRows = `from (select *, {probes} from ({bronze}) where {earlier}) semi join ({pulled}) using ({names})`
 
 	// With a key, the row that arrives last may be the one that stands. So a key's last row counts as repeated only if
 	// it would still be the last without it: a value that changes and changes back is delivered again.
@@ -57,11 +56,33 @@ const (
 		join (select {digest} as digest, count(*) as copies from ({stored}) where _batch_id in ({deliveries}) group by all)
 			using (digest)
 		qualify row_number() over (partition by digest order by has_more, _row) <= copies`
+
+	// Where a row is gone and another with the same watermark has come, the two may be one.
+	rewrittenRows = `
+		select count(*) > 0
+		from (
+			select {names}, count(*) as pulled, count(repeated._row) as in_both
+			from ({pulled}) left join __tarn_repeated repeated using (_row) group by all)
+		join (select {names}, count(*) as stored from ({stored}) group by all) using ({names})
+		where in_both < pulled and in_both < stored`
+
+	respeltKeys = `
+		select count(*) > 0 from (select {names}, {digest} as digest from ({pulled})) pulled
+		join (select {names}, {digest} as digest from ({stored})) stored using ({names}) where pulled.digest <> stored.digest`
 )
+
+// errRewritten is that of a source in append mode that no longer has the rows that were pulled from it.
+var errRewritten = errors.New("rows that were already pulled have been changed or deleted, which append mode cannot follow")
+
+func (p *puller) rewritten(remedy string) error {
+	return fmt.Errorf("%w: in %s, %s; or set on_rewrite: replace if the table's rows take the place of all earlier "+
+		"ones, or on_rewrite: append if those that differ are further ones", errRewritten, p.Source.File.Path, remedy)
+}
 
 // An overlap compares a staged delivery with those before it.
 type overlap struct {
 	*puller
+	haul    haul
 	ledger  *bronze.Ledger
 	fields  []bronze.Field // of the delivery
 	columns []string       // of bronze
@@ -70,25 +91,25 @@ type overlap struct {
 
 // findRepeated returns the _row of each row of a staged delivery that bronze had before it.
 func (p *puller) findRepeated(
-	ctx context.Context, tx *format.Transaction, delivery bronze.Delivery, watermark string,
+	ctx context.Context, tx *format.Transaction, delivery bronze.Delivery, h haul,
 ) (*roaring64.Bitmap, error) {
 	staged, err := tx.Staged(ctx)
 	if err != nil {
 		return nil, err
 	}
-	o := overlap{puller: p, columns: append(bronze.DataColumns(staged.Schema()).Names(), bronze.UnparsedColumn)}
+	o := overlap{puller: p, haul: h, columns: append(bronze.DataColumns(staged.Schema()).Names(), bronze.UnparsedColumn)}
 	if o.ledger, err = bronze.ReadLedger(staged); err != nil {
 		return nil, err
 	}
 	o.fields = o.ledger.Layouts[delivery.Layout].Fields
-	watermark = columnOf(o.fields, watermark)
+	watermark := columnOf(o.fields, h.watermark)
 	probes, found := keyColumns(p.Source, o.fields)
 	if p.Source.Mode == project.Append {
 		probes = []string{cmp.Or(watermark, bronze.ErrorColumn)}
 	} else if !found {
 		return roaring64.New(), nil // silver keeps one row of each key however often it comes
 	}
-	o.holes = probeHoles(probes)
+	o.holes = o.probeHoles(probes)
 	if o.holes["bronze"], err = p.session.Scan(ctx, staged, engine.ScanOptions{}); err != nil {
 		return nil, err
 	}
@@ -98,11 +119,31 @@ func (p *puller) findRepeated(
 	if p.Source.Mode == project.Append {
 		return o.withoutKey(ctx)
 	}
+	if h.altered && len(p.Source.Columns) == 0 {
+		if err := o.checkKeySpelling(ctx, probes); err != nil {
+			return nil, err
+		}
+	}
 	return o.byKey(ctx, watermark)
 }
 
+// checkKeySpelling refuses a key that is now spelt otherwise, where silver has it as text and would keep both.
+func (o overlap) checkKeySpelling(ctx context.Context, key []string) error {
+	o.holes["digest"] = digestOf(key, asText)
+	var respelt bool
+	if err := o.session.Row(ctx, engine.SQL(respeltKeys, o.holes), &respelt); err != nil || !respelt {
+		return err
+	}
+	return o.respeltKey()
+}
+
+func (p *puller) respeltKey() error {
+	return fmt.Errorf("the type of the key (%s) has changed, and as text its values are no longer those that silver "+
+		"has: list the source's columns, with their types, in %s", strings.Join(p.Source.Key, ", "), p.Source.File.Path)
+}
+
 func (o overlap) byKey(ctx context.Context, watermark string) (*roaring64.Bitmap, error) {
-	o.holes["digest"] = digestOf(o.columns)
+	o.holes["digest"] = digestOf(o.columns, asText)
 	query := engine.SQL(repeatedVersions, o.holes)
 	lastWins := len(o.Source.Sequence) == 0 && (o.Source.History == nil || o.Source.History.Time == "")
 	if o.Window != nil && lastWins && watermark != "" {
@@ -116,8 +157,10 @@ func (o overlap) byKey(ctx context.Context, watermark string) (*roaring64.Bitmap
 // withoutKey compares each stored row by the fields that its delivery had, so a new column does not make it a new row.
 func (o overlap) withoutKey(ctx context.Context) (*roaring64.Bitmap, error) {
 	overlapping, err := o.numbers(ctx, "select distinct _batch_id from ("+o.holes["stored"]+")")
-	if err != nil || overlapping.IsEmpty() {
-		return overlapping, err
+	if err != nil {
+		return nil, err
+	} else if overlapping.IsEmpty() && !o.haul.retyped {
+		return overlapping, nil
 	}
 	deliveries := map[int][]string{} // by layout
 	for _, id := range overlapping.ToArray() {
@@ -142,14 +185,29 @@ func (o overlap) withoutKey(ctx context.Context) (*roaring64.Bitmap, error) {
 				hasMore += " or " + engine.Ident(column) + " is not null"
 			}
 		}
-		o.holes["digest"], o.holes["has_more"] = digestOf(compared), hasMore
+		o.holes["digest"], o.holes["has_more"] = digestOf(compared, o.asValue), hasMore
 		o.holes["deliveries"] = strings.Join(deliveries[layout], ", ")
 		if err := o.session.Exec(ctx, engine.SQL(repeatedRows, o.holes)); err != nil {
 			return nil, err
 		}
 	}
 	repeated, err := o.numbers(ctx, "from __tarn_repeated")
+	if err == nil && o.haul.altered && o.Source.OnRewrite != "append" {
+		err = o.checkUnchanged(ctx, repeated)
+	}
 	return repeated, errors.Join(err, o.session.Exec(ctx, "drop table __tarn_repeated"))
+}
+
+// checkUnchanged keeps a row whose values DDL has changed from being appended as a new one.
+func (o overlap) checkUnchanged(ctx context.Context, repeated *roaring64.Bitmap) error {
+	if o.haul.retyped && repeated.IsEmpty() {
+		return o.rewritten("set timezone to the zone in which the watermark was converted; or set a key and mode: upsert")
+	}
+	var changed bool
+	if err := o.session.Row(ctx, engine.SQL(rewrittenRows, o.holes), &changed); err != nil || !changed {
+		return err
+	}
+	return o.rewritten("set a key and mode: upsert")
 }
 
 func (o overlap) numbers(ctx context.Context, query string) (*roaring64.Bitmap, error) {
@@ -161,8 +219,8 @@ func (o overlap) numbers(ctx context.Context, query string) (*roaring64.Bitmap, 
 	}, &number)
 }
 
-func digestOf(columns []string) string {
-	return "md5_number(to_json([" + engine.Join(columns, ", ", asText) + "]))"
+func digestOf(columns []string, as func(column string) string) string {
+	return "md5_number(to_json([" + engine.Join(columns, ", ", as) + "]))"
 }
 
 // checkWholePull refuses to append all of a source's rows to some of them, as after its watermark is removed.
@@ -182,17 +240,27 @@ func (p *puller) checkWholePull() error {
 
 func asText(column string) string { return engine.Ident(column) + "::varchar" }
 
-func probeHoles(probes []string) engine.Holes {
-	var selected, names, pulled, same []string
+// asValue is asText, but the same for a value whatever type its column had when it was pulled.
+func (o overlap) asValue(column string) string {
+	for _, field := range o.fields {
+		if value, typed := o.haul.values[field.Name]; typed && field.Column == column {
+			holes := engine.Holes{"text": asText(column), "zone": engine.Literal(o.zone().String())}
+			return "coalesce(" + engine.SQL(value, holes) + ", " + holes["text"] + ")"
+		}
+	}
+	return asText(column)
+}
+
+func (o overlap) probeHoles(probes []string) engine.Holes {
+	var selected, names, pulled []string
 	for i, column := range probes {
 		name := "__tarn_probe_" + strconv.Itoa(i)
-		value := "coalesce(" + asText(column) + ", '')"
+		value := "coalesce(" + o.asValue(column) + ", '')"
 		selected, names, pulled = append(selected, value+" as "+name), append(names, name), append(pulled, "pulled."+name)
-		same = append(same, "coalesce(bronze."+asText(column)+", '') = pulled."+name)
 	}
 	return engine.Holes{
 		"probes": strings.Join(selected, ", "), "names": strings.Join(names, ", "),
-		"pulled_names": strings.Join(pulled, ", "), "same_probe": strings.Join(same, " and "),
+		"pulled_names": strings.Join(pulled, ", "),
 	}
 }
 
@@ -210,8 +278,13 @@ func (p *puller) earlier(ledger *bronze.Ledger, delivery int64) string {
 
 // keyColumns returns the columns that hold the fields of a source's key, unless it is computed or a field is absent.
 func keyColumns(source *project.Source, fields []bronze.Field) (columns []string, found bool) {
-	for _, key := range source.Key {
-		names := fieldNames(source, key)
+	return columnsNamed(source, source.Key, fields)
+}
+
+// columnsNamed is keyColumns for any of a source's columns.
+func columnsNamed(source *project.Source, wanted []string, fields []bronze.Field) (columns []string, found bool) {
+	for _, name := range wanted {
+		names := fieldNames(source, name)
 		i := slices.IndexFunc(names, func(name string) bool { return columnOf(fields, name) != "" })
 		if i < 0 {
 			return nil, false

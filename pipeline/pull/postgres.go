@@ -10,16 +10,18 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/zeebo/xxh3"
 
 	"tarn/warehouse/engine"
 )
 
-// Values are spelt the same whatever the server's or the role's defaults, so that a row read twice is seen to be one.
-const sessionSettings = `
-	set client_encoding = 'UTF8'; set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set intervalstyle = 'iso_8601';
-	set extra_float_digits = 1; set bytea_output = 'hex'; set standard_conforming_strings = on;
-	set synchronize_seqscans = off; set default_transaction_read_only = on`
+// A pull is one transaction, and sets nothing that outlives it: behind a pooler, the server's connection goes on to
+// serve others. Values are spelt the same whatever the server's or the role's defaults, so that a row read twice is
+// seen to be one. Each statement has its own snapshot, since to an older one a table that was just rewritten is empty.
+const beginPull = `
+	begin isolation level read committed, read only;
+	set local client_encoding = 'UTF8'; set local timezone = 'UTC'; set local datestyle = 'ISO, YMD';
+	set local intervalstyle = 'iso_8601'; set local extra_float_digits = 1; set local bytea_output = 'hex';
+	set local standard_conforming_strings = on; set local synchronize_seqscans = off`
 
 // The server writes the JSON, so every type, however rare, has its usual spelling and NULL is not the empty string.
 const selectRows = `select to_json(__tarn_row.*) from {relation} __tarn_row where {where}`
@@ -39,14 +41,21 @@ func (p *puller) fetchPostgres(ctx context.Context, out *spool) (haul, error) {
 		return haul{}, err
 	}
 	defer conn.Close(ctx)
-	h := haul{reading: recordReading, watermark: p.Source.Postgres.Watermark}
 	r := &relation{puller: p, conn: conn}
+	begin := beginPull
+	if conn.Config().RuntimeParams["application_name"] == "" { // a pooler would keep a name that came with the connection
+		begin += "; set local application_name = 'tarn'"
+	}
+	if _, err := conn.Exec(ctx, begin); err != nil {
+		return haul{}, r.failure("begin a transaction", err)
+	}
 	if err := r.describe(ctx); err != nil {
 		return haul{}, err
 	}
+	h := haul{reading: recordReading, watermark: p.Source.Postgres.Watermark, values: typedValues(r.fields)}
 	where := "true"
 	if h.watermark != "" {
-		if where, h.position, err = r.selection(ctx); err != nil {
+		if where, err = r.selection(ctx, &h); err != nil {
 			return haul{}, err
 		}
 	}
@@ -58,10 +67,14 @@ func (p *puller) fetchPostgres(ctx context.Context, out *spool) (haul, error) {
 		}
 	}
 	if _, err := result.Close(); err != nil {
-		return haul{}, databaseError{"read from PostgreSQL: " + err.Error(), err}
+		return haul{}, r.failure("read from PostgreSQL", err)
 	}
 	if h.watermark == "" {
 		out.endWhole()
+	}
+	// A pooler would close a connection that is left in a transaction. A commit would keep what the query has set.
+	if _, err := conn.Exec(ctx, "rollback"); err != nil {
+		return haul{}, r.failure("end the transaction", err)
 	}
 	return h, nil
 }
@@ -75,9 +88,6 @@ func (p *puller) connect(ctx context.Context) (*pgx.Conn, error) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 30 * time.Second
 	}
-	if config.RuntimeParams["application_name"] == "" {
-		config.RuntimeParams["application_name"] = "tarn"
-	}
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec // each is run once
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
@@ -86,9 +96,6 @@ func (p *puller) connect(ctx context.Context) (*pgx.Conn, error) {
 			message = "PostgreSQL refused the connection: " + refusal.Message
 		}
 		return nil, databaseError{message, err}
-	}
-	if _, err := conn.Exec(ctx, sessionSettings); err != nil {
-		return nil, errors.Join(err, conn.Close(ctx))
 	}
 	return conn, nil
 }
@@ -105,9 +112,22 @@ func (e databaseError) Error() string { return e.message }
 // lack of resources or a restart.
 func (e databaseError) Passing() bool {
 	refusal, ok := errors.AsType[*pgconn.PgError](e.cause)
-	return !ok || slices.ContainsFunc([]string{"08", "40", "53", "57P"}, func(class string) bool {
-		return strings.HasPrefix(refusal.Code, class)
-	})
+	return !ok || inClass(refusal, "08", "40", "53", "57P")
+}
+
+func inClass(refusal *pgconn.PgError, classes ...string) bool {
+	return slices.ContainsFunc(classes, func(class string) bool { return strings.HasPrefix(refusal.Code, class) })
+}
+
+// failure words an error of a statement. Those about the connection, the transaction, names, rights or resources quote
+// no value. Any other may.
+func (r *relation) failure(step string, err error) error {
+	message := err.Error()
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	if ok && r.isPersonal() && !inClass(refusal, "08", "25", "28", "40", "42", "53", "55", "57") {
+		message = fmt.Sprintf("SQLSTATE %s, whose message is in the server's log %s", refusal.Code, withheld)
+	}
+	return databaseError{step + ": " + message, err}
 }
 
 // A relation is the table, view or query that a source reads.
@@ -117,7 +137,7 @@ type relation struct {
 
 	sql     string // for a FROM clause
 	isTable bool   // so its rows say which transaction wrote them
-	columns string // a digest of their names
+	fields  []pgconn.FieldDescription
 	column  string // the watermark, quoted
 	kind    string // its type's name
 	isTime  bool
@@ -150,12 +170,13 @@ func (r *relation) describe(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("PostgreSQL refused the query of %s: %w", r.Source.File.Path, err)
 	}
+	r.fields = described.Fields
 	if options.Watermark == "" {
 		return nil
 	}
 	var names []string
 	var typeID uint32
-	for _, field := range described.Fields {
+	for _, field := range r.fields {
 		names = append(names, field.Name)
 		if field.Name == options.Watermark || r.column == "" && strings.EqualFold(field.Name, options.Watermark) {
 			r.column, typeID = pgx.Identifier{field.Name}.Sanitize(), field.DataTypeOID
@@ -165,7 +186,6 @@ func (r *relation) describe(ctx context.Context) error {
 		return fmt.Errorf("there is no column %s for the watermark; there are %s",
 			options.Watermark, strings.Join(names, ", "))
 	}
-	r.columns = fmt.Sprintf("%016x", xxh3.HashString(strings.Join(names, "\x00")))
 	var category string
 	if err := r.conn.QueryRow(ctx, describeType, typeID).Scan(&r.kind, &category); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -73,7 +74,9 @@ func TestPostgres(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, string){
 		"full loads": fullLoads, "late commits": lateCommits, "a missed watermark": missedWatermark,
 		"backfill": backfillRange, "refusals": refusals, "writes during the load": concurrentWrites,
-		"equal rows": equalRows, "changed columns": changedColumns,
+		"equal rows": equalRows, "changed columns": changedColumns, "random changes": randomChanges, "a pooler": pooler,
+		"altered rows": alteredRows, "values that are not finite": notFinite, "personal values": personalValues,
+		"bytes": binaryValues,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -210,6 +213,106 @@ func refusals(t *testing.T, server string) {
 	d := newTrial(t, "postgres: {table: t, url: '"+strings.Replace(server, "for-tests", "${WRONG_PASSWORD}", 1)+"'}")
 	d.fails("password authentication failed")
 	d.keeps("wrong-s3cret")
+}
+
+// The pooler has one connection, so the application gets the one that the pull had.
+func pooler(t *testing.T, server string) {
+	app := newDatabase(t, server, "create table t (id serial); insert into t default values", "")
+	address, _ := url.Parse(testenv.PgBouncer(t, server))
+	owner, _ := url.Parse(app.owner)
+	address.Path = owner.Path
+	config, err := pgx.ParseConfig(address.String())
+	app.check(err)
+	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
+	conn, err := pgx.ConnectConfig(t.Context(), config)
+	app.check(err)
+	defer conn.Close(t.Context())
+	session := func() (settings string) {
+		const query = "select pg_backend_pid() || string_agg(name || '=' || setting, ' ' order by name) from pg_settings"
+		app.check(conn.QueryRow(t.Context(), query).Scan(&settings))
+		return settings
+	}
+	before := session()
+	for _, options := range []string{
+		"table: t", "table: t, watermark: id", "table: t, watermark: id, lookback: 0",
+		`query: "select id, set_config('work_mem', '1GB', false) from t"`,
+	} {
+		tr := newTrial(t, "postgres: {url: '"+address.String()+"', "+options+"}")
+		for range 2 {
+			var last string
+			app.check(conn.QueryRow(t.Context(), "insert into t default values returning id::text").Scan(&last))
+			tr.run()
+			tr.want("select count(*) from silver_s", last)
+		}
+		if session() != before {
+			t.Fatalf("%s: the application has another connection, or other settings", options)
+		}
+	}
+}
+
+func alteredRows(t *testing.T, server string) {
+	const schema = `
+		create type state as enum ('open'); create domain states as state[];
+		create table t (id numeric(3, 0), at timestamp, v states); insert into t values (1, '2020-03-01', '{open}');
+		create view inner_view as select at, v from t; create view outer_view as select * from inner_view`
+	const rename, dropViews = "alter type state rename value 'open' to 'new'", "drop view inner_view cascade;"
+	const table = "postgres: {URL, table: t, watermark: at}\n"
+	for _, c := range []struct{ source, change, stop, remedy, want string }{
+		{table, rename, "append mode cannot follow", "on_rewrite: replace", `["new"]`},
+		{table, rename, "append mode cannot follow", "on_rewrite: append", `["new"] ["open"]`},
+		{"postgres: {URL, table: outer_view, watermark: at}\n", rename, "set a key", "mode: upsert\nkey: at", `["new"]`},
+		{
+			table, dropViews + "alter table t alter at type timestamptz using at at time zone 'Asia/Tokyo'",
+			"set timezone", "timezone: Asia/Tokyo", `["open"]`,
+		},
+		{
+			table + "mode: upsert\nkey: id\n", dropViews + "alter table t alter id type numeric(5, 2)",
+			"list the source's columns", "columns: {id: int, v: varchar}", `["open"]`,
+		},
+	} {
+		d := newDatabase(t, server, schema, c.source)
+		d.run()
+		d.exec(c.change)
+		d.fails(c.stop)
+		source, err := os.ReadFile(filepath.Join(d.dir, "sources", "s.yml"))
+		d.check(err)
+		d.define(string(source) + c.remedy)
+		d.run()
+		d.run()
+		d.want("select v from silver_s order by v", c.want)
+	}
+}
+
+func notFinite(t *testing.T, server string) {
+	d := newDatabase(t, server, "create table t (n float); insert into t values (5), ('NaN'), ('Infinity')",
+		"postgres: {URL, query: select * from t, watermark: n}")
+	d.run()
+	d.exec("insert into t values (6)")
+	d.run()
+	d.want("select n from silver_s order by n", "5 6 Infinity NaN")
+	d.exec("truncate t; insert into t values (1)") // the numbers start again
+	d.run()
+	d.want("select n from silver_s order by n", "1 5 6 Infinity NaN")
+}
+
+func binaryValues(t *testing.T, server string) {
+	d := newDatabase(t, server, `
+		create table t (b bytea, more bytea[], word text);
+		insert into t values ('\x00ff41', array['\x5c78', '']::bytea[], 'A'), ('', null, null)`,
+		"postgres: {URL, table: t}\ncolumns: {b: blob, more: 'blob[]', word: blob}")
+	d.run()
+	d.want("select '<' || hex(b) || '>', hex(more[1]), octet_length(more[2]), hex(word) from silver_s order by b",
+		"<> <00FF41>,5C78,0,41")
+}
+
+func personalValues(t *testing.T, server string) {
+	const schema = "create table t as select '555-0199' as phone; create view v as select phone::bigint from t"
+	for _, options := range []string{"", ", watermark: phone"} {
+		d := newDatabase(t, server, schema, "postgres: {URL, table: v"+options+"}\ncolumns: {phone: {pii: true}}")
+		d.fails("SQLSTATE 22P02")
+		d.keeps("555-0199")
+	}
+	newDatabase(t, server, schema, "postgres: {URL, table: v}").fails("555-0199")
 }
 
 // Writers keep transactions open across pulls, and stamp rows by the second, so that many share a watermark.

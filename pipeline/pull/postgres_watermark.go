@@ -19,17 +19,24 @@ import (
 //
 // A view's or a query's rows do not. There, a value becomes the position's watermark only once every transaction that
 // was open when it was the highest has ended; until then it is pending.
+//
+// Both ways hold only on the same basis.
 type progress struct {
+	Basis string `json:"basis,omitzero"`
+	Kind  string `json:"kind,omitzero"` // the watermark's type
+
 	Horizon int64  `json:"horizon,omitzero"` // every transaction with a lower id had ended
-	Columns string `json:"columns,omitzero"` // a digest: adding one with a default changes rows, yet writes none
+	Started string `json:"started,omitzero"` // when the server did: one that is restored gives out the same ids again
 
 	Pending string `json:"pending,omitzero"`
 	Waiting string `json:"waiting,omitzero"` // the transactions that Pending waits for, between commas
 }
 
 const (
-	// A time in the future does not count, or one mistyped year would hide all that follows.
-	highestValue = `select coalesce(max({column})::text, '') from {relation} __tarn_row where {in_the_past}`
+	// A time in the future does not count, or one mistyped year would hide all that follows. Nor does what is not finite.
+	highestValue = `
+		select coalesce(max({column})::text, ''), coalesce(max({column}) < {last}, false) from {relation} __tarn_row
+		where {in_the_past} and lower({column}::text) not in ('nan', 'infinity', '-infinity')`
 
 	// Every open transaction locks its virtual id, even before it writes, and any role may see that. Workers such as
 	// autovacuum have no user.
@@ -43,36 +50,67 @@ const (
 		) open (id)
 		where $1 = '' or id = 'prepared' or id = any(string_to_array($1, ','))`
 
-	transactionIDs = `select txid_snapshot_xmin(s), txid_snapshot_xmax(s) from txid_current_snapshot() s`
+	transactionIDs = `
+		select txid_snapshot_xmin(s), txid_snapshot_xmax(s), pg_postmaster_start_time()::text from txid_current_snapshot() s`
 
 	// age() counts back from the present, modulo 2^32 as the ids in rows are.
-	writtenSince = `age(__tarn_row.xmin) between age('{next}'::xid) and age('{horizon}'::xid)`
+	writtenSince = `
+		age(__tarn_row.xmin) between (select age((txid_snapshot_xmax(txid_current_snapshot()) % 4294967296)::text::xid))
+			and age('{horizon}'::xid)`
 
 	// A row that is equal to one before it shows only if both are read.
 	withEquals = `
 		coalesce({column}::text, '') in (select coalesce({column}::text, '') from {relation} __tarn_row where {where})`
 )
 
-// selection returns the condition for the rows to read, and the position once they are. It leaves the connection in
-// the transaction that must read them.
-func (r *relation) selection(ctx context.Context) (where string, next position, err error) {
-	if r.Window != nil && r.isTime {
-		from, to := r.literal(r.Window.From), r.literal(r.Window.To)
-		return fmt.Sprintf("%s >= %s and %[1]s < %[3]s", r.column, from, to), r.state.Position, nil
+// selection returns the condition for the rows to read, and gives the haul its position once they are.
+func (r *relation) selection(ctx context.Context, h *haul) (where string, err error) {
+	basis, err := r.basis(ctx)
+	if err != nil {
+		return "", err
 	}
-	holes := engine.Holes{"column": r.column, "relation": r.sql, "in_the_past": "true"}
+	// No index serves the test of a row's transaction, so a lookback asks for the other way.
+	byTransaction := r.isTable && r.Source.Postgres.Lookback == nil
+	last := r.state.Position
+	// The first release recorded no basis. Reading all would append the old rows that have changed below its watermark.
+	trusted := last.Postgres.Basis == "" && !byTransaction && r.Source.Mode == project.Append
+	if last != (position{}) && last.Postgres.Basis != basis && !trusted {
+		h.altered, h.retyped = true, last.Postgres.Kind != "" && last.Postgres.Kind != r.kind
+		last = position{}
+	}
+	if r.Window != nil && r.isTime {
+		h.position = r.state.Position
+		return fmt.Sprintf("%s >= %s and %[1]s < %[3]s", r.column, r.literal(r.Window.From), r.literal(r.Window.To)), nil
+	}
+	highest, hasFallen, err := r.highest(ctx, last)
+	switch {
+	case err != nil:
+		return "", err
+	case byTransaction:
+		where, h.position, err = r.byTransaction(ctx, last, highest)
+	case hasFallen && !r.isTime: // the table was emptied or restored, and gives out the same numbers again
+		where, h.position, err = r.bySettledValue(ctx, position{}, highest)
+		h.altered = true
+	default:
+		where, h.position, err = r.bySettledValue(ctx, last, highest)
+	}
+	h.position.Postgres.Basis, h.position.Postgres.Kind = basis, r.kind
+	return where, err
+}
+
+// highest returns the highest value of the watermark, and whether it is below that of a position.
+func (r *relation) highest(ctx context.Context, last position) (value string, hasFallen bool, err error) {
+	holes := engine.Holes{"column": r.column, "relation": r.sql, "in_the_past": "true", "last": "null"}
 	if r.isTime {
 		holes["in_the_past"] = r.column + " <= " + r.literal(time.Now())
 	}
-	var highest string
-	if err := r.conn.QueryRow(ctx, engine.SQL(highestValue, holes)).Scan(&highest); err != nil {
-		return "", next, fmt.Errorf("find the highest %s: %w", r.column, err)
+	if last.Watermark != "" {
+		holes["last"] = r.value(last.Watermark)
 	}
-	// No index serves the test of a row's transaction, so a lookback asks for the other way.
-	if r.isTable && r.Source.Postgres.Lookback == nil {
-		return r.byTransaction(ctx, highest)
+	if err := r.conn.QueryRow(ctx, engine.SQL(highestValue, holes)).Scan(&value, &hasFallen); err != nil {
+		return "", false, r.failure("find the highest "+r.column, err)
 	}
-	return r.bySettledValue(ctx, highest)
+	return value, hasFallen, nil
 }
 
 // literal is a time as a value of the watermark's type. A type without a zone drops the offset.
@@ -80,28 +118,27 @@ func (r *relation) literal(t time.Time) string {
 	return "'" + t.In(r.zone()).Format("2006-01-02 15:04:05.999999-07:00:00") + "'::" + r.kind
 }
 
-func (r *relation) stored() string {
-	return "'" + strings.ReplaceAll(r.state.Position.Watermark, "'", "''") + "'::" + r.kind
+func (r *relation) value(text string) string {
+	return "'" + strings.ReplaceAll(text, "'", "''") + "'::" + r.kind
 }
 
-func (r *relation) byTransaction(ctx context.Context, highest string) (where string, next position, err error) {
-	if _, err := r.conn.Exec(ctx, "begin isolation level repeatable read"); err != nil {
-		return "", next, err
-	}
+func (r *relation) byTransaction(
+	ctx context.Context, last position, highest string,
+) (where string, next position, err error) {
 	var newest int64
-	if err := r.conn.QueryRow(ctx, transactionIDs).Scan(&next.Postgres.Horizon, &newest); err != nil {
-		return "", next, err
+	err = r.conn.QueryRow(ctx, transactionIDs).Scan(&next.Postgres.Horizon, &newest, &next.Postgres.Started)
+	if err != nil {
+		return "", next, r.failure("find the open transactions", err)
 	}
-	next.Watermark, next.Postgres.Columns = highest, r.columns
-	last := r.state.Position
+	next.Watermark = highest
 	horizon := last.Postgres.Horizon
-	// Too long ago to compare, on a server that was restored, or with other columns: then all is read again.
-	if horizon == 0 || horizon > newest || newest-horizon > math.MaxInt32/2 || last.Postgres.Columns != r.columns {
+	// On a server that may have been restored, or too long ago to compare: then all is read again.
+	if last.Postgres.Started != next.Postgres.Started || horizon > newest || newest-horizon > math.MaxInt32/2 {
 		return "true", next, nil
 	}
-	where = engine.SQL(writtenSince, engine.Holes{"horizon": rowID(horizon), "next": rowID(newest)})
-	if last.Watermark != "" { // in case the table has moved to a server that counts its transactions otherwise
-		where += " or " + r.column + " > " + r.stored()
+	where = engine.SQL(writtenSince, engine.Holes{"horizon": rowID(horizon)})
+	if last.Watermark != "" { // the rows of a foreign partition name no transaction
+		where += " or " + r.column + " > " + r.value(last.Watermark)
 	}
 	if r.Source.Mode == project.Append {
 		where = engine.SQL(withEquals, engine.Holes{"column": r.column, "relation": r.sql, "where": where})
@@ -112,8 +149,9 @@ func (r *relation) byTransaction(ctx context.Context, highest string) (where str
 // rowID is a transaction's id as rows have it. Those below 3 are reserved.
 func rowID(id int64) string { return fmt.Sprint(max(uint32(id), 3)) }
 
-func (r *relation) bySettledValue(ctx context.Context, highest string) (where string, next position, err error) {
-	last := r.state.Position
+func (r *relation) bySettledValue(
+	ctx context.Context, last position, highest string,
+) (where string, next position, err error) {
 	next.Watermark = last.Watermark
 	// Most transactions are over in a moment, and waiting for them spares the next pull from reading these rows again.
 	const patience, poll = 500 * time.Millisecond, 20 * time.Millisecond
@@ -128,7 +166,7 @@ func (r *relation) bySettledValue(ctx context.Context, highest string) (where st
 	}
 	switch {
 	case err != nil:
-		return "", next, fmt.Errorf("list the open transactions: %w", err)
+		return "", next, r.failure("list the open transactions", err)
 	case open == "":
 		next.Watermark = highest
 	case older != "":
@@ -145,7 +183,7 @@ func (r *relation) bySettledValue(ctx context.Context, highest string) (where st
 	if r.isTime {
 		margin = fmt.Sprintf("interval '%d microseconds'", lookback.Duration.Microseconds())
 	}
-	return fmt.Sprintf("%s >= %s - %s or %[1]s is null", r.column, r.stored(), margin), next, nil
+	return fmt.Sprintf("%s >= %s - %s or %[1]s is null", r.column, r.value(last.Watermark), margin), next, nil
 }
 
 // stillOpen returns those of some transactions that are open or, given none, all that are.

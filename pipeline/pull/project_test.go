@@ -2,6 +2,7 @@ package pull_test
 
 import (
 	"bytes"
+	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +13,8 @@ import (
 	"tarn/warehouse/engine"
 	"tarn/warehouse/engine/enginetest"
 )
+
+var seed = flag.Uint64("seed", 1, "of the random changes to tables")
 
 // A trial is a project with one source, s, which is run as a user would run it.
 type trial struct {

@@ -79,6 +79,13 @@ type haul struct {
 	position position
 	// watermark is the field by which the rows were chosen, if they may overlap with earlier ones.
 	watermark string
+	// values has, for some fields, an expression over {text} that is the same however a value is spelt.
+	values map[string]string
+	// altered says that rows which bronze has may have come again with other values, though nobody wrote them.
+	// retyped says that those of the watermark may be among them.
+	altered, retyped bool
+	// mayHideSecrets says that the files were spooled without being decoded, so a secret may not have shown.
+	mayHideSecrets bool
 }
 
 // Ingest pulls a source's new rows, and stages them with its new position. The transaction is nil if there is nothing
@@ -145,8 +152,8 @@ func (p *puller) ingest(ctx context.Context) (*format.Transaction, bronze.Report
 
 // isPast reports whether a position is worth a commit of its own. A busy database's transactions alone are not.
 func (p position) isPast(old position) bool {
-	return p.Watermark != old.Watermark || p.Postgres.Pending != old.Postgres.Pending ||
-		p.Postgres.Columns != old.Postgres.Columns || p.Fingerprint != old.Fingerprint
+	p.Postgres.Horizon, p.Postgres.Waiting = old.Postgres.Horizon, old.Postgres.Waiting
+	return p != old
 }
 
 func (p *puller) readState() error {
@@ -239,10 +246,21 @@ func (p *puller) load(ctx context.Context, h haul) (*format.Transaction, bronze.
 	source := *p.Source
 	source.Reading = h.reading
 	tx, report, err := bronze.Load(ctx, p.session, &source, p.Table, p.Run, h.files)
+	if tx != nil && h.mayHideSecrets && p.secrets.longest > 0 {
+		if err := p.checkNoSecrets(ctx, tx); err != nil {
+			tx.Discard(ctx)
+			return nil, bronze.Report{}, err
+		}
+	}
 	if err != nil || h.watermark == "" || report.Rows == 0 || p.Table.NumRows() == 0 {
 		return tx, report, err
 	}
-	repeated, err := p.findRepeated(ctx, tx, report.Deliveries[0], h.watermark)
+	repeated, err := p.findRepeated(ctx, tx, report.Deliveries[0], h)
+	if errors.Is(err, errRewritten) && p.Source.OnRewrite == "replace" && p.Window == nil {
+		tx.Discard(ctx)
+		h.files[0].Replaces = true
+		return bronze.Load(ctx, p.session, &source, p.Table, p.Run, h.files)
+	}
 	if err == nil && repeated.IsEmpty() {
 		return tx, report, nil
 	}

@@ -42,7 +42,7 @@ func secretsOf(p *project.Project, source *project.Source) secrets {
 			carriers = append(carriers, values...)
 		}
 	}
-	s := secrets{names: map[string]string{}}
+	names := map[string]string{}
 	if h := source.HTTP; h != nil {
 		address := requestURL(h)
 		for name, values := range address.Query() {
@@ -56,7 +56,7 @@ func secretsOf(p *project.Project, source *project.Source) secrets {
 		}
 		if password, ok := address.User.Password(); address.User != nil {
 			pair := address.User.Username() + ":" + password
-			s.names[base64.StdEncoding.EncodeToString([]byte(pair))] = "${credentials}"
+			names[base64.StdEncoding.EncodeToString([]byte(pair))] = "${credentials}"
 			if carriers = append(carriers, password); !ok || password == "" {
 				carriers = append(carriers, pair) // the user's name is then the key
 			}
@@ -81,16 +81,21 @@ func secretsOf(p *project.Project, source *project.Source) secrets {
 	carried := p.Redact(strings.Join(carriers, "\n"))
 	for text, reference := range p.Redactions() {
 		if used(reference) && (isCredentialName(reference) || strings.Contains(carried, reference)) {
-			s.names[text] = reference
+			names[text] = reference
 		}
 	}
 	// A credential may also be a part of a variable, as a key is of a whole URL.
 	for _, value := range carriers {
 		const shortest = 8
 		if len(value) >= shortest && p.Redact(value) == value && !strings.Contains(source.File.Text, value) {
-			s.names[value], s.names[url.QueryEscape(value)] = "${credentials}", "${credentials}"
+			names[value], names[url.QueryEscape(value)] = "${credentials}", "${credentials}"
 		}
 	}
+	return newSecrets(names)
+}
+
+func newSecrets(names map[string]string) secrets {
+	s := secrets{names: names}
 	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }
 	s.texts = slices.SortedFunc(maps.Keys(s.names), longestFirst)
 	if len(s.texts) > 0 {
@@ -109,21 +114,14 @@ func (s secrets) hide(data []byte) []byte {
 	return data
 }
 
-func (s secrets) areIn(text string) bool {
-	return slices.ContainsFunc(s.texts, func(secret string) bool { return strings.Contains(text, secret) })
-}
-
-// redact makes text fit for a message.
-func (p *puller) redact(text string) string {
-	return string(p.secrets.hide([]byte(p.Project.Redact(text))))
-}
-
-// excerpt is the start of some text from outside, on one line. It is cut after it is redacted, or a secret's first half
-// could stay.
-func (p *puller) excerpt(text string) string {
-	const length = 300
-	if text = strings.Join(strings.Fields(p.redact(text)), " "); len(text) > length {
-		text = text[:length] + "…"
+// find returns the name of a secret that is in text, or "".
+func (s secrets) find(text string) string {
+	for _, secret := range s.texts {
+		if strings.Contains(text, secret) {
+			return s.names[secret]
+		}
 	}
-	return strings.ToValidUTF8(text, "")
+	return ""
 }
+
+func (s secrets) areIn(text string) bool { return s.find(text) != "" }

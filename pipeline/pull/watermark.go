@@ -3,6 +3,7 @@ package pull
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -67,6 +68,9 @@ func (p *puller) newTracker(w project.Watermark) *tracker {
 }
 
 func (t *tracker) parse(text string) mark {
+	if number, err := strconv.ParseFloat(text, 64); err == nil && (math.IsNaN(number) || math.IsInf(number, 0)) {
+		return mark{} // nothing could follow it
+	}
 	m := mark{text: text}
 	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
 		switch t.Format {

@@ -1,0 +1,212 @@
+package pull
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tarn/pipeline/decode"
+	"tarn/pipeline/spelling"
+)
+
+// signs are what a reply says of itself, beside its records. Each is the path or the header that says it, or "".
+type signs struct {
+	failed  string // the request went wrong, wholly or in part
+	more    string // outright: there are more rows
+	last    string // outright: there are none
+	pointer string // where a next page is, which some APIs give on the last one too
+	count   string // there are more rows or pages than one reply has
+}
+
+// The names by which APIs say so, folded.
+var (
+	errorName      = regexp.MustCompile(`^(errors?|error(message|messages|msg)|errmsg)$`)
+	successName    = regexp.MustCompile(`^(ok|success|succeeded|issuccess)$`)
+	incompleteName = regexp.MustCompile(`^(incompleteresults|timedout|(is)?partial(results?|response)?)$`)
+	failedStatus   = regexp.MustCompile(`^(?i:error|fail|failed|failure|partial)$`)
+	noError        = regexp.MustCompile(`^(?i:ok|none|success|no error)$`)
+
+	moreName = regexp.MustCompile(
+		`^((has|is)?more(results|records|items|pages|data)?(available)?|hasnext(page)?|(is)?truncated|exceededtransferlimit)$`)
+	lastName    = regexp.MustCompile(`^(done|(is)?last(page)?|endofstream)$`)
+	pointerName = regexp.MustCompile(
+		`^((odata)?next(page|records|results)?(link|url|uri|href|cursor|token|offset|marker|key|number)?|` +
+			`continue|continuation(token)?|lastevaluatedkey)$`)
+	// On a later page, these may only repeat what was asked for.
+	cursorName    = regexp.MustCompile(`^(cursor|after|offset)$`)
+	rowCountName  = regexp.MustCompile(`^(total(count|size|results|items|records|elements|entries)|odatacount|numfound)$`)
+	pageCountName = regexp.MustCompile(`^(totalpages|pagecount|numpages|nbpages|lastpage)$`)
+	// A bare total may be a sum of money, unless it is beside one of these.
+	pagingName = regexp.MustCompile(`^(limit|offset|skip|startat|page|perpage|pagesize)$`)
+
+	contentRange = regexp.MustCompile(`(\d+)/(\d+)$`)
+)
+
+// A signReader finds the signs of one reply.
+type signReader struct {
+	signs
+	ignored []string
+	rows    int64 // taken, with this page's
+}
+
+// readSigns looks at the status, the headers, and the parts of the body that are outside the records.
+func (a *apiPull) readSigns(page *reply, records string, rows int) signs {
+	r := signReader{ignored: a.Ignore, rows: a.rows + int64(rows)}
+	r.readHeader(page)
+	if steps := decode.RecordsPath(records); len(steps) > 0 {
+		r.readObject(page.body, "", steps)
+	} else if page.body.kind() == '{' && page.body.at("id") == nil { // it passes for one record, but may not be one
+		r.readObject(page.body, "", []string{})
+	}
+	if a.Source.Records == "" && errorName.MatchString(spelling.Fold(records)) && rows > 0 { // they were its only array
+		r.note(&r.failed, records)
+	}
+	if page.body.at(records).kind() == 'n' && !page.body.at("message").isBlank() {
+		r.note(&r.failed, "message")
+	}
+	return r.signs
+}
+
+func (r *signReader) note(sign *string, path string) {
+	if !slices.ContainsFunc(r.ignored, func(ignored string) bool { return strings.EqualFold(ignored, path) }) {
+		*sign = cmp.Or(*sign, path)
+	}
+}
+
+func (r *signReader) readHeader(page *reply) {
+	if span := contentRange.FindStringSubmatch(page.header.Get("Content-Range")); span != nil {
+		last, _ := strconv.ParseInt(span[1], 10, 64)
+		if exceeds(span[2], max(last+1, r.rows)) {
+			r.note(&r.more, "Content-Range")
+		}
+	} else if page.status == http.StatusPartialContent {
+		r.note(&r.pointer, "status 206")
+	}
+	if nextLink(page.header.Values("Link")) != "" {
+		r.note(&r.pointer, "Link")
+	}
+	for _, name := range []string{"X-Next-Page", "Next-Range", "X-Ms-Continuation"} {
+		if page.header.Get(name) != "" {
+			r.note(&r.pointer, name)
+		}
+	}
+	for _, name := range []string{"X-Total-Count", "X-Total", "X-WP-Total"} {
+		if exceeds(page.header.Get(name), r.rows) {
+			r.note(&r.count, name)
+		}
+	}
+}
+
+func exceeds(text string, limit int64) bool {
+	count, err := strconv.ParseInt(text, 10, 64)
+	return err == nil && count > limit
+}
+
+// readObject reads an object and those inside it. If it holds the records, toRecords is the rest of their path.
+func (r *signReader) readObject(object document, prefix string, toRecords []string) {
+	var total string
+	var isPaged bool
+	object.each(func(name string, value document) bool {
+		path, folded := prefix+name, spelling.Fold(name)
+		if rest, leads := afterName(toRecords, name); leads {
+			if len(rest) > 0 && value.kind() == '{' {
+				r.readObject(value, path+".", rest)
+			}
+			return true
+		}
+		if toRecords != nil && showsFailure(folded, value) {
+			r.note(&r.failed, path)
+		}
+		if toRecords != nil && cursorName.MatchString(folded) && value.kind() == '"' && !value.isBlank() {
+			r.note(&r.count, path)
+		}
+		if folded == "total" && exceeds(value.text(), r.rows) {
+			total = path
+		}
+		isPaged = isPaged || pagingName.MatchString(folded)
+		r.readMember(path, folded, value)
+		return true
+	})
+	if isPaged && total != "" {
+		r.note(&r.count, total)
+	}
+}
+
+func (r *signReader) readMember(path, name string, value document) {
+	isTrue, isFalse := value.kind() == 't', value.kind() == 'f'
+	switch {
+	case isTrue && moreName.MatchString(name), isFalse && lastName.MatchString(name):
+		r.note(&r.more, path)
+	case isFalse && moreName.MatchString(name), isTrue && lastName.MatchString(name):
+		r.note(&r.last, path)
+	case pointerName.MatchString(name):
+		if !value.isEmpty() && value.text() != "-1" {
+			r.note(&r.pointer, path)
+		}
+	case rowCountName.MatchString(name) && exceeds(value.text(), r.rows),
+		pageCountName.MatchString(name) && exceeds(value.text(), 1):
+		r.note(&r.count, path)
+	case value.kind() == '{':
+		r.readObject(value, path+".", nil)
+	case name == "links" || name == "link":
+		for _, link := range value.elements() {
+			if cmp.Or(link.at("rel").text(), link.at("relation").text()) == "next" {
+				r.note(&r.pointer, path)
+			}
+		}
+	}
+}
+
+func showsFailure(name string, value document) bool {
+	switch {
+	case errorName.MatchString(name):
+		return !value.isEmpty() && !noError.MatchString(value.text()) && value.at("code").text() != "0"
+	case name == "status":
+		return failedStatus.MatchString(value.text())
+	case name == "shards":
+		return exceeds(value.at("failed").text(), 0)
+	}
+	return value.kind() == 'f' && successName.MatchString(name) || value.kind() == 't' && incompleteName.MatchString(name)
+}
+
+// checkSound refuses a page that has failed. Asking again may help, as it may after a status of 500.
+func (a *apiPull) checkSound(page *reply) error {
+	var cause error
+	if failed := page.signs.failed; failed != "" {
+		said := cmp.Or(complaintIn(page.body).unescaped().text(), page.body.at("message").text(), page.body.at(failed).text())
+		cause = fmt.Errorf("the reply has %s, so rows may be missing; %s. It says: %s",
+			failed, ifHarmless(failed), a.excerpt(said))
+	} else if page.body == nil && a.promise != "" {
+		cause = fmt.Errorf("the server answered 204 No Content, though the page before has %s", a.promise)
+	} else {
+		return nil
+	}
+	return transientError{cause: cause}
+}
+
+// checkIsLast keeps a page that leads no further, as the source's paging reads it, from passing for the last one.
+func (a *apiPull) checkIsLast(page *reply) error {
+	sign := page.signs.more
+	// The end is known if the API says so, its total is reached, or its own place for the next page is blank.
+	isKnown := page.signs.last != "" || a.most >= 0 || a.isCounted() ||
+		a.Paging.Next != "" && page.body.at(a.Paging.Next) != nil
+	if !isKnown {
+		sign = cmp.Or(sign, page.signs.pointer)
+	}
+	if !isKnown && a.pages == 1 {
+		sign = cmp.Or(sign, page.signs.count)
+	}
+	if sign == "" {
+		return nil
+	}
+	return fmt.Errorf("the reply has %s, so there seem to be more pages: describe them under paging in %s; %s",
+		sign, a.Source.File.Path, ifHarmless(sign))
+}
+
+func ifHarmless(sign string) string {
+	return fmt.Sprintf("if this API means something else by it, add `ignore: [%q]` under http", sign)
+}

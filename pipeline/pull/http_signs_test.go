@@ -1,0 +1,104 @@
+package pull_test
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+// answer writes a reply that is given as "STATUS|NAME: VALUE|BODY", or as its body. ROWS are two records.
+func answer(w http.ResponseWriter, reply string, request int) {
+	if parts := strings.Split(reply, "|"); len(parts) == 3 {
+		if name, value, ok := strings.Cut(parts[1], ": "); ok {
+			w.Header().Set(name, value)
+		}
+		status, _ := strconv.Atoi(parts[0])
+		w.WriteHeader(status)
+		reply = parts[2]
+	}
+	fmt.Fprint(w, strings.ReplaceAll(reply, "ROWS", ids(2*request, 2*request+2)))
+}
+
+func TestRepliesThatAreNotTheEnd(t *testing.T) {
+	const cursor, first = "paging: {type: cursor, next: next}", `{"data": ROWS, "next": "b"}`
+	for _, c := range []struct {
+		options string
+		replies []string
+		failure string // or else the pull succeeds
+	}{
+		{"", []string{"206||ROWS"}, "has status 206"},
+		{"", []string{"200|Content-Range: posts 0-1/9|ROWS"}, "has Content-Range"},
+		{"", []string{"200|X-Total-Count: 9|ROWS"}, "has X-Total-Count"},
+		{"", []string{`202||{"state": "queued"}`}, "202 Accepted"},
+		{"", []string{`{"_embedded": {"items": ROWS}, "_links": {"next": {"href": "/2"}}}`}, "has _links.next"},
+		{"", []string{`{"d": {"results": ROWS, "__next": "/2"}}`}, "has d.__next"},
+		{"", []string{`{"records": ROWS, "offset": "itr9"}`}, "has offset"},
+		{"", []string{`{"items": ROWS, "links": [{"rel": "next", "href": "/2"}]}`}, "has links"},
+		{"", []string{`{"data": {"a": {"items": ROWS, "pageInfo": {"hasNextPage": true}}}}`}, "pageInfo.hasNextPage"},
+		{"", []string{`{"people": ROWS, "about": {"next_cursor": "b"}}`}, "has about.next_cursor"},
+		{"", []string{`{"items": ROWS, "total": 9, "limit": 2}`}, "has total"},
+		{"paging: link", []string{`{"items": ROWS, "done": false}`}, "has done"},
+		{"", []string{"200|Link: </2>; rel=next|ROWS", `206||ROWS`}, "has status 206"},
+		{cursor, []string{first, `{"data": ROWS, "nextToken": "c"}`}, "has nextToken"},
+		{cursor, []string{first, `{"data": ROWS, "next": null, "has_more": true}`}, "has has_more"},
+		{"paging: {type: page, more: go_on}", []string{`{"data": ROWS, "go_on": true}`, `{"data": [], "go_on": true}`}, "more rows"},
+		{cursor, []string{`{"data": ROWS, "next": "b", "more": true}`, "204||"}, "204 No Content"},
+		{cursor, []string{first, `{"data": ROWS, "errors": [{"message": "a shard failed"}]}`}, "It says: a shard failed"},
+		{cursor, []string{first, `{"data": [], "status": "error"}`}, "has status"},
+		{cursor, []string{first, `{"data": null, "message": "slow down"}`}, "It says: slow down"},
+		{"", []string{`{"items": ROWS, "incomplete_results": true}`}, "has incomplete_results"},
+		{"", []string{`{"success": false, "message": "slow down"}`}, "It says: slow down"},
+		{"", []string{`{"errors": [{"title": "no"}]}`}, "has errors"},
+
+		{"", []string{"206|Content-Range: 0-1/2|ROWS"}, ""},
+		{"paging: {type: offset, overlap: false}", []string{"206|Content-Range: 0-1/2|ROWS", "206|Content-Range: */2|[]"}, ""},
+		{"", []string{`{"items": ROWS, "total": 1500, "errors": [], "error": {"code": 0, "message": "fine"}}`}, ""},
+		{"", []string{`{"items": ROWS, "total_count": 2, "total_pages": 1, "_links": {"next": {"href": null}}}`}, ""},
+		{"", []string{`{"items": ROWS, "cursor": "b", "has_more": false}`}, ""},
+		{"", []string{`{"id": 0, "done": false, "status": "failed"}`}, ""},
+		{"", []string{`{"items": [{"id": 0, "errors": ["its own"], "next": 1}]}`}, ""},
+		{"ignore: [next, errors]", []string{`{"items": ROWS, "next": "Tuesday", "errors": 3}`}, ""},
+		{"paging: page", []string{first, `{"data": [], "next": "c"}`}, ""},
+		{cursor, []string{first, `{"data": ROWS, "total_count": 9, "cursor": "b"}`}, ""},
+		{cursor, []string{first, "204||"}, ""},
+	} {
+		t.Run(c.replies[len(c.replies)-1], func(t *testing.T) {
+			t.Parallel()
+			var requests atomic.Int32
+			address := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+				request := int(requests.Add(1)) - 1
+				answer(w, c.replies[request], request)
+			})
+			tr := newTrial(t, fmt.Sprintf("http: {url: '%s', retries: 0, %s}", address, c.options))
+			if c.failure != "" {
+				tr.fails(c.failure)
+				return
+			}
+			tr.run()
+			tr.want("select min(id) from silver_s", "0")
+		})
+	}
+}
+
+func TestAPageThatFailsIsAskedForAgain(t *testing.T) {
+	t.Parallel()
+	replies := []string{`{"data": [{"id": 9}], "errors": ["busy"]}`, `{"data": ROWS, "more": true}`, "204||", `{"data": []}`}
+	var requests atomic.Int32
+	tr := newTrial(t, "http: {paging: page, url: '"+serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		answer(w, replies[requests.Add(1)-1], 0)
+	})+"'}")
+	tr.run()
+	tr.want("select id from silver_s order by id", "0 1")
+}
+
+func TestARefusalKeepsPersonalValues(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, "columns: {email: {pii: true}}\nhttp: "+serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"data": [{"email": "ada@example.com"}, {"ema`)
+	}))
+	tr.fails("not JSON")
+	tr.keeps("ada@")
+}
