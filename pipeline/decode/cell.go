@@ -115,7 +115,7 @@ var tenths = func() (powers [19]float64) {
 
 var (
 	// remark is how comments, notes and counts of rows begin.
-	remark = regexp.MustCompile(`(?i)^\s*(#+(\s|$|[#-])|//|\*+\s*\pL|©|copyright\b|\(\d+ \pL+( \pL+)?\)|` +
+	remark = regexp.MustCompile(`(?i)^\s*(#+(\s|$|#|--)|//|\*+\s*\pL|©|copyright\b|\(\d+ \pL+( \pL+)?\)|` +
 		`\d+ (rows?|records?) \pL+|(sources?|notes?|footnotes?|quelle|fuente|fonte)\s*:)`)
 	// failure is how programs say that an export broke off.
 	failure = regexp.MustCompile(`(?i)^\s*(<|(fatal|error|exception|traceback|warning)\b|ora-\d|msg \d+$)`)

@@ -200,7 +200,9 @@ type OptionError struct {
 	Option string
 	// Choices are the values that each read one table, if the file has several.
 	Choices []string
-	message string
+	// Likeliest is one of them, if one stands out.
+	Likeliest string
+	message   string
 }
 
 func (e *OptionError) Error() string { return e.message }
@@ -209,8 +211,8 @@ func needs(option, format string, args ...any) error {
 	return needsOneOf(option, nil, format, args...)
 }
 
-func needsOneOf(option string, choices []string, format string, args ...any) error {
-	return &OptionError{option, choices, fmt.Sprintf(format, args...)}
+func needsOneOf(option string, choices []string, format string, args ...any) *OptionError {
+	return &OptionError{Option: option, Choices: choices, message: fmt.Sprintf(format, args...)}
 }
 
 // Decoder reads files one after another, reusing its memory. The zero value is ready.

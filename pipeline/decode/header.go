@@ -46,7 +46,7 @@ func findHeader(sample []record, options Options) int {
 		if i > 0 && endsTitle(sample[:i], r, sample[i+1:], options) {
 			return i
 		}
-		if !isTitle(r, width) && !isComment(r) && !isDetail(r) || isTable(sample[:i+1]) {
+		if !isTitle(r, width) && !isComment(r) && !isDetail(r) || isTable(r, sample[i+1:]) {
 			break
 		}
 	}
@@ -74,18 +74,34 @@ func isDetail(r record) bool {
 	return r.filled() == 2 && bytes.HasSuffix(bytes.TrimSpace(r.cells[r.first()]), []byte{':'})
 }
 
-// isTable reports whether some records end with a header and its rows, which are then no title, however narrow. The
-// summary above a statement has a few rows too, but they start with words.
-func isTable(records []record) bool {
-	const fewestRows, fewestNamedRows = 2, 6
-	last, named := records[len(records)-1], false
-	for i, r := range slices.Backward(records) {
-		if rows := len(records) - 1 - i; r.isNames() {
-			return r.filled() >= last.filled() && (rows >= fewestNamedRows || rows >= fewestRows && !named)
-		} else if r.apart || !r.hasValue() || isDetail(r) {
+// isTable reports whether a record heads rows of its own, and is then no title, however narrow. Details of an export
+// look much like that, but their values are of mixed kinds.
+func isTable(header record, below []record) bool {
+	if !header.isNames() || isDetail(header) || slices.ContainsFunc(header.cells[header.first():][:header.filled()], isGap) {
+		return false
+	}
+	var first *record
+	for i := range below {
+		switch r := &below[i]; {
+		case r.apart || isDetail(*r) || r.filled() > header.filled():
 			return false
+		case !r.hasValue(): // units or a heading
+		case first != nil:
+			return sharesForm(first, r)
+		default:
+			first = r
 		}
-		named = named || !kindOf(r.cells[r.first()]).isValue()
+	}
+	return false
+}
+
+// sharesForm reports whether two records have values in one column that are written alike: two dates, two whole numbers
+// or two fractions.
+func sharesForm(a, b *record) bool {
+	for i, cell := range a.cells {
+		if k := kindOf(cell); k.isValue() && k == kindOf(b.cell(i)) && bytes.ContainsAny(cell, ".,") == bytes.ContainsAny(b.cell(i), ".,") {
+			return true
+		}
 	}
 	return false
 }
@@ -93,6 +109,11 @@ func isTable(records []record) bool {
 // endsTitle reports whether a table starts with a record, and what is above that is only its title.
 func endsTitle(above []record, first record, below []record, options Options) bool {
 	const rowsCompared = 3
+	if isTable(first, below) {
+		if end := slices.IndexFunc(below, func(r record) bool { return r.apart }); end >= 0 {
+			below = below[:end] // another table may follow it
+		}
+	}
 	width := first.filled()
 	if width < 2 || isComment(first) && len(below) > 0 && below[0].isNames() || isDetail(first) ||
 		slices.ContainsFunc(below[:min(len(below), rowsCompared)], func(r record) bool {
@@ -100,16 +121,15 @@ func endsTitle(above []record, first record, below []record, options Options) bo
 		}) {
 		return false
 	}
-	widest := 0
+	overValues := slices.ContainsFunc(below, func(r record) bool { return r.hasValue() })
+	widest, last := 1, above[len(above)-1]
 	for _, r := range above {
-		if isDetail(r) && width == 2 || isComment(r) && (len(r.cells) != len(first.cells) || r.filled() < width) || isRule(&r) {
-			widest = max(widest, 1)
-		} else {
+		// A header may start with a # too, so a comment must differ from the line below it in some way.
+		comment := isComment(r) && (r.filled() != width || overValues && first.isNames())
+		if !comment && !isRule(&r) && !isDetail(r) {
 			widest = max(widest, r.filled())
 		}
 	}
-	last := above[len(above)-1]
-	overValues := slices.ContainsFunc(below, func(r record) bool { return r.hasValue() })
 	switch {
 	case widest >= width || first.fault != "":
 		return false
@@ -150,19 +170,32 @@ func tableScore(sample []record, options Options) []int {
 			fitting++
 		}
 	}
-	clean := 1
-	if slices.ContainsFunc(header.cells, hasStrayDelimiter) {
-		clean = 0
+	lines := len(sample) - at
+	if !header.isNames() {
+		lines = len(sample) // nothing shows that those above it are a title
 	}
 	return []int{
-		header.matches(options), min(len(header.cells), 2), clean, grades * fitting / len(sample[at:]), len(header.cells),
+		header.matches(options),
+		min(len(header.cells), 2),
+		point(!slices.ContainsFunc(header.cells, hasStrayDelimiter)),
+		grades * fitting / lines,
+		point(at == 0 || header.isNames()),
+		len(header.cells),
 	}
 }
 
-// hasStrayDelimiter reports whether a name was split wrongly. Names hold commas, but no tabs, and start with neither.
+func point(earned bool) int {
+	if earned {
+		return 1
+	}
+	return 0
+}
+
+// hasStrayDelimiter reports whether a name was split wrongly. Names hold commas, but no tab or single quote mark,
+// and start with no delimiter.
 func hasStrayDelimiter(name []byte) bool {
 	name = bytes.TrimSpace(name)
-	return bytes.IndexByte(name, '\t') >= 0 || bytes.IndexAny(name, ",;") == 0
+	return bytes.IndexByte(name, '\t') >= 0 || bytes.IndexAny(name, ",;|") == 0 || bytes.Count(name, []byte{'"'}) == 1
 }
 
 // matches counts the cells that name an expected field.

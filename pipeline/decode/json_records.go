@@ -50,22 +50,29 @@ func FindRecords(head []byte, expected map[string]bool) (string, error) {
 		candidates = d.arrays
 	}
 	if len(candidates) > 1 {
-		return "", needsOneOf("records", candidates, "it has several arrays of records: set records to one of %s",
-			strings.Join(candidates, ", "))
+		return "", severalArrays(candidates)
 	}
 	return strings.Join(candidates, ""), nil
 }
 
-// Arrays returns the paths of all the arrays of objects in a JSON file that is a single object, however long it is.
+func severalArrays(paths []string) error {
+	return needsOneOf("records", paths, "it has several arrays of records: set records to one of %s", strings.Join(paths, ", "))
+}
+
+// Arrays returns the paths of all the arrays of objects in a JSON file that is a single object, however long it is. It is
+// an error if there are several, and nothing shows which has the records or that the object is one.
 func (d *Decoder) Arrays(content io.Reader, encoding string) ([]string, error) {
 	text, err := d.text(content, encoding)
 	if err != nil {
 		return nil, err
 	}
-	if found := readDocument(text, nil); found.alone {
-		return found.arrays, nil
+	found := readDocument(text, nil)
+	if !found.alone {
+		return nil, nil
+	} else if len(found.arrays) > 1 && len(found.usual) != 1 && !found.hasID {
+		return nil, severalArrays(found.arrays)
 	}
-	return nil, nil
+	return found.arrays, nil
 }
 
 // readDocument stops at the first mistake: the text may end anywhere, and the reading itself reports mistakes.

@@ -17,9 +17,11 @@ const (
 )
 
 var (
-	totalWords = strings.Fields(`total totals subtotal subtotals grandtotal sum overall totale totali totaal subtotaal
+	// unspacedWords are those of the scripts that join them to the rest of a label.
+	unspacedWords = strings.Fields("合计 合計 总计 總計 小计 小計 합계 총계 소계")
+	totalWords    = append(strings.Fields(`total totals subtotal subtotals grandtotal sum overall totale totali totaal subtotaal
 		totalt totaux totais summe zwischensumme gesamt gesamtsumme gesamtergebnis insgesamt suma soma summa razem
-		celkem yhteensä összesen toplam итого всего разом 合计 合計 总计 總計 小计 小計 합계 총계 소계`)
+		celkem yhteensä összesen toplam итого всего разом`), unspacedWords...)
 	// qualifiers go with those, as in "Grand total".
 	qualifiers = strings.Fields("grand sub sous general général generale geral")
 )
@@ -39,9 +41,15 @@ func labelOf(cell []byte) label {
 	isTotal := func(word string) bool { return slices.Contains(totalWords, word) }
 	isOther := func(word string) bool { return !isTotal(word) && !slices.Contains(qualifiers, word) }
 	switch {
-	case len(parts) == 1 && parts[0] == allRows, slices.ContainsFunc(parts, isTotal) && !slices.ContainsFunc(parts, isOther):
+	case len(parts) == 1 && parts[0] == allRows:
+		return looseLabel
+	case slices.ContainsFunc(parts, isTotal) && !slices.ContainsFunc(parts, isOther):
 		return plainLabel
 	case len(parts) > 1 && (isTotal(parts[0]) || isTotal(parts[len(parts)-1]) || !isOther(parts[0]) && isTotal(parts[1])):
+		return looseLabel
+	case len(parts) == 1 && slices.ContainsFunc(unspacedWords, func(word string) bool {
+		return strings.HasPrefix(parts[0], word) || strings.HasSuffix(parts[0], word)
+	}):
 		return looseLabel
 	}
 	return noLabel

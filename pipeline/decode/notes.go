@@ -1,6 +1,9 @@
 package decode
 
-import "bytes"
+import (
+	"bytes"
+	"unicode"
+)
 
 // isNote reports whether a record is a section's heading, a comment or a line of the footer. It must be unlike a row,
 // and also stand where such lines do, since a row that was cut short or broken in two is unlike one too.
@@ -33,7 +36,7 @@ func (o *outline) isNote(r *record) bool {
 }
 
 func (o *outline) isLoneNote(r *record, at int) bool {
-	cell, apart := r.cells[at], o.isApart(r)
+	cell, apart := bytes.TrimSpace(r.cells[at]), o.isApart(r)
 	text := kindOf(cell) == words
 	switch {
 	case o.width < 2 && len(o.header.cells) < 2:
@@ -43,8 +46,8 @@ func (o *outline) isLoneNote(r *record, at int) bool {
 	case !o.hasRowsLength(r):
 		// The last line may have been cut short, in a name of several words.
 		const fewestSpaces = 2
-		sentence := bytes.Count(cell, []byte{' '}) >= fewestSpaces && !r.open
-		return apart && (text || o.previous == Note) || remark.Match(cell) || o.underHeader && text && o.isForeign(r) ||
+		sentence := bytes.Count(cell, []byte{' '}) >= fewestSpaces && at == 0 && !r.open
+		return apart && (text || o.previous == Note) || remark.Match(cell) || o.underHeader && text && (o.isForeign(r) || o.sectioned) ||
 			(o.isForeign(r) || sentence && text) && o.rowsHaveEnded()
 	case o.isForeign(r) && (apart || at <= max(o.header.first(), 0)):
 		return true
@@ -53,7 +56,7 @@ func (o *outline) isLoneNote(r *record, at int) bool {
 	}
 	// It could be a row that has only a name.
 	return apart && (o.width > 2 || o.previous != Row || o.rowsHaveEnded()) ||
-		o.underHeader && o.subtotalled && at <= o.header.first()
+		o.underHeader && o.sectioned && at <= o.header.first()
 }
 
 // isForeign reports whether a record starts with what no row does.
@@ -96,7 +99,7 @@ func (o *outline) rowsHaveEnded() bool {
 			return true
 		}
 		o.ending = ending{until: r.place}
-		if o.repeatsHeader(r) || r.isNames() && r.filled() >= o.width && o.shape.compare(r).misfits > 0 && r.apart {
+		if o.repeatsHeader(r) || r.isNames() && r.filled() >= o.width && o.shape.compare(r).misfits > 0 {
 			o.ending.ended = true
 			break
 		} else if len(r.text) > longestPeeked || o.isRowLike(r) {
@@ -104,4 +107,14 @@ func (o *outline) rowsHaveEnded() bool {
 		}
 	}
 	return o.ending.ended
+}
+
+// wording returns the letters of a record's first cell, which a title keeps while its dates and page numbers change.
+func wording(r *record) string {
+	return string(bytes.Map(func(c rune) rune {
+		if !unicode.IsLetter(c) {
+			return -1
+		}
+		return c
+	}, r.cells[r.first()]))
 }

@@ -49,15 +49,25 @@ type outline struct {
 	spaced      bool // the latest row had a blank line above it
 	loneRows    bool // a row has had only one cell filled
 	notes       int  // since the latest row
-	surveyed    bool
-	subtotalled bool // the survey saw a total above further rows
-	totalsLead  bool // totals stand above their rows
-	ending      ending
+	// titles has the wording of the lines above the header. Joined files and printed pages repeat those before they repeat
+	// the header, while another table of the same columns has a newTitle.
+	titles     map[string]bool
+	newTitle   bool
+	totalsAt   int // the position of the latest total's label, or -1
+	surveyed   bool
+	sectioned  bool // the survey saw a total or a heading above further rows
+	totalsLead bool // totals stand above their rows
+	ending     ending
 }
 
 // newOutline starts on the table whose header comes next.
-func newOutline(lines *lookahead, options Options, counted bool) *outline {
-	o := &outline{lines: lines, options: options, counted: counted, underHeader: !options.NoHeader}
+func newOutline(lines *lookahead, titles []record, options Options, counted bool) *outline {
+	o := &outline{
+		lines: lines, options: options, counted: counted, underHeader: !options.NoHeader, titles: map[string]bool{}, totalsAt: -1,
+	}
+	for i := range titles {
+		o.titles[wording(&titles[i])] = true
+	}
 	if first := lines.peek(0); options.NoHeader {
 		o.header, o.width = record{cells: make([][]byte, len(first.cells))}, len(first.cells)
 		for i := 1; i < sampleRecords && (options.ShortRows || !counted) && lines.peek(i) != nil; i++ {
@@ -99,13 +109,16 @@ func (o *outline) next() (*record, Role, error) {
 		return nil, role, nil
 	case Row:
 		o.rows++
-		o.spaced, o.underHeader, o.notes = r.apart, false, 0
-		o.sums.add(o.entries)
+		o.spaced, o.underHeader, o.notes, o.newTitle = r.apart, false, 0, false
+		for _, e := range o.entries {
+			o.sums.add(e)
+		}
 	case RepeatedHeader:
 		o.underHeader = true
 	case Note:
 		o.notes++
 		o.underHeader = false
+		o.newTitle = !o.titles[wording(r)] && (len(o.titles) > 0 || !isComment(*r))
 	default:
 	}
 	if o.previous = role; role != Row {
@@ -139,7 +152,7 @@ func (o *outline) glance(r *record) bool {
 			continue
 		} else if column.kind.isValue() && !slices.ContainsFunc(cell, isDigit) {
 			ordinary = ordinary && column.gaps >= certainGap && isGap(cell)
-		} else if labelOf(cell) != noLabel {
+		} else if labelOf(cell) != noLabel || column.gaps < certainGap && spelling.IsNullMarker(cell) {
 			ordinary = false
 		}
 	}
@@ -149,9 +162,12 @@ func (o *outline) glance(r *record) bool {
 
 func (o *outline) roleOf(r *record) Role {
 	switch {
+	case o.options.AllRows:
+	case o.repeatsHeader(r) && o.newTitle && o.rows > 0:
+		return OtherTable
 	case o.repeatsHeader(r):
 		return RepeatedHeader
-	case o.options.AllRows || r.fault != "" && !o.isApart(r):
+	case r.fault != "" && !o.isApart(r):
 	case isRule(r):
 		return Rule
 	case o.isUnits(r):
@@ -176,23 +192,29 @@ func (o *outline) survey() {
 		return
 	}
 	o.surveyed = true
-	labelled := false
+	var examples []*record
+	divided := false
 	for i := range sampleRecords {
 		r := o.lines.peek(i)
-		if r == nil || r.apart && r.isNames() && o.shape.valueColumns() > 0 {
-			return
+		if r == nil || r.isNames() && (o.shape.valueColumns() > 0 || slices.ContainsFunc(examples, (*record).hasValue)) {
+			break
 		}
-		label, _ := findLabel(r)
-		if label == noLabel && r.fault == "" && o.hasRowsLength(r) && r.filled() > 1 && !isRule(r) && !o.repeatsHeader(r) &&
-			!o.isForeign(r) && (r.hasValue() || i > 1 && o.shape.valueColumns() == 0) {
-			weight := peekedGap
-			if !isFilled(r.cells[0]) {
-				weight = 0 // it may be a subtotal without a label
-			}
-			o.shape.learn(r, weight)
-			o.subtotalled = labelled
+		if label, _ := findLabel(r); label != noLabel || r.apart && r.filled() == 1 {
+			divided = true
+		} else if r.fault == "" && o.hasRowsLength(r) && r.filled() > 1 && !isRule(r) && !o.repeatsHeader(r) {
+			examples, o.sectioned = append(examples, r), divided
 		}
-		labelled = labelled || label != noLabel
+	}
+	hasValues := o.shape.valueColumns() > 0 || slices.ContainsFunc(examples, (*record).hasValue)
+	for _, r := range examples {
+		if hasValues && !r.hasValue() || o.isForeign(r) && r.filled() < o.width {
+			continue
+		}
+		weight := peekedGap
+		if !isFilled(r.cells[0]) {
+			weight = 0 // it may be a subtotal without a label
+		}
+		o.shape.learn(r, weight)
 	}
 }
 
@@ -219,12 +241,12 @@ func (o *outline) repeatsHeader(r *record) bool {
 			return false
 		}
 	}
-	return o.width > 1
+	return o.width > 1 && slices.ContainsFunc(r.cells, func(cell []byte) bool { return kindOf(cell) == words })
 }
 
 // isUnits reports whether a record goes on with the header: it is right below it, and has words above the values.
 func (o *outline) isUnits(r *record) bool {
-	if !o.underHeader || r.apart || r.hasValue() {
+	if !o.underHeader || r.hasValue() {
 		return false
 	}
 	o.survey()
@@ -240,25 +262,23 @@ func (o *outline) isUnits(r *record) bool {
 
 // startsTable reports whether a record is the header of another table.
 func (o *outline) startsTable(r *record) bool {
-	if o.underHeader && !r.apart || o.rows == 0 && o.options.NoHeader || !r.isNames() {
+	if o.rows == 0 && o.previous != Note || !r.isNames() {
 		return false
 	}
-	o.survey()
 	c, apart, shared := o.shape.compare(r), o.isApart(r), o.sharesName(r)
 	next := o.lines.peek(0)
 	if next == nil {
 		return false
 	}
 	if !o.hasRowsLength(r) || r.filled() > len(o.header.cells) {
-		return shared && len(next.cells) == len(r.cells) || o.headsRows(r) && (apart || o.counted)
+		return shared && len(next.cells) == len(r.cells) || o.headsRows(r) && (apart || o.counted && o.shape.valueColumns() > 0)
 	}
 	// Words above values are a header's only sign where the tables are as wide, and a bad row has them too.
 	words := c.misfits > 0 || c.kinds[amount] > 1 && shared
 	if apart {
-		return shared && r.filled() > 1 && (words || o.shape.valueColumns() == 0) ||
-			words && (o.isRowLike(next) || o.headsRows(r))
+		return shared && (words || o.shape.valueColumns() == 0) || words && (o.isRowLike(next) || o.headsRows(r))
 	}
-	return words && shared || c.misfits > 1 && c.misfits == o.shape.valueColumns() && c.gaps == 0 && !r.repeatsName() &&
+	return words && shared || o.width > 2 && c.misfits > 1 && c.misfits == o.shape.valueColumns() && c.gaps == 0 && !r.repeatsName() &&
 		next.hasValue()
 }
 

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"bytes"
 	"math"
 	"slices"
 )
@@ -11,13 +12,32 @@ type entry struct {
 	figure
 }
 
-func entriesOf(r *record, from, to int) (entries []entry) {
+// A claim is a number that may be a total.
+type claim struct {
+	entry
+	step figure // of its last digit
+}
+
+// claimsOf returns the numbers between two positions of a record, apart from zeros.
+func claimsOf(r *record, from, to int) (claims []claim) {
 	for i := from; i < min(to, len(r.cells)); i++ {
 		if f, ok := readFigure(r.cells[i]); ok && f[0] != 0 {
-			entries = append(entries, entry{i, f})
+			claims = append(claims, claim{entry{i, f}, figure{lastPlace(r.cells[i], '.'), lastPlace(r.cells[i], ',')}})
 		}
 	}
-	return entries
+	return claims
+}
+
+func lastPlace(number []byte, mark byte) float64 {
+	step := 1.0
+	if at := bytes.LastIndexByte(number, mark); at >= 0 {
+		for _, c := range number[at:] {
+			if isDigit(c) {
+				step /= 10
+			}
+		}
+	}
+	return step
 }
 
 type columnSum struct {
@@ -38,17 +58,14 @@ func newSums(width int) sums {
 	return sums{columns: make([]columnSum, width), groups: [][]columnSum{make([]columnSum, width)}}
 }
 
-func (s *sums) add(entries []entry) {
-	for i := range entries {
-		e := &entries[i]
-		if e.figure[0] == 0 {
-			continue
-		}
-		sum := &s.columns[e.column]
-		sum.figure[0] += e.figure[0]
-		sum.figure[1] += e.figure[1]
-		sum.terms++
+func (s *sums) add(e entry) {
+	if e.figure[0] == 0 {
+		return
 	}
+	sum := &s.columns[e.column]
+	sum.figure[0] += e.figure[0]
+	sum.figure[1] += e.figure[1]
+	sum.terms++
 	s.grown = true
 }
 
@@ -65,8 +82,9 @@ func (s *sums) startGroup() {
 
 // How far a total may be from the sum, as a share of itself.
 const (
-	floatError    = 1e-9
-	roundingError = 0.002 // reports round their rows and their totals apart
+	exactly = 1e-9
+	// Reports round each row and the total apart, which may cost half a step for each, within this.
+	asRounded = 0.01
 )
 
 // agreement says how the numbers of a record compare with the sums of a group of rows.
@@ -77,29 +95,35 @@ type agreement struct {
 	precise bool // one of them has too many digits to agree by chance
 }
 
-// addsUp reports whether some numbers agree well enough with the rows of the latest group, or with all rows. Straight
-// after a subtotal or the like, they may also add up several groups.
-func (s *sums) addsUp(entries []entry, tolerance float64, enough func(agreement) bool) bool {
-	for i, start := range slices.Backward(s.groups) {
-		if (i == 0 || i == len(s.groups)-1 || !s.grown || i == len(s.groups)-2) && enough(s.compare(entries, start, tolerance)) {
+// addsUp reports whether some numbers agree well enough with all rows, or with those of the latest groups. Straight
+// after a subtotal or the like, they may add up any number of groups.
+func (s *sums) addsUp(claims []claim, tolerance float64, enough func(agreement) bool) bool {
+	const latest = 2 // as a blank line may stand among the rows that a subtotal adds up
+	for i, start := range s.groups {
+		if (i == 0 || i >= len(s.groups)-latest || !s.grown) && enough(s.compare(claims, start, tolerance)) {
 			return true
 		}
 	}
 	return false
 }
 
-func (s *sums) compare(entries []entry, start []columnSum, tolerance float64) agreement {
-	a := agreement{all: len(entries) > 0}
-	for _, e := range entries {
-		now, before, equal := s.columns[e.column], start[e.column], false
-		for way, value := range e.figure {
-			if math.Abs(now.figure[way]-before.figure[way]-value) <= tolerance*math.Abs(value) {
-				equal = true
+func (s *sums) compare(claims []claim, start []columnSum, tolerance float64) agreement {
+	a := agreement{all: len(claims) > 0}
+	for _, c := range claims {
+		now, before, equal := s.columns[c.column], start[c.column], false
+		terms := now.terms - before.terms
+		for way, value := range c.figure {
+			rounding := c.step[way] * float64(terms+1) / 2
+			if terms == 1 {
+				rounding = 0
 			}
+			allowed := min(rounding, tolerance*math.Abs(value)) + exactly*math.Abs(value)
+			equal = equal || math.Abs(now.figure[way]-before.figure[way]-value) <= allowed
 		}
-		if a.all = a.all && equal; equal && now.terms > before.terms {
-			a.terms, a.largest = max(a.terms, now.terms-before.terms), max(a.largest, math.Abs(e.figure[0]))
-			a.precise = a.precise || isPrecise(e.figure)
+		a.all = a.all && equal
+		if equal {
+			a.terms, a.largest = max(a.terms, terms), max(a.largest, math.Abs(c.figure[0]))
+			a.precise = a.precise || isPrecise(c.figure)
 		}
 	}
 	return a
@@ -109,5 +133,5 @@ func (s *sums) compare(entries []entry, start []columnSum, tolerance float64) ag
 func isPrecise(f figure) bool {
 	value := math.Abs(f[0])
 	scaled := value * math.Pow10(2-int(math.Floor(math.Log10(value))))
-	return math.Abs(scaled-math.Round(scaled)) > floatError*scaled
+	return math.Abs(scaled-math.Round(scaled)) > exactly*scaled
 }

@@ -28,44 +28,59 @@ type table struct {
 // read goes through all the tables of a text or a sheet, and gives the file the one that its options ask for.
 func (t *table) read(next func(*record) (bool, error)) error {
 	lines, options, wanted := &lookahead{read: next}, t.Found, max(t.Found.Table, 1)
-	if wanted > 1 {
-		options.Expected = nil // they are not those of the first header
+	if t.Found.Table > 0 {
+		options.Expected = nil // tables are counted from the first, whatever its columns
 	}
 	sample := lines.sample(options)
 	if len(sample) == 0 {
 		return lines.err
 	}
-	for range findHeader(sample, options) {
+	titles := sample[:findHeader(sample, options)]
+	for range titles {
 		title, _ := lines.next() // it has been read
 		t.passOver(Title, title.place)
 	}
-	var starts []int64
+	var found []extent
 	for lines.peek(0) != nil {
-		starts = append(starts, lines.peek(0).place)
-		read := t.skip
-		if len(starts) == wanted {
+		start, read := lines.peek(0).place, t.skip
+		if len(found)+1 == wanted {
 			read = t.take
 		}
-		if err := read(newOutline(lines, options, t.counted)); err != nil {
+		o := newOutline(lines, titles, options, t.counted)
+		if err := read(o); err != nil {
 			return err
 		}
+		found = append(found, extent{start, o.rows})
 	}
-	return t.checkChoice(starts)
+	return t.checkChoice(found)
 }
 
-// checkChoice refuses to choose between tables, which start at some places.
-func (t *table) checkChoice(starts []int64) error {
-	if t.Found.Table > len(starts) {
-		return needs("table", "it has no table %d, only %s", t.Found.Table, countOf(len(starts), "table"))
-	} else if t.Found.Table > 0 || len(starts) == 1 {
+// extent is where a table starts, and how many rows it has.
+type extent struct{ start, rows int64 }
+
+// checkChoice refuses to choose between tables.
+func (t *table) checkChoice(found []extent) error {
+	const mostListed = 10
+	if t.Found.Table > len(found) {
+		return needs("table", "it has no table %d, only %s", t.Found.Table, countOf(len(found), "table"))
+	} else if t.Found.Table > 0 || len(found) == 1 {
 		return nil
 	}
-	var numbers []string
-	for i := range starts {
+	var numbers, listed []string
+	longest := 0
+	for i, e := range found {
 		numbers = append(numbers, strconv.Itoa(i+1))
+		if i < mostListed {
+			listed = append(listed, fmt.Sprintf("%d (line %d, %s)", i+1, e.start%sheetPlaces, countOf(int(e.rows), "row")))
+		}
+		if e.rows > found[longest].rows {
+			longest = i
+		}
 	}
-	return needsOneOf("table", numbers, "it has %d tables, and the second starts at line %d: set table to the number of "+
-		"the one to read, or all_rows: true if that line is a row", len(starts), starts[1]%sheetPlaces)
+	question := needsOneOf("table", numbers, "it has %d tables: set table to one of %s; or all_rows: true if they are one",
+		len(found), strings.Join(listed, ", "))
+	question.Likeliest = numbers[longest]
+	return question
 }
 
 func (t *table) skip(o *outline) error {

@@ -8,14 +8,19 @@ func (o *outline) isTotal(r *record) bool {
 		return o.addsUpUnlabelled(r)
 	}
 	// What stands before the label names the group, as a year does.
-	entries := entriesOf(r, at+1, len(o.shape))
-	return o.sums.addsUp(entries, roundingError, confirmsLabel) || o.hasTotalsShape(r, label, at) ||
-		label == plainLabel && o.addsUpBelow(entries)
+	claims := claimsOf(r, at+1, len(o.shape))
+	found := o.sums.addsUp(claims, asRounded, confirmsLabel) || o.hasTotalsShape(r, label, at) ||
+		label == plainLabel && o.addsUpBelow(claims)
+	if found {
+		o.totalsAt = at
+	}
+	return found
 }
+
+const twoDigits = 10
 
 // confirmsLabel lets a total hold averages and ratios beside its sums, unless the sum may be chance, as is 1 + 2 = 3.
 func confirmsLabel(a agreement) bool {
-	const twoDigits = 10
 	return a.all || a.terms > 2 || a.terms == 2 && a.largest >= twoDigits
 }
 
@@ -29,6 +34,8 @@ func (o *outline) hasTotalsShape(r *record, label label, at int) bool {
 	switch {
 	case at != r.first():
 		return false
+	case at == o.totalsAt && c.texts() == 1 && r.filled() < o.width-1:
+		return true // like the total before it
 	case inPlaceOfValue:
 		return c.kinds[date] == 0 && (c.kinds[amount] > 0 || c.texts() == 1)
 	case label == looseLabel:
@@ -42,8 +49,8 @@ func (o *outline) hasTotalsShape(r *record, label label, at int) bool {
 
 // addsUpUnlabelled reports whether a record adds up the rows above, and lacks what would name it as a row.
 func (o *outline) addsUpUnlabelled(r *record) bool {
-	entries := entriesOf(r, 0, len(o.shape))
-	if !o.sums.addsUp(entries, floatError, func(a agreement) bool { return a.terms > 1 }) {
+	claims := claimsOf(r, 0, len(o.shape))
+	if !o.sums.addsUp(claims, exactly, func(a agreement) bool { return a.terms > 1 }) {
 		return false
 	}
 	o.survey()
@@ -51,14 +58,19 @@ func (o *outline) addsUpUnlabelled(r *record) bool {
 	if c.texts() > 1 || c.kinds[date] > 0 {
 		return false // a payout equals the sum of the payments before it
 	}
-	nameless := c.misfits > 0 || c.firstGap < c.firstAmount || o.previous == Rule && r.place > o.header.place+2
-	return o.sums.addsUp(entries, floatError, func(a agreement) bool {
-		return a.terms > 1 && (nameless && (a.all || a.precise) || c.gaps > 0 && a.precise && o.lines.peek(0) == nil)
+	// A row that has its name may well lack something else, so it must be the last.
+	nameless := c.misfits > 0 || c.firstGap < c.firstAmount && c.texts() == 0 || o.previous == Rule
+	return o.sums.addsUp(claims, exactly, func(a agreement) bool {
+		if nameless {
+			return a.terms > 1 && (a.all || a.precise)
+		}
+		return a.terms > 1 && c.gaps > 0 && (a.precise || a.all && a.largest >= twoDigits && c.firstGap < c.firstAmount) &&
+			o.lines.peek(0) == nil
 	})
 }
 
 // addsUpBelow reports whether some numbers add up the rows down to the next label, in a table that starts with a total.
-func (o *outline) addsUpBelow(entries []entry) bool {
+func (o *outline) addsUpBelow(claims []claim) bool {
 	if o.rows > 0 && !o.totalsLead {
 		return false
 	}
@@ -70,9 +82,11 @@ func (o *outline) addsUpBelow(entries []entry) bool {
 		} else if label, _ := findLabel(r); label == plainLabel {
 			break
 		}
-		below.add(entriesOf(r, 0, len(o.shape)))
+		for _, c := range claimsOf(r, 0, len(o.shape)) {
+			below.add(c.entry)
+		}
 	}
-	found := below.addsUp(entries, roundingError, func(a agreement) bool { return a.terms > 1 && confirmsLabel(a) })
+	found := below.addsUp(claims, asRounded, func(a agreement) bool { return a.terms > 1 && confirmsLabel(a) })
 	o.totalsLead = o.totalsLead || found
 	return found
 }

@@ -55,6 +55,8 @@ func Add(
 	reading, err := Read(ctx, s, files, given)
 	if err == nil && request.All {
 		err = reading.addAllTables(ctx, s, given)
+	} else if err == nil {
+		err = reading.addLikeliestTables(ctx, s, given)
 	}
 	if err != nil {
 		return nil, nil, err

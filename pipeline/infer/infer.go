@@ -103,6 +103,7 @@ type fileSet struct {
 	pairs   distinctness // of the first two columns together
 	key     []string     // of Debezium's messages
 	likely  decode.Likely
+	arrays  []string // of objects, in a JSON document
 	notData decode.NotData
 }
 
@@ -202,6 +203,9 @@ func (r *reader) read(a bronze.Arrival) (*fileSet, error) {
 		if question, ok := errors.AsType[*decode.OptionError](err); ok && question.Option == "merged_numbers" {
 			options.MergedNumbers = decode.MergedOnce // as the sheet itself adds them up
 			continue
+		}
+		if err == nil && options.Records == "" && (options.Format == decode.JSON || options.Format == decode.JSONLines) {
+			r.set.arrays, err = r.decoder.Arrays(content(), options.Encoding)
 		}
 		if err != nil || !r.set.likely.Apply(&options) {
 			return r.set, err

@@ -51,6 +51,11 @@ func (f *fileSet) propose(given *project.Source) *Proposal {
 	if f.found.Escape != given.Escape {
 		p.notef(`the text has \" or \N, so escape reads each backslash as an escape`)
 	}
+	if paths := strings.Join(f.arrays, ", "); len(f.arrays) > 0 && f.found.Records == "" && len(f.files) == 1 {
+		p.notef("the document is taken for one record; to read a row from each element of %s, give --records", paths)
+	} else if len(f.arrays) > 1 && f.found.Records != "" {
+		p.notef("the document has the arrays %s; to read another than %s, give --records", paths, f.found.Records)
+	}
 	if lines := f.notData.String(); lines != "" {
 		p.notef("%s", lines)
 	}

@@ -87,3 +87,28 @@ func (r *Reading) addAllTables(ctx context.Context, s *engine.Session, given *pr
 	}
 	return nil
 }
+
+// addLikeliestTables proposes a source for the longest table of the files that failed for having several in one sheet
+// or text, as a statement has beside its summary.
+func (r *Reading) addLikeliestTables(ctx context.Context, s *engine.Session, given *project.Source) error {
+	var first *decode.OptionError
+	var files []bronze.Arrival
+	r.Failures = slices.DeleteFunc(r.Failures, func(f Failure) bool {
+		question, ok := errors.AsType[*decode.OptionError](f.Err)
+		if !ok || question.Likeliest == "" || first != nil && question.Likeliest != first.Likeliest {
+			return false
+		}
+		first, files = cmp.Or(first, question), append(files, f.File)
+		return true
+	})
+	if first == nil {
+		return nil
+	}
+	table, err := Read(ctx, s, files, choice{first.Option, first.Likeliest}.appliedTo(*given))
+	for _, proposal := range table.Proposals {
+		proposal.Notes = append(proposal.Notes, fmt.Sprintf("of %d tables, only the longest is read, which is number %s; "+
+			"give --table for another, or --all for a source each", len(first.Choices), first.Likeliest))
+	}
+	r.Proposals, r.Failures = append(r.Proposals, table.Proposals...), append(r.Failures, table.Failures...)
+	return err
+}

@@ -1,0 +1,144 @@
+package decode_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"tarn/pipeline/decode"
+)
+
+// Each line of a case may end in " <" and the role that it is to have, or "bad" for a row with a fault.
+func TestRolesOfLines(t *testing.T) {
+	for name, text := range map[string]string{
+		"a sum alone":          "shop,n\na,10\nb,20\nc,30",
+		"a label alone":        "shop,n\nShell,10\nBP,20\nTotal,45",
+		"a gap alone":          "shop,n\na,10\nb,20\n,45",
+		"ids that add up":      "id,shop,n\n1,Shell,50\n2,BP,70\n3,Total,90",
+		"ranks that add up":    "shop,rank,n\nShell,1,50\nBP,2,70\nTotal,3,90",
+		"a sum with no remark": "shop,n,remark\na,1,x\nb,2,y\nc,3,",
+		"a purchase at Total":  "shop,day,ref,n\nBP,2026-03-01,r1,10\nAral,2026-03-02,r2,20\nTotal,2026-03-03,,45",
+		"a payout":             "day,what,fee,n\n2026-03-01,sale,1,12.34\n2026-03-02,sale,1,11.11\n2026-03-03,payout,,23.45",
+		"a name alone":         "name,age,city\nAnn,30,Rome\nBob,,\nCy,40,Oslo\nDi,,",
+		"label and sum":        "shop,n\na,10\nb,20\nTotal,30 <total\nc,5",
+		"label and shape":      "shop,city,n\na,x,10\nb,y,20\nTotal,,31 <total\nc,z,1",
+		"sum and shape":        "day,n\n2026-03-01,10\n2026-03-02,20\nNet,30 <total",
+		"a sum without a name": "shop,n\na,10\nb,20\n,30 <total",
+		"a rounded sum":        "shop,n,share\na,1000,33%\nb,2000,67%\nGesamt,3001,99% <total",
+		"a total on top":       "video,views\nTotal,60 <total\na,10\nb,20\nc,30",
+		"currencies":           "shop;n\na;1.200,50 €\nb;(200,25 €)\nSumme;1.000,25 € <total",
+		"nested totals": "year,area,n\n2025,a,1\n2025,b,2\n2025,Total,3 <total\n2026,a,4\n2026,b,5\n2026,Total,9 <total\n" +
+			"All,,12 <total",
+		"sections": "Example Co,,, <title\n,Date,Type,Amount\nAlpha,,, <heading or note\n,01/14/2026,Invoice,100.00\n" +
+			"Total for Alpha,,,$100.00 <total\nBeta,,, <heading or note\nTotal for Beta,,,$0.00 <total",
+		"units and a rule":   "site,temp,rain\n,°C,mm <units\n-,-,- <rule\nA,12.5,3\nB,11.0,4",
+		"unknown values":     "site,temp,rain\nA,unknown,unknown\nB,12.5,3\nC,11.0,4",
+		"a footer":           "id,name\n1,a\n2,b\n(2 rows) <heading or note",
+		"a balance":          "day,what,ref,n\nOpening balance,,,5 <heading or note\n2026-03-01,a,r,1\n2026-03-02,b,s,2",
+		"a row cut short":    "name,n\nAnn,1\nBob,2\nCy <bad",
+		"a row in two lines": "name,n,remark\nAnn,1,call me\nwhen you can <bad\nBob,2,x",
+		"a failed export":    "id,name\n1,a\n2,b\n\nERROR 2013: Lost connection to server <bad",
+		"another dialect":    "id,name\n1,a\n\n2;b c <bad\n3;d e <bad",
+		"a bad row":          "id,n\n1,10\n2,20\nx,y\n3,30",
+		"printed pages":      "Sales page 1 <title\nid,n\n1,10\n\nSales page 2 <heading or note\nid,n <repeated header\n2,20",
+		"a comment on top":   "# made by a tool <title\ncolor,name\n#FF0000,red\n#00FF00,green",
+		"a header with a #":  "# name,city\nAnn,Rome\nBob,Oslo",
+		"details on top":     "Account:,123 <title\nFrom:,2026-03-01 <title\nday,n\n2026-03-02,5",
+	} {
+		var lines, want []string
+		for i, line := range strings.Split(text, "\n") {
+			line, role, _ := strings.Cut(line, " <")
+			if lines = append(lines, line); role != "" {
+				want = append(want, fmt.Sprint(i+1, " ", role))
+			}
+		}
+		rows, result, err := readAfter(strings.Join(lines, "\n")+"\n", decode.Options{Format: decode.CSV}, decode.Mark{})
+		var got []string
+		if roles := result.NotData.Roles; len(roles) > 0 && roles[0].Role == decode.Title {
+			for i := range roles[0].Lines {
+				got = append(got, fmt.Sprint(i+1, " title"))
+			}
+		}
+		for row := range strings.SplitSeq(rows, "|") {
+			place, _, _ := strings.Cut(row, " ")
+			if _, role, ok := strings.Cut(row, decode.NotDataFault); ok {
+				got = append(got, place+" "+role)
+			} else if strings.Contains(row, " ! ") {
+				got = append(got, place+" bad")
+			}
+		}
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s: got %q (%v), want %q", name, got, err, want)
+		}
+	}
+}
+
+func TestASecondTableIsNeverStacked(t *testing.T) {
+	const first, stop = "shop,n\na,10\nb,20\n", "error: it has 2 tables: set table to one of 1 (line "
+	check(t, decode.CSV, []example{
+		{name: "as wide", text: first + "\nitem,price\nx,5\n", want: stop + "1, 2 rows), 2 (line 5, 1 row)"},
+		{name: "wider", text: first + "\nitem,size,price\nx,L,5\ny,S,6\n", want: stop},
+		{name: "straight after", text: first + "shop,cost\na,5\n", want: stop},
+		{name: "in another order", text: first + "n,shop\n5,a\n", want: stop},
+		{name: "under another title", text: "Budget\n" + first + "\nActual\n" + first, want: stop},
+		{name: "only text", text: "name,city\nAnn,Rome\n\nname,team\nAnn,Red\n", want: stop},
+		{name: "the first", text: first + "\nitem,price\nx,5\n", want: "2 shop=a n=10|3 shop=b n=20",
+			options: decode.Options{Table: 1}},
+		{name: "the second", text: first + "\nitem,price\nx,5\n", want: "6 item=x price=5", options: decode.Options{Table: 2}},
+		{name: "the third", text: first, want: "error: it has no table 3, only 1 table", options: decode.Options{Table: 3}},
+		{name: "all rows", text: "a,b\nx,1\n\nTotal,1\na,c\n", want: "2 a=x b=1|4 a=Total b=1|5 a=a b=c",
+			options: decode.Options{AllRows: true}},
+	})
+}
+
+func TestFormsOfDelimitedText(t *testing.T) {
+	escaped := decode.Options{Escape: decode.Backslash}
+	check(t, decode.CSV, []example{
+		{name: "escapes", text: "a,b\n\"3\\\" \\\\\",\\N\nx\\,y\\\nz,\"\\N\"\r\n\"\",\\t\\d\r\n", options: escaped,
+			want: "2 a=3\" \\|3 a=x,y\nz b=\\N|5 a= b=\t\\d"},
+		{name: "no escapes", text: "a,b\n\"C:\\\",\\N\n", want: `2 a=C:\ b=\N`},
+		{name: "short rows", text: "a,b,c\n1,2\n1,2,3\n1,2,3,4\n", options: decode.Options{ShortRows: true},
+			want: "2 a=1 b=2|3 a=1 b=2 c=3|4 a=1 b=2 c=3 ! it has 4 fields, and the header has 3"},
+		{name: "tabs as padding", text: "a\t,b\t\n\t\"1,5\"\t\t,x\n", want: "2 a=1,5 b=x"},
+		{name: "text for Excel", text: "a,b,c\n=\"007\",\"=\"\"1,2\"\"\",=\"x\"&A1\n", want: `2 a=007 b=1,2 c=="x"&A1`},
+		{name: "commas in a first field", text: "a,b,c\td\nx,y,z\t1\n", want: "2 a,b,c=x,y,z d=1"},
+		{name: "lists in a field", text: "id;sizes\n1;3,4,5\n2;6,7,8\n", want: "2 id=1 sizes=3,4,5|3 id=2 sizes=6,7,8"},
+	})
+}
+
+func TestLikelyOptions(t *testing.T) {
+	for text, want := range map[string]decode.Likely{
+		"2026-03-01,a,10.00,\n2026-03-02,b,,20.00\n2026-03-03,c,30.00,\n": {NoHeader: true},
+		"My statement\n2026-03-01,a,10\n2026-03-02,b,20\n":                {NoHeader: true},
+		"Ann,1990\nBob,1985\n":                    {NoHeader: true},
+		"name,city\nAnn,Rome\n":                   {},
+		"country,2021,2022\nPeru,1990,2010\n":     {},
+		"item,2026-01-31,2026-02-28\nnails,5,6\n": {},
+		"a,b,c\nx,1\ny,2,r\nz,3\n":                {ShortRows: true},
+		"a,b,c\nx,1,r\ny,2,r\nz,3\n":              {},
+		"a,b,c\nx,1\ny,2,\nz,3\n":                 {},
+		"a,b,c\nx,1,r\ny,2,r\n3,r\n4,r\n":         {},
+		"a,b\n\"3\\\" wide\",\\N\n":               {Backslashes: true},
+		"a,b\n\"C:\\\",\"D:\\work\"\n":            {},
+	} {
+		if _, result, err := readAfter(text, decode.Options{Format: decode.CSV}, decode.Mark{}); result.Likely != want {
+			t.Errorf("%q: got %+v (%v), want %+v", text, result.Likely, err, want)
+		}
+	}
+}
+
+func TestRepliesWithArraysOfAnyName(t *testing.T) {
+	check(t, decode.JSON, []example{
+		{name: "paged", text: `{"startAt":0,"total":9,"issues":[{"a":1},{"a":2}]}`, want: "1 a=1|2 a=2"},
+		{name: "counted", text: `{"count":2,"users":[{"a":1},{"a":2}]}`, want: "1 a=1|2 a=2"},
+		{name: "an order", text: `{"total":9,"lines":[{"a":1}]}`, want: `1 total=9 lines=[{"a":1}]`},
+		{name: "page views", text: "{\"page\":1,\"hits\":[{}]}\n{\"page\":2}", want: "1 page=1 hits=[{}]|2 page=2"},
+	})
+	long := `{"version":1,"users":[` + strings.Repeat(`{"a":1},`, 100_000) + `{}],"shop":{"orders":[{"b":2}]}}`
+	_, err := new(decode.Decoder).Arrays(strings.NewReader(long), "")
+	if question, ok := errors.AsType[*decode.OptionError](err); !ok || fmt.Sprint(question.Choices) != "[users shop.orders]" {
+		t.Errorf("a long document's arrays: %v", err)
+	}
+}
