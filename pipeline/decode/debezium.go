@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -32,11 +33,44 @@ type Feed struct {
 	Unordered bool
 }
 
+// OneTable returns an error that asks which table to take, if the events that were taken are of several.
+func (f Feed) OneTable() error {
+	const mostNamed = 10
+	if len(f.Tables) < 2 {
+		return nil
+	}
+	return needsOneOf("events_of", f.Tables, "it has the events of %d tables: set events_of to one, such as %s",
+		len(f.Tables), strings.Join(f.Tables[:min(len(f.Tables), mostNamed)], " or "))
+}
+
 // envelope is the parts of an event.
 type envelope struct {
 	op, sent              []byte // sent is when the connector handled it, in milliseconds
 	before, after, source tree
+	flat                  bool // the event has been through the unwrap transform
 }
+
+func (e *envelope) read(event tree) {
+	*e = envelope{}
+	for child := range event.children() {
+		switch string(child[0].key) {
+		case "op":
+			e.op = child.text()
+		case "ts_ms":
+			e.sent = child.text()
+		case "before":
+			e.before = child
+		case "after":
+			e.after = child
+		case "source":
+			e.source = child
+		case flatOp, flatDeleted:
+			e.flat = true
+		}
+	}
+}
+
+func (e *envelope) isEvent() bool { return e.op != nil || e.flat }
 
 // events turns Debezium messages into rows: the row after the change, or before it for a delete.
 type events struct {
@@ -72,18 +106,20 @@ func isDebezium(text []byte) bool {
 			return false
 		}
 		text = text[s.at:]
-		event := e.unwrap(message)
-		if isFlat(event) || event.get("op") != nil && (event.get("after") != nil || event.get("before") != nil) {
+		e.unwrap(message)
+		if event := e.current; event.flat || event.op != nil && (event.after != nil || event.before != nil) {
 			return true
 		}
 	}
 	return false
 }
 
-// unwrap returns the event in a message, which may have a schema beside it, and may be within a dump of a Kafka record.
+// unwrap makes the event in a message the current one, and returns it. It may have a schema beside it, and may be within
+// a dump of a Kafka record.
 func (e *events) unwrap(message tree) tree {
 	e.schema = nil
-	if isEvent(message) {
+	e.current.read(message)
+	if e.current.isEvent() {
 		return message
 	}
 	if key := message.get("key"); key != nil {
@@ -94,16 +130,15 @@ func (e *events) unwrap(message tree) tree {
 		if value != nil {
 			e.noteKey(embedded(key))
 			message = embedded(value)
+			e.current.read(message)
 		}
 	}
-	if payload := message.get("payload"); payload != nil && !isEvent(message) {
-		e.schema = message.get("schema").text()
-		return payload
+	if payload := message.get("payload"); payload != nil && !e.current.isEvent() {
+		e.schema, message = message.get("schema").text(), payload
+		e.current.read(message)
 	}
 	return message
 }
-
-func isEvent(message tree) bool { return message.get("op") != nil || isFlat(message) }
 
 // embedded returns the JSON that a string holds, and any other value as it is.
 func embedded(value tree) tree {
@@ -131,21 +166,19 @@ func (e *events) noteKey(key tree) {
 // Kafka forget the delete before it.
 func (e *events) open(message tree) (wanted bool, fault string) {
 	event := e.unwrap(message)
-	switch {
-	case event.text() == nil && e.Feed.Unmarked:
-		return true, "it is a tombstone in place of a delete, and has no position; " + markDeletes
-	case event.text() == nil:
-		return false, ""
-	case !isFlat(event):
-		e.current = envelope{
-			op: event.get("op").text(), sent: event.get("ts_ms").text(),
-			before: event.get("before"), after: event.get("after"), source: event.get("source"),
-		}
-	default:
+	if e.current.flat {
 		e.current = e.flat.envelope(event)
 		e.noteFlat(event)
 	}
-	return e.Found.EventsOf == "" || e.isOfTable(), ""
+	switch {
+	case event.text() == nil && e.Feed.Unmarked:
+		return true, "it is a tombstone in place of a delete, and has no position; " + MarkDeletes
+	case event.text() != nil && (e.Found.EventsOf == "" || e.isOfTable()):
+		return true, ""
+	case e.Found.EventsOf != "" && e.Mark.Records == 0:
+		e.Key = nil // it may be another table's
+	}
+	return false, ""
 }
 
 func (e *events) noteFlat(event tree) {
@@ -175,13 +208,14 @@ func (e *events) isOfTable() bool {
 	return taken
 }
 
-const markDeletes = "set the unwrap transform's delete.tombstone.handling.mode to rewrite"
+// MarkDeletes is the remedy for flattened events that lose their deletes.
+const MarkDeletes = "set the unwrap transform's delete.tombstone.handling.mode to rewrite"
 
 // set gives the current row the event that was opened last.
 func (e *events) set() (fault string, err error) {
 	op, before, row, source := e.current.op, e.current.before, e.current.after, e.current.source
 	if op == nil {
-		return "it is not a Debezium change event: it has no op, __op or __deleted; if it is flattened, " + markDeletes, nil
+		return "it is not a Debezium change event: it has no op, __op or __deleted; if it is flattened, " + MarkDeletes, nil
 	}
 	e.op.column.Set(e.row, op)
 	if source.text() != nil {
@@ -212,8 +246,15 @@ func (e *events) set() (fault string, err error) {
 }
 
 func (e *events) setTime() {
-	source := e.current.source
-	millis := source.get("ts_ms").text()
+	var millis, micros []byte
+	for child := range e.current.source.children() {
+		switch string(child[0].key) {
+		case "ts_ms":
+			millis = child.text()
+		case "ts_us":
+			micros = child.text()
+		}
+	}
 	if millis == nil || string(millis) == "0" { // MySQL's snapshots once had no time of their own
 		millis = e.current.sent
 	}
@@ -222,8 +263,8 @@ func (e *events) setTime() {
 		return
 	}
 	changed := time.UnixMilli(n)
-	if micros, err := parseInt(source.get("ts_us").text()); err == nil && micros/1000 == n {
-		changed = time.UnixMicro(micros)
+	if finer, err := parseInt(micros); err == nil && finer/1000 == n {
+		changed = time.UnixMicro(finer)
 	}
 	e.buffer = changed.UTC().AppendFormat(e.buffer[:0], time.RFC3339Nano)
 	e.time.column.Set(e.row, e.buffer)

@@ -13,18 +13,6 @@ const (
 	flatPrefix, flatSourcePrefix  = "__", "__source_"
 )
 
-// isFlat reports whether an event has been through that transform.
-func isFlat(event tree) bool {
-	for child := range event.children() {
-		if isFlatMark(string(child[0].key)) {
-			return true
-		}
-	}
-	return false
-}
-
-func isFlatMark(key string) bool { return key == flatOp || key == flatDeleted }
-
 // isAdded tells the transform's fields from the row's, which may start as they do, like Mongoose's __v.
 func isAdded(key []byte) bool {
 	name, prefixed := bytes.CutPrefix(key, []byte(flatPrefix))

@@ -54,7 +54,7 @@ func (c connectSchema) columns() (columns []connectSchema) {
 			columns = append(columns, part.Fields...)
 		}
 	}
-	if !slices.ContainsFunc(c.Fields, func(f connectSchema) bool { return isFlatMark(f.Field) }) {
+	if !slices.ContainsFunc(c.Fields, func(f connectSchema) bool { return f.Field == flatOp || f.Field == flatDeleted }) {
 		return columns
 	}
 	return slices.DeleteFunc(c.Fields, func(f connectSchema) bool { return isAdded([]byte(f.Field)) })

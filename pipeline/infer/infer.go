@@ -102,6 +102,7 @@ type fileSet struct {
 	columns []*profile
 	pairs   distinctness // of the first two columns together
 	key     []string     // of Debezium's messages
+	feed    decode.Feed
 	likely  decode.Likely
 	arrays  []string // of objects, in a JSON document
 	notData decode.NotData
@@ -123,6 +124,9 @@ func (f *fileSet) belongsWith(set *fileSet) bool {
 	if (f.found.Format == decode.Debezium) != (set.found.Format == decode.Debezium) ||
 		(f.found.Format == decode.Parquet) != (set.found.Format == decode.Parquet) ||
 		(!f.implied || !set.implied) && f.found.Format != set.found.Format || f.found.NoHeader != set.found.NoHeader {
+		return false
+	}
+	if f.found.EventsOf == anyTable && !slices.Equal(f.feed.Tables, set.feed.Tables) {
 		return false
 	}
 	shared := 0
@@ -194,6 +198,9 @@ func (r *reader) read(a bronze.Arrival) (*fileSet, error) {
 			return nil, err
 		}
 	}
+	if options.Format == decode.Debezium && options.EventsOf == "" {
+		options.EventsOf = anyTable
+	}
 	for {
 		r.set = &fileSet{files: []bronze.Arrival{a}, found: options, implied: options.Format == decode.FormatOf(a.Name)}
 		if options.Format == decode.Parquet {
@@ -255,10 +262,10 @@ func (r *reader) readText(content io.Reader, options decode.Options) error {
 		set.columns[i].Field = field
 	}
 	if options.Format == decode.Debezium {
-		set.columns = set.columns[len(decode.EnvelopeFields):]
+		set.columns, set.feed = set.columns[len(decode.EnvelopeFields):], result.Feed
 	}
 	set.markTwins()
-	return nil
+	return set.askForTable()
 }
 
 // markTwins notes the columns whose names differ only in case or punctuation.

@@ -82,20 +82,3 @@ func (p *proposer) chooseKey(profiles []*profile) {
 		p.Proposal.key = []string{p.Columns[0].Name, p.Columns[1].Name}
 	}
 }
-
-// chooseEventKey names the key that Debezium's events cannot do without.
-func (p *proposer) chooseEventKey() {
-	named := func(name string) int {
-		return slices.IndexFunc(p.Columns, func(c Column) bool { return spelling.Fold(c.Name) == spelling.Fold(name) })
-	}
-	for _, name := range p.fileSet.key {
-		if at := named(name); at >= 0 {
-			p.Proposal.key = append(p.Proposal.key, p.Columns[at].Name)
-		}
-	}
-	if len(p.Proposal.key) == 0 && named("id") >= 0 {
-		p.Proposal.key = []string{p.Columns[named("id")].Name}
-	} else if len(p.Proposal.key) == 0 {
-		p.notef("the events do not say which columns are the table's primary key: add `key:`")
-	}
-}

@@ -162,6 +162,10 @@ func (p *proposer) doubtfulScale(c *profile, column *Column) int {
 
 // adviseOnCounts points out numbers that have the size and the name of days or seconds since an epoch.
 func (p *proposer) adviseOnCounts(c *profile, column *Column) {
+	if p.found.Format == decode.Debezium {
+		p.adviseOnEventTimes(c, column)
+		return
+	}
 	unit := map[int]string{5: "excel", 10: "epoch_s", 13: "epoch_ms", 16: "epoch_us"}[c.whole]
 	if unit != "" && hasWord(column.Name, "date", "day", "at", "time", "timestamp", "ts") {
 		p.assume(column, "is read as numbers; if they are dates or times, make it a timestamp with format: %s", unit)

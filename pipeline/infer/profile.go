@@ -122,6 +122,7 @@ type tally struct {
 	layout    string
 	short     shortDates
 	fractions fractions
+	encoded   encodedDecimals
 	alike     lookalikes // among the texts
 }
 
@@ -131,6 +132,7 @@ func (t *tally) merge(other *tally) {
 	t.texts, t.firstText = t.texts+other.texts, cmp.Or(t.firstText, other.firstText)
 	t.contacts.merge(other.contacts)
 	t.short.merge(other.short)
+	t.encoded.merge(other.encoded)
 	t.fractions.merge(&other.fractions)
 	t.alike.merge(other.alike)
 	t.addresses += other.addresses
@@ -157,10 +159,11 @@ func (t *tally) addMarker(marker string) {
 
 func (t *tally) add(value []byte, place int64) {
 	value = bytes.TrimSpace(value)
-	if len(value) == 0 || string(value) == decode.Unavailable {
+	if len(value) == 0 || decode.IsUnavailable(value) {
 		return
 	}
 	t.contacts.add(value)
+	t.encoded.add(value)
 	if t.addPlainNumber(value) {
 		return
 	}

@@ -37,6 +37,7 @@ func (f *fileSet) propose(given *project.Source) *Proposal {
 	}
 	p.noteRenames(profiles)
 	p.chooseKey(profiles)
+	p.noteFeed()
 	if p.source.MergedNumbers = f.found.MergedNumbers; f.found.MergedNumbers != given.MergedNumbers {
 		p.notef("a number that is merged down a column counts once, in its first row; if each row has it, as with an id " +
 			"or a year, set merged_numbers: repeat")
@@ -90,7 +91,7 @@ func (f *fileSet) leaves() []*profile {
 			whole[c.Name] = true
 			return true
 		}
-		whole[c.Name] = c.Name == "" || keys[c.Name] == 0 || keys[c.Name] > mostKeys || c.objects < c.filled()
+		whole[c.Name] = c.Name == "" || f.hasScaledDecimals(c) || keys[c.Name] == 0 || keys[c.Name] > mostKeys || c.objects < c.filled()
 		return !whole[c.Name]
 	})
 }
@@ -138,6 +139,7 @@ func (p *proposer) column(c *profile, name string) Column {
 	case c.Type == "varchar":
 		p.explainDeclaredText(&c.sample, &column)
 	case c.Type != "":
+	case p.found.Format == decode.Debezium && p.encodedDecimal(c, &column):
 	case column.contacts != "" && c.objects+c.arrays < c.filled(): // as a number, a phone's would lose its +
 	case c.isNumeric():
 		p.number(c, &column)

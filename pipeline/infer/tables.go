@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/decode"
@@ -34,6 +35,14 @@ func (f Failure) remedy() error {
 
 // A choice is the value of an option that picks one of a file's tables.
 type choice struct{ option, value string }
+
+// label is the part of the value that names a source.
+func (c choice) label() string {
+	if c.option == "events_of" { // without the database and the schema
+		return c.value[strings.LastIndexByte(c.value, '.')+1:]
+	}
+	return c.value
+}
 
 // appliedTo returns a source that has the choice beside its other options.
 func (c choice) appliedTo(source project.Source) *project.Source {
@@ -80,7 +89,7 @@ func (r *Reading) addAllTables(ctx context.Context, s *engine.Session, given *pr
 		}
 		for _, proposal := range table.Proposals {
 			const longest = 30 // with the file's own words, short of the limit on a source's name
-			name := cmp.Or(asciiName(c.value), strconv.Itoa(i+1))
+			name := cmp.Or(asciiName(c.label()), strconv.Itoa(i+1))
 			proposal.table = "_" + name[:min(len(name), longest)] + proposal.table
 		}
 		r.Proposals, r.Failures = append(r.Proposals, table.Proposals...), append(r.Failures, table.Failures...)

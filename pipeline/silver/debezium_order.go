@@ -93,16 +93,15 @@ func logOrder(reranked bool) []string {
 	if reranked {
 		return []string{"__tarn_rank", timeColumn, positionColumn}
 	}
-	return []string{positionColumn, timeColumn}
+	return []string{positionColumn}
 }
 
-// A key needs no ranking if its events' positions, times and arrivals all agree, and it has not moved between logs.
+// A key needs no ranking if its events' positions, times and arrivals all agree.
 const doubtfulKeys = `
 	select distinct {key} from (
 		select {key}, {position}, {time}, _arrival from ({all}) semi join ({several}) using ({key})
-		window by_position as (partition by {key} order by {position}, {time}, _arrival)
-		qualify {time} < lag({time}) over by_position or _arrival < lag(_arrival) over by_position
-			and {position} <> lag({position}) over by_position)`
+		window by_position as (partition by {key} order by {position}, _arrival)
+		qualify {time} < lag({time}) over by_position or _arrival < lag(_arrival) over by_position)`
 
 const keysWithSeveral = `select {key} from ({all}) {touched} group by all having count(*) > 1`
 
