@@ -35,28 +35,36 @@ func (c *compilation) compileDrift() {
 const (
 	deciles = `
 		select distinct unnest(quantile_disc(v, [.1, .2, .3, .4, .5, .6, .7, .8, .9]))
-		from {new} where isfinite(v) order by 1`
+		from {later} where isfinite(v) order by 1`
 	binCounts = `
 		with bins as (
-			select sum(earlier) as earlier, sum(later) as later
+			select hash(bin)::varchar as label, sum(earlier) as earlier, sum(later) as later
 			from (
-				select {bin} as bin, count(*) as earlier, 0 as later from (select {value} as v from ({old}) {sampled}) group by all
+				select {bin} as bin, count(*) as earlier, 0 as later from {earlier} group by all
 				union all
-				select {bin}, 0, count(*) from {new} group by all
+				select {bin}, 0, count(*) from {later} group by all
 			)
 			group by bin
 		)
-		select sum(earlier)::double, sum(later)::double
-		from (select *, row_number() over () as n,
-			earlier * 100 < sum(earlier) over () and later * 100 < sum(later) over () as rare from bins)
-		group by if(rare, 0, n)`
+		select if(rare, '', label) as merged, sum(earlier)::double, sum(later)::double
+		from (select *, earlier * 100 < sum(earlier) over () and later * 100 < sum(later) over () as rare from bins)
+		group by merged order by merged`
 )
+
+// rareLabel is that of the merged bins. The others go by a hash, as their values may be personal.
+const rareLabel = ""
+
+// compared has two table references, each with the checked values as its column v.
+type compared struct {
+	earlier, later string
+	count          int64 // of the later ones
+}
 
 // baselineSample is about how many of the earlier rows are binned, which gives their shares to a tenth of a percent.
 const baselineSample = 200_000
 
 func (r driftRule) measure(ctx context.Context, t *trial) error {
-	t.Failing, t.Message, t.Gathering, t.Witnesses = 0, "", false, nil
+	t.Failing, t.Message, t.Gathering, t.Surplus = 0, "", false, nil
 	since, err := t.sinceBaseline(ctx)
 	if err != nil {
 		return err
@@ -75,67 +83,84 @@ func (r driftRule) measure(ctx context.Context, t *trial) error {
 	if t.Gathering = true; format.CountRows(since.added) < r.minRows {
 		return nil
 	}
-	s, err := t.session()
-	if err != nil {
-		return err
-	}
-	added, err := r.newRows(ctx, t, since)
-	if err != nil {
-		return err
-	}
-	holes := engine.Holes{"value": engine.Ident(r.field.Name), "bin": "v", "sampled": ""}
-	if isNumber(r.field.Type) {
-		holes["value"] += "::double"
-	}
-	if size := since.Before.NumRows(); size > baselineSample {
-		holes["sampled"] = fmt.Sprintf("using sample %f%% (bernoulli, 1)", 100*baselineSample/float64(size))
-	}
-	var count int64
-	holes["new"], count, err = s.Materialize(ctx, "select "+holes["value"]+" as v from ("+added+")")
-	if err != nil || count < r.minRows {
-		return err
-	}
-	old, err := s.Scan(ctx, since.Before, engine.ScanOptions{})
-	if err != nil {
-		return err
-	}
-	holes["old"] = r.project(old, nil)
-	if isNumber(r.field.Type) {
-		if holes["bin"], err = binOfNumber(ctx, s, holes["new"]); err != nil {
-			return err
-		}
-	}
-	var bins []bin
-	var each bin
-	collect := func() error { bins = append(bins, each); return nil }
-	if err := s.Each(ctx, engine.SQL(binCounts, holes), collect, &each.earlier, &each.later); err != nil {
+	values, err := r.values(ctx, t, since)
+	if err != nil || values.count < r.minRows {
 		return err
 	}
 	t.Gathering = false
-	return r.judge(ctx, t, since, bins, count)
+	return r.judge(ctx, t, values)
 }
 
-// judge gives the verdict on so many new rows.
-func (r driftRule) judge(ctx context.Context, t *trial, since *change, bins []bin, count int64) (err error) {
-	if t.Witnesses, err = t.remainingWitnesses(ctx, since); err != nil {
+func (r driftRule) values(ctx context.Context, t *trial, since *change) (values compared, err error) {
+	s, err := t.session()
+	if err != nil {
+		return values, err
+	}
+	added, err := r.newRows(ctx, t, since)
+	if err != nil {
+		return values, err
+	}
+	value, sampled := engine.Ident(r.field.Name), ""
+	if isNumber(r.field.Type) {
+		value += "::double"
+	}
+	if size := since.Before.NumRows(); size > baselineSample {
+		sampled = fmt.Sprintf("using sample %f%% (bernoulli, 1)", 100*baselineSample/float64(size))
+	}
+	if values.later, values.count, err = s.Materialize(ctx, "select "+value+" as v from ("+added+")"); err != nil {
+		return values, err
+	}
+	old, err := s.Scan(ctx, since.Before, engine.ScanOptions{})
+	values.earlier = fmt.Sprintf("(select %s as v from (%s) %s)", value, r.project(old, nil), sampled)
+	return values, err
+}
+
+func (r driftRule) judge(ctx context.Context, t *trial, values compared) error {
+	bins, cuts, err := r.count(ctx, t, values)
+	if err != nil {
 		return err
 	}
 	index, moved := stability(bins)
-	switch {
-	case index > r.limit:
+	t.Subject = fmt.Sprintf("%d %.2f", values.count, index)
+	if index > r.limit {
+		t.Failing, t.Surplus = int64(math.Ceil(moved*float64(values.count))), findSurplus(bins, cuts)
 		t.Message = fmt.Sprintf(
 			"%s in %d new rows has drifted from the earlier ones: the stability index is %.2f, above %g",
-			r.field.Name, count, index, r.limit)
-	case t.Witnesses != nil:
-		t.Message = fmt.Sprintf("the rows in which %s had drifted are still among the %d new ones", r.field.Name, count)
-	default:
+			r.field.Name, values.count, index, r.limit)
 		return nil
 	}
-	t.Failing, t.Subject = max(1, int64(math.Ceil(moved*float64(count)))), fmt.Sprintf("%d %.2f", count, index)
-	if t.Witnesses == nil && !t.check.warn {
-		t.Witnesses, err = t.chooseWitnesses(ctx, since, count)
+	last := t.judge.reports[t.check.Name].Surplus
+	if last == nil || !t.hasDrifted() {
+		return nil
+	}
+	remaining, err := last.remaining(ctx, t, r, values)
+	if remaining > 0 {
+		t.Failing, t.Surplus = int64(math.Ceil(remaining)), last
+		t.Message = fmt.Sprintf("%s had drifted, and about %d of the %d new rows still have such values",
+			r.field.Name, t.Failing, values.count)
 	}
 	return err
+}
+
+// count bins the values. cuts are the deciles, if they are numbers.
+func (r driftRule) count(ctx context.Context, t *trial, values compared) (bins []bin, cuts []string, err error) {
+	s, err := t.session()
+	if err != nil {
+		return nil, nil, err
+	}
+	holes := engine.Holes{"earlier": values.earlier, "later": values.later}
+	if isNumber(r.field.Type) {
+		var cut float64
+		collect := func() error { cuts = append(cuts, strconv.FormatFloat(cut, 'g', -1, 64)); return nil }
+		if err := s.Each(ctx, engine.SQL(deciles, holes), collect, &cut); err != nil {
+			return nil, nil, err
+		}
+	}
+	holes["bin"] = r.binOf(cuts)
+	var each bin
+	collect := func() error { bins = append(bins, each); return nil }
+	err = s.Each(ctx, engine.SQL(binCounts, holes), collect, &each.label, &each.earlier, &each.later)
+	return bins, cuts, err
 }
 
 // isIn reports whether an earlier state of the table has the column, of a type that can be compared.
@@ -249,28 +274,36 @@ func (t *trial) sinceBaseline(ctx context.Context) (*change, error) {
 	return whole, nil
 }
 
-func binOfNumber(ctx context.Context, s *engine.Session, values string) (string, error) {
-	bin, n := "case when v is null then -1", 0
-	var cut float64
-	err := s.Each(ctx, engine.SQL(deciles, engine.Holes{"new": values}), func() error {
-		constant := engine.Literal(strconv.FormatFloat(cut, 'g', -1, 64)) + "::double"
-		bin += fmt.Sprintf(" when v < %[1]s then %[2]d when v = %[1]s then %[3]d", constant, n, n+1)
-		n += 2
-		return nil
-	}, &cut)
-	return fmt.Sprintf("%s else %d end", bin, n), err
+// binOf returns the SQL for the bin of the value v.
+func (r driftRule) binOf(cuts []string) string {
+	if !isNumber(r.field.Type) {
+		return "v"
+	}
+	bin := "case when v is null then -1"
+	for i, cut := range cuts {
+		bin += fmt.Sprintf(" when v < %[1]s::double then %[2]d when v = %[1]s::double then %[3]d", engine.Literal(cut), 2*i, 2*i+1)
+	}
+	return fmt.Sprintf("%s else %d end", bin, 2*len(cuts))
 }
 
 // A bin counts the rows that have one value, or one of a range.
-type bin struct{ earlier, later float64 }
+type bin struct {
+	label          string
+	earlier, later float64
+}
+
+func total(bins []bin) (all bin) {
+	for _, b := range bins {
+		all.earlier, all.later = all.earlier+b.earlier, all.later+b.later
+	}
+	return all
+}
 
 // stability returns the population stability index, less what chance alone would give samples of these sizes, and the
 // share of rows that lie in other bins than they would.
 func stability(bins []bin) (index, moved float64) {
-	var earlier, later float64
-	for _, b := range bins {
-		earlier, later = earlier+b.earlier, later+b.later
-	}
+	all := total(bins)
+	earlier, later := all.earlier, all.later
 	// An empty bin would make the index infinite. Half a row of the smaller sample is added to both shares.
 	floor := 0.5 / min(earlier, later)
 	for _, b := range bins {

@@ -1,0 +1,67 @@
+package quality
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strconv"
+
+	"tarn/warehouse/engine"
+)
+
+// A surplus is the values of which a drift check found too many. Ordinary rows that arrive later bring the index down,
+// but leave the surplus as large as it was, so the check goes on failing for as long as that is there.
+type surplus struct {
+	Cuts []string `json:"cuts,omitempty"` // between the bins of a number
+	// Bins has the labels of the bins that it is in; with AllBut, of those that it is not in.
+	Bins   []string `json:"bins,omitempty"`
+	AllBut bool     `json:"allBut,omitempty"`
+	Rows   float64  `json:"rows"`
+}
+
+// findSurplus takes the bins whose share has doubled or, if none has, those whose share has grown.
+func findSurplus(bins []bin, cuts []string) *surplus {
+	all := total(bins)
+	growth := 2.0
+	hasGrown := func(b bin) bool { return b.later/all.later > growth*b.earlier/all.earlier }
+	if !slices.ContainsFunc(bins, hasGrown) {
+		growth = 1
+	}
+	found := &surplus{Cuts: cuts}
+	found.AllBut = slices.ContainsFunc(bins, func(b bin) bool { return b.label == rareLabel && hasGrown(b) })
+	for _, b := range bins {
+		if hasGrown(b) {
+			found.Rows += b.later - b.earlier/all.earlier*all.later
+		}
+		if hasGrown(b) != found.AllBut {
+			found.Bins = append(found.Bins, b.label)
+		}
+	}
+	return found
+}
+
+const shareInSurplus = `
+	select avg((list_contains([{labels}]::varchar[], hash({bin})::varchar) <> {allBut})::integer), count(*)::double
+	from {values}`
+
+// remaining returns how many rows of the surplus the new ones still have, or 0 if few enough, or chance, would explain it.
+func (s *surplus) remaining(ctx context.Context, t *trial, r driftRule, values compared) (float64, error) {
+	holes := engine.Holes{
+		"labels": engine.Join(s.Bins, ", ", engine.Literal), "allBut": strconv.FormatBool(s.AllBut), "bin": r.binOf(s.Cuts),
+	}
+	var before, earlier, now, later float64
+	holes["values"] = values.earlier
+	if err := t.row(ctx, engine.SQL(shareInSurplus, holes), &before, &earlier); err != nil {
+		return 0, err
+	}
+	holes["values"] = values.later
+	if err := t.row(ctx, engine.SQL(shareInSurplus, holes), &now, &later); err != nil {
+		return 0, err
+	}
+	const deviations = 2
+	chance := deviations * math.Sqrt(before*(1-before)*later*(1+later/earlier))
+	if rows := (now - before) * later; rows > chance && rows >= min(s.Rows/2, float64(r.minRows)) {
+		return rows, nil
+	}
+	return 0, nil
+}
