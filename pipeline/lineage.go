@@ -168,6 +168,9 @@ func (g *Graph) whyPersonal(column lineage.Column) string {
 		return "it is made from the key, which the events may take from a personal column: state the `key` in " + file
 	case slices.Contains(shape.PII, column.Name):
 		return sharedFieldHint(t.Source, shape.Lineage, column.Name)
+	case len(g.policy.MarkedBeside(t.Source.Name)) > 0:
+		return "its source reads the same rows as " + strings.Join(g.policy.MarkedBeside(t.Source.Name), " and ") +
+			", whose marks hold for it too: mask it, or leave it out"
 	}
 	return "a field that it reads was once marked as personal; to end that, declare the field in " + file +
 		" as a column with no mark and no expr, and run once"

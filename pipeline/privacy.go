@@ -57,7 +57,11 @@ func (w *Workspace) newPolicy(
 	var sighted pii.Memory
 	w.readCache(marksFile, &sighted)
 	sources, declassified := map[string]pii.Source{}, map[string]bool{}
+	var marked []*project.Source
 	for _, source := range p.Sources {
+		if slices.ContainsFunc(source.Columns, func(c project.Column) bool { return c.PII }) {
+			marked = append(marked, source)
+		}
 		var columns []string
 		for _, c := range source.Columns {
 			columns = append(columns, c.Name)
@@ -67,8 +71,12 @@ func (w *Workspace) newPolicy(
 	recalled := remembered.Recall(sighted, sources)
 	for _, source := range p.Sources {
 		marks, known := sources[source.Name], remembered.Marks[source.Name]
-		isMarked := func(c project.Column) bool { return c.PII }
-		if !recalled.Marks[source.Name].Empty() || slices.ContainsFunc(source.Columns, isMarked) {
+		for _, other := range marked {
+			if other != source && silver.ShareRows(source, other) {
+				marks.MarkedBeside = append(marks.MarkedBeside, other.Name)
+			}
+		}
+		if !recalled.Marks[source.Name].Empty() || slices.Contains(marked, source) || marks.MarkedBeside != nil {
 			if marks.Declaration, err = silver.Marks(ctx, source, session); err != nil {
 				return nil, err
 			}

@@ -105,6 +105,8 @@ func holds(outer, inner string) bool {
 type Source struct {
 	Input   string   // stands for where its rows come from, which stays the same when it is renamed
 	Columns []string // those that it lists
+	// MarkedBeside has the other sources that mark a column of the same rows.
+	MarkedBeside []string
 	Declaration
 }
 

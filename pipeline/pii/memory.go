@@ -17,6 +17,7 @@ type Memory struct {
 	// Inputs has those that each source has had, whether it has marks or not. They tell a renamed source.
 	Inputs  map[string][]string `json:"inputs,omitempty"`
 	Defined []string            `json:"defined,omitempty"` // the sources that the project had
+	Reused  []string            `json:"reused,omitempty"`  // the names of sources that have gone and come back
 	// Neighbours has, for a source, those that have read its input beside it. Neither is the other under a new name.
 	Neighbours map[string][]string `json:"neighbours,omitempty"`
 }
@@ -25,7 +26,7 @@ type Memory struct {
 // to another.
 func (m Memory) Recall(sighted Memory, sources map[string]Source) Memory {
 	known := Memory{
-		Marks: map[string]Names{}, Plain: map[string]Names{}, Since: m.Since,
+		Marks: map[string]Names{}, Plain: map[string]Names{}, Since: m.Since, Reused: m.Reused,
 		Inputs: map[string][]string{}, Neighbours: map[string][]string{}, Defined: slices.Sorted(maps.Keys(sources)),
 	}
 	for _, from := range []Memory{sighted, m} {
@@ -39,6 +40,9 @@ func (m Memory) Recall(sighted Memory, sources map[string]Source) Memory {
 	maps.Copy(known.Neighbours, m.Neighbours)
 	for _, name := range slices.Sorted(maps.Keys(known.Inputs)) {
 		known.follow(name, m, sources)
+		if _, defined := sources[name]; defined && m.hasLost(name) {
+			known.Reused = union(known.Reused, []string{name})
+		}
 	}
 	known.noteInputs(sources)
 	return known
@@ -55,7 +59,7 @@ func (m Memory) follow(name string, last Memory, sources map[string]Source) {
 	if !defined && slices.ContainsFunc(heirs, isNew) {
 		delete(m.Marks, name) // so that to unmark a column there ends the mark
 	}
-	returned := isNew(name) && len(last.Inputs[name]) > 0
+	returned := defined && last.hasLost(name)
 	vanished := !defined && len(heirs) == 0
 	for _, other := range m.Defined {
 		input := sources[other].Input
@@ -68,6 +72,11 @@ func (m Memory) follow(name string, last Memory, sources map[string]Source) {
 			m.Marks[other] = m.Marks[other].with(m.Marks[name])
 		}
 	}
+}
+
+// hasLost reports whether the project once had a source, and has no more.
+func (m Memory) hasLost(name string) bool {
+	return len(m.Inputs[name]) > 0 && !slices.Contains(m.Defined, name)
 }
 
 func (m Memory) hadMostOf(source string, columns []string) bool {

@@ -32,6 +32,9 @@ func NewPolicy(sources map[string]Source, declassified map[string]bool, remember
 			known = known.without(source.Cleared)
 		}
 		p.memory.Marks[name], p.memory.Plain[name] = known.with(source.Marked), source.Plain
+		for _, other := range source.MarkedBeside {
+			p.memory.Marks[name] = p.memory.Marks[name].with(Names{Fields: sources[other].Marked.Fields})
+		}
 		p.unseen = p.unseen || source.Unclear
 	}
 	maps.DeleteFunc(p.memory.Marks, func(_ string, marks Names) bool { return marks.Empty() })
@@ -69,6 +72,9 @@ func (p *Policy) Empty() bool { return len(p.memory.Marks) == 0 && !p.unseen }
 
 // HasMarks reports whether a source has personal data.
 func (p *Policy) HasMarks(source string) bool { return !p.memory.Marks[source].Empty() }
+
+// MarkedBeside returns the other sources whose marks hold for a source, as they read the same rows.
+func (p *Policy) MarkedBeside(source string) []string { return p.sources[source].MarkedBeside }
 
 // AwaitsRun reports whether the project makes something personal that no run has seen to be so.
 func (p *Policy) AwaitsRun() bool { return p.unseen }
@@ -114,9 +120,10 @@ func (p *Policy) closes(o Origin) bool {
 	case p.closesIn(o.Source, o):
 		return true
 	}
-	held := defined && (o.Column == "" || source.has(o))
+	// A name that has been used again may stand for other data than it did.
+	held := defined && (o.Column == "" || source.has(o) || !slices.Contains(p.memory.Reused, o.Source))
 	if held && source.Input == o.Input {
-		return slices.ContainsFunc(p.memory.holdersOf(o), func(name string) bool { return p.closesBeside(name, o) })
+		return false
 	}
 	inherited := false
 	for _, name := range p.memory.holdersOf(o) {
@@ -132,16 +139,6 @@ func (p *Policy) closes(o Origin) bool {
 	}
 	// No source is known to have the column now, so it may be any of theirs.
 	return slices.ContainsFunc(slices.Collect(maps.Values(p.memory.Marks)), func(marked Names) bool { return marked.mayName(o) })
-}
-
-// closesBeside judges an origin by the marks of another source, if that reads the same input.
-func (p *Policy) closesBeside(other string, o Origin) bool {
-	if p.sources[other].Input != o.Input {
-		return false
-	} else if o.Column == "" {
-		return p.closesIn(other, o)
-	}
-	return o.Field != "" && p.memory.Marks[other].Touches(o.Field) && !p.memory.Plain[other].covers(o.Field)
 }
 
 // closesIn judges an origin as one of a given source.
