@@ -43,8 +43,10 @@ func toJSON(value string, t format.Type) string {
 func withText(value string, t format.Type, depth int) string {
 	item := "__tarn_item_" + strconv.Itoa(depth)
 	switch {
-	case !t.Holds(format.Timestamp, format.Binary):
+	case !t.Holds(format.Timestamp, format.Binary, format.Float):
 		return value
+	case t.Kind == format.Float: // which JSON would widen, to 19.989999771118164
+		return value + "::varchar::double"
 	case t.Kind == format.Binary:
 		return bytesText(value)
 	case t.Kind == format.Array:
@@ -66,4 +68,22 @@ func withText(value string, t format.Type, depth int) string {
 // bytesText reads bytes as text, which some writers of Parquet do not mark as such. Other bytes are escaped.
 func bytesText(value string) string {
 	return "coalesce(try(decode(" + value + ")), " + value + "::varchar)"
+}
+
+// follow goes along a path into a nested value, as far as its type leads, and returns the rest of the path.
+func follow(value string, t format.Type, path []string) (string, format.Type, []string) {
+	for ; len(path) > 0; path = path[1:] {
+		position, err := strconv.ParseUint(path[0], 10, 31)
+		switch member := format.Schema(t.Fields).Index(path[0]); {
+		case t.Kind == format.Struct && member >= 0:
+			value, t = "struct_extract("+value+", "+engine.Literal(t.Fields[member].Name)+")", t.Fields[member].Type
+		case t.Kind == format.Array && err == nil:
+			value, t = fmt.Sprintf("list_extract(%s, %d)", value, position+1), *t.Element
+		case t.Kind == format.Map && t.Key.Kind == format.String:
+			value, t = "map_extract_value("+value+", "+engine.Literal(path[0])+")", *t.Value
+		default:
+			return value, t, path
+		}
+	}
+	return value, t, nil
 }

@@ -182,11 +182,14 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 	if len(own) > 0 {
 		from = r.typeOf(m.layout.Fields[o.fields[0]])
 	}
+	raw, from, path := follow(r.coalesce(own), from, o.path)
+	if o.path != nil {
+		text, column.style.separator = raw, spelling.DecimalPoint
+	}
 	switch {
-	case o.path != nil:
-		text, column.style.separator = nestedText(r.coalesce(own), from, o.path), spelling.DecimalPoint
+	case path != nil:
+		text = nestedText(raw, from, path)
 	case from.Kind != format.String:
-		raw := r.coalesce(own)
 		column.style.separator = spelling.DecimalPoint
 		sameZone := !from.Holds(format.TimestampNTZ) || column.style.from == column.style.to
 		sameType := c.sqlType == engine.SQLType(c.stored) && !c.kind.isDerived() &&
@@ -194,10 +197,13 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 		if c.Expr == "" && c.clockRole == "" && sameZone && (sameType && len(r.nullValues(c)) == 0 || c.takesAsItIs(from)) {
 			column.direct = raw + "::" + c.sqlType
 		}
-		// JSON would turn bytes into their escapes, so such a value is left as text, which no nested type takes.
-		losesBytes := c.Expr == "" && c.stored.Nested() && c.stored.Holds(format.Binary) && from.Holds(format.Binary)
-		if text = raw + "::varchar"; from.Nested() && !losesBytes {
-			text = toJSON(raw, from) + "::varchar"
+		if text = raw + "::varchar"; from.Nested() {
+			json := toJSON(raw, from) + "::varchar"
+			if c.Expr == "" && c.stored.Holds(format.Binary) && c.stored.Nested() && from.Holds(format.Binary) {
+				// JSON would turn bytes into their escapes, so such a value is left as text, which no nested type takes.
+				json = "if(contains(" + text + `, '\x'), ` + text + ", " + json + ")"
+			}
+			text = json
 		} else if from.Kind == format.Binary {
 			text = bytesText(raw)
 		} else if from.Kind == format.Timestamp && c.kind.isTime() && c.kind != asDate && c.Expr == "" {
@@ -261,17 +267,8 @@ func (d *definition) coalesce(columns []string) string {
 
 // nestedText reads the value at a path in JSON text, or in a nested value of Parquet.
 func nestedText(raw string, t format.Type, path []string) string {
-	for len(path) > 0 && t.Kind == format.Struct && format.Schema(t.Fields).Index(path[0]) >= 0 {
-		member := t.Fields[format.Schema(t.Fields).Index(path[0])]
-		raw, t, path = "struct_extract("+raw+", "+engine.Literal(member.Name)+")", member.Type, path[1:]
-	}
 	if t.Nested() {
 		raw = toJSON(raw, t)
-	} else {
-		raw = withText(raw, t, 0)
-	}
-	if len(path) == 0 {
-		return raw + "::varchar"
 	}
 	escaper := strings.NewReplacer("~", "~0", "/", "~1")
 	pointer := "/" + engine.Join(path, "/", escaper.Replace)

@@ -99,6 +99,8 @@ const exactCast = `
 	if(try_cast(try_cast({value} as {to}) as {from}) is not distinct from {value}, try_cast({value} as {to}),
 		error({before} || {value}::varchar || {after}))`
 
+const onlyNull = `if({value} is null, null::{to}, error({before} || {value}::varchar || {after}))`
+
 // unlessEscaped fails on bytes that would turn into the text of their escapes.
 const unlessEscaped = `if(contains({value}::varchar, '\x'), error({before} || {value}::varchar || {after}), {cast})`
 
@@ -127,11 +129,29 @@ func (src source) conformed(field format.Field) string {
 	holes["cast"] = engine.SQL(exactCast, holes)
 	if from.Nested() && field.Type.Kind == format.String { // as a JSON file's would be stored
 		holes["cast"] = "to_json(" + holes["value"] + ")::varchar"
+	} else if turnsToText(from, field.Type, format.Type.Nested) {
+		return engine.SQL(onlyNull, holes)
 	}
-	if from.Holds(format.Binary) && !field.Type.Holds(format.Binary) {
+	if turnsToText(from, field.Type, func(t format.Type) bool { return t.Holds(format.Binary) }) {
 		return engine.SQL(unlessEscaped, holes)
 	}
 	return holes["cast"]
+}
+
+// turnsToText reports whether a cast would make text of some part of a value that passes a test.
+func turnsToText(from, to format.Type, test func(format.Type) bool) bool {
+	switch {
+	case from.Kind != to.Kind:
+		return to.Kind == format.String && test(from)
+	case from.Kind == format.Array:
+		return turnsToText(*from.Element, *to.Element, test)
+	case from.Kind == format.Map:
+		return turnsToText(*from.Key, *to.Key, test) || turnsToText(*from.Value, *to.Value, test)
+	}
+	return slices.ContainsFunc(from.Fields, func(field format.Field) bool {
+		at := format.Schema(to.Fields).Index(field.Name)
+		return at >= 0 && turnsToText(field.Type, to.Fields[at].Type, test)
+	})
 }
 
 // selectList has the given columns of the table, from the source.
