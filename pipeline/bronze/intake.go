@@ -192,7 +192,7 @@ func (in *intake) takeContent(a Arrival, content *io.SectionReader, options deco
 	}
 	if original := in.sameRows[d.rowSet()]; original > 0 && in.isCopy(a, in.ledger.Delivery(original), false) {
 		in.skip(a, in.copyReason(in.ledger.Delivery(original)))
-		in.cover(d.ID, original)
+		in.cover(&d, in.ledger.Delivery(original))
 	} else {
 		in.fresh = append(in.fresh, a.Name)
 	}
@@ -245,7 +245,7 @@ func (in *intake) takeChanged(a Arrival, d *Delivery, content *io.SectionReader,
 		d.ReplacesFrom = slices.Min(in.ledger.Parts(previous.ID))
 	case d.Sum != 0 && d.rowSet() == previous.rowSet() && kept.ID == previous.ID && !a.Pulled:
 		in.skip(a, "it has the same rows as before, in another order")
-		in.cover(d.ID, previous.ID)
+		in.cover(d, &previous)
 		in.record(d)
 		return nil
 	case in.source.OnRewrite == "replace":

@@ -123,7 +123,7 @@ func (c *comparer) rowsOf(ids []int64) (_ string, err error) {
 func (c *comparer) compareWithSuspects(d *Delivery) error {
 	var compared []int64
 	var refusal error
-	for _, id := range c.suspects[d.ID] {
+	for _, id := range append(c.ledger.coverers(d.Continues), c.suspects[d.ID]...) {
 		other := c.ledger.Delivery(c.wholeFile(id))
 		// A rewrite may replace the very delivery that covered the other.
 		counts := c.live[other.ID-1] || d.Rewrites > 0 && c.stands[other.ID-1]
@@ -143,7 +143,7 @@ func (c *comparer) compareWithSuspects(d *Delivery) error {
 		}
 		switch shared.verdict() {
 		case repeated:
-			c.cover(short.ID, long.ID)
+			c.cover(short, long)
 			c.live[short.ID-1] = false
 			c.report.Skipped = append(c.report.Skipped, Skipped{short.Name, long.Name + " has all of its rows, so they count once"})
 		case overlapping:

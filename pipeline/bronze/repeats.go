@@ -12,17 +12,25 @@ import (
 type cover struct {
 	Short int64 `json:"short"`
 	Long  int64 `json:"long"`
+	// UntilGrown ends the cover when the shorter file grows, as it is then compared anew.
+	UntilGrown bool `json:"untilGrown,omitzero"`
 }
 
 // Live reports, for each of Deliveries, whether its rows count: it stands, and no file that counts repeats them.
 func (l *Ledger) Live() []bool {
 	live := l.standing()
-	covered := map[int64]bool{}
+	covered, grown := map[int64]bool{}, map[int64]bool{}
+	for i := range l.Deliveries {
+		if id := l.Deliveries[i].Continues; id > 0 && live[i] {
+			grown[id] = true
+		}
+	}
 	covering := map[int64]int64{} // for the parts of a file that covers another, its last delivery then
 	// Newest first, since a file that was the shorter may have grown to be the longer.
 	for _, c := range slices.Backward(l.covers) {
 		long := l.Parts(c.Long)
-		if slices.ContainsFunc(long, func(id int64) bool { return !live[id-1] && !covered[id] }) {
+		isGone := func(id int64) bool { return !live[id-1] && !covered[id] }
+		if c.UntilGrown && grown[c.Short] || slices.ContainsFunc(long, isGone) {
 			continue
 		}
 		for _, id := range long {
@@ -40,21 +48,28 @@ func (l *Ledger) Live() []bool {
 }
 
 // cover records that all the rows of one delivery's file are in another's, and so in whatever covers that.
-func (in *intake) cover(short, long int64) {
-	added := []cover{{short, long}}
-	for _, c := range in.ledger.covers {
-		if c.Short == long && !slices.Contains(in.ledger.Parts(c.Long), short) {
-			added, long = append(added, cover{short, c.Long}), c.Long
+func (in *intake) cover(short, long *Delivery) {
+	untilGrown := in.source.Mode == project.Append && short.File != long.File
+	for _, id := range append([]int64{long.ID}, in.ledger.coverers(long.ID)...) {
+		c := cover{short.ID, id, untilGrown}
+		in.entry.Covers, in.ledger.covers = append(in.entry.Covers, c), append(in.ledger.covers, c)
+	}
+}
+
+// coverers returns the delivery that was found to have all the rows of one, that which has all of its own, and so on.
+func (l *Ledger) coverers(id int64) (ids []int64) {
+	for _, c := range l.covers {
+		if c.Short == id {
+			id, ids = c.Long, append(ids, c.Long)
 		}
 	}
-	in.entry.Covers, in.ledger.covers = append(in.entry.Covers, added...), append(in.ledger.covers, added...)
+	return ids
 }
 
 // isEcho reports whether a delivery is a snapshot that does not count because another has its rows. What its file
 // grows by would be a snapshot without them.
 func (in *intake) isEcho(d *Delivery) bool {
-	return in.source.Mode == project.Snapshot &&
-		slices.ContainsFunc(in.ledger.covers, func(c cover) bool { return c.Short == d.ID })
+	return in.source.Mode == project.Snapshot && len(in.ledger.coverers(d.ID)) > 0
 }
 
 // checkRestored refuses to let rows count twice, in a delivery that was withdrawn and in a backfill that came since.
