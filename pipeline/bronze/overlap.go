@@ -175,6 +175,8 @@ func (c *comparer) refusal(d, other *Delivery, shared sharing) error {
 	how := "all the rows of one are in the other"
 	if shared.agreeOnDates {
 		how = "they agree on the dates that both cover"
+	} else if shared.rows < shared.shortRows {
+		how = "one ends with the rows that the other starts with"
 	}
 	return fmt.Errorf("%s repeats %d of the rows of %s, and %s: in %s, set on_overlap: once if such rows are the same "+
 		"ones, as in statements that overlap, or on_overlap: append if they are further ones",

@@ -16,11 +16,12 @@ import (
 type sharing struct {
 	rows      int64 // in both
 	shortRows int64 // in the shorter
-	// alike counts the distinct rows that both have equally often, and distinct all those of the shorter.
-	alike, distinct int64
-	starts          bool // the longer starts with the shorter
-	agreeOnDates    bool
-	datedApart      bool // their names have different dates
+	// unique counts the rows that each has once. Those that a file has many times show nothing by coming again.
+	unique       int64
+	starts       bool // the longer starts with the shorter
+	chained      bool // one ends with the rows that the other starts with
+	agreeOnDates bool
+	datedApart   bool // their names have different dates
 }
 
 type verdict int
@@ -34,7 +35,7 @@ const (
 const (
 	// Two files agree if so many in a hundred of their rows do. A few may have changed, as pending payments do.
 	agreeingPercent = 80
-	// So many distinct rows do not all come again by chance.
+	// So many unique rows do not all come again by chance.
 	beyondChance = 10
 )
 
@@ -42,21 +43,22 @@ func mostOf(part, whole int64) bool { return part > 0 && 100*part >= agreeingPer
 
 func (s sharing) verdict() verdict {
 	contained := s.rows == s.shortRows && s.rows > 1
-	alike := mostOf(s.alike, s.distinct)
+	telling := mostOf(s.unique, s.rows)
+	many := telling && s.unique >= beyondChance
 	switch {
-	case contained && (s.starts || s.agreeOnDates || alike && s.alike >= beyondChance):
+	case contained && (s.starts || s.agreeOnDates || many):
 		return repeated
-	case s.agreeOnDates || contained && alike && !s.datedApart:
+	case s.agreeOnDates || s.chained && many || contained && telling && !s.datedApart:
 		return overlapping
 	}
 	return coincidence
 }
 
-// distinctRows has each distinct row of two files, with how often each has it and in which places.
+// distinctRows has each distinct row of two files, with how often each has it, and in which places.
 const distinctRows = `
 	select {columns}, count(*) filter (__tarn_short) as in_short, count(*) filter (not __tarn_short) as in_long,
-		list(__tarn_place order by __tarn_place) filter (__tarn_short) as short_places,
-		list(__tarn_place order by __tarn_place) filter (not __tarn_short) as long_places
+		list_sort(list(__tarn_place) filter (__tarn_short)) as short_places,
+		list_sort(list(__tarn_place) filter (not __tarn_short)) as long_places
 	from (
 		select *, _batch_id in ({short}) as __tarn_short,
 			row_number() over (partition by __tarn_short order by _batch_id, _row) as __tarn_place
@@ -64,9 +66,11 @@ const distinctRows = `
 	group by all`
 
 const sharingTotals = `
-	select coalesce(sum(least(in_short, in_long)), 0)::bigint, coalesce(sum(in_short), 0)::bigint,
-		count(*) filter (in_short = in_long), count(*) filter (in_short > 0),
-		count(*) filter (in_short > 0 and short_places is distinct from long_places[:in_short]) = 0
+	select coalesce(sum(least(in_short, in_long)), 0)::bigint as shared, coalesce(sum(in_short), 0)::bigint,
+		count(*) filter (in_short = 1 and in_long = 1),
+		count(*) filter (in_short > 0 and short_places is distinct from long_places[:in_short]) = 0,
+		coalesce(sum(in_short) - shared = min(short_places[1] - long_places[1]) or
+			sum(in_long) - shared = min(long_places[1] - short_places[1]), false)
 	from {distinct}`
 
 // compare finds what the files of two deliveries share, in the columns of the shorter.
@@ -89,7 +93,7 @@ func (c *comparer) compare(short, long *Delivery) (s sharing, err error) {
 	}
 	defer c.session.Exec(c.ctx, "drop table "+distinct) //nolint:errcheck // it ends with the session anyway
 	err = c.session.Row(c.ctx, engine.SQL(sharingTotals, engine.Holes{"distinct": distinct}),
-		&s.rows, &s.shortRows, &s.alike, &s.distinct, &s.starts)
+		&s.rows, &s.shortRows, &s.unique, &s.starts, &s.chained)
 	if err != nil || s.rows == 0 {
 		return s, err
 	}
@@ -161,8 +165,10 @@ func (c *comparer) formatOf(field Field) string {
 	return ""
 }
 
+// rowsByDate does not count a row as shared if each file has it many times, but not equally many.
 const rowsByDate = `
-	select {date} as date, sum(in_short)::bigint, sum(in_long)::bigint, sum(least(in_short, in_long))::bigint
+	select {date} as date, sum(in_short)::bigint, sum(in_long)::bigint,
+		sum(if(in_short = in_long or least(in_short, in_long) = 1, least(in_short, in_long), 0))::bigint
 	from {distinct} where date is not null group by date`
 
 // agreeOn reports whether two files have the same rows over the span of dates that both cover.
@@ -191,12 +197,14 @@ func (c *comparer) agreeOn(distinct string, column dateColumn) (bool, error) {
 			return nil
 		}, &text, &d.rows[0], &d.rows[1], &d.shared)
 	from, to := max(first[0], first[1]), min(last[0], last[1])
-	severalDays := first[0] < last[0] || first[1] < last[1]
+	if first[0] == last[0] && first[1] == last[1] { // the date tells no row of either from another
+		return false, err
+	}
 	var shared, rows int64
 	for _, d := range days {
 		switch {
 		case d.time < from || d.time > to:
-		case severalDays && (d.time == from || d.time == to): // an export may start or end within a day
+		case d.time == from || d.time == to: // an export may start or end within a day
 			shared, rows = shared+d.shared, rows+min(d.rows[0], d.rows[1])
 		default:
 			shared, rows = shared+d.shared, rows+max(d.rows[0], d.rows[1])

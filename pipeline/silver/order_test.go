@@ -130,6 +130,7 @@ func TestWhichDatedRowsAreNew(t *testing.T) {
 		"counted in each":        {first + "set on_overlap: append; e_2.csv=" + b + c + d, "21"},
 		"deduplicated":           {first + "set dedupe: true; e_2.csv=" + b + c + d, "15"},
 		"another account":        {first + "e_2.csv=2026-03-01,16 " + b + "2026-03-03,32", "57"},
+		"a till's batches":       {"1.csv=" + a + b + b + "; run; 2.csv=" + b + b + b + c, "15"},
 		"two batches of one day": {"1.csv=2026-03-01,16 " + a + "; run; 2.csv=2026-03-01,32 " + a, "50"},
 	})
 }
@@ -137,15 +138,19 @@ func TestWhichDatedRowsAreNew(t *testing.T) {
 func TestWhichUndatedRowsAreNew(t *testing.T) {
 	const many = "a,1 b,1 c,1 d,1 e,1 f,1 g,1 h,1 i,1 j,1"
 	tell(t, "columns: {item: varchar, n: integer}\n", "item,n", "select sum(n)::integer from silver", map[string]story{
-		"days share a row":      {"1.csv=coffee,4; run; -1.csv; 2.csv=coffee,4 tea,3; run; 3.csv=cake,5 coffee,4", "20"},
-		"days share a menu":     {"2026-03-01.csv=coffee,4 tea,3; run; 2026-03-02.csv=tea,3 cake,5 coffee,4", "19"},
-		"busy days":             {"1.csv=tea,3 coffee,4 coffee,4; run; 2.csv=coffee,4 tea,3 coffee,4 tea,3 coffee,4", "29"},
-		"too many for chance":   {"2026-03-01.csv=" + many + "; run; 2026-03-02.csv=z,1 " + many, "11"},
-		"cut where it is alike": {"1.csv=a,1 b,2 c,4; run; 2.csv=a,1 b,2; run; 2.csv=a,1 b,2 d,8", "18"},
-		"cut, and alike still":  {"1.csv=a,1 b,2 c,4 d,8; run; 2.csv=a,1 b,2; run; 2.csv=a,1 b,2 c,4", "15"},
-		"too few to tell":       {"e_1.csv=b,2 a,1; run; e_2.csv=c,4 b,2 a,1", "!set on_overlap: once"},
-		"rotated":               {"log.csv=a,1; run; log-1.csv=a,1 b,2; log.csv=c,4", "7"},
-		"copied and truncated":  {"log.csv=a,1; run; old.csv=a,1 b,2; log.csv=; run; log.csv=c,4", "7"},
+		"days share a row":              {"1.csv=coffee,4; run; -1.csv; 2.csv=coffee,4 tea,3; run; 3.csv=cake,5 coffee,4", "20"},
+		"days share a menu":             {"2026-03-01.csv=coffee,4 tea,3; run; 2026-03-02.csv=tea,3 cake,5 coffee,4", "19"},
+		"busy days":                     {"1.csv=tea,3 coffee,4 coffee,4; run; 2.csv=coffee,4 tea,3 coffee,4 tea,3 coffee,4", "29"},
+		"too many for chance":           {"2026-03-01.csv=" + many + "; run; 2026-03-02.csv=z,1 " + many, "11"},
+		"cut where it is alike":         {"1.csv=a,1 b,2 c,4; run; 2.csv=a,1 b,2; run; 2.csv=a,1 b,2 d,8", "18"},
+		"cut, and alike still":          {"1.csv=a,1 b,2 c,4 d,8; run; 2.csv=a,1 b,2; run; 2.csv=a,1 b,2 c,4", "15"},
+		"few kinds, many times":         {"1.csv=" + many + " " + many + "; run; 2.csv=z,1 " + many + " " + many, "41"},
+		"a moving window":               {"1.csv=y,1 " + many + "; run; 2.csv=" + many + " z,1", "!one ends with"},
+		"a moving window, newest first": {"1.csv=" + many + " y,1; run; 2.csv=z,1 " + many, "!one ends with"},
+		"a daily list":                  {"1.csv=y,1 " + many + "; run; 2.csv=z,1 " + many, "22"},
+		"too few to tell":               {"e_1.csv=b,2 a,1; run; e_2.csv=c,4 b,2 a,1", "!set on_overlap: once"},
+		"rotated":                       {"log.csv=a,1; run; log-1.csv=a,1 b,2; log.csv=c,4", "7"},
+		"copied and truncated":          {"log.csv=a,1; run; old.csv=a,1 b,2; log.csv=; run; log.csv=c,4", "7"},
 		"rotated down the line": {
 			"log.csv=a,1; run; log.1.csv=a,1 b,2; log.csv=c,4; run; log.1.csv>log.2.csv; log.1.csv=c,4 d,8; log.csv=e,16; " +
 				"run; log.1.csv>log.2.csv; log.csv>log.1.csv; log.csv=f,32", "63",
