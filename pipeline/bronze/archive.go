@@ -214,8 +214,10 @@ func unpack(ctx context.Context, archive *zip.Reader, a Arrival) error {
 			err = context.Cause(ctx)
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return out.Close()
+	if _, isDisk := errors.AsType[*fs.PathError](err); errors.Is(err, io.EOF) {
+		err = nil
+	} else if !isDisk && ctx.Err() == nil {
+		err = fmt.Errorf("it is damaged (%w): fetch the archive again", err)
 	}
-	return errors.Join(fmt.Errorf("it cannot be unpacked to %s: %w", os.TempDir(), err), out.Close())
+	return errors.Join(err, out.Close())
 }

@@ -266,6 +266,9 @@ func (d *Decoder) Detect(content io.Reader, name, encoding string) (Format, erro
 	case format != JSON && format != JSONLines && looksLikeJSON(head):
 		return JSONLines, nil
 	}
+	if format == "" && !strings.EqualFold(path.Ext(name), ".xls") { // which banks also call their text
+		return CSV, Foreign(name, nil)
+	}
 	return cmp.Or(format, CSV), nil
 }
 

@@ -59,7 +59,7 @@ var foreignKinds = []foreignKind{
 	{"an ORC file", exportAgain, ".orc", nil},
 	{"an Arrow file", exportAgain, ".arrow .feather", []string{"ARROW1\x00"}},
 	{"an SQLite database", exportAgain, ".sqlite .sqlite3", []string{"SQLite format 3\x00"}},
-	{"a bank statement in OFX or QIF", exportAgain, ".ofx .qfx .qif", []string{"OFXHEADER:"}},
+	{"a bank statement in OFX or QIF", exportAgain, ".ofx .qfx .qif", []string{"OFXHEADER:", "<OFX>", "<?OFX"}},
 }
 
 func (k foreignKind) refusal() error {
@@ -68,8 +68,8 @@ func (k foreignKind) refusal() error {
 
 // htmlStart names the tags, since headers such as <TICKER>,<DATE> are found in CSV files.
 var htmlStart = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(<\?xml[^>]*>\s*)?` +
-		`(<!--|<(!doctype\s+html|html|head|meta|style|body|div|table)(\s|>\s*(<|$))|mime-version: 1)`)
+	return regexp.MustCompile(`(?i)^((<\?xml[^>]*|<!--[^>]*)>\s*)*` +
+		`(<(!doctype\s+html|html|head|meta|style|body|div|table)(\s|>\s*(<|$))|mime-version: 1)`)
 })
 
 // refuseForeign names the kind of a file that starts with head, if it is one that Tarn does not read.
@@ -89,7 +89,7 @@ func refuseForeign(head []byte) error {
 		return xmlWorkbook.refusal()
 	case htmlStart().Match(text):
 		return webPage.refusal()
-	case bytes.HasPrefix(text, []byte("<?xml")):
+	case bytes.HasPrefix(text, []byte("<?xml")) || bytes.HasPrefix(text, []byte("<!--")):
 		return xmlText.refusal()
 	}
 	return nil

@@ -39,7 +39,6 @@ type heldCell struct {
 }
 
 // fill completes the cells of a row. numbers are the positions of those that hold a number other than a date.
-// The row's text stays as the sheet has it.
 func (m *merged) fill(r *record, row int64, numbers []int) error {
 	if len(r.cells) == 0 {
 		return nil
@@ -71,6 +70,9 @@ func (m *merged) fill(r *record, row int64, numbers []int) error {
 			r.cells = append(r.cells, nil)
 		}
 		r.cells[column] = held.text
+		if held.number { // so that the file's Mark shows when MergedNumbers has changed its rows
+			r.text = append(append(r.text, '\t'), held.text...)
+		}
 	}
 	m.aboveRow = row
 	return nil

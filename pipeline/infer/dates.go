@@ -55,12 +55,12 @@ func (s *shortDates) merge(other shortDates) {
 	s.yearFirst.merge(other.yearFirst)
 }
 
-// suggestYearFirst reports whether dates such as 26/03/14 are a recent stretch of days if their years come first, and
-// are scattered over many earlier years if they come last.
+// suggestYearFirst reports whether dates such as 26/03/14 are a stretch of days before the year in which they
+// were written if their years come first, and are scattered over many years, earlier or yet to come, if they come last.
 func (s *shortDates) suggestYearFirst(written int) bool {
 	const scattered, stretch = 10, 3 // years
 	return s.yearLast.years() >= scattered && s.yearFirst.years() <= stretch &&
-		s.yearFirst.last.Year() >= written-scattered && s.yearFirst.last.Year() <= written+1
+		s.yearFirst.last.Year() <= written+1 && (s.yearFirst.last.After(s.yearLast.last) || s.yearLast.last.Year() > written)
 }
 
 // layoutOf returns the strptime format of a date in digits whose year comes last, as if its day came first.
@@ -118,8 +118,8 @@ func (p *proposer) chooseOrder(c *profile, column *Column) {
 		// Neither is likelier, so the gate stays closed until the person has chosen.
 		choice := fmt.Sprintf("format: %q or format: %q", c.layout, monthFirst)
 		column.comments = append(column.comments, "day or month first? Add "+choice)
-		p.notef("%s has dates that could have the day or the month first, and will be quarantined until you add %s",
-			column.Name, choice)
+		p.tell(column.Name, "has dates that could have the day or the month first, and will be quarantined until you add "+
+			choice)
 	}
 	if c.short.yearFirst.count < c.times {
 		return

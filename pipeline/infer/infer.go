@@ -29,6 +29,7 @@ type Proposal struct {
 	Notes []string
 
 	source project.Source // with the options that its file must state
+	arrays []string       // of objects, if its files are JSON documents
 	table  string         // what follows Name, if the files have several tables
 	key    []string       // likely, or for Debezium certain
 }

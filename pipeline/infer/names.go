@@ -57,7 +57,6 @@ func columnNames(profiles []*profile) []string {
 
 // noteRenames names the columns that differ from their fields by more than case, spaces and punctuation.
 func (p *proposer) noteRenames(profiles []*profile) {
-	const mostNamed = 4
 	var renames []string
 	for i, c := range profiles {
 		name := p.Columns[i].Name
@@ -71,11 +70,8 @@ func (p *proposer) noteRenames(profiles []*profile) {
 			renames = append(renames, fmt.Sprintf("%q is %s", c.Name, name))
 		}
 	}
-	if more := len(renames) - mostNamed; more > 0 {
-		renames = append(renames[:mostNamed], fmt.Sprintf("and %d more", more))
-	}
 	if len(renames) > 0 {
-		p.notef("renamed: %s", strings.Join(renames, ", "))
+		p.notef("renamed: %s", firstFew(renames))
 	}
 }
 

@@ -144,8 +144,8 @@ func (p *proposer) doubtfulScale(c *profile, column *Column) int {
 	switch {
 	case separator == spelling.UnknownSeparator && (points || commas) || separator == spelling.LikelyPoint && commas:
 		column.comments = append(column.comments, `fractions or thousands? Set decimal_separator to "." or ","`)
-		p.notef("%s has numbers like 1.234 or 1,234 that could be fractions or thousands, and will be quarantined until "+
-			"you set decimal_separator", column.Name)
+		p.tell(column.Name, "has numbers like 1.234 or 1,234 that could be fractions or thousands, and will be quarantined "+
+			"until you add it again with --decimal-separator")
 		return places
 	case p.separatorAssumed && commas:
 		p.assume(column, `has numbers like 1,234, which are read as thousands; if they are fractions, add it again with `+

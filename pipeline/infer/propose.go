@@ -2,7 +2,6 @@ package infer
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -20,6 +19,7 @@ type proposer struct {
 	separator spelling.Separator
 	// separatorAssumed is set if some numbers depend on the separator, and no value shows it.
 	separatorAssumed bool
+	assumptions      []assumption
 	hints            spelling.Hints // of all the columns of numbers and dates
 }
 
@@ -30,6 +30,7 @@ func (f *fileSet) propose(given *project.Source) *Proposal {
 	if !f.implied {
 		p.source.Format = string(f.found.Format)
 	}
+	p.Proposal.arrays = f.arrays
 	p.chooseConventions()
 	profiles := f.leaves()
 	for i, name := range columnNames(profiles) {
@@ -55,7 +56,7 @@ func (f *fileSet) propose(given *project.Source) *Proposal {
 	if paths := strings.Join(f.arrays, ", "); len(f.arrays) > 0 && f.found.Records == "" && len(f.files) == 1 {
 		p.notef("the document is taken for one record; to read a row from each element of %s, give --records", paths)
 	} else if len(f.arrays) > 1 && f.found.Records != "" {
-		p.notef("the document has the arrays %s; to read another than %s, give --records", paths, f.found.Records)
+		p.notef("the document has the arrays %s; only %s is read: give --records for another, or --all for a source each", paths, f.found.Records)
 	}
 	if lines := f.notData.String(); lines != "" {
 		p.notef("%s", lines)
@@ -63,19 +64,8 @@ func (f *fileSet) propose(given *project.Source) *Proposal {
 	if f.faulty > 0 {
 		p.notef("%d of the rows cannot be read, and will be quarantined (%s)", f.faulty, f.fault)
 	}
+	p.Notes = append(p.assumptionNotes(), p.Notes...)
 	return p.Proposal
-}
-
-func (p *proposer) notef(format string, args ...any) {
-	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
-}
-
-// assume tells the person what the data could not settle about a column, now and in the source's file. The text
-// follows the column's name.
-func (p *proposer) assume(column *Column, format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
-	column.comments = append(column.comments, text)
-	p.notef("%s %s", column.Name, text)
 }
 
 // leaves returns the columns less the JSON objects that their own values stand for. An object with very many keys is
@@ -106,7 +96,7 @@ func (t *tally) isTime() bool { return t.times > 0 && t.times+t.errors == t.fill
 // chooseConventions settles what holds for the whole source, so that a later file with less to go by is read the same.
 func (p *proposer) chooseConventions() {
 	for _, c := range p.columns {
-		if c.isNumeric() || c.isTime() {
+		if c.isNumeric() && !c.fractions.collide && !isVersion(snakeCase(c.Name)) || c.isTime() {
 			p.hints |= c.Hints
 		}
 		for _, marker := range c.markers {
@@ -157,7 +147,7 @@ func (p *proposer) column(c *profile, name string) Column {
 			return slices.Contains(p.source.NullValues, m)
 		})
 		if c.errors > 0 {
-			p.notef("%s: %d of its values are errors or infinite, and will be quarantined", name, c.errors)
+			p.tell(name, "has values that are errors or infinite, and will be quarantined")
 		}
 	}
 	if column.contacts != "" {

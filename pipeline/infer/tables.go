@@ -65,22 +65,32 @@ func (c choice) appliedTo(source project.Source) *project.Source {
 func (r *Reading) addAllTables(ctx context.Context, s *engine.Session, given *project.Source) error {
 	var choices []choice
 	files := map[choice][]bronze.Arrival{}
-	r.Failures = slices.DeleteFunc(r.Failures, func(f Failure) bool {
-		question, ok := errors.AsType[*decode.OptionError](f.Err)
-		if !ok {
-			return false
-		}
-		for _, value := range question.Choices {
-			c := choice{question.Option, value}
-			if files[c] = append(files[c], f.File); len(files[c]) == 1 {
+	offer := func(option string, values []string, having ...bronze.Arrival) {
+		for _, value := range values {
+			c := choice{option, value}
+			if files[c] == nil {
 				choices = append(choices, c)
 			}
+			files[c] = append(files[c], having...)
 		}
-		return len(question.Choices) > 0
+	}
+	r.Failures = slices.DeleteFunc(r.Failures, func(f Failure) bool {
+		question, ok := errors.AsType[*decode.OptionError](f.Err)
+		if ok {
+			offer(question.Option, question.Choices, f.File)
+		}
+		return ok && len(question.Choices) > 0
+	})
+	// One of a document's arrays may have been the likeliest, so that it did not fail.
+	r.Proposals = slices.DeleteFunc(r.Proposals, func(p *Proposal) bool {
+		if len(p.arrays) > 1 {
+			offer("records", p.arrays, p.Files...)
+		}
+		return len(p.arrays) > 1
 	})
 	for i, c := range choices {
 		chosen := c.appliedTo(*given)
-		table, err := Read(ctx, s, files[c], chosen)
+		table, err := Read(ctx, s, bronze.InOrder(files[c]), chosen)
 		if err == nil && optionLines(chosen) != optionLines(given) {
 			err = table.addAllTables(ctx, s, chosen) // a sheet may have several tables
 		}
