@@ -299,10 +299,13 @@ func (in *intake) read(
 		d.Layout = in.layoutOf(layout)
 		return err
 	}
-	var stream io.Reader = io.NewSectionReader(content, 0, content.Size())
+	var stream decode.Content = io.NewSectionReader(content, 0, content.Size())
 	if d.Hash == "" {
 		in.hasher.Reset()
-		stream = io.TeeReader(stream, &in.hasher)
+		stream = struct {
+			io.Reader
+			io.ReaderAt
+		}{io.TeeReader(stream, &in.hasher), content}
 	}
 	in.text.delivery, options.Observe = *d, in.prints.add
 	in.prints.startFile()

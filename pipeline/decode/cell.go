@@ -64,7 +64,7 @@ func isYear(cell []byte) bool {
 // means is known only at its end. It serves to recognise totals, and is not exact.
 type figure [2]float64
 
-// readFigure takes a few nanoseconds, as it reads every number of a file. So it does not check how digits are grouped.
+// readFigure may read every number of a file, so it is quick, and does not check how digits are grouped.
 func readFigure(cell []byte) (f figure, ok bool) {
 	var whole int64
 	digits, point, comma, sign := 0, -1, -1, 1.0

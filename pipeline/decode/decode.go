@@ -215,6 +215,12 @@ func needsOneOf(option string, choices []string, format string, args ...any) *Op
 	return &OptionError{Option: option, Choices: choices, message: fmt.Sprintf(format, args...)}
 }
 
+// Content is the bytes of a file. They are read once in order, and again from the start only to check a total.
+type Content interface {
+	io.Reader
+	io.ReaderAt
+}
+
 // Decoder reads files one after another, reusing its memory. The zero value is ready.
 type Decoder struct {
 	peeker *bufio.Reader
@@ -223,7 +229,7 @@ type Decoder struct {
 
 // Read gives the sink the records of a file that come after those of an earlier reading; the zero Mark gives all.
 // A workbook is read in place if content is an *io.SectionReader. Errors name the place, but not the file.
-func (d *Decoder) Read(content io.Reader, options Options, after Mark, sink Sink) (Result, error) {
+func (d *Decoder) Read(content Content, options Options, after Mark, sink Sink) (Result, error) {
 	f := &file{Result: Result{Found: options}, sink: sink, batch: sink.Batch(), after: after, names: map[string]bool{}}
 	f.partition.firstRow = len(f.batch.Places)
 	err := d.dispatch(content, f)
@@ -277,7 +283,7 @@ func looksLikeJSON(text []byte) bool {
 	return isObject && bytes.HasPrefix(bytes.TrimSpace(rest), []byte{'"'})
 }
 
-func (d *Decoder) dispatch(content io.Reader, f *file) error {
+func (d *Decoder) dispatch(content Content, f *file) error {
 	if f.Found.Format == XLSX {
 		return readWorkbook(f, content)
 	}
@@ -292,7 +298,7 @@ func (d *Decoder) dispatch(content io.Reader, f *file) error {
 		return err
 	}
 	if f.Found.Format == CSV {
-		return readDelimited(f, &d.window)
+		return readDelimited(f, &d.window, content)
 	}
 	return readJSON(f, &d.window)
 }

@@ -3,6 +3,8 @@ package decode
 import (
 	"bytes"
 	"errors"
+	"io"
+	"math"
 	"slices"
 	"unicode/utf8"
 )
@@ -17,18 +19,14 @@ type delimited struct {
 	unquoted  []byte // the current record's fields that had doubled quotes or escapes
 }
 
-func readDelimited(f *file, w *window) error {
+func readDelimited(f *file, w *window, content io.ReaderAt) error {
 	if looksLikeJSON(w.data) {
 		return needs("format", "it looks like JSON, not delimited text: set format to json, jsonl or debezium")
 	}
 	d := &delimited{window: w, newline: w.newline(), escaped: f.Found.Escape == Backslash}
 	f.Likely.Backslashes = len(f.Found.Expected) == 0 && hasBackslashEscapes(w.data)
-	for range f.Found.SkipRows {
-		_, size, err := w.peekLine(d.newline)
-		if err != nil || size == 0 {
-			return err
-		}
-		w.skipLines(size, 1)
+	if err := d.skip(int64(f.Found.SkipRows)); err != nil {
+		return err
 	}
 	line, size, err := w.peekLine(d.newline)
 	if err != nil {
@@ -42,7 +40,35 @@ func readDelimited(f *file, w *window) error {
 		f.Found.Delimiter = d.findDelimiter(f.Found)
 	}
 	d.delimiter = []byte(f.Found.Delimiter)
-	return (&table{file: f, counted: true}).read(d.next)
+	first := w.line
+	return (&table{file: f, counted: true}).read(d.next, func() (records, error) {
+		return d.reopen(content, f.Found.Encoding, first)
+	})
+}
+
+// reopen starts a second reading of the same text, from a line on.
+func (d *delimited) reopen(content io.ReaderAt, encoding string, first int64) (records, error) {
+	second := &delimited{window: new(window), delimiter: d.delimiter, newline: d.newline, escaped: d.escaped}
+	text, err := new(Decoder).text(io.NewSectionReader(content, 0, math.MaxInt64), encoding)
+	if err == nil {
+		err = second.open(text)
+	}
+	if err == nil {
+		err = second.skip(first - 1)
+	}
+	return second.next, err
+}
+
+// skip drops some lines, whatever quotes they have.
+func (d *delimited) skip(lines int64) error {
+	for range lines {
+		_, size, err := d.peekLine(d.newline)
+		if err != nil || size == 0 {
+			return err
+		}
+		d.skipLines(size, 1)
+	}
+	return nil
 }
 
 var usualDelimiters = []string{",", ";", "\t", "|"}

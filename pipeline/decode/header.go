@@ -11,7 +11,7 @@ import (
 const sampleRecords = 40
 
 // sampleOf returns the first records that are not blank.
-func sampleOf(next func(*record) (bool, error), options Options) ([]record, error) {
+func sampleOf(next records, options Options) ([]record, error) {
 	lines := lookahead{read: next}
 	sample := lines.sample(options)
 	return sample, lines.err

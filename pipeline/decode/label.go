@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // label says how surely a cell names a total.
@@ -53,6 +54,16 @@ func labelOf(cell []byte) label {
 		return looseLabel
 	}
 	return noLabel
+}
+
+// isPlainText reports whether a cell is, at a glance, neither a label nor a marker such as n/a.
+func isPlainText(cell []byte) bool {
+	n := len(cell)
+	if n < len("sum") {
+		return cell[0] >= '0' && cell[0] <= 'z' && cell[0] != '?' && cell[0]|0x20 != 'n' && cell[0] != '\\'
+	}
+	return cell[0] >= '0' && cell[n-1] >= '0' && cell[n-1] != ':' && !labelEdges[edge(cell)] && !labelEdges[edge(cell[n-3:])] &&
+		(n > len("(null)") || cell[0]|0x20 != 'n' && cell[0] < utf8.RuneSelf)
 }
 
 func trimLabel(cell []byte) []byte {

@@ -40,10 +40,9 @@ type outline struct {
 	header record
 	width  int // up to the header's last name
 	shape  shape
-	sums   sums
+	adder  *adder
 
 	rows        int64
-	entries     []entry // of the current line
 	previous    Role
 	underHeader bool // no row or note has come since the header
 	spaced      bool // the latest row had a blank line above it
@@ -61,14 +60,16 @@ type outline struct {
 }
 
 // newOutline starts on the table whose header comes next.
-func newOutline(lines *lookahead, titles []record, options Options, counted bool) *outline {
+func newOutline(lines *lookahead, adder *adder, titles []record, options Options, counted bool) *outline {
 	o := &outline{
-		lines: lines, options: options, counted: counted, underHeader: !options.NoHeader, titles: map[string]bool{}, totalsAt: -1,
+		lines: lines, adder: adder, options: options, counted: counted, underHeader: !options.NoHeader, titles: map[string]bool{}, totalsAt: -1,
 	}
 	for i := range titles {
 		o.titles[wording(&titles[i])] = true
 	}
-	if first := lines.peek(0); options.NoHeader {
+	first := lines.peek(0)
+	start := first.place
+	if options.NoHeader {
 		o.header, o.width = record{cells: make([][]byte, len(first.cells))}, len(first.cells)
 		for i := 1; i < sampleRecords && (options.ShortRows || !counted) && lines.peek(i) != nil; i++ {
 			o.width = max(o.width, len(lines.peek(i).cells))
@@ -77,7 +78,7 @@ func newOutline(lines *lookahead, titles []record, options Options, counted bool
 			o.header.cells = make([][]byte, o.width)
 		}
 	} else {
-		o.header = *first
+		o.header, start = *first, start+1
 		_, _ = lines.next() // it has been read
 	}
 	for i, name := range o.header.cells {
@@ -86,7 +87,8 @@ func newOutline(lines *lookahead, titles []record, options Options, counted bool
 		}
 	}
 	size := min(max(o.width, len(o.header.cells)), maxFields)
-	o.shape, o.sums = make(shape, size), newSums(size)
+	o.shape = make(shape, size)
+	adder.startTable(start, size)
 	return o
 }
 
@@ -96,13 +98,14 @@ func (o *outline) next() (*record, Role, error) {
 	if r == nil {
 		return nil, Row, err
 	}
-	if r.apart {
-		o.sums.startGroup()
+	if o.isOrdinary(r) {
+		if o.rows < mostVoters {
+			o.shape.learn(r, certainGap)
+		}
+		o.rows++
+		return r, Row, nil
 	}
-	role := Row
-	if ordinary := o.glance(r); !ordinary {
-		role = o.roleOf(r)
-	}
+	role := o.roleOf(r)
 	switch role {
 	case OtherTable:
 		o.lines.back()
@@ -110,9 +113,6 @@ func (o *outline) next() (*record, Role, error) {
 	case Row:
 		o.rows++
 		o.spaced, o.underHeader, o.notes, o.newTitle = r.apart, false, 0, false
-		for _, e := range o.entries {
-			o.sums.add(e)
-		}
 	case RepeatedHeader:
 		o.underHeader = true
 	case Note:
@@ -122,42 +122,35 @@ func (o *outline) next() (*record, Role, error) {
 	default:
 	}
 	if o.previous = role; role != Row {
-		o.sums.startGroup()
+		o.adder.notData = append(o.adder.notData, r.place)
 	}
-	return r, role, nil
+	return r, role, o.adder.err
 }
 
-// glance reads the numbers of a record, and reports whether it is plainly one more row. Nearly all lines end here.
-func (o *outline) glance(r *record) bool {
-	o.entries = o.entries[:0]
-	ordinary := o.rows >= mostVoters && o.previous == Row && r.apart == o.spaced && o.hasRowsLength(r)
-	filled := 0
-	for i := range o.shape {
-		column, cell := &o.shape[i], r.cell(i)
-		if !isFilled(cell) {
-			ordinary = ordinary && column.gaps >= certainGap
-			continue
-		}
-		filled++
-		if column.voters < mostVoters {
-			ordinary = ordinary && column.gaps >= certainGap && isGap(cell)
-		}
-		if column.kind == amount || column.voters < mostVoters {
-			if f, ok := readFigure(cell); ok {
-				o.entries = append(o.entries, entry{i, f})
-				continue
-			}
-		}
-		if column.kind.isValue() && isDigit(cell[0]) {
-			continue
-		} else if column.kind.isValue() && !slices.ContainsFunc(cell, isDigit) {
-			ordinary = ordinary && column.gaps >= certainGap && isGap(cell)
-		} else if labelOf(cell) != noLabel || column.gaps < certainGap && spelling.IsNullMarker(cell) {
-			ordinary = false
+// isOrdinary reports whether a record is plainly one more row. Nearly all lines end here, so it looks at few bytes.
+func (o *outline) isOrdinary(r *record) bool {
+	if o.rows == 0 || o.previous != Row || r.apart != o.spaced || !o.hasRowsLength(r) {
+		return false
+	}
+	cells := r.cells[:min(len(r.cells), len(o.shape))]
+	for _, column := range o.shape[len(cells):] {
+		if column.gaps < certainGap {
+			return false
 		}
 	}
-	return ordinary && filled >= min(2, o.width) && !isRule(r) &&
-		(o.options.NoHeader || !bytes.HasSuffix(r.text, o.header.text))
+	filled := len(cells)
+	for i, cell := range cells {
+		switch column := &o.shape[i]; {
+		case len(cell) > 0 && (column.kind.isValue() && isDigit(cell[0]) || column.kind == words && isPlainText(cell)):
+		case len(cell) == 0 || isGap(cell):
+			if filled--; column.gaps < certainGap {
+				return false
+			}
+		case column.kind != words && (column.kind == gap || !slices.ContainsFunc(cell, isDigit)), labelOf(cell) != noLabel:
+			return false
+		}
+	}
+	return filled >= min(2, o.width) && !isRule(r) && (o.options.NoHeader || !bytes.HasSuffix(r.text, o.header.text))
 }
 
 func (o *outline) roleOf(r *record) Role {

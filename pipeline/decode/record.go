@@ -57,12 +57,15 @@ func (r *record) hasValue() bool {
 	return slices.ContainsFunc(r.cells, func(cell []byte) bool { return kindOf(cell).isValue() })
 }
 
+// records reads the next record of a text or a sheet, or reports that there are no more.
+type records func(*record) (bool, error)
+
 // lookahead gives the records that are not blank, and lets those further down be seen first.
 type lookahead struct {
-	read    func(*record) (bool, error)
+	read    records
 	latest  record // as read gave it
-	current record
-	shared  bool // current has the slices of latest
+	peeked  record
+	current *record // latest, or the one that was last taken from the queue
 	queue   []record
 	end     int64 // the last line of latest
 	done    bool
@@ -73,40 +76,39 @@ type lookahead struct {
 func (l *lookahead) next() (*record, error) {
 	switch {
 	case len(l.queue) > 0:
-		l.current, l.queue, l.shared = l.queue[0], l.queue[1:], false
-	case l.advance():
-		l.current, l.shared = l.latest, true
+		l.current, l.queue = &l.queue[0], l.queue[1:]
+	case l.advance(&l.latest):
+		l.current = &l.latest
 	default:
 		return nil, l.err
 	}
-	return &l.current, nil
+	return l.current, nil
 }
 
 // peek returns the record that has so many between it and the current one, or nil if there is none.
 func (l *lookahead) peek(between int) *record {
-	if l.shared {
-		l.current, l.shared = l.current.clone(), false
+	if l.current == &l.latest && len(l.queue) == 0 {
+		l.latest = l.latest.clone() // reading on overwrites its slices
 	}
 	for len(l.queue) <= between {
-		if !l.advance() {
+		if !l.advance(&l.peeked) {
 			return nil
 		}
-		l.queue = append(l.queue, l.latest.clone())
+		l.queue = append(l.queue, l.peeked.clone())
 	}
 	return &l.queue[between]
 }
 
 // back makes the current record the next again.
 func (l *lookahead) back() {
-	l.peek(0)
-	l.queue = slices.Insert(l.queue, 0, l.current)
+	l.queue = slices.Insert(l.queue, 0, l.current.clone())
 }
 
-func (l *lookahead) advance() bool {
-	for r := &l.latest; !l.done; {
+func (l *lookahead) advance(r *record) bool {
+	for !l.done {
 		more, err := l.read(r)
 		l.done, l.err = !more, err
-		if more && r.first() >= 0 {
+		if more && (len(r.cells) > 0 && isFilled(r.cells[0]) || r.first() >= 0) {
 			r.apart, l.end = r.place > l.end+1, r.place+int64(r.breaks)
 			return true
 		}

@@ -6,15 +6,10 @@ import (
 	"slices"
 )
 
-// entry is a cell that holds a number.
-type entry struct {
-	column int
-	figure
-}
-
 // A claim is a number that may be a total.
 type claim struct {
-	entry
+	column int
+	figure
 	step figure // of its last digit
 }
 
@@ -22,7 +17,7 @@ type claim struct {
 func claimsOf(r *record, from, to int) (claims []claim) {
 	for i := from; i < min(to, len(r.cells)); i++ {
 		if f, ok := readFigure(r.cells[i]); ok && f[0] != 0 {
-			claims = append(claims, claim{entry{i, f}, figure{lastPlace(r.cells[i], '.'), lastPlace(r.cells[i], ',')}})
+			claims = append(claims, claim{i, f, figure{lastPlace(r.cells[i], '.'), lastPlace(r.cells[i], ',')}})
 		}
 	}
 	return claims
@@ -58,14 +53,15 @@ func newSums(width int) sums {
 	return sums{columns: make([]columnSum, width), groups: [][]columnSum{make([]columnSum, width)}}
 }
 
-func (s *sums) add(e entry) {
-	if e.figure[0] == 0 {
-		return
+func (s *sums) add(r *record) {
+	for i := range min(len(s.columns), len(r.cells)) {
+		if f, ok := readFigure(r.cells[i]); ok && f[0] != 0 {
+			sum := &s.columns[i]
+			sum.figure[0] += f[0]
+			sum.figure[1] += f[1]
+			sum.terms++
+		}
 	}
-	sum := &s.columns[e.column]
-	sum.figure[0] += e.figure[0]
-	sum.figure[1] += e.figure[1]
-	sum.terms++
 	s.grown = true
 }
 

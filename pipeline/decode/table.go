@@ -26,7 +26,7 @@ type table struct {
 }
 
 // read goes through all the tables of a text or a sheet, and gives the file the one that its options ask for.
-func (t *table) read(next func(*record) (bool, error)) error {
+func (t *table) read(next records, reopen func() (records, error)) error {
 	lines, options, wanted := &lookahead{read: next}, t.Found, max(t.Found.Table, 1)
 	if t.Found.Table > 0 {
 		options.Expected = nil // tables are counted from the first, whatever its columns
@@ -41,12 +41,13 @@ func (t *table) read(next func(*record) (bool, error)) error {
 		t.passOver(Title, title.place)
 	}
 	var found []extent
+	adder := &adder{reopen: reopen}
 	for lines.peek(0) != nil {
 		start, read := lines.peek(0).place, t.skip
 		if len(found)+1 == wanted {
 			read = t.take
 		}
-		o := newOutline(lines, titles, options, t.counted)
+		o := newOutline(lines, adder, titles, options, t.counted)
 		if err := read(o); err != nil {
 			return err
 		}

@@ -9,8 +9,9 @@ func (o *outline) isTotal(r *record) bool {
 	}
 	// What stands before the label names the group, as a year does.
 	claims := claimsOf(r, at+1, len(o.shape))
-	found := o.sums.addsUp(claims, asRounded, confirmsLabel) || o.hasTotalsShape(r, label, at) ||
-		label == plainLabel && o.addsUpBelow(claims)
+	found := o.hasTotalsShape(r, label, at) ||
+		len(claims) > 0 && o.rows > 0 && o.adder.above(r.place).addsUp(claims, asRounded, confirmsLabel) ||
+		len(claims) > 0 && label == plainLabel && o.addsUpBelow(claims)
 	if found {
 		o.totalsAt = at
 	}
@@ -49,23 +50,21 @@ func (o *outline) hasTotalsShape(r *record, label label, at int) bool {
 
 // addsUpUnlabelled reports whether a record adds up the rows above, and lacks what would name it as a row.
 func (o *outline) addsUpUnlabelled(r *record) bool {
-	claims := claimsOf(r, 0, len(o.shape))
-	if !o.sums.addsUp(claims, exactly, func(a agreement) bool { return a.terms > 1 }) {
+	if o.rows < 2 || !r.hasValue() {
 		return false
 	}
 	o.survey()
 	c := o.shape.compare(r)
-	if c.texts() > 1 || c.kinds[date] > 0 {
+	if c.kinds[amount] == 0 || c.texts() > 1 || c.kinds[date] > 0 {
 		return false // a payout equals the sum of the payments before it
 	}
 	// A row that has its name may well lack something else, so it must be the last.
 	nameless := c.misfits > 0 || c.firstGap < c.firstAmount && c.texts() == 0 || o.previous == Rule
-	return o.sums.addsUp(claims, exactly, func(a agreement) bool {
-		if nameless {
-			return a.terms > 1 && (a.all || a.precise)
-		}
-		return a.terms > 1 && c.gaps > 0 && (a.precise || a.all && a.largest >= twoDigits && c.firstGap < c.firstAmount) &&
-			o.lines.peek(0) == nil
+	if !nameless && (c.gaps == 0 || o.lines.peek(0) != nil) {
+		return false
+	}
+	return o.adder.above(r.place).addsUp(claimsOf(r, 0, len(o.shape)), exactly, func(a agreement) bool {
+		return a.terms > 1 && (a.precise || a.all && (nameless || a.largest >= twoDigits && c.firstGap < c.firstAmount))
 	})
 }
 
@@ -82,9 +81,7 @@ func (o *outline) addsUpBelow(claims []claim) bool {
 		} else if label, _ := findLabel(r); label == plainLabel {
 			break
 		}
-		for _, c := range claimsOf(r, 0, len(o.shape)) {
-			below.add(c.entry)
-		}
+		below.add(r)
 	}
 	found := below.addsUp(claims, asRounded, func(a agreement) bool { return a.terms > 1 && confirmsLabel(a) })
 	o.totalsLead = o.totalsLead || found

@@ -68,7 +68,7 @@ func readWorkbook(f *file, content io.Reader) error {
 		t.sheetName = []byte(entry.Name)
 		err := book.withSheet(entry, f.Found, func(s *sheet) error {
 			s.base = int64(i) * sheetPlaces
-			return t.read(s.next)
+			return t.read(s.next, func() (records, error) { return book.reopen(entry, f.Found, s.base) })
 		})
 		if err != nil {
 			return err
@@ -124,8 +124,7 @@ func openWorkbook(content *io.SectionReader) (*workbook, error) {
 
 func (b *workbook) withSheet(entry sheetEntry, options Options, read func(*sheet) error) error {
 	err := b.withPart(entry.part, func(content io.Reader) error {
-		s := &sheet{book: b, skip: int64(options.SkipRows)}
-		s.merged = merged{book: b, part: entry.part, numbers: options.MergedNumbers}
+		s := b.newSheet(entry, options)
 		if err := s.open(content); err != nil {
 			return err
 		}
@@ -135,6 +134,23 @@ func (b *workbook) withSheet(entry sheetEntry, options Options, read func(*sheet
 		return fmt.Errorf("sheet %q: %w", entry.Name, err)
 	}
 	return nil
+}
+
+func (b *workbook) newSheet(entry sheetEntry, options Options) *sheet {
+	return &sheet{
+		book: b, skip: int64(options.SkipRows), merged: merged{book: b, part: entry.part, numbers: options.MergedNumbers},
+	}
+}
+
+// reopen starts a second reading of a sheet that is being read. A part holds nothing that must be closed.
+func (b *workbook) reopen(entry sheetEntry, options Options, base int64) (records, error) {
+	content, err := b.find(entry.part).Open()
+	if err != nil {
+		return nil, err
+	}
+	s := b.newSheet(entry, options)
+	s.base = base
+	return s.next, s.open(content)
 }
 
 // choose returns the sheets that options name or, if they name none, the only one that holds the table.

@@ -251,7 +251,7 @@ func (r *reader) readParquet(a bronze.Arrival, content *io.SectionReader) error 
 	return err
 }
 
-func (r *reader) readText(content io.Reader, options decode.Options) error {
+func (r *reader) readText(content decode.Content, options decode.Options) error {
 	r.batch.Reset()
 	result, err := r.decoder.Read(content, options, decode.Mark{}, r)
 	if err = cmp.Or(err, r.Flush()); err != nil {
