@@ -28,7 +28,7 @@ func (k kind) isValue() bool { return k == amount || k == date }
 
 func kindOf(cell []byte) kind {
 	cell = bytes.TrimSpace(cell)
-	if isGap(cell) {
+	if len(cell) == 0 || spelling.IsNullMarker(cell) {
 		return gap
 	} else if !slices.ContainsFunc(cell, isDigit) {
 		return words

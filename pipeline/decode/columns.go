@@ -9,7 +9,7 @@ type columnShape struct {
 }
 
 const (
-	mostVoters = 16
+	mostVoters = 10
 	nearlyAll  = 0.8
 	peekedGap  = 1
 	certainGap = 2
@@ -46,6 +46,28 @@ func (s shape) learn(r *record, weight int) {
 			c.gaps += weight
 		}
 	}
+}
+
+// nextUnusual returns the position of the next cell that needs more than a glance, or the number of cells. The others
+// are values in their columns, or text that is neither a label nor a marker such as n/a. It calls nothing, for speed.
+func (s shape) nextUnusual(cells [][]byte, i int) int {
+	for s = s[:len(cells)]; i < len(cells); i++ {
+		cell, kind := cells[i], s[i].kind
+		n := len(cell)
+		switch {
+		case n == 0:
+			return i
+		case kind != words:
+			if !isDigit(cell[0]) || kind == gap {
+				return i
+			}
+		case cell[0] < '0' || cell[0]|0x20 == 'n' && n <= len("null"):
+			return i
+		case n >= len("sum") && (cell[n-1] < '0' || cell[n-1] == ':' || labelEdges[edge(cell)] || labelEdges[edge(cell[n-3:])]):
+			return i
+		}
+	}
+	return i
 }
 
 // comparison says how a record differs from the rows of a table.

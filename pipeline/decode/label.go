@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
 // label says how surely a cell names a total.
@@ -56,16 +55,6 @@ func labelOf(cell []byte) label {
 	return noLabel
 }
 
-// isPlainText reports whether a cell is, at a glance, neither a label nor a marker such as n/a.
-func isPlainText(cell []byte) bool {
-	n := len(cell)
-	if n < len("sum") {
-		return cell[0] >= '0' && cell[0] <= 'z' && cell[0] != '?' && cell[0]|0x20 != 'n' && cell[0] != '\\'
-	}
-	return cell[0] >= '0' && cell[n-1] >= '0' && cell[n-1] != ':' && !labelEdges[edge(cell)] && !labelEdges[edge(cell[n-3:])] &&
-		(n > len("(null)") || cell[0]|0x20 != 'n' && cell[0] < utf8.RuneSelf)
-}
-
 func trimLabel(cell []byte) []byte {
 	if len(cell) == 0 || cell[0] >= 'A' && cell[len(cell)-1] >= '0' && cell[len(cell)-1] != ':' {
 		return cell
@@ -86,7 +75,7 @@ var labelEdges = func() (marked [1 << 16]bool) {
 	return marked
 }()
 
-func edge(text []byte) uint16 { return uint16(text[0])<<9 ^ uint16(text[1])<<5 ^ uint16(text[2]) }
+func edge(text []byte) uint16 { return uint16(text[2]) ^ uint16(text[1])<<5 ^ uint16(text[0])<<9 }
 
 // findLabel returns a record's first label, and its position.
 func findLabel(r *record) (label, int) {

@@ -8,18 +8,19 @@ import (
 // isNote reports whether a record is a section's heading, a comment or a line of the footer. It must be unlike a row,
 // and also stand where such lines do, since a row that was cut short or broken in two is unlike one too.
 func (o *outline) isNote(r *record) bool {
-	at := r.first()
-	if o.notes >= mostPeeked || failure.Match(r.cells[at]) {
+	at, apart, whole := r.first(), o.isApart(r), o.hasRowsLength(r)
+	if whole && !apart && r.filled() > max(o.width/2, 1) && r.cells[at][0] != '#' {
 		return false
 	}
-	if r.filled() == 1 {
+	switch {
+	case o.notes >= mostPeeked || failure.Match(r.cells[at]):
+		return false
+	case r.filled() == 1:
 		o.survey()
 		return o.isLoneNote(r, at)
-	}
-	apart, whole := o.isApart(r), o.hasRowsLength(r)
-	if o.previous == Note && !whole && r.filled() <= o.width/2 {
+	case o.previous == Note && !whole && r.filled() <= o.width/2:
 		return o.rowsHaveEnded() // a numbered footnote
-	} else if kindOf(r.cells[at]) != words || whole && !apart && r.filled() >= o.width {
+	case kindOf(r.cells[at]) != words:
 		return false
 	}
 	o.survey()

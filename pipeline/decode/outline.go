@@ -139,14 +139,14 @@ func (o *outline) isOrdinary(r *record) bool {
 		}
 	}
 	filled := len(cells)
-	for i, cell := range cells {
-		switch column := &o.shape[i]; {
-		case len(cell) > 0 && (column.kind.isValue() && isDigit(cell[0]) || column.kind == words && isPlainText(cell)):
+	for i := o.shape.nextUnusual(cells, 0); i < len(cells); i = o.shape.nextUnusual(cells, i+1) {
+		switch column, cell := &o.shape[i], cells[i]; {
 		case len(cell) == 0 || isGap(cell):
-			if filled--; column.gaps < certainGap {
+			if column.gaps < certainGap {
 				return false
 			}
-		case column.kind != words && (column.kind == gap || !slices.ContainsFunc(cell, isDigit)), labelOf(cell) != noLabel:
+			filled--
+		case column.kind == gap, column.kind.isValue() && !slices.ContainsFunc(cell, isDigit), labelOf(cell) != noLabel:
 			return false
 		}
 	}

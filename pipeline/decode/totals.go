@@ -50,14 +50,12 @@ func (o *outline) hasTotalsShape(r *record, label label, at int) bool {
 
 // addsUpUnlabelled reports whether a record adds up the rows above, and lacks what would name it as a row.
 func (o *outline) addsUpUnlabelled(r *record) bool {
-	if o.rows < 2 || !r.hasValue() {
+	// A payout equals the sum of the payments before it, but has a date and a description.
+	if c := o.shape.compare(r); o.rows < 2 || c.kinds[amount] == 0 || c.texts() > 1 || c.kinds[date] > 0 {
 		return false
 	}
 	o.survey()
 	c := o.shape.compare(r)
-	if c.kinds[amount] == 0 || c.texts() > 1 || c.kinds[date] > 0 {
-		return false // a payout equals the sum of the payments before it
-	}
 	// A row that has its name may well lack something else, so it must be the last.
 	nameless := c.misfits > 0 || c.firstGap < c.firstAmount && c.texts() == 0 || o.previous == Rule
 	if !nameless && (c.gaps == 0 || o.lines.peek(0) != nil) {
