@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"slices"
+	"strconv"
 
 	"tarn/pipeline/spelling"
 )
@@ -243,6 +244,9 @@ func (r *record) repeatsName() bool {
 // isRow reports whether a supposed header is a row: it has amounts or dates like those below it, and no words above any.
 // Years head columns, unless there is one, and the rows have years there too.
 func isRow(header *record, rows shape, below *record) bool {
+	if header.isNumbering() && (below == nil || !below.isNumbering()) {
+		return false
+	}
 	like, years := 0, 0
 	for i, cell := range header.cells {
 		switch k, column := kindOf(cell), rows.column(i); {
@@ -259,4 +263,18 @@ func isRow(header *record, rows shape, below *record) bool {
 		}
 	}
 	return like > 0
+}
+
+// isNumbering reports whether all the amounts of a record count up by one, as in a header such as team,0,1,2.
+func (r *record) isNumbering() bool {
+	const fewest = 3
+	var numbers []int
+	for _, cell := range r.cells {
+		if n, err := strconv.Atoi(string(cell)); err == nil && (numbers == nil || n == numbers[0]+len(numbers)) {
+			numbers = append(numbers, n)
+		} else if kindOf(cell).isValue() {
+			return false
+		}
+	}
+	return len(numbers) >= fewest
 }

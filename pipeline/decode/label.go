@@ -43,7 +43,8 @@ func labelOf(cell []byte) label {
 	switch {
 	case len(parts) == 1 && parts[0] == allRows:
 		return looseLabel
-	case slices.ContainsFunc(parts, isTotal) && !slices.ContainsFunc(parts, isOther):
+	case len(parts) > 1 && isTotal(parts[0]) && bytes.IndexByte(cell, ':') == len(parts[0]), // Total: Account
+		slices.ContainsFunc(parts, isTotal) && !slices.ContainsFunc(parts, isOther):
 		return plainLabel
 	case len(parts) > 1 && (isTotal(parts[0]) || isTotal(parts[len(parts)-1]) || !isOther(parts[0]) && isTotal(parts[1])):
 		return looseLabel

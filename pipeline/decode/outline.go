@@ -198,7 +198,7 @@ func (o *outline) survey() {
 			examples, o.sectioned = append(examples, r), divided
 		}
 	}
-	hasValues := o.shape.valueColumns() > 0 || slices.ContainsFunc(examples, (*record).hasValue)
+	hasValues := o.shape.valueColumns() > 0 || o.valuesFollow()
 	for _, r := range examples {
 		if hasValues && !r.hasValue() || o.isForeign(r) && r.filled() < o.width {
 			continue
@@ -209,6 +209,17 @@ func (o *outline) survey() {
 		}
 		o.shape.learn(r, weight)
 	}
+}
+
+// valuesFollow reports whether one of the next few lines has an amount or a date.
+func (o *outline) valuesFollow() bool {
+	const few = 4 // a header has no more lines
+	for i := range few {
+		if r := o.lines.peek(i); r != nil && r.hasValue() {
+			return true
+		}
+	}
+	return false
 }
 
 func (o *outline) hasRowsLength(r *record) bool {
@@ -239,7 +250,7 @@ func (o *outline) repeatsHeader(r *record) bool {
 
 // isUnits reports whether a record goes on with the header: it is right below it, and has words above the values.
 func (o *outline) isUnits(r *record) bool {
-	if !o.underHeader || r.hasValue() {
+	if !o.underHeader || r.hasValue() || !o.valuesFollow() {
 		return false
 	}
 	o.survey()

@@ -13,22 +13,24 @@ import (
 // Each line of a case may end in " <" and the role that it is to have, or "bad" for a row with a fault.
 func TestRolesOfLines(t *testing.T) {
 	for name, text := range map[string]string{
-		"a sum alone":          "shop,n\na,10\nb,20\nc,30",
-		"a label alone":        "shop,n\nShell,10\nBP,20\nTotal,45",
-		"a gap alone":          "shop,n\na,10\nb,20\n,45",
-		"ids that add up":      "id,shop,n\n1,Shell,50\n2,BP,70\n3,Total,90",
-		"ranks that add up":    "shop,rank,n\nShell,1,50\nBP,2,70\nTotal,3,90",
-		"a sum with no remark": "shop,n,remark\na,1,x\nb,2,y\nc,3,",
-		"a purchase at Total":  "shop,day,ref,n\nBP,2026-03-01,r1,10\nAral,2026-03-02,r2,20\nTotal,2026-03-03,,45",
-		"a payout":             "day,what,fee,n\n2026-03-01,sale,1,12.34\n2026-03-02,sale,1,11.11\n2026-03-03,payout,,23.45",
-		"a name alone":         "name,age,city\nAnn,30,Rome\nBob,,\nCy,40,Oslo\nDi,,",
-		"label and sum":        "shop,n\na,10\nb,20\nTotal,30 <total\nc,5",
-		"label and shape":      "shop,city,n\na,x,10\nb,y,20\nTotal,,31 <total\nc,z,1",
-		"sum and shape":        "day,n\n2026-03-01,10\n2026-03-02,20\nNet,30 <total",
-		"a sum without a name": "shop,n\na,10\nb,20\n,30 <total",
-		"a rounded sum":        "shop,n,share\na,1000,33%\nb,2000,67%\nGesamt,3001,99% <total",
-		"a total on top":       "video,views\nTotal,60 <total\na,10\nb,20\nc,30",
-		"currencies":           "shop;n\na;1.200,50 €\nb;(200,25 €)\nSumme;1.000,25 € <total",
+		"a sum alone":                   "shop,n\na,10\nb,20\nc,30",
+		"a label alone":                 "shop,n\nShell,10\nBP,20\nTotal,45",
+		"a gap alone":                   "shop,n\na,10\nb,20\n,45",
+		"ids that add up":               "id,shop,n\n1,Shell,50\n2,BP,70\n3,Total,90",
+		"ranks that add up":             "shop,rank,n\nShell,1,50\nBP,2,70\nTotal,3,90",
+		"a sum with no remark":          "shop,n,remark\na,1,x\nb,2,y\nc,3,",
+		"a purchase at Total":           "shop,day,ref,n\nBP,2026-03-01,r1,10\nAral,2026-03-02,r2,20\nTotal,2026-03-03,,45",
+		"a payout":                      "day,what,fee,n\n2026-03-01,sale,1,12.34\n2026-03-02,sale,1,11.11\n2026-03-03,payout,,23.45",
+		"a name alone":                  "name,age,city\nAnn,30,Rome\nBob,,\nCy,40,Oslo\nDi,,",
+		"label and sum":                 "shop,n\na,10\nb,20\nTotal,30 <total\nc,5",
+		"label and shape":               "shop,city,n\na,x,10\nb,y,20\nTotal,,31 <total\nc,z,1",
+		"sum and shape":                 "day,n\n2026-03-01,10\n2026-03-02,20\nNet,30 <total",
+		"a sum without a name":          "shop,n\na,10\nb,20\n,30 <total",
+		"totals of more":                "ad,kind,n\na,x,10\nb,y,20\nTotal: Account,--,99 <total\nTotal: Search,--,77 <total",
+		"text above one row of numbers": "gene,p,q\na,M,A\nb,M,E\nc,E,S\nd,M,A\ne,M,Q\nshare,0.9,0.7",
+		"a rounded sum":                 "shop,n,share\na,1000,33%\nb,2000,67%\nGesamt,3001,99% <total",
+		"a total on top":                "video,views\nTotal,60 <total\na,10\nb,20\nc,30",
+		"currencies":                    "shop;n\na;1.200,50 €\nb;(200,25 €)\nSumme;1.000,25 € <total",
 		"nested totals": "year,area,n\n2025,a,1\n2025,b,2\n2025,Total,3 <total\n2026,a,4\n2026,b,5\n2026,Total,9 <total\n" +
 			"All,,12 <total",
 		"sections": "Example Co,,, <title\n,Date,Type,Amount\nAlpha,,, <heading or note\n,01/14/2026,Invoice,100.00\n" +
@@ -93,6 +95,15 @@ func TestASecondTableIsNeverStacked(t *testing.T) {
 	})
 }
 
+// The sums come from a second reading, which must count lines as the first does.
+func TestTotalsFarDownAFile(t *testing.T) {
+	text := "\"a stray quote\nshop,n\n" + strings.Repeat("\"two\nlines\",3\n", 50_000) + "Total,7\nTotal,150007\n"
+	rows, result, err := readAfter(zipped(text), decode.Options{Format: decode.CSV, SkipRows: 1}, decode.Mark{})
+	if !strings.HasSuffix(rows, "|100003 shop=Total n=7|100004 ! not data: total") || result.Rows != 50_001 {
+		t.Errorf("%d rows, %v, %v", result.Rows, result.NotData, err)
+	}
+}
+
 func TestFormsOfDelimitedText(t *testing.T) {
 	escaped := decode.Options{Escape: decode.Backslash}
 	check(t, decode.CSV, []example{
@@ -113,6 +124,7 @@ func TestLikelyOptions(t *testing.T) {
 		"2026-03-01,a,10.00,\n2026-03-02,b,,20.00\n2026-03-03,c,30.00,\n": {NoHeader: true},
 		"My statement\n2026-03-01,a,10\n2026-03-02,b,20\n":                {NoHeader: true},
 		"Ann,1990\nBob,1985\n":                    {NoHeader: true},
+		"team,0,1,2\nHawks,5,3,8\n":               {},
 		"name,city\nAnn,Rome\n":                   {},
 		"country,2021,2022\nPeru,1990,2010\n":     {},
 		"item,2026-01-31,2026-02-28\nnails,5,6\n": {},

@@ -44,6 +44,9 @@ func growingFile(random *rand.Rand, kind string) (source, name, text string) {
 		text = "id\tnote\tn\n" + text
 	case "report":
 		text = strings.ReplaceAll("\ufeffNotes of March\n\nid,note,n\n"+text+"Total,,99\n", "\n", "\r\n")
+	case "sections":
+		text = "Notes of March\nid,note,n\n,,(kg)\n--,--,--\nNorth\n" + strings.Join(rows[:3], "\n") + "\nSubtotal,,12\n\nSouth,,\n" +
+			strings.Join(rows[3:], "\n") + "\nTotal,,99\n\nMade by a tool\n(8 rows)\n"
 	case "utf-16":
 		text, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("id,note,n\n" + text)
 	case "jsonl":
@@ -60,7 +63,7 @@ func growingFile(random *rand.Rand, kind string) (source, name, text string) {
 
 func TestAGrowingFileGivesTheRowsOfTheWholeOne(t *testing.T) {
 	const outcome = "select id, note, n, _row from silver union all select null, _reasons, null, _row from quarantine"
-	for _, kind := range strings.Fields("csv keyed snapshot tsv report utf-16 jsonl objects json debezium") {
+	for _, kind := range strings.Fields("csv keyed snapshot tsv report sections utf-16 jsonl objects json debezium") {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			session := enginetest.Session(t, engine.Options{Threads: 1})
