@@ -231,6 +231,7 @@ type Decoder struct {
 // A workbook is read in place if content is an *io.SectionReader. Errors name the place, but not the file.
 func (d *Decoder) Read(content Content, options Options, after Mark, sink Sink) (Result, error) {
 	f := &file{Result: Result{Found: options}, sink: sink, batch: sink.Batch(), after: after, names: map[string]bool{}}
+	f.Mark.Digest = firstDigest(options)
 	f.partition.firstRow = len(f.batch.Places)
 	err := d.dispatch(content, f)
 	if errors.Is(err, io.ErrUnexpectedEOF) {

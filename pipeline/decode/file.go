@@ -49,6 +49,15 @@ func (f *file) addField(name, parent string) (*field, error) {
 	return added, nil
 }
 
+// firstDigest starts a file's Mark. Some options make other rows of the same records, so that a reading with them does
+// not continue one without.
+func firstDigest(o Options) uint64 {
+	if !o.ShortRows && o.Escape == "" && o.MergedNumbers == "" {
+		return 0
+	}
+	return xxh3.HashString(fmt.Sprintln(o.ShortRows, o.Escape, o.MergedNumbers))
+}
+
 // chain returns the digest of what came before, followed by text. It is stored in logs, so it must never change.
 func chain(digest uint64, text []byte) uint64 { return chainHash(digest, xxh3.Hash(text)) }
 

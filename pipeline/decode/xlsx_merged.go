@@ -70,9 +70,6 @@ func (m *merged) fill(r *record, row int64, numbers []int) error {
 			r.cells = append(r.cells, nil)
 		}
 		r.cells[column] = held.text
-		if held.number { // so that the file's Mark shows when MergedNumbers has changed its rows
-			r.text = append(append(r.text, '\t'), held.text...)
-		}
 	}
 	m.aboveRow = row
 	return nil

@@ -57,7 +57,8 @@ func (s *sheet) readRow(r *record) (err error) {
 		if string(s.name) != "c" || s.closing {
 			continue
 		}
-		if column = max(column+1, columnOf(s.attribute("r"))); s.empty {
+		reference, kind, style := s.cellAttributes()
+		if column = max(column+1, columnOf(reference)); s.empty {
 			continue
 		}
 		if column >= maxFields {
@@ -65,9 +66,9 @@ func (s *sheet) readRow(r *record) (err error) {
 		}
 		kept := len(r.text)
 		r.text = append(r.text, bytes.Repeat([]byte{'\t'}, column-max(len(s.spans)-1, 0))...)
-		start, kind := len(r.text), s.attribute("t")
+		start := len(r.text)
 		isNumber := len(kind) == 0 || string(kind) == "n"
-		if r.text, err = s.appendCell(r.text); err != nil {
+		if r.text, err = s.appendCell(r.text, kind, atoi(style)); err != nil {
 			return err
 		}
 		if len(r.text) > maxRecordBytes {
@@ -100,9 +101,9 @@ func isMoment(text []byte) bool {
 }
 
 // appendCell reads to the end of the current <c>, and appends its value.
-func (s *sheet) appendCell(dst []byte) ([]byte, error) {
+func (s *sheet) appendCell(dst, tagKind []byte, style int) ([]byte, error) {
 	var kindBuffer [12]byte
-	kind, style := append(kindBuffer[:0], s.attribute("t")...), atoi(s.attribute("s"))
+	kind := append(kindBuffer[:0], tagKind...) // reading on may move the tag
 	for start, formula := len(dst), false; ; {
 		err := s.needTag()
 		switch {

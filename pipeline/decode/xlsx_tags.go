@@ -80,23 +80,45 @@ func (t *tagReader) needTag() error {
 	return err
 }
 
-// attribute returns the value of the tag's attribute with a name, or nil.
-func (t *tagReader) attribute(name string) []byte {
-	for rest := t.attributes; ; {
-		equals := bytes.IndexByte(rest, '=')
-		if equals < 2 || equals+2 >= len(rest) {
-			return nil
+// nextAttribute returns the first attribute in a tag's text, and the text after it. name is nil if there is none.
+func nextAttribute(text []byte) (name, value, rest []byte) {
+	start, equals := 0, 0
+	for ; equals < len(text) && text[equals] != '='; equals++ {
+		if text[equals] <= ' ' {
+			start = equals + 1
 		}
-		length := bytes.IndexByte(rest[equals+2:], rest[equals+1])
-		if length < 0 {
-			return nil
-		}
-		if start := equals - len(name); start > 0 && rest[start] == name[0] && rest[start-1] <= ' ' &&
-			(len(name) == 1 || string(rest[start:equals]) == name) {
-			return rest[equals+2 : equals+2+length]
-		}
-		rest = rest[equals+3+length:]
 	}
+	for end := equals + 2; end < len(text); end++ {
+		if text[end] == text[equals+1] { // the quote
+			return text[start:equals], text[equals+2 : end], text[end+1:]
+		}
+	}
+	return nil, nil, nil
+}
+
+// attribute returns the value of one of the tag's attributes, or nil.
+func (t *tagReader) attribute(wanted string) []byte {
+	for name, value, rest := nextAttribute(t.attributes); name != nil; name, value, rest = nextAttribute(rest) {
+		if string(name) == wanted {
+			return value
+		}
+	}
+	return nil
+}
+
+// cellAttributes returns those of a <c> in one pass.
+func (t *tagReader) cellAttributes() (reference, kind, style []byte) {
+	for name, value, rest := nextAttribute(t.attributes); name != nil; name, value, rest = nextAttribute(rest) {
+		switch string(name) {
+		case "r":
+			reference = value
+		case "t":
+			kind = value
+		case "s":
+			style = value
+		}
+	}
+	return reference, kind, style
 }
 
 // appendRichText reads to the end of the current <si> or <is>, and appends its runs of text without their phonetics.

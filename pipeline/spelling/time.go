@@ -63,6 +63,9 @@ func (c *cursor) word(names ...string) int {
 	for end < len(c.rest) && c.rest[end]|0x20 >= 'a' && c.rest[end]|0x20 <= 'z' {
 		end++
 	}
+	if end == 0 {
+		return 0
+	}
 	for i, name := range names {
 		if end >= min(3, len(name)) && end <= len(name) && strings.EqualFold(c.rest[:end], name[:end]) {
 			c.rest = c.rest[end:]
