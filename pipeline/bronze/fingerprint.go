@@ -2,6 +2,8 @@ package bronze
 
 import (
 	"cmp"
+	"encoding/binary"
+	"maps"
 	"slices"
 
 	"tarn/pipeline/decode"
@@ -12,13 +14,14 @@ import (
 type Fingerprint struct {
 	// Sum is that of the records' hashes, which their order does not change.
 	Sum uint64 `json:"sum,string,omitzero"`
-	// Sample has the hashes of the first record, of the last, and of a few that chance picks. Only append mode keeps it.
-	Sample []uint32 `json:"sample,omitzero"`
+	// Sample has the hashes of the first record, of the last, and of a few that chance picks, in four bytes each.
+	// Only append mode keeps it.
+	Sample []byte `json:"sample,omitzero"`
 }
 
 // A fingerprinter makes the fingerprint of each file that is read, and looks for the samples of earlier ones in it.
 type fingerprinter struct {
-	sampled map[uint32][]int64 // the latest deliveries with each hash
+	sampled map[uint32]int64 // the latest delivery with each hash
 	// filter has a bit for each of those hashes. It spares nearly every record the look in the map.
 	filter [1 << 14]uint64
 
@@ -27,28 +30,25 @@ type fingerprinter struct {
 	met              map[uint32]bool
 }
 
-const (
-	picked = 4 // records of a sample, beside the first and the last
-	// mostSuspects is how many earlier deliveries a new one is compared with, for each reason to.
-	mostSuspects = 4
-)
+// picked is how many records a sample has beside the first and the last.
+const picked = 4
 
 func (f *fingerprinter) bit(hash uint32) (word *uint64, mask uint64) {
 	return &f.filter[int(hash/64)%len(f.filter)], 1 << (hash % 64)
 }
 
-// watch has the files that are read from now on searched for a delivery's sample.
-func (f *fingerprinter) watch(d *Delivery) {
-	sample := d.Sample
-	if d.Start[0] != 0 {
-		sample = d.Start[:1]
-	}
-	for _, hash := range sample {
+// watch has the files that are read from now on searched for a delivery's sample or, unless it is recent, for its first
+// record.
+func (f *fingerprinter) watch(d *Delivery, recent bool) {
+	watch := func(hash uint32) {
 		word, mask := f.bit(hash)
-		*word |= mask
-		if ids := f.sampled[hash]; !slices.Contains(ids, d.ID) {
-			f.sampled[hash] = append(ids[max(len(ids)+1-mostSuspects, 0):], d.ID)
-		}
+		*word, f.sampled[hash] = *word|mask, d.ID
+	}
+	if d.Start[0] != 0 {
+		watch(d.Start[0])
+	}
+	for at := 0; at+4 <= len(d.Sample) && (recent || at == 0); at += 4 {
+		watch(binary.BigEndian.Uint32(d.Sample[at:]))
 	}
 }
 
@@ -75,7 +75,7 @@ func (f *fingerprinter) add(r decode.Record) {
 }
 
 func (f *fingerprinter) look(hash uint32) {
-	if word, mask := f.bit(hash); *word&mask != 0 && f.sampled[hash] != nil {
+	if word, mask := f.bit(hash); *word&mask != 0 && f.sampled[hash] > 0 {
 		f.met[hash] = true
 	}
 }
@@ -85,24 +85,19 @@ func (f *fingerprinter) fingerprint(withSample bool) Fingerprint {
 	fingerprint := Fingerprint{Sum: f.sum}
 	if withSample && len(f.least) > 0 {
 		for _, hash := range append([]uint64{f.first, f.last}, f.least...) {
-			if !slices.Contains(fingerprint.Sample, uint32(hash)) {
-				fingerprint.Sample = append(fingerprint.Sample, uint32(hash))
-			}
+			fingerprint.Sample = binary.BigEndian.AppendUint32(fingerprint.Sample, uint32(hash))
 		}
 	}
 	return fingerprint
 }
 
 // suspects returns the deliveries that have a sampled record in that file: first those with most, and then the latest.
-func (f *fingerprinter) suspects() (ids []int64) {
+func (f *fingerprinter) suspects() []int64 {
 	shared := map[int64]int{}
 	for hash := range f.met {
-		for _, id := range f.sampled[hash] {
-			if shared[id]++; shared[id] == 1 {
-				ids = append(ids, id)
-			}
-		}
+		shared[f.sampled[hash]]++
 	}
+	ids := slices.Collect(maps.Keys(shared))
 	slices.SortFunc(ids, func(a, b int64) int { return cmp.Or(cmp.Compare(shared[b], shared[a]), cmp.Compare(b, a)) })
 	return ids
 }

@@ -54,8 +54,7 @@ func (in *intake) findMisread(
 				records = append(records, r)
 			}
 		}
-		sink := &previewer{columns: newColumns(nil, nil)}
-		if _, err := in.decoder.Read(io.NewSectionReader(content, 0, size), options, decode.Mark{}, sink); err != nil {
+		if in.scan(io.NewSectionReader(content, 0, size), options, decode.Mark{}) != nil {
 			return nil
 		}
 		return records

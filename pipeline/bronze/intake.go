@@ -76,7 +76,7 @@ func newIntake(
 func (in *intake) indexAll() {
 	clear(in.originals)
 	clear(in.sameRows)
-	in.prints = fingerprinter{sampled: map[uint32][]int64{}, met: map[uint32]bool{}}
+	in.prints = fingerprinter{sampled: map[uint32]int64{}, met: map[uint32]bool{}}
 	live := in.ledger.Live()
 	for i, stands := range in.ledger.standing() {
 		in.index(&in.ledger.Deliveries[i], stands, stands && !live[i])
@@ -95,11 +95,14 @@ func (in *intake) index(d *Delivery, stands, covered bool) {
 		return
 	}
 	// A copy in a folder that gives no fields is one of any file with its bytes.
-	in.originals[d.Content()], in.originals[d.Hash], in.sizes[d.Size] = d.ID, d.ID, true
+	in.originals[d.Hash], in.sizes[d.Size] = d.ID, true
+	if content := d.Content(); content != d.Hash {
+		in.originals[content] = d.ID
+	}
 	if d.Sum != 0 && stands {
 		in.sameRows[d.rowSet()] = d.ID
 	}
-	in.prints.watch(d)
+	in.prints.watch(d, int(d.ID) > len(in.ledger.Deliveries)-mostWatched)
 }
 
 func (in *intake) skip(a Arrival, reason string) {
@@ -340,6 +343,12 @@ func (in *intake) read(
 	}
 	d.Layout = in.layoutOf(layout)
 	return nil
+}
+
+// scan reads a file as read does, and keeps none of its rows.
+func (in *intake) scan(content *io.SectionReader, options decode.Options, after decode.Mark) error {
+	_, err := in.decoder.Read(content, options, after, &previewer{columns: newColumns(nil, nil)})
+	return err
 }
 
 func (in *intake) hash() string { return fmt.Sprintf("%x", in.hasher.Sum128().Bytes()) }

@@ -193,13 +193,14 @@ func (in *intake) startsWith(a Arrival, d *Delivery) bool {
 		hash, err := in.hashFile(a)
 		return err == nil && hash == d.Hash
 	}
-	return nil == in.fetcher.read(in.ctx, a, func(content *io.SectionReader) error {
-		_, err := in.decoder.Read(content, options, d.Mark, &previewer{columns: newColumns(nil, nil)})
+	err := in.fetcher.read(in.ctx, a, func(content *io.SectionReader) error {
+		err := in.scan(content, options, d.Mark)
 		if errors.Is(err, decode.ErrRewritten) && in.grewFrom(content, d) {
 			return nil
 		}
 		return err
 	})
+	return err == nil
 }
 
 func (in *intake) hashFile(a Arrival) (hash string, err error) {

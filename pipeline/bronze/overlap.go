@@ -3,11 +3,13 @@ package bronze
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
 
 	"tarn/format"
+	"tarn/pipeline/decode"
 	"tarn/pipeline/project"
 	"tarn/warehouse/engine"
 )
@@ -16,7 +18,10 @@ import (
 // earlier ones that it may share rows with: those whose samples it has a record of, and the last few if they are small.
 // Neither reads more of bronze as it grows.
 const (
-	smallRows = 20_000
+	smallRows    = 10_000
+	mostRecent   = 5    // small deliveries, with the new ones
+	mostWatched  = 1000 // deliveries whose whole samples are looked for
+	mostCompared = 8    // with one delivery
 	// mostFruitless ends a run's comparisons, since files with few distinct rows all have some in common.
 	mostFruitless = 32
 )
@@ -63,7 +68,7 @@ func (c *comparer) suspectRecent() error {
 	var ids []int64
 	var columns []string
 	firstNew := c.entry.Deliveries[0].ID
-	for _, d := range slices.Backward(c.ledger.Deliveries[max(len(c.ledger.Deliveries)-2*mostSuspects, 0):]) {
+	for _, d := range slices.Backward(c.ledger.Deliveries[max(len(c.ledger.Deliveries)-mostRecent, 0):]) {
 		if d.Rows == 0 || d.Rows > smallRows || !c.live[d.ID-1] || d.Continues > 0 && d.ID >= firstNew {
 			continue
 		}
@@ -76,7 +81,7 @@ func (c *comparer) suspectRecent() error {
 			ids, columns = append(ids, d.ID), common
 		}
 	}
-	if len(ids) < 2 || ids[0] < firstNew {
+	if len(ids) < 2 || ids[0] < firstNew || c.shareNoRecord(ids) {
 		return nil
 	}
 	rows, err := c.rowsOf(ids)
@@ -89,6 +94,29 @@ func (c *comparer) suspectRecent() error {
 		c.suspects[later] = append(c.suspects[later], earlier)
 		return nil
 	}, &earlier, &later)
+}
+
+// shareNoRecord reports whether the files of some deliveries are at hand, and show that no two have a record in common.
+// Reading a few small files takes a fraction of the time of any query.
+func (c *comparer) shareNoRecord(ids []int64) bool {
+	holders, shared := map[uint64]int64{}, false
+	for _, id := range ids {
+		d := c.ledger.Delivery(id)
+		a := c.present[d.Name]
+		if a.stamp() != (stamp{d.Size, d.Modified}) || !a.isOnDisk() || d.Mark.Records == 0 || d.Mark.Records > smallRows {
+			return false
+		}
+		options := c.options
+		options.Format, options.Observe = c.ledger.Layouts[d.Layout].Format, func(r decode.Record) {
+			shared = shared || cmp.Or(holders[r.Hash], id) != id
+			holders[r.Hash] = id
+		}
+		err := c.fetcher.read(c.ctx, a, func(content *io.SectionReader) error { return c.scan(content, options, decode.Mark{}) })
+		if err != nil || shared {
+			return false
+		}
+	}
+	return true
 }
 
 func (c *comparer) columnsOf(d *Delivery) (columns []string) {
@@ -129,14 +157,11 @@ func (c *comparer) compareWithSuspects(d *Delivery) error {
 		counts := c.live[other.ID-1] || d.Rewrites > 0 && c.stands[other.ID-1]
 		if other.Name == d.Name || other.ID > d.ID || !counts || slices.Contains(compared, other.ID) {
 			continue
-		} else if !c.live[d.ID-1] || len(compared) == 2*mostSuspects || c.fruitless >= mostFruitless {
+		} else if !c.live[d.ID-1] || len(compared) == mostCompared || c.fruitless >= mostFruitless {
 			break
 		}
 		compared = append(compared, other.ID)
-		short, long := d, other
-		if cmp.Or(cmp.Compare(c.size(d), c.size(other)), cmp.Compare(len(c.columnsOf(d)), len(c.columnsOf(other)))) > 0 {
-			short, long = other, d
-		}
+		short, long := c.shorterFirst(d, other)
 		shared, err := c.compare(short, long)
 		if err != nil {
 			return fmt.Errorf("compare %s with %s: %w", d.Name, other.Name, err)
@@ -145,7 +170,7 @@ func (c *comparer) compareWithSuspects(d *Delivery) error {
 		case repeated:
 			c.cover(short, long)
 			c.live[short.ID-1] = false
-			c.report.Skipped = append(c.report.Skipped, Skipped{short.Name, long.Name + " has all of its rows, so they count once"})
+			c.skip(Arrival{Name: short.Name}, long.Name+" has all of its rows, so they count once")
 		case overlapping:
 			if refusal == nil && !c.source.Dedupe && !c.ledger.Rereads(d) {
 				refusal = c.refusal(d, other, shared)
@@ -168,8 +193,14 @@ func (c *comparer) wholeFile(id int64) int64 {
 	return id
 }
 
-// size is the number of rows in a delivery's file.
-func (*comparer) size(d *Delivery) int64 { return max(d.Mark.Records, d.Rows) }
+// shorterFirst orders two deliveries by the rows of their files, and then by their columns.
+func (c *comparer) shorterFirst(a, b *Delivery) (short, long *Delivery) {
+	rows := func(d *Delivery) int64 { return max(d.Mark.Records-d.Mark.Subheads, d.Rows) }
+	if cmp.Or(cmp.Compare(rows(a), rows(b)), cmp.Compare(len(c.columnsOf(a)), len(c.columnsOf(b)))) > 0 {
+		return b, a
+	}
+	return a, b
+}
 
 func (c *comparer) refusal(d, other *Delivery, shared sharing) error {
 	how := "all the rows of one are in the other"
