@@ -83,14 +83,42 @@ type OriginReader struct {
 	origin  Origin
 }
 
-// Read returns an Origin that is valid until the next call. It is empty if the text is not a JSON object.
+// Read returns an Origin that is valid until the next call. The decoder has checked the text, so this passes over its
+// numbers unchecked, and lists no members.
 func (r *OriginReader) Read(source []byte) *Origin {
-	value, err := r.scanner.scan(source)
-	if err != nil {
-		value = nil
+	s := &r.scanner
+	r.origin, s.data, s.at, s.members, s.unquoted = Origin{}, source, 0, s.members[:0], s.unquoted[:0]
+	for next := s.peek(); next == '{' || next == ','; next = s.peek() {
+		s.at++
+		key, err := s.key()
+		if err != nil {
+			break
+		}
+		value := r.value()
+		if part := r.origin.part(key); part != nil {
+			*part = value
+		}
 	}
-	r.origin.read(value)
 	return &r.origin
+}
+
+// value returns the string or the literal that comes next, or nil for anything else.
+func (r *OriginReader) value() []byte {
+	s := &r.scanner
+	switch s.peek() {
+	case '"':
+		text, _ := s.string()
+		return text
+	case '{', '[', 'n':
+		_ = s.value(nil, 1) // after a mistake, Read finds no comma
+		return nil
+	}
+	rest, size := s.data[s.at:], 0
+	for size < len(rest) && rest[size] > ' ' && rest[size] != ',' && rest[size] != '}' {
+		size++
+	}
+	s.at += size
+	return rest[:size]
 }
 
 // AppendTable appends the table's full name, such as shop.public.orders, or nothing if the event does not name one.

@@ -138,19 +138,21 @@ func (r *reviewer) checkOrder(ctx context.Context) error {
 	if !followsLog(r.source) || len(r.key) == 0 {
 		return nil
 	}
+	inOrder := r.state.Reach.extend(r.fresh)
 	var ranks []int64
 	for _, a := range r.accounts {
-		if a.Outranked.Rows > 0 || r.changed[a.ID] != nil {
+		if a.Outranked.Rows > 0 || !inOrder && r.changed[a.ID] != nil {
 			ranks, a.Outranked, r.changed[a.ID] = append(ranks, a.rank()), outranked{}, a
 		}
 	}
 	slices.Sort(ranks)
 	holes := orderHoles(r.state.Key)
 	holes["all"], holes["touched"] = r.all, ""
-	if !r.result.Rebuilt && len(r.dropped) == 0 {
-		if len(ranks) == 0 {
-			return nil
-		}
+	switch {
+	case len(r.dropped) > 0: // any key's events may have other neighbours now
+	case len(ranks) == 0:
+		return nil
+	case !r.result.Rebuilt:
 		holes["touched"] = fmt.Sprintf("semi join (from (%s) where %s) using (%s)", r.all, inIDs(rankOfRow, ranks), holes["key"])
 	}
 	holes["several"] = engine.SQL(keysWithSeveral, holes)

@@ -77,7 +77,7 @@ func textAt(texts *engine.Vector, row int) []byte {
 	return texts.Bytes(row)
 }
 
-// A locator reads the positions of events, and notes their tables in the accounts of their deliveries.
+// A locator reads the positions of events, and notes their tables and spans in the accounts of their deliveries.
 type locator struct {
 	resets []time.Time
 
@@ -92,28 +92,44 @@ func (p *pass) positionOf(r *columnReading) (string, error) {
 		l.accounts[a.ID] = a
 	}
 	function, err := p.session.Define(nil, engine.Function{
-		Parameters: []engine.ValueType{engine.Varchar, engine.Varchar, engine.Varchar, engine.BigInt},
+		Parameters: []engine.ValueType{engine.Varchar, engine.Varchar, engine.Varchar, engine.BigInt, engine.BigInt},
 		Result:     engine.Varchar, Volatile: true, Call: l.locate,
 	})
-	return function + "(" + strings.Join(r.inputs, ", ") + ", " + rawBatch + ")", err
+	return function + "(" + strings.Join(r.inputs, ", ") + ", " + rawBatch + ", _row)", err
 }
 
 func (l *locator) locate(c *engine.Call) error {
-	sources, ops, times, deliveries := &c.Arguments[0], &c.Arguments[1], &c.Arguments[2], &c.Arguments[3]
+	sources, ops, times := &c.Arguments[0], &c.Arguments[1], &c.Arguments[2]
+	deliveries, places := &c.Arguments[3], &c.Arguments[4]
 	var reader decode.OriginReader
-	var text, lastTable []byte
-	var lastDelivery int64
+	var table, lastTable []byte
+	var current *span
+	const usualLength = 32
+	all, ends := make([]byte, 0, usualLength*c.Rows), make([]int, c.Rows)
 	for row := range c.Rows {
-		origin, delivery := reader.Read(textAt(sources, row)), engine.At[int64](deliveries, row)
-		text = origin.AppendTable(text[:0])
-		if len(text) > 0 && (delivery != lastDelivery || !bytes.Equal(text, lastTable)) {
-			lastDelivery, lastTable = delivery, append(lastTable[:0], text...)
-			l.noteTable(delivery, string(text))
+		if delivery := engine.At[int64](deliveries, row); current == nil || delivery != current.delivery {
+			current, lastTable = l.startSpan(delivery), nil
 		}
-		text = l.appendPosition(text[:0], origin, origin.IsSnapshot(textAt(ops, row)), textAt(times, row))
-		c.SetText(row, text)
+		origin := reader.Read(textAt(sources, row))
+		if table = origin.AppendTable(table[:0]); len(table) > 0 && !bytes.Equal(table, lastTable) {
+			lastTable = append(lastTable[:0], table...)
+			l.noteTable(current.delivery, string(table))
+		}
+		start, changed := len(all), textAt(times, row)
+		all = l.appendPosition(all, origin, origin.IsSnapshot(textAt(ops, row)), changed)
+		ends[row] = len(all)
+		current.add(engine.At[int64](places, row), all[start:], changed)
 	}
+	c.SetTexts(all, ends)
 	return nil
+}
+
+func (l *locator) startSpan(delivery int64) *span {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s, a := &span{delivery: delivery}, l.accounts[delivery]
+	a.spans = append(a.spans, s)
+	return s
 }
 
 func (l *locator) noteTable(delivery int64, table string) {
@@ -132,11 +148,12 @@ func (l *locator) appendPosition(dst []byte, origin *decode.Origin, isSnapshot b
 			era++
 		}
 	}
+	start := len(dst)
 	dst = origin.AppendPosition(append(dst, era))
-	kind, placed := change, len(dst) > 1
+	kind, placed := change, len(dst) > start+1
 	switch {
 	case isSnapshot && !placed:
-		kind, dst = looseRow, dst[:0]
+		kind, dst = looseRow, dst[:start]
 	case isSnapshot && origin.InCommitOrder():
 		kind = exactRow
 	case isSnapshot:
@@ -152,7 +169,7 @@ func (l *locator) appendPosition(dst []byte, origin *decode.Origin, isSnapshot b
 		dst = decode.AppendSortable(append(dst, era), number)
 	}
 	dst = append(dst, ' ')
-	start := len(dst)
+	start = len(dst)
 	if dst = origin.AppendLog(dst); len(dst) == start {
 		return dst
 	}

@@ -58,6 +58,7 @@ type summary struct {
 	Unchanged []string `json:"unchanged,omitzero"` // the columns that Debezium has left out
 	Untimed   bool     `json:"untimed,omitzero"`   // there is a delete without a time
 	Reranked  bool     `json:"reranked,omitzero"`  // positions alone do not order Debezium's events
+	Reach     reach    `json:"reach,omitzero"`     // the highest position and the latest time of any of those
 	Repeated  bool     `json:"repeated,omitzero"`  // a time is in an hour that clocks show twice
 
 	StaleKeys   int64   `json:"staleKeys,omitzero"`   // whose newest event is quarantined
@@ -106,6 +107,7 @@ type account struct {
 
 	time         time.Time // by the wall clock
 	lackingVital []string
+	spans        []*span
 }
 
 func (a *account) rank() int64   { return a.ID + a.Shift }

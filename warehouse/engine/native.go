@@ -9,6 +9,7 @@ void tarnRelease(void *);
 import "C"
 
 import (
+	"encoding/binary"
 	"fmt"
 	"runtime/cgo"
 	"sync"
@@ -60,6 +61,27 @@ func (c *Call) SetNull(row int) {
 // SetText makes a copy of text, which is valid UTF-8, a row's result.
 func (c *Call) SetText(row int, text []byte) {
 	capi.UnsafeVectorAssignStringElementLen(c.output, capi.IdxT(row), text)
+}
+
+// SetTexts gives every row its result with one copy, where SetText makes a call into DuckDB for each. all has the
+// texts end to end, and each row's stops at its entry in ends.
+func (c *Call) SetTexts(all []byte, ends []int) {
+	type text struct { // DuckDB's string_t: a short text itself, or a long one's first bytes and its address
+		length uint32
+		bytes  [longestInline]byte
+	}
+	const prefix = 4
+	c.SetText(0, all)
+	results, start := Results[text](c), 0
+	address := binary.NativeEndian.Uint64(results[0].bytes[prefix:]) // of the copy, which the vector keeps
+	for row, end := range ends {
+		results[row] = text{length: uint32(end - start)}
+		copy(results[row].bytes[:], all[start:end])
+		if end-start > longestInline {
+			binary.NativeEndian.PutUint64(results[row].bytes[prefix:], address+uint64(start))
+		}
+		start = end
+	}
 }
 
 // Return makes an argument the result of every row, without copying it.

@@ -217,9 +217,12 @@ func Int128Of(number *big.Int) Int128 {
 	return Int128{lower.Uint64(), upper.Int64()}
 }
 
+// longestInline is the length up to which a vector holds a text itself, and not its address.
+const longestInline = 12
+
 // Bytes returns a row's text, which is valid only as long as the vector.
 func (v *Vector) Bytes(row int) []byte {
-	const size, longestInline = 16, 12
+	const size = 16
 	at := unsafe.Add(v.data, row*size)
 	length := *(*uint32)(at)
 	if length <= longestInline {
