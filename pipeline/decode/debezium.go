@@ -2,12 +2,14 @@ package decode
 
 import (
 	"bytes"
+	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// The fields that a Debezium event's envelope gives. They come before those of its row, and SourceField is the last.
+// The fields that a Debezium event's envelope gives, before those of its row.
 const (
 	OpField     = "_op"
 	TimeField   = "_changed_at" // when the database made the change
@@ -17,6 +19,14 @@ const (
 
 // EnvelopeFields lists them.
 var EnvelopeFields = []string{OpField, TimeField, beforeField, SourceField}
+
+// positionField is one more that a lake may have from an earlier release, so no field of a row is given its name.
+const positionField = "_position"
+
+// IsEnvelope reports whether a field of Debezium's events is the envelope's.
+func IsEnvelope(field string) bool {
+	return field == positionField || slices.Contains(EnvelopeFields, field)
+}
 
 // IsRowImage reports whether a field of the envelope may repeat any of the row's values: source has the statement that
 // made the change, if Debezium is set to include it.
@@ -87,25 +97,33 @@ type events struct {
 
 func newEvents(o *objects, s *scanner) (e *events, err error) {
 	e = &events{objects: o, scanner: s, taken: map[string]bool{}}
+	o.names[positionField] = true
 	for i, field := range []**field{&e.op, &e.time, &e.before, &e.source} {
 		if *field, err = o.addField(EnvelopeFields[i], ""); err != nil {
 			return nil, err
 		}
+		(*field).isEnvelope = true
 	}
 	return e, nil
 }
 
-// isDebezium reports whether text starts with a Debezium event.
+// isDebezium reports whether text starts with a Debezium event, but for tombstones and lines that a tool printed.
 func isDebezium(text []byte) bool {
 	s := new(scanner)
 	e := events{objects: &objects{file: new(file)}, scanner: s}
 	text = bytes.TrimPrefix(bytes.TrimSpace(text), []byte{'['})
-	for range 2 { // its key may come first
+	const mostLines, mostObjects = 32, 2 // an event's key may come before it
+	for lines, objects := 0, 0; lines < mostLines && objects < mostObjects; {
 		message, err := s.scan(text)
-		if err != nil {
+		if errors.Is(err, errMore) {
 			return false
+		} else if err != nil || !message.isObject() {
+			_, text, _ = bytes.Cut(bytes.TrimSpace(text), []byte{'\n'})
+			lines++
+			continue
 		}
 		text = text[s.at:]
+		objects++
 		e.unwrap(message)
 		if event := e.current; event.flat || event.op != nil && (event.after != nil || event.before != nil) {
 			return true

@@ -25,8 +25,9 @@ type file struct {
 
 type field struct {
 	Field
-	column   *parquet.TextColumn // in the current batch
-	observed parquet.TextOffset  // where the values that Hints does not cover start
+	column     *parquet.TextColumn // in the current batch
+	observed   parquet.TextOffset  // where the values that Hints does not cover start
+	isEnvelope bool                // it is Debezium's, and shows nothing of how values are spelt
 }
 
 // addField adds a field, with a number after its name if the file has that name already.
@@ -129,6 +130,9 @@ func (f *file) flush() error {
 
 func (f *file) observe() {
 	for _, field := range f.fields {
+		if field.isEnvelope {
+			continue
+		}
 		all, values := field.column.Bytes(field.observed), field.column.Values(field.observed)
 		field.Hints.Observe(all, values)
 		field.Currencies.Observe(all, values)

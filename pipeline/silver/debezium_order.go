@@ -22,13 +22,14 @@ const (
 	longestSnapshot = 24 * time.Hour
 )
 
-// An event that is sent again counts as having come when it first did.
+// An event that is sent again counts as of its first coming. Its time may differ, if that is only the connector's.
 const placedEvents = `
-	select *, split_part({position}, ' ', 1) as __tarn_place, split_part({position}, ' ', 2) as __tarn_kind,
-		split_part({position}, ' ', 3) || ' ' || split_part({position}, ' ', 1) as __tarn_in_log,
-		split_part({position}, ' ', 4) as __tarn_log,
-		min(_arrival) over (partition by {key}, {position}, {time}) as __tarn_came
-	from {events}`
+	select *, min(_arrival) over ({same_event}) as __tarn_came, min({time}) over ({same_event}) as __tarn_first_time
+	from (
+		select *, split_part({position}, ' ', 1) as __tarn_place, split_part({position}, ' ', 2) as __tarn_kind,
+			split_part({position}, ' ', 3) || ' ' || split_part({position}, ' ', 1) as __tarn_in_log,
+			split_part({position}, ' ', 4) as __tarn_log
+		from {events})`
 
 // Positions compare only within one log. Among a key's changes in order of time, a new stretch starts where the
 // position falls as the log changes, unless that is just servers with unequal clocks writing to one log.
@@ -76,6 +77,7 @@ func orderHoles(key []string) engine.Holes {
 		"slack": micros(clockSlack), "statement": micros(longestStatement), "snapshot": micros(longestSnapshot),
 	}
 	holes["in_time"] = engine.SQL("partition by {key}, __tarn_kind order by {time}, __tarn_came, _arrival", holes)
+	holes["same_event"] = engine.SQL("partition by {key}, {position}, case when __tarn_place = '' then {time} end", holes)
 	return holes
 }
 
@@ -113,7 +115,7 @@ const outrankedEvents = `
 			last_value(event) over (by_rank rows between unbounded preceding and unbounded following) as newest,
 			row_number() over by_rank <> row_number() over (partition by {key} order by {plain}, _arrival) as moved
 		from (
-			select *, {time: {time}, came: __tarn_came, kind: __tarn_kind, row: hash(_deleted, {columns})} as event
+			select *, {time: __tarn_first_time, came: __tarn_came, kind: __tarn_kind, row: hash(_deleted, {columns})} as event
 			from {ranked})
 		window by_rank as (partition by {key} order by {order}, _arrival)
 	), outranked as (

@@ -110,8 +110,8 @@ func (d *definition) columnsAsTheyCame() {
 	byFold := map[string][]*column{}
 	for _, layout := range d.outlook.Layouts {
 		taken := map[*column]bool{}
-		for i, field := range layout.Fields {
-			if field.Parent != "" || i < envelopeSize(layout) {
+		for _, field := range layout.Fields {
+			if field.Parent != "" || isEnvelope(layout, field.Name) {
 				continue
 			}
 			stored, fold := d.typeOf(field), spelling.Fold(field.Name)

@@ -51,7 +51,7 @@ func (m matcher) find(names []string) (o origin) {
 			switch field := m.layout.Fields[i].Name; {
 			case slices.Contains(names, field):
 				exact = append(exact, i)
-			case m.claimed[field] || i < envelopeSize(m.layout):
+			case m.claimed[field] || isEnvelope(m.layout, field):
 			case strings.EqualFold(field, name):
 				caseless = append(caseless, i)
 			default:
@@ -92,12 +92,8 @@ func (m matcher) find(names []string) (o origin) {
 	return o
 }
 
-// envelopeSize is how many of a layout's first fields are those of Debezium's envelope.
-func envelopeSize(layout bronze.Layout) int {
-	if layout.Format != decode.Debezium {
-		return 0
-	}
-	return slices.IndexFunc(layout.Fields, func(f bronze.Field) bool { return f.Name == decode.SourceField }) + 1
+func isEnvelope(layout bronze.Layout, field string) bool {
+	return layout.Format == decode.Debezium && decode.IsEnvelope(field)
 }
 
 // findNested looks for a dotted name inside the field that the start of it names: in an array, a Parquet struct, or
