@@ -63,7 +63,8 @@ func (f *flatEvent) envelope(event tree) (e envelope) {
 
 // sourceText writes the source as the JSON that it was in the envelope.
 func (f *flatEvent) sourceText() []byte {
-	text := append(f.text[:0], '{')
+	text := f.text[:0]
+	text = append(text, '{')
 	for _, m := range f.source[1:] {
 		text, _ = jsontext.AppendQuote(text, m.key) // it fails only for text that is not UTF-8, which has been refused
 		text = append(text, ':')

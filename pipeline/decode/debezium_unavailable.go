@@ -19,8 +19,8 @@ const Unavailable = "__debezium_unavailable_value"
 var unavailableForms = func() []string {
 	raw := []byte(Unavailable)
 	forms := []string{
-		fmt.Sprintf(`{%q:%[1]q}`, Unavailable),        // hstore
-		strings.ReplaceAll(fmt.Sprint(raw), " ", ","), // integer[] and bigint[] have a number for each byte
+		fmt.Sprintf(`{%q:%[1]q}`, Unavailable),               // hstore
+		strings.ReplaceAll(fmt.Sprintf("%d", raw), " ", ","), // integer[] and bigint[] have a number for each byte
 		fmt.Sprintf(`[%q]`, nameUUID(raw)),
 	}
 	for _, text := range []string{Unavailable, base64.StdEncoding.EncodeToString(raw), hex.EncodeToString(raw)} {
