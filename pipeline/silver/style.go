@@ -134,11 +134,12 @@ func (s *style) float(text string) (float64, error) {
 	}
 	plain := n.String()
 	held, err := strconv.ParseFloat(plain, s.scale)
-	if err != nil {
+	switch {
+	case err != nil:
 		return 0, spelling.Fault("is too large for a float")
-	} else if held == 0 && strings.HasPrefix(strings.TrimSpace(text), "-") {
+	case held == 0 && strings.HasPrefix(strings.TrimSpace(text), "-"):
 		return math.Copysign(0, -1), nil
-	} else if s.scale == 64 && n.Scale() > 0 {
+	case s.scale == 64 && n.Scale() > 0:
 		return held, nil
 	}
 	// A fraction's digits past the fifteenth are noise, but those of a long whole number tell one id from another.
