@@ -158,6 +158,21 @@ func TestDeltaAppendsThroughChangesOfType(t *testing.T) {
 	u.want(current, "1,a 1,changed 2,b 3,c 4,d")
 }
 
+func TestDeltaThatDropsAColumnInItsLogAlone(t *testing.T) {
+	u := newUpstream(t, "key: id")
+	tx := u.latest.Begin("SET TBLPROPERTIES")
+	tx.SetProperty("delta.columnMapping.mode", "name")
+	mapped, err := tx.Commit(u.Context())
+	u.check(err)
+	u.run()
+	tx = mapped.Begin("DROP COLUMNS")
+	u.check(tx.SetSchema(mapped.Schema()[:1], nil))
+	_, err = tx.Commit(u.Context())
+	u.check(err)
+	u.run()
+	u.want(current, "1 2 3")
+}
+
 func TestDeltaUpserts(t *testing.T) {
 	u := newUpstream(t, "key: id\nmode: upsert")
 	u.add("(1, 'twin')")

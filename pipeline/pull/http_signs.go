@@ -40,8 +40,8 @@ var (
 	cursorName    = regexp.MustCompile(`^(cursor|after|offset)$`)
 	rowCountName  = regexp.MustCompile(`^(total(count|size|results|items|records|elements|entries)|odatacount|numfound)$`)
 	pageCountName = regexp.MustCompile(`^(totalpages|pagecount|numpages|nbpages|lastpage)$`)
-	// A bare total may be a sum of money, unless it is beside one of these.
-	pagingName = regexp.MustCompile(`^(limit|offset|skip|startat|page|perpage|pagesize)$`)
+	// A bare total or count is one of rows only beside the records, or in an object with one of these names.
+	pagingName = regexp.MustCompile(`(?i)(meta|metadata|paging|pagination|page|info)\.$`)
 
 	contentRange = regexp.MustCompile(`(\d+)/(\d+)$`)
 )
@@ -108,8 +108,7 @@ func exceeds(text string, limit int64) bool {
 
 // readObject reads an object and those inside it. If it holds the records, toRecords is the rest of their path.
 func (r *signReader) readObject(object document, prefix string, toRecords []string) {
-	var total string
-	var isPaged bool
+	countsRows := len(toRecords) > 0 || pagingName.MatchString(prefix)
 	object.each(func(name string, value document) bool {
 		path, folded := prefix+name, spelling.Fold(name)
 		if rest, leads := afterName(toRecords, name); leads {
@@ -124,16 +123,13 @@ func (r *signReader) readObject(object document, prefix string, toRecords []stri
 		if toRecords != nil && cursorName.MatchString(folded) && value.kind() == '"' && !value.isBlank() {
 			r.note(&r.count, path)
 		}
-		if folded == "total" && exceeds(value.text(), r.rows) {
-			total = path
+		if countsRows && (folded == "total" || folded == "count") &&
+			exceeds(cmp.Or(value.at("value").text(), value.text()), r.rows) {
+			r.note(&r.count, path)
 		}
-		isPaged = isPaged || pagingName.MatchString(folded)
 		r.readMember(path, folded, value)
 		return true
 	})
-	if isPaged && total != "" {
-		r.note(&r.count, total)
-	}
 }
 
 func (r *signReader) readMember(path, name string, value document) {

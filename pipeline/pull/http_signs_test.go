@@ -39,7 +39,8 @@ func TestRepliesThatAreNotTheEnd(t *testing.T) {
 		{"", []string{`{"items": ROWS, "links": [{"rel": "next", "href": "/2"}]}`}, "has links"},
 		{"", []string{`{"data": {"a": {"items": ROWS, "pageInfo": {"hasNextPage": true}}}}`}, "pageInfo.hasNextPage"},
 		{"", []string{`{"people": ROWS, "about": {"next_cursor": "b"}}`}, "has about.next_cursor"},
-		{"", []string{`{"items": ROWS, "total": 9, "limit": 2}`}, "has total"},
+		{"", []string{`{"response": {"data": ROWS, "total": "9"}}`}, "has response.total"},
+		{"", []string{`{"items": ROWS, "meta": {"count": 9}}`}, "has meta.count"},
 		{"paging: link", []string{`{"items": ROWS, "done": false}`}, "has done"},
 		{"", []string{"200|Link: </2>; rel=next|ROWS", `206||ROWS`}, "has status 206"},
 		{cursor, []string{first, `{"data": ROWS, "nextToken": "c"}`}, "has nextToken"},
@@ -55,7 +56,7 @@ func TestRepliesThatAreNotTheEnd(t *testing.T) {
 
 		{"", []string{"206|Content-Range: 0-1/2|ROWS"}, ""},
 		{"paging: {type: offset, overlap: false}", []string{"206|Content-Range: 0-1/2|ROWS", "206|Content-Range: */2|[]"}, ""},
-		{"", []string{`{"items": ROWS, "total": 1500, "errors": [], "error": {"code": 0, "message": "fine"}}`}, ""},
+		{"", []string{`{"items": ROWS, "cart": {"total": 15}, "errors": [], "error": {"code": 0, "message": "fine"}}`}, ""},
 		{"", []string{`{"items": ROWS, "total_count": 2, "total_pages": 1, "_links": {"next": {"href": null}}}`}, ""},
 		{"", []string{`{"items": ROWS, "cursor": "b", "has_more": false}`}, ""},
 		{"", []string{`{"id": 0, "done": false, "status": "failed"}`}, ""},

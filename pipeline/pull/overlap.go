@@ -56,28 +56,7 @@ const (
 		join (select {digest} as digest, count(*) as copies from ({stored}) where _batch_id in ({deliveries}) group by all)
 			using (digest)
 		qualify row_number() over (partition by digest order by has_more, _row) <= copies`
-
-	// Where a row is gone and another with the same watermark has come, the two may be one.
-	rewrittenRows = `
-		select count(*) > 0
-		from (
-			select {names}, count(*) as pulled, count(repeated._row) as in_both
-			from ({pulled}) left join __tarn_repeated repeated using (_row) group by all)
-		join (select {names}, count(*) as stored from ({stored}) group by all) using ({names})
-		where in_both < pulled and in_both < stored`
-
-	respeltKeys = `
-		select count(*) > 0 from (select {names}, {digest} as digest from ({pulled})) pulled
-		join (select {names}, {digest} as digest from ({stored})) stored using ({names}) where pulled.digest <> stored.digest`
 )
-
-// errRewritten is that of a source in append mode that no longer has the rows that were pulled from it.
-var errRewritten = errors.New("rows that were already pulled have been changed or deleted, which append mode cannot follow")
-
-func (p *puller) rewritten(remedy string) error {
-	return fmt.Errorf("%w: in %s, %s; or set on_rewrite: replace if the table's rows take the place of all earlier "+
-		"ones, or on_rewrite: append if those that differ are further ones", errRewritten, p.Source.File.Path, remedy)
-}
 
 // An overlap compares a staged delivery with those before it.
 type overlap struct {
@@ -125,21 +104,6 @@ func (p *puller) findRepeated(
 		}
 	}
 	return o.byKey(ctx, watermark)
-}
-
-// checkKeySpelling refuses a key that is now spelt otherwise, where silver has it as text and would keep both.
-func (o overlap) checkKeySpelling(ctx context.Context, key []string) error {
-	o.holes["digest"] = digestOf(key, asText)
-	var respelt bool
-	if err := o.session.Row(ctx, engine.SQL(respeltKeys, o.holes), &respelt); err != nil || !respelt {
-		return err
-	}
-	return o.respeltKey()
-}
-
-func (p *puller) respeltKey() error {
-	return fmt.Errorf("the type of the key (%s) has changed, and as text its values are no longer those that silver "+
-		"has: list the source's columns, with their types, in %s", strings.Join(p.Source.Key, ", "), p.Source.File.Path)
 }
 
 func (o overlap) byKey(ctx context.Context, watermark string) (*roaring64.Bitmap, error) {
@@ -196,18 +160,6 @@ func (o overlap) withoutKey(ctx context.Context) (*roaring64.Bitmap, error) {
 		err = o.checkUnchanged(ctx, repeated)
 	}
 	return repeated, errors.Join(err, o.session.Exec(ctx, "drop table __tarn_repeated"))
-}
-
-// checkUnchanged keeps a row whose values DDL has changed from being appended as a new one.
-func (o overlap) checkUnchanged(ctx context.Context, repeated *roaring64.Bitmap) error {
-	if o.haul.retyped && repeated.IsEmpty() {
-		return o.rewritten("set timezone to the zone in which the watermark was converted; or set a key and mode: upsert")
-	}
-	var changed bool
-	if err := o.session.Row(ctx, engine.SQL(rewrittenRows, o.holes), &changed); err != nil || !changed {
-		return err
-	}
-	return o.rewritten("set a key and mode: upsert")
 }
 
 func (o overlap) numbers(ctx context.Context, query string) (*roaring64.Bitmap, error) {

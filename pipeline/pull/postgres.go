@@ -23,6 +23,8 @@ const beginPull = `
 	set local intervalstyle = 'iso_8601'; set local extra_float_digits = 1; set local bytea_output = 'hex';
 	set local standard_conforming_strings = on; set local synchronize_seqscans = off`
 
+const applicationName = "tarn (read only)"
+
 // The server writes the JSON, so every type, however rare, has its usual spelling and NULL is not the empty string.
 const selectRows = `select to_json(__tarn_row.*) from {relation} __tarn_row where {where}`
 
@@ -44,7 +46,7 @@ func (p *puller) fetchPostgres(ctx context.Context, out *spool) (haul, error) {
 	r := &relation{puller: p, conn: conn}
 	begin := beginPull
 	if conn.Config().RuntimeParams["application_name"] == "" { // a pooler would keep a name that came with the connection
-		begin += "; set local application_name = 'tarn'"
+		begin += "; set local application_name = '" + applicationName + "'"
 	}
 	if _, err := conn.Exec(ctx, begin); err != nil {
 		return haul{}, r.failure("begin a transaction", err)

@@ -36,15 +36,18 @@ const (
 	// A time in the future does not count, or one mistyped year would hide all that follows. Nor does what is not finite.
 	highestValue = `
 		select coalesce(max({column})::text, ''), coalesce(max({column}) < {last}, false) from {relation} __tarn_row
-		where {in_the_past} and lower({column}::text) not in ('nan', 'infinity', '-infinity')`
+		where {counts}`
+	pastTime     = `isfinite({column}) and {column} <= {now}`
+	finiteNumber = `{column}::text not in ('NaN', 'Infinity', '-Infinity')`
 
 	// Every open transaction locks its virtual id, even before it writes, and any role may see that. Workers such as
-	// autovacuum have no user.
+	// autovacuum have no user, and other pulls write nothing.
 	openTransactions = `
 		select coalesce(string_agg(id, ','), '') from (
 			select l.pid || ':' || l.virtualxid from pg_locks l join pg_stat_activity a using (pid)
 			where l.locktype = 'virtualxid' and l.mode = 'ExclusiveLock' and l.pid <> pg_backend_pid()
 				and a.datname = current_database() and a.usesysid is not null
+				and a.application_name is distinct from '` + applicationName + `'
 			union all
 			select 'prepared' from pg_prepared_xacts where database = current_database()
 		) open (id)
@@ -100,9 +103,10 @@ func (r *relation) selection(ctx context.Context, h *haul) (where string, err er
 
 // highest returns the highest value of the watermark, and whether it is below that of a position.
 func (r *relation) highest(ctx context.Context, last position) (value string, hasFallen bool, err error) {
-	holes := engine.Holes{"column": r.column, "relation": r.sql, "in_the_past": "true", "last": "null"}
+	holes := engine.Holes{"column": r.column, "relation": r.sql, "now": r.literal(time.Now()), "last": "null"}
+	holes["counts"] = engine.SQL(finiteNumber, holes)
 	if r.isTime {
-		holes["in_the_past"] = r.column + " <= " + r.literal(time.Now())
+		holes["counts"] = engine.SQL(pastTime, holes)
 	}
 	if last.Watermark != "" {
 		holes["last"] = r.value(last.Watermark)

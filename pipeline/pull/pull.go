@@ -256,8 +256,11 @@ func (p *puller) load(ctx context.Context, h haul) (*format.Transaction, bronze.
 		return tx, report, err
 	}
 	repeated, err := p.findRepeated(ctx, tx, report.Deliveries[0], h)
-	if errors.Is(err, errRewritten) && p.Source.OnRewrite == "replace" && p.Window == nil {
+	if errors.Is(err, errRewritten) && p.Source.OnRewrite == "replace" {
 		tx.Discard(ctx)
+		if p.Window != nil {
+			return nil, bronze.Report{}, fmt.Errorf("%w: replace them with tarn run, and then backfill", errRewritten)
+		}
 		h.files[0].Replaces = true
 		return bronze.Load(ctx, p.session, &source, p.Table, p.Run, h.files)
 	}
