@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"tarn/format"
-	"tarn/format/parquet"
-	"tarn/format/storage"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/engine/enginetest"
 	"tarn/warehouse/tableops"
@@ -25,13 +23,9 @@ type changingTable struct {
 	serial int // gives each row that is written a seq of its own
 }
 
-func (c *changingTable) folder() string { return filepath.Join(c.dir, "upstream") }
-
 // reopen reads the table anew, and binds it as t.
 func (c *changingTable) reopen() {
-	var err error
-	c.latest, err = format.NewTable(storage.Local(c.folder()), parquet.Format{}, format.Options{}).Latest(c.Context())
-	c.check(err)
+	c.latest = c.open()
 	if c.latest.Exists() {
 		c.check(c.session.Bind(c.Context(), "t", c.latest))
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -33,12 +34,17 @@ func newUpstream(t *testing.T, options string) *upstream {
 
 func values(rows string) string { return "from (values " + rows + ") t (id, v)" }
 
-func (u *upstream) recreate(rows string) {
-	dir := filepath.Join(u.dir, "upstream")
-	u.check(os.RemoveAll(dir))
-	empty, err := format.NewTable(storage.Local(dir), parquet.Format{}, format.Options{}).Latest(u.Context())
+func (u *upstream) folder() string { return filepath.Join(u.dir, "upstream") }
+
+func (u *upstream) open() *format.Snapshot {
+	latest, err := format.NewTable(storage.Local(u.folder()), parquet.Format{}, format.Options{}).Latest(u.Context())
 	u.check(err)
-	u.latest = enginetest.Overwrite(u, u.session, empty, values(rows))
+	return latest
+}
+
+func (u *upstream) recreate(rows string) {
+	u.check(os.RemoveAll(u.folder()))
+	u.latest = enginetest.Overwrite(u, u.session, u.open(), values(rows))
 }
 
 func (u *upstream) overwrite(rows string) {
@@ -160,15 +166,10 @@ func TestDeltaAppendsThroughChangesOfType(t *testing.T) {
 
 func TestDeltaThatDropsAColumnInItsLogAlone(t *testing.T) {
 	u := newUpstream(t, "key: id")
-	tx := u.latest.Begin("SET TBLPROPERTIES")
-	tx.SetProperty("delta.columnMapping.mode", "name")
-	mapped, err := tx.Commit(u.Context())
+	first, err := os.ReadFile(filepath.Join(u.folder(), "_delta_log", "00000000000000000000.json"))
 	u.check(err)
-	u.run()
-	tx = mapped.Begin("DROP COLUMNS")
-	u.check(tx.SetSchema(mapped.Schema()[:1], nil))
-	_, err = tx.Commit(u.Context())
-	u.check(err)
+	metadata := string(regexp.MustCompile(`\{"metaData".*`).Find(first))
+	u.write("upstream/_delta_log/00000000000000000001.json", strings.Replace(metadata, `\"v\"`, `\"w\"`, 1))
 	u.run()
 	u.want(current, "1 2 3")
 }

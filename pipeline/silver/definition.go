@@ -137,7 +137,7 @@ func (d *definition) columnsAsTheyCame() {
 // deliveries of the earlier type no longer count.
 func (d *definition) firstColumn(field bronze.Field) string {
 	first := field.Column
-	for _, layout := range d.outlook.Former {
+	for _, layout := range slices.Concat(d.outlook.Former, d.outlook.Layouts) {
 		for _, f := range layout.Fields {
 			if f.Name == field.Name && d.outlook.Schema.Index(f.Column) < d.outlook.Schema.Index(first) {
 				first = f.Column
