@@ -107,7 +107,7 @@ func (d *definition) declaredColumns(ctx context.Context, s *engine.Session) err
 
 // columnsAsTheyCame gives silver each field of the deliveries, under its first spelling.
 func (d *definition) columnsAsTheyCame() {
-	byFold := map[string][]*column{}
+	byFold, first := map[string][]*column{}, d.firstColumns()
 	for _, layout := range d.outlook.Layouts {
 		taken := map[*column]bool{}
 		for _, field := range layout.Fields {
@@ -117,7 +117,7 @@ func (d *definition) columnsAsTheyCame() {
 			stored, fold := d.typeOf(field), spelling.Fold(field.Name)
 			at := slices.IndexFunc(byFold[fold], func(c *column) bool { return !taken[c] })
 			if at < 0 {
-				at, byFold[fold] = len(byFold[fold]), append(byFold[fold], d.addUndeclared(d.firstColumn(field), field.Name, stored))
+				at, byFold[fold] = len(byFold[fold]), append(byFold[fold], d.addUndeclared(first[field.Name], field.Name, stored))
 			}
 			c := byFold[fold][at]
 			taken[c] = true
@@ -133,14 +133,14 @@ func (d *definition) columnsAsTheyCame() {
 	}
 }
 
-// firstColumn is the column that a field had before its type changed, so that silver's keeps its name when the
-// deliveries of the earlier type no longer count.
-func (d *definition) firstColumn(field bronze.Field) string {
-	first := field.Column
+// firstColumns returns the column of bronze that each field had before any change of its type, so that silver's keeps
+// its name whichever deliveries count.
+func (d *definition) firstColumns() map[string]string {
+	first, schema := map[string]string{}, d.outlook.Schema
 	for _, layout := range slices.Concat(d.outlook.Former, d.outlook.Layouts) {
 		for _, f := range layout.Fields {
-			if f.Name == field.Name && d.outlook.Schema.Index(f.Column) < d.outlook.Schema.Index(first) {
-				first = f.Column
+			if known, ok := first[f.Name]; !ok || known != f.Column && schema.Index(f.Column) < schema.Index(known) {
+				first[f.Name] = f.Column
 			}
 		}
 	}
