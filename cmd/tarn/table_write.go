@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tarn/format"
+	"tarn/pipeline/decode"
 	"tarn/pipeline/tablefile"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/tableops"
@@ -142,6 +143,11 @@ func fileFlags(cmd *cobra.Command) *tablefile.File {
 	flags.StringVar(&file.Encoding, "encoding", "", "FILE's `ENCODING`, such as windows-1252, if it is not Unicode")
 	flags.StringVar(&file.Sheet, "sheet", "", "the `NAME` of the workbook's sheet")
 	flags.StringVar(&file.MergedNumbers, "merged-numbers", "", "`HOW` to read a number that is merged down a column: repeat or once")
+	flags.StringVar(&file.Records, "records", "", "the dotted `PATH` of the JSON array of records, if that is unclear")
+	flags.IntVar(&file.Table, "table", 0, "read table `N` of a FILE that has several")
+	flags.BoolVar(&file.AllRows, "all-rows", false, "take lines that look like totals or notes for rows too")
+	flags.BoolVar(&file.ShortRows, "short-rows", false, "let a row leave out its last fields")
+	flags.StringVar(&file.Escape, "escape", "", "the `STYLE` of escapes in FILE's fields: backslash")
 	flags.StringVar(&file.DecimalSeparator, "decimal-separator", "", "the `SIGN` before decimals, if that is unclear")
 	flags.StringVar(&file.DateFormat, "date-format", "", "the `FORMAT` of dates, such as %d/%m/%Y, if that is unclear")
 	flags.StringArrayVar(&file.NullValues, "null", nil, "a `TEXT` that stands for NULL in FILE, such as n/a")
@@ -162,6 +168,9 @@ func (a *app) writeFile(
 ) error {
 	if separator := w.file.DecimalSeparator; separator != "" && separator != "." && separator != "," {
 		return mistakef("--decimal-separator is %q; expected . or ,", separator)
+	}
+	if escape := w.file.Escape; escape != "" && escape != decode.Backslash {
+		return mistakef("--escape is %q; expected backslash", escape)
 	}
 	if err := refuseURL(w.file.Name); err != nil {
 		return err
@@ -184,6 +193,9 @@ func (a *app) writeFile(
 			return tableops.Result{}, err
 		}
 		defer rows.Close()
+		if lines := rows.NotData.String(); lines != "" {
+			notef("%s: %s", w.file.Name, lines)
+		}
 		return write(s, t, rows.Query)
 	})
 }

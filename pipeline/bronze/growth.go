@@ -92,3 +92,6 @@ func (l *Ledger) Cuts(counts func(id int64) bool) map[int64]Cut {
 	}
 	return cuts
 }
+
+// marksEveryLine reports whether an earlier release took a delivery, so that its Mark covers totals and notes too.
+func (d *Delivery) marksEveryLine() bool { return d.Sum == 0 && d.Mark.Records > 0 }

@@ -239,11 +239,17 @@ func (in *intake) takeChanged(a Arrival, d *Delivery, content *io.SectionReader,
 		}
 	}
 	d.Continues, d.Rewrites = 0, previous.ID
-	wasCut := !sameBytes && in.grewFrom(content, &previous)
+	continues := !sameBytes && !a.Pulled && previous.marksEveryLine() && in.startsWith(a, &previous)
+	wasCut := continues || !sameBytes && in.grewFrom(content, &previous)
 	if err := in.read(a, d, content, options, decode.Mark{}); err != nil {
 		return err
 	}
 	switch {
+	case continues && kept.ID == previous.ID && d.Rows+d.NotData.Given == previous.Mark.Records:
+		in.skip(a, "it has the same rows as before")
+		in.cover(d, &previous)
+		in.record(d)
+		return nil
 	case sameBytes || wasCut || kept.ID == 0 || kept.Mark.Records+kept.Rows == 0: // it was misread, withdrawn or empty
 		d.ReplacesFrom = slices.Min(in.ledger.Parts(previous.ID))
 	case d.Sum != 0 && d.rowSet() == previous.rowSet() && kept.ID == previous.ID && !a.Pulled:
@@ -317,6 +323,7 @@ func (in *intake) read(
 	}
 	result, err := in.decoder.Read(stream, options, after, in.text)
 	in.text.claim()
+	in.prints.look(result.Start)
 	if err != nil {
 		return err
 	}

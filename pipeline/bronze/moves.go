@@ -189,6 +189,7 @@ func isNamedAfter(name, other string) bool {
 func (in *intake) startsWith(a Arrival, d *Delivery) bool {
 	options := in.options
 	options.Limit, options.Format = 1, in.ledger.Layouts[d.Layout].Format
+	options.AllRows = options.AllRows || d.marksEveryLine()
 	if a.Size == 0 || d.Mark.Records == 0 {
 		hash, err := in.hashFile(a)
 		return err == nil && hash == d.Hash

@@ -166,7 +166,11 @@ func (c *comparer) compareWithSuspects(d *Delivery) error {
 		if err != nil {
 			return fmt.Errorf("compare %s with %s: %w", d.Name, other.Name, err)
 		}
-		switch shared.verdict() {
+		verdict := shared.verdict()
+		if verdict != repeated && other.marksEveryLine() && c.startsWith(c.present[d.Name], other) {
+			verdict, short, long = repeated, other, d
+		}
+		switch verdict {
 		case repeated:
 			c.cover(short, long)
 			c.live[short.ID-1] = false

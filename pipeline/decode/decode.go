@@ -157,8 +157,6 @@ type Mark struct {
 	Digest  uint64 `json:"digest,string"`
 	// Open is the length of the last record if no line end followed it, so that it may have been cut short.
 	Open int `json:"open,omitzero"`
-	// Subheads counts the first records that are not rows, such as a line of units.
-	Subheads int64 `json:"subheads,omitzero"`
 }
 
 // A Record is one of a file's records, as Options.Observe sees it.
@@ -176,7 +174,9 @@ type Result struct {
 	// Completed is the place of the last row of the earlier reading, if that was cut short and is given again.
 	Completed int64
 	// Found is the options, with what was worked out from the file.
-	Found   Options
+	Found Options
+	// Start is the digest of a table's header and first two lines, whatever their roles, as older ledgers have it.
+	Start   uint32
 	Likely  Likely
 	NotData NotData
 	// Truncated is set if there are more nested values than were given fields.

@@ -72,7 +72,7 @@ func (f *file) begin(place int64, text []byte, open bool) (wanted bool, err erro
 		return false, errLimit
 	}
 	before, hash := f.Mark.Digest, xxh3.Hash(text)
-	f.Mark = Mark{Records: f.Mark.Records + 1, Digest: chainHash(before, hash), Subheads: f.Mark.Subheads}
+	f.Mark = Mark{Records: f.Mark.Records + 1, Digest: chainHash(before, hash)}
 	if open {
 		f.Mark.Open = len(text)
 	}

@@ -83,16 +83,3 @@ func (f *file) setAside(r *record, role Role) error {
 	f.NotData.Given, f.NotData.Last = f.NotData.Given+1, r.place
 	return nil
 }
-
-// addSubhead is setAside for a line between the header and the first row. Stored marks count these as records.
-func (f *file) addSubhead(r *record, role Role) error {
-	if f.after.Records == 0 {
-		if err := f.setAside(r, role); err != nil {
-			return err
-		}
-	} else if f.Mark.Subheads == f.after.Subheads {
-		return ErrRewritten
-	}
-	f.Mark = Mark{Records: f.Mark.Records + 1, Digest: chain(f.Mark.Digest, r.text), Subheads: f.Mark.Subheads + 1}
-	return nil
-}

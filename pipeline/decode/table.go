@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -103,6 +104,8 @@ func (t *table) take(o *outline) error {
 	if r := o.lines.peek(0); r != nil {
 		second = new(*r)
 	}
+	const startLines = 2
+	start, lines := t.Mark.Digest, 0
 	for {
 		r, role, err := o.next()
 		if err != nil {
@@ -110,19 +113,20 @@ func (t *table) take(o *outline) error {
 		} else if r == nil {
 			break
 		}
-		switch {
-		case role == Row:
+		if lines++; lines <= startLines {
+			start = chain(start, r.text)
+		}
+		if role == Row {
 			t.lengths.observe(r, o)
 			err = t.add(r)
-		case o.underHeader && t.Mark.Records == t.Mark.Subheads:
-			err = t.addSubhead(r, role)
-		default:
+		} else {
 			err = t.setAside(r, role)
 		}
 		if err != nil {
 			return err
 		}
 	}
+	t.Start = cmp.Or(t.Start, uint32(start))
 	t.Likely.NoHeader = t.Likely.NoHeader || isRow(&o.header, o.shape, second)
 	t.Likely.ShortRows = t.lengths.leaveOutEmptyFields(o.rows)
 	return nil
@@ -183,9 +187,6 @@ func (t *table) add(r *record) error {
 		if t.most = len(t.columns); len(r.cells) == t.most+1 && r.cells[t.most] == nil {
 			t.most++
 		}
-	}
-	if t.Mark.Records == t.Mark.Subheads && t.after.Records > 0 && t.Mark.Subheads != t.after.Subheads {
-		return ErrRewritten
 	}
 	if wanted, err := t.begin(r.place, r.text, r.open); !wanted {
 		return err

@@ -27,12 +27,16 @@ type File struct {
 	Name string // in messages
 	// Each of these is needed only by a file that can be read in two ways.
 	Delimiter, Encoding, Sheet, MergedNumbers, DecimalSeparator, DateFormat string
+	Table                                                                   int
+	AllRows, ShortRows                                                      bool
+	Escape, Records                                                         string
 	NullValues                                                              []string // texts that stand for NULL, beside an empty field
 }
 
 // Rows is a file's rows. Its query is valid until Close.
 type Rows struct {
 	Query   string
+	NotData decode.NotData // the lines that are left out
 	scratch string
 }
 
@@ -68,6 +72,7 @@ func Read(ctx context.Context, s *engine.Session, file File, schema format.Schem
 	if rows.Query, err = r.read(ctx); err != nil {
 		return nil, errors.Join(errors.New(asFlags.Replace(err.Error())), rows.Close())
 	}
+	rows.NotData = r.notData
 	return rows, nil
 }
 
@@ -78,6 +83,7 @@ type reader struct {
 	arrival bronze.Arrival
 	schema  format.Schema
 	lake    *lake.Lake
+	notData decode.NotData
 }
 
 func (r *reader) read(ctx context.Context) (query string, err error) {
@@ -86,7 +92,8 @@ func (r *reader) read(ctx context.Context) (query string, err error) {
 		DecimalSeparator: r.file.DecimalSeparator, NullValues: r.file.NullValues,
 		Reading: project.Reading{
 			Header: true, Delimiter: r.file.Delimiter, Encoding: r.file.Encoding, Sheet: r.file.Sheet,
-			MergedNumbers: r.file.MergedNumbers,
+			MergedNumbers: r.file.MergedNumbers, Table: r.file.Table, AllRows: r.file.AllRows,
+			ShortRows: r.file.ShortRows, Escape: r.file.Escape, Records: r.file.Records,
 		},
 	}
 	for _, field := range r.schema { // these help to find the header under a title
@@ -104,6 +111,9 @@ func (r *reader) read(ctx context.Context) (query string, err error) {
 	tx, report, err := bronze.Load(ctx, r.s, source, tables.Bronze, run, []bronze.Arrival{r.arrival})
 	if err != nil {
 		return "", err
+	}
+	for _, d := range report.Deliveries {
+		r.notData.Merge(d.NotData)
 	}
 	if tables.Bronze, err = tx.Staged(ctx); err != nil {
 		return "", err
@@ -146,7 +156,8 @@ func (r *reader) scanStaged(ctx context.Context, tx *format.Transaction) (string
 var asFlags = strings.NewReplacer(
 	"set decimal_separator", "set --decimal-separator", "set format", "set --date-format",
 	"set delimiter", "set --delimiter", "set encoding", "set --encoding", "set sheet", "set --sheet",
-	"set merged_numbers", "set --merged-numbers",
+	"set merged_numbers", "set --merged-numbers", "set table", "set --table", "all_rows: true", "--all-rows",
+	"set records", "set --records",
 )
 
 func (r *reader) describeBadRows(ctx context.Context, typed silver.Typed) error {
