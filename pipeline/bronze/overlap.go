@@ -199,7 +199,7 @@ func (c *comparer) wholeFile(id int64) int64 {
 
 // shorterFirst orders two deliveries by the rows of their files, and then by their columns.
 func (c *comparer) shorterFirst(a, b *Delivery) (short, long *Delivery) {
-	rows := func(d *Delivery) int64 { return max(d.Mark.Records-d.Mark.Subheads, d.Rows) }
+	rows := func(d *Delivery) int64 { return max(d.Mark.Records, d.Rows) }
 	if cmp.Or(cmp.Compare(rows(a), rows(b)), cmp.Compare(len(c.columnsOf(a)), len(c.columnsOf(b)))) > 0 {
 		return b, a
 	}

@@ -130,5 +130,7 @@ func isRule(r *record) bool {
 			return false
 		}
 	}
-	return r.filled() > 1 || len(bytes.TrimSpace(r.text)) >= len("---")
+	// Single signs, as in "+,-", are values, unless all of them mean that there is none.
+	long := slices.ContainsFunc(r.cells, func(cell []byte) bool { return len(bytes.TrimSpace(cell)) >= len("---") })
+	return long || r.filled() > 1 && !slices.ContainsFunc(r.cells, func(cell []byte) bool { return !isGap(cell) })
 }

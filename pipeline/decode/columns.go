@@ -58,7 +58,7 @@ func (s shape) nextUnusual(cells [][]byte, i int) int {
 		case n == 0:
 			return i
 		case kind != words:
-			if !isDigit(cell[0]) || kind == gap {
+			if !isDigit(cell[0]) || !isDigit(cell[n-1]) || kind == gap {
 				return i
 			}
 		case cell[0] < '0' || cell[0]|0x20 == 'n' && n <= len("null"):

@@ -28,6 +28,8 @@ func TestRolesOfLines(t *testing.T) {
 		"a sum without a name":          "shop,n\na,10\nb,20\n,30 <total",
 		"totals of more":                "ad,kind,n\na,x,10\nb,y,20\nTotal: Account,--,99 <total\nTotal: Search,--,77 <total",
 		"text above one row of numbers": "gene,p,q\na,M,A\nb,M,E\nc,E,S\nd,M,A\ne,M,Q\nshare,0.9,0.7",
+		"a pivot table":                 "year,n\n2025,10\n2025,20\n2025 Total,30 <total\n2026,5",
+		"signs":                         "a,b\n+,-\n-,+",
 		"a rounded sum":                 "shop,n,share\na,1000,33%\nb,2000,67%\nGesamt,3001,99% <total",
 		"a total on top":                "video,views\nTotal,60 <total\na,10\nb,20\nc,30",
 		"currencies":                    "shop;n\na;1.200,50 €\nb;(200,25 €)\nSumme;1.000,25 € <total",
