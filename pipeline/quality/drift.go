@@ -64,7 +64,7 @@ type compared struct {
 const baselineSample = 200_000
 
 func (r driftRule) measure(ctx context.Context, t *trial) error {
-	t.Failing, t.Message, t.Gathering, t.Surplus = 0, "", false, nil
+	t.Failing, t.Message, t.Gathering, t.Surpluses = 0, "", false, nil
 	since, err := t.sinceBaseline(ctx)
 	if err != nil {
 		return err
@@ -121,25 +121,31 @@ func (r driftRule) judge(ctx context.Context, t *trial, values compared) error {
 		return err
 	}
 	index, moved := stability(bins)
-	t.Subject = fmt.Sprintf("%d %.2f", values.count, index)
-	if index > r.limit {
-		t.Failing, t.Surplus = int64(math.Ceil(moved*float64(values.count))), findSurplus(bins, cuts)
+	var surpluses []surplus
+	if t.hasDrifted() {
+		surpluses = slices.Clone(t.judge.reports[t.check.Name].Surpluses)
+	}
+	var remaining float64
+	for i := range surpluses {
+		rows, err := surpluses[i].recount(ctx, t, r, values)
+		if remaining = max(remaining, rows); err != nil {
+			return err
+		}
+	}
+	switch {
+	case index > r.limit:
+		t.Failing, t.Surpluses = int64(math.Ceil(moved*float64(values.count))), withSurplus(surpluses, findSurplus(bins, cuts))
 		t.Message = fmt.Sprintf(
 			"%s in %d new rows has drifted from the earlier ones: the stability index is %.2f, above %g",
 			r.field.Name, values.count, index, r.limit)
-		return nil
-	}
-	last := t.judge.reports[t.check.Name].Surplus
-	if last == nil || !t.hasDrifted() {
-		return nil
-	}
-	remaining, err := last.remaining(ctx, t, r, values)
-	if remaining > 0 {
-		t.Failing, t.Surplus = int64(math.Ceil(remaining)), last
+	case remaining > 0:
+		t.Failing, t.Surpluses = int64(math.Ceil(remaining)), surpluses
 		t.Message = fmt.Sprintf("%s had drifted, and about %d of the %d new rows still have such values",
 			r.field.Name, t.Failing, values.count)
+	default:
+		return nil
 	}
-	return err
+	return t.row(ctx, engine.SQL(hashOfOffenders, engine.Holes{"identity": "v", "offenders": "from " + values.later}), &t.Subject)
 }
 
 // count bins the values. cuts are the deciles, if they are numbers.

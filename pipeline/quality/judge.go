@@ -51,7 +51,7 @@ type verdict struct {
 	Newest    *int64    `json:"newest,omitempty"` // in microseconds since 1970
 	Baseline  *baseline `json:"baseline,omitempty"`
 	Gathering bool      `json:"gathering,omitempty"` // too few rows are new since the baseline to judge them yet
-	Surplus   *surplus  `json:"surplus,omitempty"`   // of a drift
+	Surpluses []surplus `json:"surpluses,omitempty"` // of a drift
 }
 
 // Recall returns a Judge with the memory that Stage left in a table.

@@ -16,8 +16,8 @@ type report struct {
 	FirstSeen map[string][]string `json:"firstSeen"`
 	Offenders string              `json:"offenders,omitempty"` // as in the verdict that was last reported
 	// Unlisted is set if the failing rows are known only as a whole, by a single subject.
-	Unlisted bool     `json:"unlisted,omitempty"`
-	Surplus  *surplus `json:"surplus,omitempty"` // of a drift
+	Unlisted  bool      `json:"unlisted,omitempty"`
+	Surpluses []surplus `json:"surpluses,omitempty"` // of a drift
 }
 
 // failures are what a check fails on in this run.
@@ -26,7 +26,7 @@ type failures struct {
 	offenders string
 	subjects  []string
 	unlisted  bool
-	surplus   *surplus
+	surpluses []surplus
 }
 
 // notice keeps a check's failures until the run has been reported.
@@ -60,7 +60,7 @@ func (r report) followedBy(run string, found failures) report {
 	}
 	next := report{
 		Digest: found.digest, Offenders: found.offenders, FirstSeen: map[string][]string{},
-		Unlisted: found.unlisted, Surplus: found.surplus,
+		Unlisted: found.unlisted, Surpluses: found.surpluses,
 	}
 	for _, subject := range slices.Sorted(slices.Values(found.subjects)) {
 		first, known := firstRuns[subject]
@@ -123,7 +123,7 @@ const hashOfOffenders = `select count(*) || ' ' || coalesce(sum(hash({identity})
 // identify returns what the check fails on. Very many rows are known only as a whole. So are those of a warning, which
 // may stand for months and must not cost each run a scan: they go by the versions in which they last changed.
 func (t *trial) identify(ctx context.Context) (failures, error) {
-	found, o := failures{digest: t.Digest, offenders: t.Offenders, surplus: t.Surplus}, t.check.offenders
+	found, o := failures{digest: t.Digest, offenders: t.Offenders, surpluses: t.Surpluses}, t.check.offenders
 	if o == nil || !t.check.warn && t.Failing <= maxSubjects {
 		var err error
 		found.subjects, err = t.subjects(ctx)

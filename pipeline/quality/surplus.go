@@ -3,6 +3,7 @@ package quality
 import (
 	"context"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -14,20 +15,21 @@ import (
 type surplus struct {
 	Cuts []string `json:"cuts,omitempty"` // between the bins of a number
 	// Bins has the labels of the bins that it is in; with AllBut, of those that it is not in.
-	Bins   []string `json:"bins,omitempty"`
-	AllBut bool     `json:"allBut,omitempty"`
-	Rows   float64  `json:"rows"`
+	Bins    []string `json:"bins,omitempty"`
+	AllBut  bool     `json:"allBut,omitempty"`
+	Rows    float64  `json:"rows"`    // when it was found
+	Counted float64  `json:"counted"` // the rows when they were last counted
 }
 
 // findSurplus takes the bins whose share has doubled or, if none has, those whose share has grown.
-func findSurplus(bins []bin, cuts []string) *surplus {
+func findSurplus(bins []bin, cuts []string) surplus {
 	all := total(bins)
 	growth := 2.0
 	hasGrown := func(b bin) bool { return b.later/all.later > growth*b.earlier/all.earlier }
 	if !slices.ContainsFunc(bins, hasGrown) {
 		growth = 1
 	}
-	found := &surplus{Cuts: cuts}
+	found := surplus{Cuts: cuts}
 	found.AllBut = slices.ContainsFunc(bins, func(b bin) bool { return b.label == rareLabel && hasGrown(b) })
 	for _, b := range bins {
 		if hasGrown(b) {
@@ -37,15 +39,25 @@ func findSurplus(bins []bin, cuts []string) *surplus {
 			found.Bins = append(found.Bins, b.label)
 		}
 	}
+	found.Counted = found.Rows
 	return found
+}
+
+// withSurplus adds the newest of a check's surpluses, unless it is known. Past a few, it replaces the one before it.
+func withSurplus(earlier []surplus, found surplus) []surplus {
+	const kept = 8
+	if slices.ContainsFunc(earlier, func(s surplus) bool { return reflect.DeepEqual(s, found) }) {
+		return earlier
+	}
+	return append(earlier[:min(len(earlier), kept-1)], found)
 }
 
 const shareInSurplus = `
 	select avg((list_contains([{labels}]::varchar[], hash({bin})::varchar) <> {allBut})::integer), count(*)::double
 	from {values}`
 
-// remaining returns how many rows of the surplus the new ones still have, or 0 if few enough, or chance, would explain it.
-func (s *surplus) remaining(ctx context.Context, t *trial, r driftRule, values compared) (float64, error) {
+// recount returns how many rows of the surplus the new ones still have, or 0 if few enough, or chance, would explain it.
+func (s *surplus) recount(ctx context.Context, t *trial, r driftRule, values compared) (float64, error) {
 	holes := engine.Holes{
 		"labels": engine.Join(s.Bins, ", ", engine.Literal), "allBut": strconv.FormatBool(s.AllBut), "bin": r.binOf(s.Cuts),
 	}
@@ -60,8 +72,14 @@ func (s *surplus) remaining(ctx context.Context, t *trial, r driftRule, values c
 	}
 	const deviations = 2
 	chance := deviations * math.Sqrt(before*(1-before)*later*(1+later/earlier))
-	if rows := (now - before) * later; rows > chance && rows >= min(s.Rows/2, float64(r.minRows)) {
-		return rows, nil
+	rows, expected := (now-before)*later, before*later
+	// If about as many rows have gone as it had, a slight excess that stays is the ordinary rows' own.
+	if hasGone := s.Counted-rows > s.Rows*3/4 && rows < expected/2; hasGone {
+		return 0, nil
 	}
-	return 0, nil
+	s.Counted = rows
+	if rows <= chance || rows < min(s.Rows/2, float64(r.minRows)) {
+		return 0, nil
+	}
+	return rows, nil
 }
