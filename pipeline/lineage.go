@@ -170,7 +170,7 @@ func (g *Graph) whyPersonal(column lineage.Column) string {
 		return sharedFieldHint(t.Source, shape.Lineage, column.Name)
 	case len(g.policy.MarkedBeside(t.Source.Name)) > 0:
 		return "its source reads the same rows as " + strings.Join(g.policy.MarkedBeside(t.Source.Name), " and ") +
-			", whose marks hold for it too: mask it, or leave it out"
+			", whose marks hold for it too: mask it or leave it out; if it is harmless, list it under columns in " + file
 	}
 	return "a field that it reads was once marked as personal; to end that, declare the field in " + file +
 		" as a column with no mark and no expr, and run once"

@@ -72,7 +72,7 @@ func (w *Workspace) newPolicy(
 	for _, source := range p.Sources {
 		marks, known := sources[source.Name], remembered.Marks[source.Name]
 		for _, other := range marked {
-			if other != source && silver.ShareRows(source, other) {
+			if other != source && silver.ShareRows(p, source, other) {
 				marks.MarkedBeside = append(marks.MarkedBeside, other.Name)
 			}
 		}

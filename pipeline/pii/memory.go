@@ -18,6 +18,8 @@ type Memory struct {
 	Inputs  map[string][]string `json:"inputs,omitempty"`
 	Defined []string            `json:"defined,omitempty"` // the sources that the project had
 	Reused  []string            `json:"reused,omitempty"`  // the names of sources that have gone and come back
+	// MarkedBeside has, for a source, those with marks whose rows it has shared. Its bronze keeps them after a move.
+	MarkedBeside map[string][]string `json:"markedBeside,omitempty"`
 	// Neighbours has, for a source, those that have read its input beside it. Neither is the other under a new name.
 	Neighbours map[string][]string `json:"neighbours,omitempty"`
 }
@@ -27,7 +29,8 @@ type Memory struct {
 func (m Memory) Recall(sighted Memory, sources map[string]Source) Memory {
 	known := Memory{
 		Marks: map[string]Names{}, Plain: map[string]Names{}, Since: m.Since, Reused: m.Reused,
-		Inputs: map[string][]string{}, Neighbours: map[string][]string{}, Defined: slices.Sorted(maps.Keys(sources)),
+		Inputs: map[string][]string{}, Neighbours: map[string][]string{}, MarkedBeside: map[string][]string{},
+		Defined: slices.Sorted(maps.Keys(sources)),
 	}
 	for _, from := range []Memory{sighted, m} {
 		for name, marks := range from.Marks {
@@ -38,6 +41,7 @@ func (m Memory) Recall(sighted Memory, sources map[string]Source) Memory {
 		}
 	}
 	maps.Copy(known.Neighbours, m.Neighbours)
+	maps.Copy(known.MarkedBeside, m.MarkedBeside)
 	for _, name := range slices.Sorted(maps.Keys(known.Inputs)) {
 		known.follow(name, m, sources)
 		if _, defined := sources[name]; defined && m.hasLost(name) {
@@ -70,6 +74,26 @@ func (m Memory) follow(name string, last Memory, sources map[string]Source) {
 		// It may have been renamed as its files moved.
 		case vanished && isNew(other) && m.hadMostOf(name, sources[other].Columns):
 			m.Marks[other] = m.Marks[other].with(m.Marks[name])
+		}
+	}
+}
+
+// shareMarks gives each source the fields that are marked in those whose rows it has shared. It takes only those of a
+// reading, which a shared one lacks, so that two sources cannot keep each other's marks alive.
+func (m Memory) shareMarks(sources map[string]Source) {
+	for name, source := range sources {
+		var shared Names
+		others := slices.DeleteFunc(union(m.MarkedBeside[name], source.MarkedBeside), func(other string) bool {
+			return len(m.Marks[other].Readings) == 0
+		})
+		for _, other := range others {
+			for _, reading := range m.Marks[other].Readings {
+				shared.Fields = append(shared.Fields, reading.Field)
+			}
+		}
+		delete(m.MarkedBeside, name)
+		if len(others) > 0 {
+			m.MarkedBeside[name], m.Marks[name] = others, m.Marks[name].with(shared)
 		}
 	}
 }

@@ -32,11 +32,9 @@ func NewPolicy(sources map[string]Source, declassified map[string]bool, remember
 			known = known.without(source.Cleared)
 		}
 		p.memory.Marks[name], p.memory.Plain[name] = known.with(source.Marked), source.Plain
-		for _, other := range source.MarkedBeside {
-			p.memory.Marks[name] = p.memory.Marks[name].with(Names{Fields: sources[other].Marked.Fields})
-		}
 		p.unseen = p.unseen || source.Unclear
 	}
+	p.memory.shareMarks(sources)
 	maps.DeleteFunc(p.memory.Marks, func(_ string, marks Names) bool { return marks.Empty() })
 	maps.DeleteFunc(p.memory.Plain, func(name string, _ Names) bool { return !p.HasMarks(name) })
 	for name, marks := range p.memory.Marks {
@@ -73,8 +71,8 @@ func (p *Policy) Empty() bool { return len(p.memory.Marks) == 0 && !p.unseen }
 // HasMarks reports whether a source has personal data.
 func (p *Policy) HasMarks(source string) bool { return !p.memory.Marks[source].Empty() }
 
-// MarkedBeside returns the other sources whose marks hold for a source, as they read the same rows.
-func (p *Policy) MarkedBeside(source string) []string { return p.sources[source].MarkedBeside }
+// MarkedBeside returns the other sources whose marks hold for a source, as they read, or have read, the same rows.
+func (p *Policy) MarkedBeside(source string) []string { return p.memory.MarkedBeside[source] }
 
 // AwaitsRun reports whether the project makes something personal that no run has seen to be so.
 func (p *Policy) AwaitsRun() bool { return p.unseen }

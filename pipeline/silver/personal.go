@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"tarn/format"
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/decode"
@@ -57,23 +55,6 @@ func Input(source *project.Source) string {
 		return ""
 	}
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", append(place, source.Records, source.Sheet))))
-}
-
-// ShareRows reports whether the files of two sources show that they read some of the same rows.
-func ShareRows(a, b *project.Source) bool {
-	if a.Path == "" || b.Path == "" {
-		return Input(a) != "" && Input(a) == Input(b)
-	}
-	mayAgree := func(one, other string) bool {
-		return one == "" || other == "" || takesIn(one, other) || takesIn(other, one)
-	}
-	return mayAgree(a.Path, b.Path) && mayAgree(a.Sheet, b.Sheet) && mayAgree(a.Records, b.Records)
-}
-
-// takesIn reports whether a pattern, or a folder, takes in what another names.
-func takesIn(outer, inner string) bool {
-	outer, inner = strings.ToLower(path.Clean(outer)), strings.ToLower(path.Clean(inner))
-	return outer == inner || doublestar.MatchUnvalidated(outer, inner) || strings.HasPrefix(inner, outer+"/")
 }
 
 // anyField is the origin of what may come from anywhere in the source.
