@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"tarn/format"
 	"tarn/pipeline/bronze"
 	"tarn/pipeline/decode"
 	"tarn/pipeline/spelling"
@@ -20,12 +21,13 @@ type origin struct {
 // matcher finds the fields of a layout by the names in a source's file.
 type matcher struct {
 	layout  bronze.Layout
+	typeOf  func(bronze.Field) format.Type
 	byFold  map[string][]int
 	claimed map[string]bool // the names that some column gives exactly
 }
 
 func (d *definition) matcher(layout bronze.Layout) matcher {
-	m := matcher{layout: layout, byFold: map[string][]int{}, claimed: map[string]bool{}}
+	m := matcher{layout: layout, typeOf: d.typeOf, byFold: map[string][]int{}, claimed: map[string]bool{}}
 	for i, field := range layout.Fields {
 		fold := spelling.Fold(field.Name)
 		m.byFold[fold] = append(m.byFold[fold], i)
@@ -39,8 +41,8 @@ func (d *definition) matcher(layout bronze.Layout) matcher {
 }
 
 // isTabular reports whether every row of a file has the same fields, unlike records of JSON.
-func isTabular(format decode.Format) bool {
-	return format == decode.CSV || format == decode.XLSX || format == decode.Parquet
+func isTabular(f decode.Format) bool {
+	return f == decode.CSV || f == decode.XLSX || f == decode.Parquet
 }
 
 // find returns the origin of a value that goes by any of some names, the first being preferred.
@@ -104,6 +106,12 @@ func (m matcher) findNested(name string) (origin, bool) {
 		outer := m.byFold[spelling.Fold(strings.Join(steps[:cut], "."))]
 		if len(outer) == 0 {
 			continue
+		}
+		if m.layout.Format == decode.Parquet { // whose types show what a value holds, unless it is JSON in text
+			_, t, rest := follow("", m.typeOf(m.layout.Fields[outer[0]]), steps[cut:])
+			if rest != nil && t.Kind != format.String && t.Kind != format.Map && t.Kind != format.Binary {
+				return origin{}, false
+			}
 		}
 		parent := m.layout.Fields[outer[0]].Name
 		// If the object's other keys have fields, so would this one have.

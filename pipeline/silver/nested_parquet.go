@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tarn/format"
+	"tarn/pipeline/spelling"
 	"tarn/warehouse/engine"
 )
 
@@ -74,7 +75,7 @@ func bytesText(value string) string {
 func follow(value string, t format.Type, path []string) (string, format.Type, []string) {
 	for ; len(path) > 0; path = path[1:] {
 		position, err := strconv.ParseUint(path[0], 10, 31)
-		switch member := format.Schema(t.Fields).Index(path[0]); {
+		switch member := memberNamed(t, path[0]); {
 		case t.Kind == format.Struct && member >= 0:
 			value, t = "struct_extract("+value+", "+engine.Literal(t.Fields[member].Name)+")", t.Fields[member].Type
 		case t.Kind == format.Array && err == nil:
@@ -86,4 +87,12 @@ func follow(value string, t format.Type, path []string) (string, format.Type, []
 		}
 	}
 	return value, t, nil
+}
+
+// memberNamed finds a struct's field by its name, or else by a spelling of it. It returns -1 if there is none.
+func memberNamed(t format.Type, name string) int {
+	if i := format.Schema(t.Fields).Index(name); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(t.Fields, func(f format.Field) bool { return spelling.Fold(f.Name) == spelling.Fold(name) })
 }

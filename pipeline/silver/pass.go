@@ -29,11 +29,11 @@ const failedExpr = "\x00expr"
 
 // run stages the deliveries' rows in the two transactions, and fills in their accounts.
 func (p *pass) run(ctx context.Context, from *format.Snapshot, events, quarantine *format.Transaction) error {
-	unavailable, err := p.session.Define(decode.Unavailable, unavailableFunction)
+	functions, err := defineReadingFunctions(p.session)
 	if err != nil {
 		return err
 	}
-	readings, err := p.readings(p.ledger, p.accounts, unavailable)
+	readings, err := p.readings(p.ledger, p.accounts, functions)
 	if err != nil {
 		return err
 	}

@@ -36,9 +36,8 @@ type columnReading struct {
 func rawName(position int) string { return "__tarn_raw_" + strconv.Itoa(position) }
 
 // readings groups deliveries by how they are read, and notes in their accounts the fields that they lack.
-// unavailable is the name of unavailableFunction in SQL.
-func (d *definition) readings(ledger *bronze.Ledger, accounts []*account, unavailable string) ([]*reading, error) {
-	r := readingBuilder{definition: d, matchers: map[int]matcher{}, usual: map[string][]string{}, unavailable: unavailable}
+func (d *definition) readings(ledger *bronze.Ledger, accounts []*account, functions readingFunctions) ([]*reading, error) {
+	r := readingBuilder{definition: d, matchers: map[int]matcher{}, usual: map[string][]string{}, functions: functions}
 	for _, a := range accounts {
 		if layout := ledger.Delivery(a.ID).Layout; a.Rows > 0 && r.matchers[layout].byFold == nil {
 			r.matchers[layout] = d.matcher(ledger.Layouts[layout])
@@ -86,10 +85,21 @@ func (d *definition) readings(ledger *bronze.Ledger, accounts []*account, unavai
 	return readings, nil
 }
 
+// readingFunctions has the names that unavailableFunction and pathFunction have in SQL.
+type readingFunctions struct{ unavailable, path string }
+
+func defineReadingFunctions(s *engine.Session) (names readingFunctions, err error) {
+	if names.unavailable, err = s.Define(decode.Unavailable, unavailableFunction); err != nil {
+		return names, err
+	}
+	names.path, err = s.Define(&pathFunction, pathFunction)
+	return names, err
+}
+
 type readingBuilder struct {
 	*definition
-	matchers    map[int]matcher
-	unavailable string
+	matchers  map[int]matcher
+	functions readingFunctions
 	// usual holds every text column of bronze in which some layout has an input. A delivery is NULL in the columns that
 	// it lacks, so all layouts can usually share one coalesce of these.
 	usual map[string][]string
@@ -188,7 +198,10 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 	}
 	switch {
 	case path != nil:
-		text = nestedText(raw, from, path)
+		if from.Nested() {
+			raw = toJSON(raw, from)
+		}
+		text = r.functions.path + "(" + raw + "::varchar, " + engine.Literal(strings.Join(path, ".")) + ")"
 	case from.Kind != format.String:
 		column.style.separator = spelling.DecimalPoint
 		sameZone := !from.Holds(format.TimestampNTZ) || column.style.from == column.style.to
@@ -212,7 +225,7 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 	}
 	if r.source.IsDebezium() && !c.hidden {
 		absent := engine.SQL(isUnavailable, engine.Holes{
-			"text": text, "function": r.unavailable, "shortest": strconv.Itoa(len(decode.Unavailable)),
+			"text": text, "function": r.functions.unavailable, "shortest": strconv.Itoa(len(decode.Unavailable)),
 		})
 		column.unchanged = strings.TrimPrefix(column.unchanged+" or "+absent, " or ")
 		text = "case when " + absent + " then null else " + text + " end"
@@ -264,21 +277,3 @@ func (d *definition) coalesce(columns []string) string {
 	}
 	return "coalesce(" + list + ")"
 }
-
-// nestedText reads the value at a path in JSON text, or in a nested value of Parquet.
-func nestedText(raw string, t format.Type, path []string) string {
-	if t.Nested() {
-		raw = toJSON(raw, t)
-	}
-	escaper := strings.NewReplacer("~", "~0", "/", "~1")
-	pointer := "/" + engine.Join(path, "/", escaper.Replace)
-	return "try(json_extract_string(" + engine.SQL(quoteNumbers, engine.Holes{"json": raw + "::varchar"}) + ", " +
-		engine.Literal(pointer) + "))"
-}
-
-// quoteNumbers makes strings of the numbers in JSON, which DuckDB would otherwise round to doubles. It puts two
-// control characters, which JSON cannot hold, after each string and around each number; the latter become quotes.
-const quoteNumbers = `
-	replace(replace(
-		regexp_replace({json}, '("(?:[^"\\]|\\.)*")|(-?\d[\d.eE+-]*)', '\1' || chr(1) || '\2' || chr(1), 'g'),
-		chr(1) || chr(1), ''), chr(1), '"')`
