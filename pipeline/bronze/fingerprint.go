@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"maps"
+	"math"
 	"slices"
 
 	"tarn/pipeline/decode"
@@ -26,7 +27,7 @@ type fingerprinter struct {
 	filter [1 << 14]uint64
 
 	sum, first, last uint64
-	least            []uint64 // the lowest hashes, ascending
+	least            [picked]uint64 // the lowest hash with each remainder
 	met              map[uint32]bool
 }
 
@@ -53,25 +54,23 @@ func (f *fingerprinter) watch(d *Delivery, recent bool) {
 }
 
 func (f *fingerprinter) startFile() {
-	f.sum, f.least = 0, f.least[:0]
+	f.sum, f.first = 0, 0
+	for i := range f.least {
+		f.least[i] = math.MaxUint64
+	}
 	clear(f.met)
 }
 
 func (f *fingerprinter) add(r decode.Record) {
-	f.sum, f.last = f.sum+r.Hash, r.Hash
-	if len(f.least) == 0 {
+	if f.first == 0 {
 		f.first = r.Hash
 	}
+	f.sum, f.last = f.sum+r.Hash, r.Hash
+	f.least[r.Hash%picked] = min(f.least[r.Hash%picked], r.Hash)
 	if r.Mark.Records == 2 {
 		f.look(uint32(r.Mark.Digest)) // as Delivery.Start has it
 	}
 	f.look(uint32(r.Hash))
-	if len(f.least) == picked && r.Hash >= f.least[picked-1] {
-		return
-	}
-	if at, found := slices.BinarySearch(f.least, r.Hash); !found {
-		f.least = slices.Insert(f.least[:min(len(f.least), picked-1)], at, r.Hash)
-	}
 }
 
 func (f *fingerprinter) look(hash uint32) {
@@ -83,8 +82,11 @@ func (f *fingerprinter) look(hash uint32) {
 // fingerprint returns that of the file which was read last.
 func (f *fingerprinter) fingerprint(withSample bool) Fingerprint {
 	fingerprint := Fingerprint{Sum: f.sum}
-	if withSample && len(f.least) > 0 {
-		for _, hash := range append([]uint64{f.first, f.last}, f.least...) {
+	if !withSample || f.first == 0 {
+		return fingerprint
+	}
+	for _, hash := range append([]uint64{f.first, f.last}, f.least[:]...) {
+		if hash != math.MaxUint64 {
 			fingerprint.Sample = binary.BigEndian.AppendUint32(fingerprint.Sample, uint32(hash))
 		}
 	}
