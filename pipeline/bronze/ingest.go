@@ -10,7 +10,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -107,12 +106,21 @@ func findPending(source *project.Source, table *format.Snapshot, arrivals []Arri
 		pending = append(pending, a)
 	}
 	if len(pending) > 1 && !pending[0].Pulled && (source.DeliveryPattern != nil || source.Mode != project.Append) {
-		byLabel, byName := ReadNames(slices.Collect(maps.Values(labels))...), ReadNames(slices.Collect(maps.Keys(labels))...)
-		slices.SortFunc(pending, func(a, b Arrival) int {
-			return cmp.Or(byLabel.Compare(labels[a.Name], labels[b.Name]), byName.Compare(a.Name, b.Name))
-		})
+		sortByAge(pending, labels)
 	}
 	return ledger, pending, nil
+}
+
+// sortByAge puts files in the order of their labels, and then of the dates and counters in their names.
+func sortByAge(files []Arrival, labels map[string]string) {
+	var names, captures []string
+	for _, a := range files {
+		names, captures = append(names, a.Name), append(captures, labels[a.Name])
+	}
+	byLabel, byName := ReadNames(captures...), ReadNames(names...)
+	slices.SortFunc(files, func(a, b Arrival) int {
+		return cmp.Or(byLabel.Compare(labels[a.Name], labels[b.Name]), byName.Compare(a.Name, b.Name))
+	})
 }
 
 func optionsDigest(source *project.Source) string {

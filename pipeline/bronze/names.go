@@ -36,7 +36,8 @@ func relationOf(order int) Relation {
 // Names orders some names of files, or labels, by the dates and the counters in them.
 type Names struct {
 	parsed map[string]*name
-	// readings are those in which every name's date is one. So 13-01-2026 shows how to read 01-02-2026.
+	// readings are those in which every name's date is one. So 13-01-2026 shows how to read 01-02-2026. If
+	// both are left, the first is that in which the names arrived more nearly in order.
 	readings []int
 }
 
@@ -54,24 +55,30 @@ type name struct {
 	folderNumbers []string
 }
 
-// ReadNames returns the order of some names. Its methods take no others.
+// ReadNames returns the order of some names, which are given as they arrived. Its methods take no others.
 func ReadNames(names ...string) Names {
-	n := Names{parsed: make(map[string]*name, len(names))}
-	var ruledOut [2]bool
+	n := Names{parsed: make(map[string]*name, len(names)), readings: []int{monthFirst, dayFirst}}
+	var misfits, descents, previous [2]int // in each reading
 	for _, text := range names {
 		if n.parsed[text] != nil {
 			continue
 		}
-		parsed := parseName(text)
-		n.parsed[text] = parsed
-		for reading, date := range parsed.dates {
-			ruledOut[reading] = ruledOut[reading] || date == 0 && parsed.dates != [2]int{}
+		n.parsed[text] = parseName(text)
+		dates := n.parsed[text].dates
+		for reading, date := range dates {
+			if date == 0 && dates != [2]int{} {
+				misfits[reading]++
+			} else if date < previous[reading] {
+				descents[reading]++
+			}
 		}
+		previous = dates
 	}
-	for reading := range ruledOut {
-		if !ruledOut[reading] || ruledOut[1-reading] {
-			n.readings = append(n.readings, reading)
-		}
+	if cmp.Or(misfits[dayFirst]-misfits[monthFirst], descents[dayFirst]-descents[monthFirst]) < 0 {
+		slices.Reverse(n.readings)
+	}
+	if misfits[n.readings[0]] == 0 && misfits[n.readings[1]] > 0 {
+		n.readings = n.readings[:1]
 	}
 	return n
 }
@@ -251,7 +258,7 @@ func dateAround(year string, before, after [2]string, reading int) int {
 	dayAndMonth := len(before[0]) == 2 && len(before[1]) == 2 || monthOf(before[0])+monthOf(before[1]) > 0
 	last := yearLast(before[0], before[1], year, reading)
 	canBeLast := last > 0 || yearLast(before[0], before[1], year, 1-reading) > 0
-	if first := dayOf(year, after[0], after[1]); first > 0 && !(canBeLast && dayAndMonth) {
+	if first := dayOf(year, after[0], after[1]); first > 0 && (!canBeLast || !dayAndMonth) {
 		return first
 	} else if canBeLast {
 		return last

@@ -110,7 +110,7 @@ func (l *loader) finishMode(s *Source) {
 		unused("max_deletes", "set `mode: snapshot`")
 	}
 	if s.Mode != Append && s.OnOverlap == OverlapOnce {
-		unused("on_overlap", "remove it: only `on_overlap: append` changes what this mode does")
+		l.report(s.File.At("on_overlap").Errorf("on_overlap: once has no meaning in %s mode", s.Mode).WithHint("remove it"))
 	}
 	if s.Mode == Append && len(s.Sequence) > 0 {
 		unused("sequence", "set `mode: upsert` to keep the highest of each key")

@@ -113,11 +113,12 @@ func keepLive(ledger *bronze.Ledger, source *project.Source, all []*account) []*
 	}
 	return slices.DeleteFunc(all, func(a *account) bool {
 		latest := rewritten[ledger.Delivery(a.ID).Name]
-		if source.OnOverlap == project.OverlapOnce {
+		switch {
+		case source.OnOverlap == project.OverlapOnce:
 			a.Load = a.origin()
-		} else if source.Mode != project.Snapshot {
+		case source.Mode != project.Snapshot:
 			a.Load = 0
-		} else if source.DeliveryPattern != nil && a.ID < latest {
+		case source.DeliveryPattern != nil && a.ID < latest:
 			return true // a snapshot holds each of its files once
 		}
 		return !live[a.ID-1]

@@ -63,7 +63,7 @@ func growingFile(random *rand.Rand, kind string) (source, name, text string) {
 
 func TestAGrowingFileGivesTheRowsOfTheWholeOne(t *testing.T) {
 	const outcome = "select id, note, n, _row from silver union all select null, _reasons, null, _row from quarantine"
-	for _, kind := range strings.Fields("csv keyed snapshot tsv report sections utf-16 jsonl objects json debezium") {
+	for kind := range strings.FieldsSeq("csv keyed snapshot tsv report sections utf-16 jsonl objects json debezium") {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			session := enginetest.Session(t, engine.Options{Threads: 1})

@@ -89,7 +89,12 @@ func TestWhichRowOfAKeyIsNewest(t *testing.T) {
 		"until it is settled": {"eu.csv=1,a 2,b; us.csv=2,c; run; z.csv=2,z", "1 a; 2 z"},
 		"or a sequence says":  {"eu.csv=2,3; us.csv=2,1; run; set sequence: v", "2 3"},
 		"or a pattern":        {"eu.csv=2,3; us.csv=2,1; run; set delivery: '(eu|us)'", "2 1"},
-		"rotated in one run":  {"log.csv=1,a; run; log-1.csv=1,a 1,b; log.csv=1,c", "1 c"},
+		"captures that ascend with the day first": {
+			"05-01-2026.csv=1,a; run; set delivery: '([\\d-]+)'; 01-02-2026.csv=1,b", "1 b",
+		},
+		"or with the month first": {"01-05-2026.csv=1,a; run; set delivery: '([\\d-]+)'; 02-01-2026.csv=1,b", "1 b"},
+		"a late capture":          {"13-01-2026.csv=1,a; run; set delivery: '([\\d-]+)'; 31-12-2025.csv=1,b", "1 a"},
+		"rotated in one run":      {"log.csv=1,a; run; log-1.csv=1,a 1,b; log.csv=1,c", "1 c"},
 	})
 }
 
