@@ -56,7 +56,7 @@ func (in *intake) isNewExport(file string, original *Delivery) bool {
 	downloadedAgain := slices.Equal(parseName(file).words, parseName(original.Name).words)
 	for i := range in.ledger.Deliveries[original.ID:] {
 		since := in.ledger.Delivery(original.ID + 1 + int64(i))
-		if since.File == file && !since.Withdrawn {
+		if since.File == file && !since.Withdrawn && in.ledger.coverers(since.ID) == nil {
 			return true // each export comes under this name, and is then moved away
 		}
 		if later && !since.Withdrawn {

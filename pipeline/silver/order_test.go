@@ -64,6 +64,7 @@ func TestWhichRowOfAKeyIsNewest(t *testing.T) {
 		"copied":                  {changed + "o_1 - Copy.csv=1,a 2,a", "1 b; 2 a"},
 		"copied in another order": {changed + "backup.csv=2,a 1,a", "1 b; 2 a"},
 		"copied twice":            {changed + "b_1.csv=2,a 1,a; run; b_2.csv=2,a 1,a", "1 b; 2 a"},
+		"a copy's name is free":   {changed + "x.csv=2,a 1,a; run; x.csv>y.csv; run; x.csv=2,a 1,a", "1 b; 2 a"},
 		"downloaded again":        {changed + "o_1 (1).csv=1,a 2,a", "1 b; 2 a"},
 		"sorted where it lies":    {changed + "o_1.csv=2,a 1,a; run; o_1.csv=1,a 2,a", "1 b; 2 a"},
 		"sorted, and then grown":  {changed + "o_1.csv=2,a 1,a; run; o_1.csv=2,a 1,a 3,c", "1 b; 2 a; 3 c"},
