@@ -104,8 +104,6 @@ func (s shape) compare(r *record) comparison {
 // texts counts the cells that are neither empty nor amounts.
 func (c comparison) texts() int { return c.kinds[date] + c.kinds[code] + c.kinds[words] }
 
-func (c comparison) values() int { return c.kinds[amount] + c.kinds[date] }
-
 func (s shape) column(i int) columnShape {
 	if i >= len(s) {
 		return columnShape{}

@@ -100,7 +100,8 @@ func isTable(header record, below []record) bool {
 // or two fractions.
 func sharesForm(a, b *record) bool {
 	for i, cell := range a.cells {
-		if k := kindOf(cell); k.isValue() && k == kindOf(b.cell(i)) && bytes.ContainsAny(cell, ".,") == bytes.ContainsAny(b.cell(i), ".,") {
+		k, other := kindOf(cell), b.cell(i)
+		if k.isValue() && k == kindOf(other) && bytes.ContainsAny(cell, ".,") == bytes.ContainsAny(other, ".,") {
 			return true
 		}
 	}
@@ -136,8 +137,9 @@ func endsTitle(above []record, first record, below []record, options Options) bo
 		return false
 	case options.NoHeader || !first.isNames():
 		// Only the rows below show that this is no further detail of the export.
+		rival := func(r record) bool { return r.filled() > len(first.cells) || r.isNames() && r.filled() >= width }
 		return widest == 1 && isPlainTitle(above, first) && len(below) > 0 && !below[0].apart &&
-			!slices.ContainsFunc(below, func(r record) bool { return r.filled() > len(first.cells) || r.isNames() && r.filled() >= width })
+			!slices.ContainsFunc(below, rival)
 	case slices.ContainsFunc(below[:min(len(below), rowsCompared)], func(r record) bool { return r.filled() > width+1 }):
 		return false
 	case first.apart:

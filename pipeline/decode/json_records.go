@@ -56,7 +56,8 @@ func FindRecords(head []byte, expected map[string]bool) (string, error) {
 }
 
 func severalArrays(paths []string) error {
-	return needsOneOf("records", paths, "it has several arrays of records: set records to one of %s", strings.Join(paths, ", "))
+	return needsOneOf("records", paths, "it has several arrays of records: set records to one of %s",
+		strings.Join(paths, ", "))
 }
 
 // Arrays returns the paths of all the arrays of objects in a JSON file that is a single object, however long it is. It is

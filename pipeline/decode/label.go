@@ -19,9 +19,9 @@ const (
 var (
 	// unspacedWords are those of the scripts that join them to the rest of a label.
 	unspacedWords = strings.Fields("合计 合計 总计 總計 小计 小計 합계 총계 소계")
-	totalWords    = append(strings.Fields(`total totals subtotal subtotals grandtotal sum overall totale totali totaal subtotaal
-		totalt totaux totais summe zwischensumme gesamt gesamtsumme gesamtergebnis insgesamt suma soma summa razem
-		celkem yhteensä összesen toplam итого всего разом`), unspacedWords...)
+	totalWords    = append(strings.Fields(`total totals subtotal subtotals grandtotal sum overall totale totali
+		totaal subtotaal totalt totaux totais summe zwischensumme gesamt gesamtsumme gesamtergebnis insgesamt
+		suma soma summa razem celkem yhteensä összesen toplam итого всего разом`), unspacedWords...)
 	// qualifiers go with those, as in "Grand total".
 	qualifiers = strings.Fields("grand sub sous general général generale geral")
 )

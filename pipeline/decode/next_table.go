@@ -24,8 +24,8 @@ func (o *outline) startsTable(r *record) bool {
 	if apart {
 		return shared && (words || o.shape.valueColumns() == 0) || words && (o.isRowLike(next) || o.headsRows(r))
 	}
-	return words && shared || o.width > 2 && c.misfits > 1 && c.misfits == o.shape.valueColumns() && c.gaps == 0 && !r.repeatsName() &&
-		next.hasValue()
+	onlyNames := c.misfits > 1 && c.misfits == o.shape.valueColumns() && c.gaps == 0 && !r.repeatsName()
+	return words && shared || o.width > 2 && onlyNames && next.hasValue()
 }
 
 func (o *outline) sharesName(r *record) bool {

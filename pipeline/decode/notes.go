@@ -48,8 +48,11 @@ func (o *outline) isLoneNote(r *record, at int) bool {
 		// The last line may have been cut short, in a name of several words.
 		const fewestSpaces = 2
 		sentence := bytes.Count(cell, []byte{' '}) >= fewestSpaces && at == 0 && !r.open
-		return apart && (text || o.previous == Note) || remark.Match(cell) || o.underHeader && text && (o.isForeign(r) || o.sectioned) ||
-			(o.isForeign(r) || sentence && text) && o.rowsHaveEnded()
+		if apart && (text || o.previous == Note) || remark.Match(cell) {
+			return true
+		}
+		firstHeading := o.underHeader && text && (o.isForeign(r) || o.sectioned)
+		return firstHeading || (o.isForeign(r) || sentence && text) && o.rowsHaveEnded()
 	case o.isForeign(r) && (apart || at <= max(o.header.first(), 0)):
 		return true
 	case o.loneRows || !text && o.previous != Note:

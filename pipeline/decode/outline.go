@@ -60,7 +60,8 @@ type outline struct {
 // newOutline starts on the table whose header comes next.
 func newOutline(lines *lookahead, adder *adder, titles []record, options Options, counted bool) *outline {
 	o := &outline{
-		lines: lines, adder: adder, options: options, counted: counted, underHeader: !options.NoHeader, titles: map[string]bool{}, totalsAt: -1,
+		lines: lines, adder: adder, options: options, counted: counted, underHeader: !options.NoHeader,
+		titles: map[string]bool{}, totalsAt: -1,
 	}
 	for i := range titles {
 		o.titles[wording(&titles[i])] = true
@@ -254,7 +255,8 @@ func (o *outline) isUnits(r *record) bool {
 	o.survey()
 	var above [][]byte
 	for i, cell := range r.cells {
-		if column := o.shape.column(i); column.kind.isValue() && (kindOf(cell) == words && column.voters > 1 || unit.Match(cell)) {
+		column := o.shape.column(i)
+		if column.kind.isValue() && (kindOf(cell) == words && column.voters > 1 || unit.Match(cell)) {
 			above = append(above, cell)
 		}
 	}

@@ -166,7 +166,8 @@ func (d dice) write(t *testing.T, lines [][]string, width int) (string, decode.O
 	if d.oneIn(6) {
 		escapes, options.Escape = strings.NewReplacer(`"`, `\"`, `\`, `\\`), decode.Backslash
 	}
-	text := d.pick("", "", "\uFEFF")
+	var text strings.Builder
+	text.WriteString(d.pick("", "", "\uFEFF"))
 	for _, line := range lines {
 		cells := slices.Clone(line)
 		if padded {
@@ -180,9 +181,9 @@ func (d dice) write(t *testing.T, lines [][]string, width int) (string, decode.O
 				cells[i] += padding
 			}
 		}
-		text += strings.Join(cells, delimiter) + end
+		text.WriteString(strings.Join(cells, delimiter) + end)
 	}
-	return text, options
+	return text.String(), options
 }
 
 // cellSink keeps the cells of sound rows, trimmed, and counts the others.

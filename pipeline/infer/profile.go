@@ -59,7 +59,7 @@ func (f *fileSet) observe(batch *decode.Batch) {
 		workers.Go(func() error {
 			for row, value := range column.Values(parquet.TextOffset{}) {
 				if !faulty[row] {
-					c.tally.add(value, batch.Places[row])
+					c.add(value, batch.Places[row])
 				}
 				if !faulty[row] && !c.distinct.settled() {
 					c.distinct.add(keyHash(value, 0))

@@ -45,8 +45,8 @@ func growingFile(random *rand.Rand, kind string) (source, name, text string) {
 	case "report":
 		text = strings.ReplaceAll("\ufeffNotes of March\n\nid,note,n\n"+text+"Total,,99\n", "\n", "\r\n")
 	case "sections":
-		text = "Notes of March\nid,note,n\n,,(kg)\n--,--,--\nNorth\n" + strings.Join(rows[:3], "\n") + "\nSubtotal,,12\n\nSouth,,\n" +
-			strings.Join(rows[3:], "\n") + "\nTotal,,99\n\nMade by a tool\n(8 rows)\n"
+		text = "Notes of March\nid,note,n\n,,(kg)\n--,--,--\nNorth\n" + strings.Join(rows[:3], "\n") +
+			"\nSubtotal,,12\n\nSouth,,\n" + strings.Join(rows[3:], "\n") + "\nTotal,,99\n\nMade by a tool\n(8 rows)\n"
 	case "utf-16":
 		text, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("id,note,n\n" + text)
 	case "jsonl":

@@ -26,11 +26,11 @@ type File struct {
 	Path string
 	Name string // in messages
 	// Each of these is needed only by a file that can be read in two ways.
-	Delimiter, Encoding, Sheet, MergedNumbers, DecimalSeparator, DateFormat string
-	Table                                                                   int
-	AllRows, ShortRows                                                      bool
-	Escape, Records                                                         string
-	NullValues                                                              []string // texts that stand for NULL, beside an empty field
+	Delimiter, Encoding, Escape, Sheet, MergedNumbers, Records, DecimalSeparator, DateFormat string
+
+	Table              int
+	AllRows, ShortRows bool
+	NullValues         []string // texts that stand for NULL, beside an empty field
 }
 
 // Rows is a file's rows. Its query is valid until Close.
