@@ -149,13 +149,14 @@ func (w *walker) walk(dir, name string, segments []string, literal bool) error {
 			continue
 		}
 		child, childName := w.tree.join(dir, entry.Name()), joinName(name, entry.Name())
-		if segment == "**" {
+		switch {
+		case segment == "**":
 			if entry.IsDir() {
 				err = w.walk(child, childName, segments, false)
 			}
-		} else if len(rest) > 0 && IsArchive(entry.Name()) && !IsArchive(segment) && !entry.IsDir() {
-			continue // */a.csv means the folders, and *.zip/a.csv the archives
-		} else if doublestar.MatchUnvalidated(lower, strings.ToLower(entry.Name())) {
+		case len(rest) > 0 && IsArchive(entry.Name()) && !IsArchive(segment) && !entry.IsDir():
+			// */a.csv means the folders, and *.zip/a.csv the archives.
+		case doublestar.MatchUnvalidated(lower, strings.ToLower(entry.Name())):
 			err = w.walk(child, childName, rest, false)
 		}
 	}
@@ -175,11 +176,11 @@ func (w *walker) take(file, name string, literal bool) error {
 		return w.walk(file, name, []string{"**"}, false)
 	case opens(a, isDir, name):
 		return w.walkArchive(a, name, nil, true)
-	case isDir:
+	case isDir, w.dataOnly && IsCompanion(name):
 	case !w.dataOnly || decode.FormatOf(name) != "":
 		a.Partition = decode.PartitionOf(a.Name)
 		w.found = append(w.found, a)
-	case !IsCompanion(name):
+	default:
 		w.unread = append(w.unread, a)
 	}
 	return nil

@@ -33,13 +33,18 @@ func WhyUnread(a Arrival) error {
 		"or match it with path and set format")
 }
 
-// IsCompanion reports whether a name is one that people and programs give to a file about the data beside it.
+// The names that people and programs give to files about the data beside them.
+var (
+	companionExtensions = strings.Fields(".md .md5 .sha1 .sha256 .sha512 .sig .done .ok .lock")
+	companionNames      = strings.Fields(`readme readme.txt license license.txt licence licence.txt notice manifest
+		desktop.ini _metadata _common_metadata`)
+)
+
+// IsCompanion reports whether a file is about the data beside it, and holds none.
 func IsCompanion(name string) bool {
 	name = strings.ToLower(path.Base(name))
-	extensions := []string{".md", ".md5", ".sha1", ".sha256", ".sha512", ".sig", ".done", ".ok", ".lock"}
-	names := []string{"readme", "license", "licence", "notice", "desktop.ini", "manifest", "_metadata", "_common_metadata"}
-	return slices.Contains(extensions, path.Ext(name)) || slices.Contains(names, name) ||
-		strings.HasPrefix(name, "_started_") || strings.HasPrefix(name, "_committed_")
+	isMarker := strings.HasPrefix(name, "_started_") || strings.HasPrefix(name, "_committed_") // of Databricks
+	return isMarker || slices.Contains(companionExtensions, path.Ext(name)) || slices.Contains(companionNames, name)
 }
 
 // unclaimed returns the files that no source names in its path, as one that sets format may.

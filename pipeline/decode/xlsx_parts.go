@@ -92,11 +92,14 @@ func (p parts) withPart(name string, read func(io.Reader) error) error {
 		return fmt.Errorf("it is not a whole xlsx workbook: it lacks %s", name)
 	}
 	content, err := part.Open()
-	if err != nil {
-		return err
+	if err == nil {
+		defer content.Close()
+		err = read(content)
 	}
-	defer content.Close()
-	return read(content)
+	if errors.Is(err, zip.ErrFormat) || errors.Is(err, zip.ErrChecksum) {
+		return fmt.Errorf("it is damaged in %s: export it again", name)
+	}
+	return err
 }
 
 func (p parts) unmarshal(name string, into any) error {
