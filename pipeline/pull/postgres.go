@@ -54,7 +54,7 @@ func (p *puller) fetchPostgres(ctx context.Context, out *spool) (haul, error) {
 	if err := r.describe(ctx); err != nil {
 		return haul{}, err
 	}
-	h := haul{reading: recordReading, watermark: p.Source.Postgres.Watermark, values: typedValues(r.fields)}
+	h := haul{reading: recordReading, watermark: p.Source.Postgres.Watermark}
 	where := "true"
 	if h.watermark != "" {
 		if where, err = r.selection(ctx, &h); err != nil {

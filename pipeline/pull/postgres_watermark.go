@@ -24,6 +24,8 @@ import (
 type progress struct {
 	Basis string `json:"basis,omitzero"`
 	Kind  string `json:"kind,omitzero"` // the watermark's type
+	// Uniform says that all of bronze was pulled on this basis, so values can be compared as text, which is faster.
+	Uniform bool `json:"uniform,omitzero"`
 
 	Horizon int64  `json:"horizon,omitzero"` // every transaction with a lower id had ended
 	Started string `json:"started,omitzero"` // when the server did: one that is restored gives out the same ids again
@@ -75,6 +77,10 @@ func (r *relation) selection(ctx context.Context, h *haul) (where string, err er
 	// No index serves the test of a row's transaction, so a lookback asks for the other way.
 	byTransaction := r.isTable && r.Source.Postgres.Lookback == nil
 	last := r.state.Position
+	uniform := r.Table.NumRows() == 0 || last.Postgres.Uniform && last.Postgres.Basis == basis
+	if !uniform {
+		h.values = typedValues(r.fields)
+	}
 	// The first release recorded no basis. Reading all would append the old rows that have changed below its watermark.
 	trusted := last.Postgres.Basis == "" && !byTransaction && r.Source.Mode == project.Append
 	if last != (position{}) && last.Postgres.Basis != basis && !trusted {
@@ -97,7 +103,7 @@ func (r *relation) selection(ctx context.Context, h *haul) (where string, err er
 	default:
 		where, h.position, err = r.bySettledValue(ctx, last, highest)
 	}
-	h.position.Postgres.Basis, h.position.Postgres.Kind = basis, r.kind
+	h.position.Postgres.Basis, h.position.Postgres.Kind, h.position.Postgres.Uniform = basis, r.kind, uniform
 	return where, err
 }
 
