@@ -101,7 +101,7 @@ func isMoney(name string) bool {
 
 // isPrice reports whether a column holds money even if its values are whole, which "sales" and "total" need not.
 func isPrice(name string) bool {
-	return hasWord(name, "price", "amount", "cost", "revenue", "subtotal", "tax", "vat", "fee", "freight", "balance",
+	return hasWord(name, "price", "cost", "revenue", "subtotal", "tax", "vat", "fee", "freight", "balance",
 		"discount", "rate") && !hasWord(name, "cents", "micros", "minor", "count", "year", "type", "date")
 }
 
