@@ -103,7 +103,8 @@ func (c *comparer) shareNoRecord(ids []int64) bool {
 	for _, id := range ids {
 		d := c.ledger.Delivery(id)
 		a := c.present[d.Name]
-		if a.stamp() != (stamp{d.Size, d.Modified}) || !a.isOnDisk() || d.Mark.Records == 0 || d.Mark.Records > smallRows {
+		atHand := a.isOnDisk() && a.stamp() == stamp{d.Size, d.Modified} && d.Mark.Records > 0 && d.Mark.Records <= smallRows
+		if !atHand || d.Layout != c.ledger.Delivery(ids[0]).Layout { // in another layout, equal rows have other text
 			return false
 		}
 		options := c.options
