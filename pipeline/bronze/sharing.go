@@ -34,7 +34,7 @@ const (
 
 const (
 	// Two files agree if so many in a hundred of their rows do. A few may have changed, as pending payments do.
-	agreeingPercent = 80
+	agreeingPercent = 60
 	// So many unique rows do not all come again by chance.
 	beyondChance = 10
 )

@@ -127,6 +127,7 @@ func TestWhichDatedRowsAreNew(t *testing.T) {
 		"long after": {first + "1.csv=2026-04-01,0; 2.csv=2026-04-02,0; 3.csv=2026-04-03,0; 4.csv=2026-04-04,0; " +
 			"5.csv=2026-04-05,0; 6.csv=2026-04-06,0; 7.csv=2026-04-07,0; 8.csv=2026-04-08,0; run; e_2.csv=" + d + c + b + a, "15"},
 		"overlapping":            {first + "e_2.csv=" + b + c + d, refused},
+		"with a row corrected":   {first + "e_2.csv=" + a + "2026-03-02,3 " + c, refused},
 		"by part of a day":       {first + "e_2.csv=2026-03-03,16 " + c + d, refused},
 		"in dates without order": {"e_1.csv=01/03/2026,1 02/03/2026,2; e_2.csv=02/03/2026,2 03/03/2026,4", refused},
 		"counted once":           {first + "set on_overlap: once; e_2.csv=" + b + c + d, "15"},
