@@ -169,8 +169,12 @@ func (g *Graph) whyPersonal(column lineage.Column) string {
 	case slices.Contains(shape.PII, column.Name):
 		return sharedFieldHint(t.Source, shape.Lineage, column.Name)
 	case len(g.policy.MarkedBeside(t.Source.Name)) > 0:
+		unlisted := ""
+		if len(t.Source.Columns) == 0 {
+			unlisted = "; if it is harmless, list the columns in " + file
+		}
 		return "its source reads the same rows as " + strings.Join(g.policy.MarkedBeside(t.Source.Name), " and ") +
-			", whose marks hold for it too: mask it or leave it out; if it is harmless, list it under columns in " + file
+			", whose marks hold for it too: mask it or leave it out" + unlisted
 	}
 	return "a field that it reads was once marked as personal; to end that, declare the field in " + file +
 		" as a column with no mark and no expr, and run once"

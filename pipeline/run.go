@@ -155,7 +155,10 @@ func (r *run) ingestAndCompile(ctx context.Context, stop func()) error {
 			return err
 		}
 		// A run that is refused, as it will be right after a column is marked, still leaves the marks in the lake.
-		r.book.State.Marks = graph.policy.Remember(r.report.StartedAt)
+		r.book.State.Marks = graph.policy.Remember(r.report.StartedAt, true)
+		if graph.policy.AwaitsRun() { // the outcome of the last run may not hold even if the edit is undone
+			r.removeCache(settledFile)
+		}
 		if len(mistakes) > 0 {
 			_, err := r.check(ctx, s, r.read) // finds the rest of them
 			return err
@@ -179,6 +182,7 @@ func (r *run) ingestAndCompile(ctx context.Context, stop func()) error {
 	graph.hints = r.Workspace
 	err = r.compileBeside(ctx, s, ingestion)
 	if err == nil {
+		r.book.State.Marks = graph.policy.Remember(r.report.StartedAt, false)
 		err = r.resolveAccepts(ctx)
 	}
 	if err != nil {

@@ -60,7 +60,13 @@ func (m Memory) follow(name string, last Memory, sources map[string]Source) {
 	inputs := m.Inputs[name]
 	heirs := m.passOn(name, sources)
 	source, defined := sources[name]
-	if !defined && slices.ContainsFunc(heirs, isNew) {
+	for _, heir := range heirs {
+		if !defined && isNew(heir) && slices.Contains(last.Defined, name) {
+			m.passOnSharing(name, heir)
+		}
+	}
+	wasShared := !slices.Contains(last.Defined, name) && m.isMarkedBeside(name)
+	if !defined && slices.ContainsFunc(heirs, isNew) && !wasShared {
 		delete(m.Marks, name) // so that to unmark a column there ends the mark
 	}
 	returned := defined && last.hasLost(name)
@@ -96,6 +102,13 @@ func (m Memory) shareMarks(sources map[string]Source) {
 			m.MarkedBeside[name], m.Marks[name] = others, m.Marks[name].with(shared)
 		}
 	}
+}
+
+// isMarkedBeside reports whether some source has the marks of another.
+func (m Memory) isMarkedBeside(other string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(m.MarkedBeside)), func(all []string) bool {
+		return slices.Contains(all, other)
+	})
 }
 
 // hasLost reports whether the project once had a source, and has no more.
@@ -140,6 +153,18 @@ func (m Memory) passOn(name string, sources map[string]Source) (heirs []string) 
 		}
 	}
 	return heirs
+}
+
+// passOnSharing has a renamed source share marks with those that it did under its old name.
+func (m Memory) passOnSharing(name, heir string) {
+	for sharer, others := range m.MarkedBeside {
+		if slices.Contains(others, name) {
+			m.MarkedBeside[sharer] = union(others, []string{heir})
+		}
+	}
+	if others := m.MarkedBeside[name]; others != nil {
+		m.MarkedBeside[heir] = union(m.MarkedBeside[heir], others)
+	}
 }
 
 // holdersOf returns the other sources that have, or have had, an origin's input.

@@ -16,6 +16,7 @@ type Policy struct {
 	declassified map[string]bool // by TABLE.COLUMN
 	remembered   Memory
 	memory       Memory // with the project's marks
+	unshared     Memory // the same, but for what sources have from those whose rows they share
 	unseen       bool   // something is personal that the runs have taken to be harmless
 }
 
@@ -34,8 +35,9 @@ func NewPolicy(sources map[string]Source, declassified map[string]bool, remember
 		p.memory.Marks[name], p.memory.Plain[name] = known.with(source.Marked), source.Plain
 		p.unseen = p.unseen || source.Unclear
 	}
-	p.memory.shareMarks(sources)
 	maps.DeleteFunc(p.memory.Marks, func(_ string, marks Names) bool { return marks.Empty() })
+	p.unshared = Memory{Marks: maps.Clone(p.memory.Marks), MarkedBeside: maps.Clone(p.memory.MarkedBeside)}
+	p.memory.shareMarks(sources)
 	maps.DeleteFunc(p.memory.Plain, func(name string, _ Names) bool { return !p.HasMarks(name) })
 	for name, marks := range p.memory.Marks {
 		undeclared := remembered.Plain[name].without(p.memory.Plain[name])
@@ -53,12 +55,16 @@ func (p *Policy) Sighting() Memory {
 	if len(p.memory.Marks) == 0 {
 		return Memory{}
 	}
-	return Memory{Marks: p.memory.Marks, Plain: p.memory.Plain, Inputs: p.memory.Inputs}
+	return Memory{Marks: p.unshared.Marks, Plain: p.memory.Plain, Inputs: p.memory.Inputs}
 }
 
-// Remember returns the Memory that a run which started at now leaves.
-func (p *Policy) Remember(now time.Time) Memory {
+// Remember returns the Memory that a run which started at now leaves. One that is refused takes in no file, so a path
+// that was too wide for it has shared no rows.
+func (p *Policy) Remember(now time.Time, refused bool) Memory {
 	memory := p.memory
+	if refused {
+		memory.Marks, memory.MarkedBeside = p.unshared.Marks, p.unshared.MarkedBeside
+	}
 	if p.unseen {
 		memory.Since = now
 	}

@@ -3,6 +3,7 @@ package silver
 import (
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -17,7 +18,8 @@ func ShareRows(p *project.Project, a, b *project.Source) bool {
 		return Input(a) != "" && Input(a) == Input(b)
 	}
 	mayAgree := func(one, other string) bool { return one == "" || other == "" || namesMeet(one, other) }
-	return pathsMeet(segments(p, a.Path), segments(p, b.Path)) &&
+	one, other := segments(p, a.Path), segments(p, b.Path)
+	return pathsMeet(one, other) && !searchesPast(one, other) && !searchesPast(other, one) &&
 		mayAgree(a.Sheet, b.Sheet) && mayAgree(a.Records, b.Records)
 }
 
@@ -30,6 +32,14 @@ func segments(p *project.Project, pattern string) []string {
 		pattern = path.Join(pattern, "**", "*")
 	}
 	return strings.Split(pattern, "/")
+}
+
+// searchesPast reports whether a path such as **/products.csv only looks for certain names in another, which takes all
+// the files of a folder. That is no sign that the folder has such a file.
+func searchesPast(search, folder []string) bool {
+	at, name := slices.Index(search, "**"), search[len(search)-1]
+	takesAny := name == "*" || name == "**" || strings.HasPrefix(name, "*.")
+	return at >= 0 && !takesAny && folder[len(folder)-1] == "*" && at < slices.Index(folder, "**")
 }
 
 // namesMeet reports whether one name or pattern takes in the other. That some name could match both, as with *orders*

@@ -16,6 +16,8 @@ func TestSourcesShareRowsWhereTheirPathsMeet(t *testing.T) {
 		{"landing/c", "landing/**/*.csv", true},
 		{"landing/c", "/shop/landing/c/1.csv", true},
 		{"landing/*/a.csv", "landing/c/*.csv", true},
+		{"landing/c", "landing/c/**/people.csv", true},
+		{"landing/c", "landing/**/products.csv", false},
 		{"landing/c", "landing/cities", false},
 		{"landing/c", "landing/*.csv", false},
 		{"landing/c/*.csv", "landing/c/*.json", false},

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,6 +38,9 @@ func Marks(ctx context.Context, source *project.Source, session func() (*engine.
 	return d.marks, context.Cause(ctx)
 }
 
+// wholeFolder matches the end of a path that takes a folder's files whatever their names.
+var wholeFolder = regexp.MustCompile(`(/\*\*?(\.\w+)*)+$`)
+
 // Input stands for where a source's rows come from. It is a digest, as a URL may hold a secret.
 func Input(source *project.Source) string {
 	var place []string
@@ -50,7 +54,7 @@ func Input(source *project.Source) string {
 	case source.Delta != "":
 		place = []string{source.Delta}
 	case source.Path != "":
-		place = []string{path.Clean(source.Path)}
+		place = []string{wholeFolder.ReplaceAllString(path.Clean(source.Path), "")}
 	default:
 		return ""
 	}
