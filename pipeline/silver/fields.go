@@ -13,9 +13,10 @@ import (
 
 // origin is where the files of one layout have a value.
 type origin struct {
-	fields []int    // of the layout; the first that is not NULL counts. There are none if the files lack it
-	path   []string // within the field's JSON, if the value has no field of its own
-	rivals []string // the fields that match equally well, if it is not clear which is meant
+	fields     []int      // of the layout; the first that is not NULL counts. There are none if the files lack it
+	path       []string   // within the field's JSON, if the value has no field of its own
+	otherPaths [][]string // for records that lack that one
+	rivals     []string   // the fields that match equally well, if it is not clear which is meant
 }
 
 // matcher finds the fields of a layout by the names in a source's file.
@@ -87,8 +88,11 @@ func (m matcher) find(names []string) (o origin) {
 		return o
 	}
 	for _, name := range names {
-		if nested, ok := m.findNested(name); ok {
-			return nested
+		switch nested, ok := m.findNested(name); {
+		case ok && o.path == nil:
+			o.fields, o.path = nested.fields, nested.path
+		case ok && slices.Equal(o.fields, nested.fields):
+			o.otherPaths = append(o.otherPaths, nested.path)
 		}
 	}
 	return o
@@ -107,9 +111,9 @@ func (m matcher) findNested(name string) (origin, bool) {
 		if len(outer) == 0 {
 			continue
 		}
-		if m.layout.Format == decode.Parquet { // whose types show what a value holds, unless it is JSON in text
+		if m.layout.Format == decode.Parquet { // whose structs list their fields
 			_, t, rest := follow("", m.typeOf(m.layout.Fields[outer[0]]), steps[cut:])
-			if rest != nil && t.Kind != format.String && t.Kind != format.Map && t.Kind != format.Binary {
+			if rest != nil && t.Kind == format.Struct {
 				return origin{}, false
 			}
 		}

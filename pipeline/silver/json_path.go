@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"tarn/pipeline/spelling"
 	"tarn/warehouse/engine"
 )
 
@@ -82,9 +81,17 @@ func (f *pathFinder) member(outer jsontext.Value, step string) (found jsontext.V
 		end := int(f.in.InputOffset())
 		if value := outer[end-len(raw) : end]; name == step {
 			return value, nil
-		} else if isObject && found == nil && spelling.Fold(name) == spelling.Fold(step) {
+		} else if isObject && found == nil && isSpeltLike(name, step) {
 			found = value
 		}
 	}
 	return found, nil
+}
+
+var withoutSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+// isSpeltLike reports whether two keys differ only in case and in what separates their words. A record may omit a key,
+// so it takes more than it does for headers: _id is not id, nor is discount% discount.
+func isSpeltLike(a, b string) bool {
+	return a != "" && b != "" && strings.EqualFold(a[:1]+withoutSeparators.Replace(a[1:]), b[:1]+withoutSeparators.Replace(b[1:]))
 }

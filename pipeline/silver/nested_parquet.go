@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"tarn/format"
-	"tarn/pipeline/spelling"
 	"tarn/warehouse/engine"
 )
 
@@ -80,7 +79,7 @@ func follow(value string, t format.Type, path []string) (string, format.Type, []
 			value, t = "struct_extract("+value+", "+engine.Literal(t.Fields[member].Name)+")", t.Fields[member].Type
 		case t.Kind == format.Array && err == nil:
 			value, t = fmt.Sprintf("list_extract(%s, %d)", value, position+1), *t.Element
-		case t.Kind == format.Map && t.Key.Kind == format.String:
+		case t.Kind == format.Map && t.Key.Kind == format.String && t.Holds(format.Binary): // which JSON would not keep
 			value, t = "map_extract_value("+value+", "+engine.Literal(path[0])+")", *t.Value
 		default:
 			return value, t, path
@@ -94,5 +93,5 @@ func memberNamed(t format.Type, name string) int {
 	if i := format.Schema(t.Fields).Index(name); i >= 0 {
 		return i
 	}
-	return slices.IndexFunc(t.Fields, func(f format.Field) bool { return spelling.Fold(f.Name) == spelling.Fold(name) })
+	return slices.IndexFunc(t.Fields, func(f format.Field) bool { return isSpeltLike(f.Name, name) })
 }

@@ -192,16 +192,14 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 	if len(own) > 0 {
 		from = r.typeOf(m.layout.Fields[o.fields[0]])
 	}
+	whole := from
 	raw, from, path := follow(r.coalesce(own), from, o.path)
 	if o.path != nil {
 		text, column.style.separator = raw, spelling.DecimalPoint
 	}
 	switch {
 	case path != nil:
-		if from.Nested() {
-			raw = toJSON(raw, from)
-		}
-		text = r.functions.path + "(" + raw + "::varchar, " + engine.Literal(strings.Join(path, ".")) + ")"
+		text = r.firstAt(r.coalesce(own), whole, append([][]string{o.path}, o.otherPaths...))
 	case from.Kind != format.String:
 		column.style.separator = spelling.DecimalPoint
 		sameZone := !from.Holds(format.TimestampNTZ) || column.style.from == column.style.to
@@ -234,6 +232,16 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 		text = engine.SQL(unlessMarker, engine.Holes{"text": text, "markers": engine.Join(markers, ", ", engine.Literal)})
 	}
 	column.inputs = append(column.inputs, text)
+}
+
+// firstAt returns the text at the first of some paths at which a value has any.
+func (r *readingBuilder) firstAt(value string, t format.Type, paths [][]string) string {
+	if t.Nested() {
+		value = toJSON(value, t)
+	}
+	return "coalesce(" + engine.Join(paths, ", ", func(path []string) string {
+		return r.functions.path + "(" + value + "::varchar, " + engine.Literal(strings.Join(path, ".")) + ")"
+	}) + ")"
 }
 
 // trim is slow, so it is kept for text that has something to trim.
