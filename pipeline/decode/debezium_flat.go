@@ -13,11 +13,14 @@ const (
 	flatPrefix, flatSourcePrefix  = "__", "__source_"
 )
 
+// unmarkedKey is put in the source of an event without __deleted, so that bronze shows that its feed drops deletes.
+const unmarkedKey = "without_deletes"
+
 // isAdded tells the transform's fields from the row's, which may start as they do, like Mongoose's __v.
 func isAdded(key []byte) bool {
 	name, prefixed := bytes.CutPrefix(key, []byte(flatPrefix))
 	switch string(name) {
-	case "op", "deleted", "ts_ms", "ts_us", "ts_ns", "connector", "version", "txId", "xmin", "thread", "query":
+	case "op", "deleted", "ts_ms", "ts_us", "ts_ns", "version", "txId", "xmin", "thread", "query":
 		return prefixed
 	}
 	return prefixed && (bytes.HasPrefix(key, []byte(flatSourcePrefix)) || new(Origin).part(name) != nil)
@@ -52,6 +55,9 @@ func (f *flatEvent) envelope(event tree) (e envelope) {
 		e.op = []byte("d")
 	} else if e.op == nil && deleted != nil {
 		e.op = []byte("u") // or an insert, which is applied in the same way
+	}
+	if deleted == nil {
+		f.source = append(f.source, member{key: []byte(unmarkedKey), value: []byte("true"), kind: 't'})
 	}
 	e.after = f.row
 	if len(f.source) > 1 {

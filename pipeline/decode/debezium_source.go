@@ -11,7 +11,9 @@ import (
 // connector fills in only its own parts.
 type Origin struct {
 	name, database, schema, table []byte
-	snapshot                      []byte
+	snapshot, connector           []byte
+	capture                       []byte // which columns Spanner sends
+	unmarked                      []byte // see unmarkedKey
 
 	lsn, sequence []byte // PostgreSQL
 	// MySQL and MariaDB
@@ -34,6 +36,12 @@ func (o *Origin) part(key []byte) *[]byte {
 		return &o.table
 	case "snapshot":
 		return &o.snapshot
+	case "connector":
+		return &o.connector
+	case "value_capture_type":
+		return &o.capture
+	case unmarkedKey:
+		return &o.unmarked
 	case "lsn":
 		return &o.lsn
 	case "sequence":
@@ -149,6 +157,34 @@ func MatchesTable(pattern, table string) bool {
 // once gave such rows the op of an insert.
 func (o *Origin) IsSnapshot(op []byte) bool {
 	return string(op) == "r" || string(op) == "c" && o.snapshot != nil && string(o.snapshot) != "false"
+}
+
+// EndsSnapshot reports whether the event is the last row that a whole snapshot read of its table.
+func (o *Origin) EndsSnapshot() bool {
+	return string(o.snapshot) == "last" || string(o.snapshot) == "last_in_data_collection"
+}
+
+// An Omission is something that a connector, as it is set, leaves out of its events.
+type Omission string
+
+// The omissions that an event can show.
+const (
+	NoDeletes      Omission = "deletes" // flattened events without __deleted
+	CassandraCells Omission = "cells"   // only the cells that were written
+	SpannerColumns Omission = "columns" // updates with only the columns that changed
+)
+
+// Omission returns what an event with an op shows to be left out, or "".
+func (o *Origin) Omission(op []byte) Omission {
+	switch {
+	case o.unmarked != nil:
+		return NoDeletes
+	case string(o.connector) == "cassandra":
+		return CassandraCells
+	case o.capture != nil && string(op) == "u" && !bytes.HasPrefix(o.capture, []byte("NEW_ROW")):
+		return SpannerColumns
+	}
+	return ""
 }
 
 // InCommitOrder reports whether the position shows which changes a snapshot saw. PostgreSQL's and Oracle's do not: a

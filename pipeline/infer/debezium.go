@@ -38,7 +38,8 @@ func (p *proposer) chooseEventKey() {
 // noteFeed says what flattened events leave out.
 func (p *proposer) noteFeed() {
 	if p.feed.Unmarked {
-		p.notef("the events are flattened and have no __deleted, so deleted rows may stay in silver: %s", decode.MarkDeletes)
+		p.notef("the events are flattened and have no __deleted, so deleted rows would stay in silver, and a run will stop: "+
+			"%s; or, if no row is ever deleted, set `mode: upsert`", decode.MarkDeletes)
 	}
 	if p.feed.Unordered {
 		p.notef("the events have no log position or time, so the last to land wins: name the position and source.ts_ms " +

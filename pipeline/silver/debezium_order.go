@@ -177,9 +177,8 @@ func (r *reviewer) findOutranked(ctx context.Context, events string) error {
 			r.state.Reranked = r.state.Reranked || found.Rows > 0
 			return nil
 		}
-		a := r.byRank[*rank]
-		a.Outranked, r.changed[a.ID] = found, a
-		a.File, a.Hash = r.ledger.Delivery(a.ID).File, r.ledger.Delivery(a.ID).Hash
+		r.byRank[*rank].Outranked = found
+		r.identify(r.byRank[*rank])
 		return nil
 	}, &rank, &found.Rows, &found.FirstRow, &found.Earliest)
 }

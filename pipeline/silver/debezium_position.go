@@ -115,10 +115,16 @@ func (l *locator) locate(c *engine.Call) error {
 			lastTable = append(lastTable[:0], table...)
 			l.noteTable(current.delivery, string(table))
 		}
-		start, changed := len(all), textAt(times, row)
-		all = l.appendPosition(all, origin, origin.IsSnapshot(textAt(ops, row)), changed)
+		start, op, changed := len(all), textAt(ops, row), textAt(times, row)
+		all = l.appendPosition(all, origin, origin.IsSnapshot(op), changed)
 		ends[row] = len(all)
 		current.add(engine.At[int64](places, row), all[start:], changed)
+		if omission := origin.Omission(op); omission != "" {
+			current.omission = omission
+		}
+		if origin.EndsSnapshot() && origin.IsSnapshot(op) {
+			current.snapshot = wholeSnapshot{Position: string(all[start:]), Ended: microsOf(changed)}
+		}
 	}
 	c.SetTexts(all, ends)
 	return nil

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+
+	"tarn/pipeline/decode"
 )
 
 // Events that go on from where the last ones stopped, rising in both position and time, cannot be out of order for any
@@ -21,6 +23,8 @@ type span struct {
 	first                       reach
 	position, time              []byte // the highest of each
 	falls                       bool   // some event is below one before it
+	omission                    decode.Omission
+	snapshot                    wholeSnapshot // the last that ends in it
 }
 
 func (s *span) add(row int64, position, changed []byte) {

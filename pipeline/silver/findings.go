@@ -76,7 +76,7 @@ func (j *judge) findings() []Finding {
 		findings = append(findings, j.unusableEvents(), j.secondTable())
 	}
 	if followsLog(source) {
-		findings = append(findings, j.logPositions())
+		findings = append(findings, j.logPositions(), j.incompleteFeed())
 	}
 	if len(j.priced) > 0 {
 		findings = append(findings, j.mixedCurrencies())

@@ -40,7 +40,7 @@ func (t *typing) review(ctx context.Context) error {
 	}
 	steps := []func(context.Context) error{
 		r.excuseDeletes, r.noteGaps, r.countMended, r.noteReissues, r.compareLoads, r.addChanges, r.checkOrder,
-		r.findTies, r.checkClock,
+		r.noteOmissions, r.findMissedDeletes, r.findTies, r.checkClock,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

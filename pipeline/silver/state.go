@@ -13,6 +13,7 @@ import (
 
 	"tarn/format"
 	"tarn/pipeline/bronze"
+	"tarn/pipeline/decode"
 	"tarn/pipeline/project"
 	"tarn/pipeline/spelling"
 	"tarn/warehouse/engine"
@@ -100,6 +101,9 @@ type account struct {
 	Tables []string `json:"tables,omitzero"`
 	// Outranked is set if some of them lose to events that are clearly older.
 	Outranked outranked `json:"outranked,omitzero"`
+	// Omission is what they show that their connector leaves out, and Snapshot is the last whole one that ends in them.
+	Omission decode.Omission `json:"omission,omitzero"`
+	Snapshot wholeSnapshot   `json:"snapshot,omitzero"`
 	// Reissued is set if its file was written again with all of its keys.
 	Reissued bool   `json:"reissued,omitzero"`
 	File     string `json:"file,omitzero"` // only if it is troubled, or has currencies
