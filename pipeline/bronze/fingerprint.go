@@ -74,7 +74,7 @@ func (f *fingerprinter) add(r decode.Record) {
 }
 
 func (f *fingerprinter) look(hash uint32) {
-	if word, mask := f.bit(hash); *word&mask != 0 && f.sampled[hash] > 0 {
+	if word, mask := f.bit(hash); len(f.sampled) > 0 && *word&mask != 0 && f.sampled[hash] > 0 {
 		f.met[hash] = true
 	}
 }

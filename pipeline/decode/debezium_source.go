@@ -89,25 +89,65 @@ func (o *Origin) read(source tree) {
 type OriginReader struct {
 	scanner scanner
 	origin  Origin
+	// Most of a source is as it was in the event before, whose members these are.
+	last []sourceMember
 }
 
-// Read returns an Origin that is valid until the next call. The decoder has checked the text, so this passes over its
-// numbers unchecked, and lists no members.
+type sourceMember struct {
+	text  []byte  // from the brace or comma before it to the end of its value
+	named int     // how much of text comes before the value
+	part  *[]byte // its place in origin, if it has one
+}
+
+// Read returns an Origin that is valid until the next call. The reader keeps parts of every source, so one serves a
+// batch of them. The decoder has checked the text, so this passes over its numbers unchecked.
 func (r *OriginReader) Read(source []byte) *Origin {
+	if len(r.last) == 0 || !r.readAlike(source) {
+		r.readAnew(source)
+	}
+	return &r.origin
+}
+
+// readAlike reads the values that have changed, and reports false if the keys are not those of the last source.
+func (r *OriginReader) readAlike(source []byte) bool {
 	s := &r.scanner
-	r.origin, s.data, s.at, s.members, s.unquoted = Origin{}, source, 0, s.members[:0], s.unquoted[:0]
-	for next := s.peek(); next == '{' || next == ','; next = s.peek() {
+	s.data, s.at = source, 0
+	for i := range r.last {
+		m, rest, size := &r.last[i], source[s.at:], len(r.last[i].text)
+		switch {
+		case bytes.HasPrefix(rest, m.text) && size < len(rest) && (rest[size] == ',' || rest[size] == '}'):
+			s.at += size
+		case bytes.HasPrefix(rest, m.text[:m.named]):
+			start := s.at
+			s.at += m.named
+			r.readValue(m, start)
+		default:
+			return false
+		}
+	}
+	return s.peek() == '}'
+}
+
+func (r *OriginReader) readAnew(source []byte) {
+	s := &r.scanner
+	r.origin, r.last, s.data, s.at = Origin{}, r.last[:0], source, 0
+	for start := 0; s.peek() == '{' || s.peek() == ','; start = s.at {
 		s.at++
 		key, err := s.key()
 		if err != nil {
 			break
 		}
-		value := r.value()
-		if part := r.origin.part(key); part != nil {
-			*part = value
-		}
+		m := sourceMember{named: s.at - start, part: r.origin.part(key)}
+		r.readValue(&m, start)
+		r.last = append(r.last, m)
 	}
-	return &r.origin
+}
+
+func (r *OriginReader) readValue(m *sourceMember, start int) {
+	if value := r.value(); m.part != nil {
+		*m.part = value
+	}
+	m.text = r.scanner.data[start:r.scanner.at]
 }
 
 // value returns the string or the literal that comes next, or nil for anything else.
