@@ -73,7 +73,9 @@ func SecretSpellings(value string) []string {
 	}
 	quoted, _ := json.Marshal(value) // text always can be
 	inJSON := string(quoted[1 : len(quoted)-1])
+	strict := strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
 	return []string{
+		strict, strings.ReplaceAll(strict, "%2F", "/"), // as Python's quote writes it
 		value, url.QueryEscape(value), url.PathEscape(value), inJSON, strings.ReplaceAll(inJSON, "/", `\/`),
 		strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value),
 	}

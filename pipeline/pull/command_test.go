@@ -106,6 +106,24 @@ func TestACommandEndsWithARunThatIsKilled(t *testing.T) {
 	}
 }
 
+func TestCredentialsInAProgramsArguments(t *testing.T) {
+	t.Setenv("LOGIN", "hunter2-hunter2")
+	t.Setenv("SLASHED_TOKEN", "ab/cd+ef=")
+	t.Setenv("REGION", "eu-west-1")
+	for _, c := range []struct{ arg, echo, want string }{
+		{"Authorization: Bearer ${LOGIN}", "$1", "Authorization: Bearer ${LOGIN}"},
+		{"--header=X-Api-Key: ${LOGIN}", "$1", "--header=X-Api-Key: ${LOGIN}"},
+		{"mysql://ada:${LOGIN}@db/${REGION}", "$1", "mysql://ada:${LOGIN}@db/eu-west-1"},
+		{"X-Region: ${REGION}", "$1", "X-Region: eu-west-1"},
+		{"${SLASHED_TOKEN}", "ab/cd%2Bef%3D", "${SLASHED_TOKEN}"},
+	} {
+		tr := newTrial(t, "command: [sh, export, '"+c.arg+"']")
+		tr.write("export", `echo "{\"v\": \"`+c.echo+`\"}"`)
+		tr.run()
+		tr.want("select v from silver_s", c.want)
+	}
+}
+
 func TestSecretsInPackedOutput(t *testing.T) {
 	const secret = "hunter2-hunter2"
 	t.Setenv("LOGIN", secret)

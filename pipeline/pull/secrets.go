@@ -27,6 +27,9 @@ var (
 	credentialWord = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|auth|credential|cookie|sig(nature|\b|_)|dsn`)
 	// Words that only contain one. What they name is often in the rows by right.
 	ordinaryWord = regexp.MustCompile(`(?i)keyword|author(s?(\b|_)|id|name|it)|passenger|passport|(tur|mon|hoc)key`)
+
+	headerLine  = regexp.MustCompile(`^([\w-]+): *([^/ ].*)`)
+	urlPassword = regexp.MustCompile(`://[^/:@\s]*:([^/\s]+)@`)
 )
 
 func isCredentialName(name string) bool {
@@ -40,6 +43,16 @@ func secretsOf(p *project.Project, source *project.Source) secrets {
 	carry := func(name string, values ...string) {
 		if isCredentialName(name) {
 			carriers = append(carriers, values...)
+		}
+	}
+	// A program is given headers and URLs too.
+	carryText := func(name, value string) {
+		carry(name, value)
+		if header := headerLine.FindStringSubmatch(value); header != nil {
+			carry(header[1], header[2])
+		}
+		for _, password := range urlPassword.FindAllStringSubmatch(value, -1) {
+			carriers = append(carriers, password[1])
 		}
 	}
 	names := map[string]string{}
@@ -64,11 +77,12 @@ func secretsOf(p *project.Project, source *project.Source) secrets {
 	}
 	if source.Command != nil {
 		for name, value := range source.Command.Env {
-			carry(name, value)
+			carryText(name, value)
 		}
 		for i, arg := range source.Command.Args {
+			carryText("", arg)
 			if name, value, joined := strings.Cut(arg, "="); joined {
-				carry(name, value)
+				carryText(name, value)
 			} else if strings.HasPrefix(arg, "-") && i+1 < len(source.Command.Args) {
 				carry(arg, source.Command.Args[i+1])
 			}
