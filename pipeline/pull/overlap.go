@@ -156,7 +156,8 @@ func (o overlap) withoutKey(ctx context.Context) (*roaring64.Bitmap, error) {
 		}
 	}
 	repeated, err := o.numbers(ctx, "from __tarn_repeated")
-	if err == nil && o.haul.altered && o.Source.OnRewrite != "append" {
+	// Only PostgreSQL is sure to send all the rows that share a watermark, so only there does a missing one show.
+	if err == nil && o.Source.Postgres != nil && o.Source.OnRewrite != "append" {
 		err = o.checkUnchanged(ctx, repeated)
 	}
 	return repeated, errors.Join(err, o.session.Exec(ctx, "drop table __tarn_repeated"))

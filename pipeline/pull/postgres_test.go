@@ -55,6 +55,13 @@ func (d database) exec(statements string) *pgx.Conn {
 	return conn
 }
 
+// amend adds settings to the source.
+func (d database) amend(settings string) {
+	source, err := os.ReadFile(filepath.Join(d.dir, "sources", "s.yml"))
+	d.check(err)
+	d.define(string(source) + settings)
+}
+
 func (d database) commit(conn *pgx.Conn) {
 	_, err := conn.Exec(d.Context(), "commit")
 	d.check(err)
@@ -76,7 +83,7 @@ func TestPostgres(t *testing.T) {
 		"backfill": backfillRange, "refusals": refusals, "writes during the load": concurrentWrites,
 		"equal rows": equalRows, "changed columns": changedColumns, "random changes": randomChanges, "a pooler": pooler,
 		"altered rows": alteredRows, "values that are not finite": notFinite, "personal values": personalValues,
-		"bytes": binaryValues,
+		"bytes": binaryValues, "updated rows": updatedRows,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -256,10 +263,11 @@ func alteredRows(t *testing.T, server string) {
 		create table t (id numeric(3, 0), at timestamp, v states); insert into t values (1, '2020-03-01', '{open}');
 		create view inner_view as select at, v from t; create view outer_view as select * from inner_view`
 	const rename, dropViews = "alter type state rename value 'open' to 'new'", "drop view inner_view cascade;"
-	const table = "postgres: {URL, table: t, watermark: at}\n"
+	const table, update = "postgres: {URL, table: t, watermark: at}\n", "update t set v = '{}'"
 	for _, c := range []struct{ source, change, stop, remedy, want string }{
 		{table, rename, "append mode cannot follow", "on_rewrite: replace", `["new"]`},
 		{table, rename, "append mode cannot follow", "on_rewrite: append", `["new"] ["open"]`},
+		{table, update, "append mode cannot follow", "on_rewrite: append", `["open"] []`},
 		{"postgres: {URL, table: outer_view, watermark: at}\n", rename, "set a key", "mode: upsert\nkey: at", `["new"]`},
 		{
 			table, dropViews + "alter table t alter at type timestamptz using at at time zone 'Asia/Tokyo'",
@@ -274,12 +282,28 @@ func alteredRows(t *testing.T, server string) {
 		d.run()
 		d.exec(c.change)
 		d.fails(c.stop)
-		source, err := os.ReadFile(filepath.Join(d.dir, "sources", "s.yml"))
-		d.check(err)
-		d.define(string(source) + c.remedy)
+		d.amend(c.remedy)
 		d.run()
 		d.run()
 		d.want("select v from silver_s order by v", c.want)
+	}
+}
+
+// A row is updated and keeps its watermark. The pull that meets it reads only a part of the table.
+func updatedRows(t *testing.T, server string) {
+	for _, relation := range []string{"table: t", "query: select * from t"} {
+		source := "postgres: {URL, " + relation + ", watermark: id}\n"
+		d := newDatabase(t, server, "create table t (id int, v text); insert into t values (1, 'a'), (2, 'b')", source)
+		d.run()
+		d.exec("delete from t where id = 2; insert into t values (3, 'c')")
+		d.run()
+		d.exec("update t set v = 'changed' where id = 3")
+		d.fails("append mode cannot follow")
+		d.want("select v from silver_s order by id", "a b c")
+		d.amend("on_rewrite: replace")
+		d.run()
+		d.run()
+		d.want("select v from silver_s order by id", "a changed")
 	}
 }
 

@@ -83,7 +83,7 @@ func (r *relation) selection(ctx context.Context, h *haul) (where string, err er
 	}
 	// The first release recorded no basis. Reading all would append the old rows that have changed below its watermark.
 	trusted := last.Postgres.Basis == "" && !byTransaction && r.Source.Mode == project.Append
-	if last != (position{}) && last.Postgres.Basis != basis && !trusted {
+	if r.rereads || last != (position{}) && last.Postgres.Basis != basis && !trusted {
 		h.altered, h.retyped = true, last.Postgres.Kind != "" && last.Postgres.Kind != r.kind
 		last = position{}
 	}

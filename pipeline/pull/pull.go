@@ -69,6 +69,8 @@ type puller struct {
 	dir     string // for spool files
 	secrets secrets
 	state   state
+	// rereads says that pulled rows are known to have changed, so the whole table is wanted.
+	rereads bool
 }
 
 // A haul is what was fetched.
@@ -97,6 +99,10 @@ func Ingest(ctx context.Context, s *engine.Session, request Request) (*format.Tr
 	}
 	defer os.RemoveAll(p.dir)
 	tx, report, err := p.ingest(ctx)
+	if p.replaces(err) && p.Window == nil {
+		p.rereads = true
+		tx, report, err = p.ingest(ctx)
+	}
 	switch {
 	case err == nil:
 		return tx, report, nil
@@ -256,7 +262,7 @@ func (p *puller) load(ctx context.Context, h haul) (*format.Transaction, bronze.
 		return tx, report, err
 	}
 	repeated, err := p.findRepeated(ctx, tx, report.Deliveries[0], h)
-	if errors.Is(err, errRewritten) && p.Source.OnRewrite == "replace" {
+	if p.replaces(err) && (h.altered || p.Window != nil) { // otherwise the haul is only a part of the table
 		tx.Discard(ctx)
 		if p.Window != nil {
 			return nil, bronze.Report{}, fmt.Errorf("%w: replace them with tarn run, and then backfill", errRewritten)

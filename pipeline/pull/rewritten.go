@@ -11,7 +11,7 @@ import (
 	"tarn/warehouse/engine"
 )
 
-// A table that is read whole may differ from bronze in ways that no delivery can follow. These checks stop such a pull.
+// A table may differ from bronze in ways that no delivery can follow. These checks stop such a pull.
 const (
 	// Where a row is gone and another with the same watermark has come, the two may be one.
 	rewrittenRows = `
@@ -35,7 +35,12 @@ func (p *puller) rewritten(remedy string) error {
 		"ones, or on_rewrite: append if those that differ are further ones", errRewritten, p.Source.File.Path, remedy)
 }
 
-// checkUnchanged keeps a row whose values DDL has changed from being appended as a new one.
+// replaces reports whether an error is one that the source answers by taking the table's rows in place of earlier ones.
+func (p *puller) replaces(err error) bool {
+	return errors.Is(err, errRewritten) && p.Source.OnRewrite == "replace"
+}
+
+// checkUnchanged keeps a row whose values have changed from being appended as a new one.
 func (o overlap) checkUnchanged(ctx context.Context, repeated *roaring64.Bitmap) error {
 	if o.haul.retyped && repeated.IsEmpty() {
 		return o.rewritten("set timezone to the zone in which the watermark was converted; or set a key and mode: upsert")
