@@ -34,6 +34,7 @@ type apiPull struct {
 	seam        string // identifies the last record taken, if the next page is to start with it again
 	promise     string // the sign by which the last page said that there are more rows
 	least, most int64  // of the totals that pages have stated; -1 if none has
+	counted     count  // the lowest among the signs of the pages, if the first had one
 }
 
 func (p *puller) fetchHTTP(ctx context.Context, out *spool) (haul, error) {
@@ -101,7 +102,7 @@ func withParams(address *url.URL, pairs ...string) *url.URL {
 }
 
 func (a *apiPull) readPages(ctx context.Context, first *url.URL) error {
-	a.pages, a.rows, a.seam, a.promise, a.least, a.most = 0, 0, "", "", -1, -1
+	a.pages, a.rows, a.seam, a.promise, a.least, a.most, a.counted = 0, 0, "", "", -1, -1, count{}
 	asked := map[xxh3.Uint128]bool{}
 	for address := a.countedPage(first); address != nil; {
 		digest := xxh3.HashString128(address.String())
@@ -162,6 +163,7 @@ func (a *apiPull) open(page *reply) ([]document, error) {
 	case found.kind() == '[':
 		records = found.elements()
 	case found.kind() == 'n':
+	case found == nil && a.promise == "" && omitsRecords(page.body, path):
 	case found.kind() == '{' && a.Paging.Type == project.LinkPaging && complaintIn(found) == nil:
 		records = []document{found}
 	default:
@@ -174,6 +176,9 @@ func (a *apiPull) open(page *reply) ([]document, error) {
 	}
 	if found.kind() == '[' {
 		a.records = path
+	}
+	if total := page.signs.total; a.pages == 0 || total.path != "" && total.rows < a.counted.rows {
+		a.counted = total
 	}
 	total, err := a.totalOf(page)
 	if err != nil || total < 0 {
@@ -192,6 +197,12 @@ func (a *apiPull) open(page *reply) ([]document, error) {
 		return nil, transientError{cause: fmt.Errorf("the page is empty, though the API states a total of %d", a.most)}
 	}
 	return records, nil
+}
+
+// omitsRecords reports whether a reply has nothing to say, and left out its array for being empty, as Google's do.
+func omitsRecords(body document, path string) bool {
+	steps := decode.RecordsPath(path)
+	return len(steps) > 0 && body.follow(steps[:len(steps)-1]).kind() == '{' && body.isEmpty()
 }
 
 // totalOf returns -1 if the source names no total, or only the first page states it.

@@ -77,6 +77,9 @@ func (a *apiPull) nextPage(first, current *url.URL, page *reply, rows int) (*url
 			return nil, fmt.Errorf("the reply has neither true nor false at %s", a.Paging.More)
 		}
 	}
+	if rows == 0 && a.isSpent(page) {
+		return nil, nil
+	}
 	a.promise = page.signs.more
 	next, err := a.pageAfter(first, current, page, rows)
 	switch {
@@ -148,10 +151,13 @@ var (
 
 func nextLink(headers []string) string {
 	for _, link := range linkPattern.FindAllStringSubmatch(strings.Join(headers, ","), -1) {
+		params := map[string]string{}
 		for _, param := range linkParam.FindAllStringSubmatch(strings.ToLower(link[2]), -1) {
-			if param[1] == "rel" && slices.Contains(strings.Fields(param[2]+param[3]), "next") {
-				return link[1]
-			}
+			params[param[1]] = cmp.Or(params[param[1]], param[2]+param[3])
+		}
+		// Sentry gives a link on the last page too, and marks it so.
+		if slices.Contains(strings.Fields(params["rel"]), "next") && params["results"] != "false" {
+			return link[1]
 		}
 	}
 	return ""

@@ -19,7 +19,14 @@ type signs struct {
 	more    string // outright: there are more rows
 	last    string // outright: there are none
 	pointer string // where a next page is, which some APIs give on the last one too
-	count   string // there are more rows or pages than one reply has
+	paged   string // there are more pages than one
+	total   count
+}
+
+// A count is a number of rows, and where a reply states it.
+type count struct {
+	path string
+	rows int64
 }
 
 // The names by which APIs say so, folded.
@@ -31,10 +38,11 @@ var (
 	noError        = regexp.MustCompile(`^(?i:ok|none|success|no error)$`)
 
 	moreName = regexp.MustCompile(
-		`^((has|is)?more(results|records|items|pages|data)?(available)?|hasnext(page)?|(is)?truncated|exceededtransferlimit)$`)
+		`^((has|is)?more(results|records|items|pages|data)?(available|incollection)?|hasnext(page)?|` +
+			`(is)?truncated|exceededtransferlimit)$`)
 	lastName    = regexp.MustCompile(`^(done|(is)?last(page)?|endofstream)$`)
 	pointerName = regexp.MustCompile(
-		`^((odata)?next(page|records|results)?(link|url|uri|href|cursor|token|offset|marker|key|number)?|` +
+		`^((odata)?next(page|records|results)?(link|url|uri|href|cursor|token|offset|start|marker|key|number)?|` +
 			`continue|continuation(token)?|lastevaluatedkey)$`)
 	// On a later page, these may only repeat what was asked for.
 	cursorName    = regexp.MustCompile(`^(cursor|after|offset)$`)
@@ -58,7 +66,7 @@ func (a *apiPull) readSigns(page *reply, records string, rows int) signs {
 	r := signReader{ignored: a.Ignore, rows: a.rows + int64(rows)}
 	r.readHeader(page)
 	if steps := decode.RecordsPath(records); len(steps) > 0 {
-		r.readObject(page.body, "", steps)
+		r.readAround(page.body, "", steps)
 	} else if page.body.kind() == '{' && page.body.at("id") == nil { // it passes for one record, but may not be one
 		r.readObject(page.body, "", []string{})
 	}
@@ -71,8 +79,12 @@ func (a *apiPull) readSigns(page *reply, records string, rows int) signs {
 	return r.signs
 }
 
+func (r *signReader) ignores(path string) bool {
+	return slices.ContainsFunc(r.ignored, func(ignored string) bool { return strings.EqualFold(ignored, path) })
+}
+
 func (r *signReader) note(sign *string, path string) {
-	if !slices.ContainsFunc(r.ignored, func(ignored string) bool { return strings.EqualFold(ignored, path) }) {
+	if !r.ignores(path) {
 		*sign = cmp.Or(*sign, path)
 	}
 }
@@ -95,9 +107,14 @@ func (r *signReader) readHeader(page *reply) {
 		}
 	}
 	for _, name := range []string{"X-Total-Count", "X-Total", "X-WP-Total"} {
-		if exceeds(page.header.Get(name), r.rows) {
-			r.note(&r.count, name)
-		}
+		r.noteTotal(name, page.header.Get(name))
+	}
+}
+
+// noteTotal keeps the highest number of rows that a reply states.
+func (r *signReader) noteTotal(path, text string) {
+	if rows, err := strconv.ParseInt(text, 10, 64); err == nil && rows > r.total.rows && !r.ignores(path) {
+		r.total = count{path, rows}
 	}
 }
 
@@ -106,14 +123,25 @@ func exceeds(text string, limit int64) bool {
 	return err == nil && count > limit
 }
 
+// readAround reads an object or an array that holds the records.
+func (r *signReader) readAround(holder document, prefix string, toRecords []string) {
+	if holder.kind() == '{' {
+		r.readObject(holder, prefix, toRecords)
+	} else if len(toRecords) > 1 && holder.kind() == '[' {
+		r.readAround(holder.follow(toRecords[:1]), prefix+toRecords[0]+".", toRecords[1:])
+	} else if first := holder.at("0"); first.kind() == '{' && toRecords[0] != "0" { // [{"total": 9}, [records]]
+		r.readObject(first, prefix+"0.", toRecords)
+	}
+}
+
 // readObject reads an object and those inside it. If it holds the records, toRecords is the rest of their path.
 func (r *signReader) readObject(object document, prefix string, toRecords []string) {
 	countsRows := len(toRecords) > 0 || pagingName.MatchString(prefix)
 	object.each(func(name string, value document) bool {
 		path, folded := prefix+name, spelling.Fold(name)
 		if rest, leads := afterName(toRecords, name); leads {
-			if len(rest) > 0 && value.kind() == '{' {
-				r.readObject(value, path+".", rest)
+			if len(rest) > 0 {
+				r.readAround(value, path+".", rest)
 			}
 			return true
 		}
@@ -121,11 +149,10 @@ func (r *signReader) readObject(object document, prefix string, toRecords []stri
 			r.note(&r.failed, path)
 		}
 		if toRecords != nil && cursorName.MatchString(folded) && value.kind() == '"' && !value.isBlank() {
-			r.note(&r.count, path)
+			r.note(&r.paged, path)
 		}
-		if countsRows && (folded == "total" || folded == "count") &&
-			exceeds(cmp.Or(value.at("value").text(), value.text()), r.rows) {
-			r.note(&r.count, path)
+		if countsRows && (folded == "total" || folded == "count") {
+			r.noteTotal(path, cmp.Or(value.at("value").text(), value.text()))
 		}
 		r.readMember(path, folded, value)
 		return true
@@ -143,9 +170,10 @@ func (r *signReader) readMember(path, name string, value document) {
 		if !value.isEmpty() && value.text() != "-1" {
 			r.note(&r.pointer, path)
 		}
-	case rowCountName.MatchString(name) && exceeds(value.text(), r.rows),
-		pageCountName.MatchString(name) && exceeds(value.text(), 1):
-		r.note(&r.count, path)
+	case rowCountName.MatchString(name):
+		r.noteTotal(path, value.text())
+	case pageCountName.MatchString(name) && exceeds(value.text(), 1):
+		r.note(&r.paged, path)
 	case value.kind() == '{':
 		r.readObject(value, path+".", nil)
 	case name == "links" || name == "link":
@@ -184,6 +212,11 @@ func (a *apiPull) checkSound(page *reply) error {
 	return transientError{cause: cause}
 }
 
+// isSpent reports whether an empty page comes after all the rows that are stated. Some APIs link on from it without end.
+func (a *apiPull) isSpent(page *reply) bool {
+	return page.signs.more == "" && (a.most >= 0 && a.rows >= a.most || a.rows > 0 && a.rows == page.signs.total.rows)
+}
+
 // checkIsLast keeps a page that leads no further, as the source's paging reads it, from passing for the last one.
 func (a *apiPull) checkIsLast(page *reply) error {
 	sign := page.signs.more
@@ -194,7 +227,11 @@ func (a *apiPull) checkIsLast(page *reply) error {
 		sign = cmp.Or(sign, page.signs.pointer)
 	}
 	if !isKnown && a.pages == 1 {
-		sign = cmp.Or(sign, page.signs.count)
+		sign = cmp.Or(sign, page.signs.paged)
+	}
+	// A count that has changed on the way says nothing, so it is the lowest that has to be reached.
+	if !isKnown && a.rows < a.counted.rows {
+		sign = cmp.Or(sign, a.counted.path)
 	}
 	if sign == "" {
 		return nil

@@ -53,7 +53,17 @@ func TestRepliesThatAreNotTheEnd(t *testing.T) {
 		{"", []string{`{"items": ROWS, "incomplete_results": true}`}, "has incomplete_results"},
 		{"", []string{`{"success": false, "message": "slow down"}`}, "It says: slow down"},
 		{"", []string{`{"errors": [{"title": "no"}]}`}, "has errors"},
+		{"", []string{`{"data": ROWS, "about": {"more_items_in_collection": true}}`}, "has about.more_items_in_collection"},
+		{cursor, []string{`{"data": ROWS, "total_count": 9, "next": "b"}`, `{"data": ROWS, "total_count": 9}`}, "has total_count"},
+		{cursor, []string{`{"data": ROWS, "next": "b", "more": true}`, `{}`}, "no array of records"},
+		{cursor, []string{first, `{"detail": "slow down"}`}, "no array of records"},
+		{cursor, []string{`{"data": ROWS, "total": 9, "next": "b"}`, `{}`}, "has total"},
+		{cursor, []string{first, `{"ok": false}`}, "has ok"},
 
+		{cursor, []string{first, `{"resultSizeEstimate": 0}`}, ""},
+		{cursor, []string{`{"data": ROWS, "total": 4, "next": "b"}`, `{"data": ROWS, "total": 5}`}, ""},
+		{cursor, []string{`{"data": ROWS, "total": 2, "next": "b"}`, `{"data": [], "total": 2, "next": "c"}`}, ""},
+		{"", []string{`200|Link: </2>; rel="next"; results="false"|ROWS`}, ""},
 		{"", []string{"206|Content-Range: 0-1/2|ROWS"}, ""},
 		{"paging: {type: offset, overlap: false}", []string{"206|Content-Range: 0-1/2|ROWS", "206|Content-Range: */2|[]"}, ""},
 		{"", []string{`{"items": ROWS, "cart": {"total": 15}, "errors": [], "error": {"code": 0, "message": "fine"}}`}, ""},
@@ -81,6 +91,18 @@ func TestRepliesThatAreNotTheEnd(t *testing.T) {
 			tr.run()
 			tr.want("select min(id) from silver_s", "0")
 		})
+	}
+}
+
+func TestSignsOnTheWayToTheRecords(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ records, reply, failure string }{
+		{"1", `[{"page": 1, "total": 9}, ROWS]`, "has 0.total"},
+		{"data.shop.orders", `{"data": {"shop": null}}`, "no array of records"},
+		{"results.0.rows", `{"results": [{"rows": ROWS, "partial": true}]}`, "has results.0.partial"},
+	} {
+		address := serve(t, func(w http.ResponseWriter, _ *http.Request) { answer(w, c.reply, 0) })
+		newTrial(t, fmt.Sprintf("http: {url: '%s', retries: 0}\nrecords: '%s'", address, c.records)).fails(c.failure)
 	}
 }
 
