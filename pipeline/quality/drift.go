@@ -285,11 +285,12 @@ func (r driftRule) binOf(cuts []string) string {
 	if !isNumber(r.field.Type) {
 		return "v"
 	}
-	bin := "case when v is null then -1"
+	cases := []string{"when v is null then -1"}
 	for i, cut := range cuts {
-		bin += fmt.Sprintf(" when v < %[1]s::double then %[2]d when v = %[1]s::double then %[3]d", engine.Literal(cut), 2*i, 2*i+1)
+		const belowAndAt = "when v < %[1]s::double then %[2]d when v = %[1]s::double then %[3]d"
+		cases = append(cases, fmt.Sprintf(belowAndAt, engine.Literal(cut), 2*i, 2*i+1))
 	}
-	return fmt.Sprintf("%s else %d end", bin, 2*len(cuts))
+	return fmt.Sprintf("case %s else %d end", strings.Join(cases, " "), 2*len(cuts))
 }
 
 // A bin counts the rows that have one value, or one of a range.
