@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tarn/pipeline/lineage"
+	"tarn/pipeline/project"
 	"tarn/pipeline/silver"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/lake"
@@ -46,7 +47,7 @@ func (w *Workspace) ShareableColumns(ctx context.Context, g *Graph) (map[string]
 		for _, name := range closed {
 			withheld[lineage.Column{Table: t.Name, Name: name}] = true
 		}
-		if t.Layer == lake.Quarantine && slices.Contains(closed, silver.ReasonsColumn) {
+		if t.Layer == lake.Quarantine && slices.Contains(closed, silver.ReasonsColumn) && g.showsAllMarks(t.Source) {
 			if quotesPII, err := w.reasonsAreOutOfDate(ctx, t); err != nil {
 				return nil, err
 			} else if !quotesPII {
@@ -56,6 +57,13 @@ func (w *Workspace) ShareableColumns(ctx context.Context, g *Graph) (map[string]
 		shareable[t.Name] = slices.DeleteFunc(t.Schema.Names(), func(name string) bool { return slices.Contains(closed, name) })
 	}
 	return shareable, nil
+}
+
+// showsAllMarks reports whether a source's own file shows which of its columns are personal. Typing goes by that alone
+// when it quotes a value, and not by a mark that is remembered or another source's.
+func (g *Graph) showsAllMarks(source *project.Source) bool {
+	isUnmarked := func(name string) bool { return !slices.Contains(g.sources[source].shape.PII, name) }
+	return !slices.ContainsFunc(g.Table(source.SilverTable()).PII, isUnmarked)
 }
 
 // madeFrom returns the columns of a model that any of some other columns goes into.
