@@ -2,49 +2,97 @@ package silver
 
 import (
 	"bytes"
+	"errors"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"tarn/warehouse/engine"
 )
 
-// pathFunction gives the text at a dotted path in JSON, or NULL. DuckDB's own would round numbers to doubles, and match
-// keys only as they are spelt.
-var pathFunction = engine.Function{
-	Parameters: []engine.ValueType{engine.Varchar, engine.Varchar}, Result: engine.Varchar,
-	Call: func(c *engine.Call) error {
-		var finder pathFinder
-		texts, paths := &c.Arguments[0], &c.Arguments[1]
-		for row := range c.Rows {
-			if texts.IsNull(row) {
-				c.SetNull(row)
-			} else if text, found := finder.text(texts.Bytes(row), borrow(paths.Bytes(row))); found {
-				c.SetText(row, text)
-			} else {
-				c.SetNull(row)
-			}
-		}
-		return nil
-	},
+// A pathReader reads dotted paths in JSON. No list of fields shows which keys an array's items have, so it notes that.
+type pathReader struct {
+	mu sync.Mutex
+	// found is false for a column whose key some record of a delivery has lacked, and none has had.
+	found map[columnIn]bool
 }
+
+type columnIn struct {
+	label    string
+	delivery int64
+}
+
+// function gives the text at a path, or NULL. It takes the JSON, the path, and a columnIn whose label may be empty.
+// DuckDB's own would round numbers to doubles, and match keys only as they are spelt.
+func (r *pathReader) function() engine.Function {
+	return engine.Function{
+		Parameters: []engine.ValueType{engine.Varchar, engine.Varchar, engine.Varchar, engine.BigInt},
+		Result:     engine.Varchar, Call: r.read,
+	}
+}
+
+func (r *pathReader) read(c *engine.Call) error {
+	var finder pathFinder
+	texts, paths, labels, deliveries := &c.Arguments[0], &c.Arguments[1], &c.Arguments[2], &c.Arguments[3]
+	found := map[int64]bool{}
+	for row := range c.Rows {
+		if texts.IsNull(row) {
+			c.SetNull(row)
+			continue
+		}
+		value, err := finder.findLeniently(texts.Bytes(row), borrow(paths.Bytes(row)))
+		if delivery := engine.At[int64](deliveries, row); value != nil || errors.Is(err, errNoKey) {
+			found[delivery] = found[delivery] || value != nil
+		}
+		if text, ok := plainText(value); ok {
+			c.SetText(row, text)
+		} else {
+			c.SetNull(row)
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for delivery, has := range found {
+		at := columnIn{string(labels.Bytes(0)), delivery}
+		r.found[at] = r.found[at] || has
+	}
+	return nil
+}
+
+// noteLacking adds to an account the columns whose keys its delivery has never had.
+func (r *pathReader) noteLacking(a *account, columns []*column) {
+	for _, c := range columns {
+		if found, sought := r.found[columnIn{c.label, a.ID}]; sought && !found && !slices.Contains(a.Lacking, c.label) {
+			a.Lacking = append(slices.Clip(a.Lacking), c.label)
+		}
+	}
+}
+
+func plainText(value jsontext.Value) ([]byte, bool) {
+	if value.Kind() == '"' {
+		text, err := jsontext.AppendUnquote(nil, value)
+		return text, err == nil
+	}
+	return value, value != nil && value.Kind() != 'n'
+}
+
+// errNoKey says that an object lacks a key of the path, or that the path has a name where an array needs a position.
+var errNoKey = errors.New("no such key")
 
 type pathFinder struct {
 	source bytes.Buffer
 	in     jsontext.Decoder
 }
 
-func (f *pathFinder) text(json []byte, path string) ([]byte, bool) {
+func (f *pathFinder) findLeniently(json []byte, path string) (jsontext.Value, error) {
 	value, err := f.find(json, path)
-	if err != nil {
-		value, err = f.find(lenient.ReplaceAllFunc(json, standardized), path)
+	if err != nil && !errors.Is(err, errNoKey) {
+		return f.find(lenient.ReplaceAllFunc(json, standardized), path)
 	}
-	if err == nil && value.Kind() == '"' {
-		text, err := jsontext.AppendUnquote(nil, value)
-		return text, err == nil
-	}
-	return value, err == nil && value != nil && value.Kind() != 'n'
+	return value, err
 }
 
 func (f *pathFinder) find(value jsontext.Value, path string) (_ jsontext.Value, err error) {
@@ -64,9 +112,10 @@ func (f *pathFinder) member(outer jsontext.Value, step string) (found jsontext.V
 	if err != nil || opening.Kind() != '{' && opening.Kind() != '[' {
 		return nil, err
 	}
-	isObject := opening.Kind() == '{'
+	isObject, hasMembers := opening.Kind() == '{', false
 	for i := 0; f.in.PeekKind() != '}' && f.in.PeekKind() != ']'; i++ {
 		name := strconv.Itoa(i)
+		hasMembers = true
 		if isObject {
 			key, err := f.in.ReadToken()
 			if err != nil {
@@ -84,6 +133,9 @@ func (f *pathFinder) member(outer jsontext.Value, step string) (found jsontext.V
 		} else if isObject && found == nil && isSpeltLike(name, step) {
 			found = value
 		}
+	}
+	if _, notPosition := strconv.ParseUint(step, 10, 64); found == nil && hasMembers && (isObject || notPosition != nil) {
+		return nil, errNoKey
 	}
 	return found, nil
 }

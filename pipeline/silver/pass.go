@@ -29,7 +29,8 @@ const failedExpr = "\x00expr"
 
 // run stages the deliveries' rows in the two transactions, and fills in their accounts.
 func (p *pass) run(ctx context.Context, from *format.Snapshot, events, quarantine *format.Transaction) error {
-	functions, err := defineReadingFunctions(p.session)
+	paths := &pathReader{found: map[columnIn]bool{}}
+	functions, err := defineReadingFunctions(p.session, paths)
 	if err != nil {
 		return err
 	}
@@ -45,6 +46,7 @@ func (p *pass) run(ctx context.Context, from *format.Snapshot, events, quarantin
 		}
 	}
 	for _, a := range p.accounts {
+		paths.noteLacking(a, p.columns)
 		if surplus -= a.Rows; !p.keepsQuarantined() {
 			surplus += a.Quarantined
 		}

@@ -85,14 +85,14 @@ func (d *definition) readings(ledger *bronze.Ledger, accounts []*account, functi
 	return readings, nil
 }
 
-// readingFunctions has the names that unavailableFunction and pathFunction have in SQL.
+// readingFunctions has the names that unavailableFunction and a pathReader's have in SQL.
 type readingFunctions struct{ unavailable, path string }
 
-func defineReadingFunctions(s *engine.Session) (names readingFunctions, err error) {
+func defineReadingFunctions(s *engine.Session, paths *pathReader) (names readingFunctions, err error) {
 	if names.unavailable, err = s.Define(decode.Unavailable, unavailableFunction); err != nil {
 		return names, err
 	}
-	names.path, err = s.Define(&pathFunction, pathFunction)
+	names.path, err = s.Define(nil, paths.function())
 	return names, err
 }
 
@@ -199,7 +199,12 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 	}
 	switch {
 	case path != nil:
-		text = r.firstAt(r.coalesce(own), whole, append([][]string{o.path}, o.otherPaths...))
+		required := ""
+		// A map's keys are its data, so a file may well lack one.
+		if in.owner != nil && !in.owner.Optional && !c.Optional && from.Kind != format.Map {
+			required = in.owner.label
+		}
+		text = r.firstAt(r.coalesce(own), whole, append([][]string{o.path}, o.otherPaths...), required)
 	case from.Kind != format.String:
 		column.style.separator = spelling.DecimalPoint
 		sameZone := !from.Holds(format.TimestampNTZ) || column.style.from == column.style.to
@@ -234,13 +239,15 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 	column.inputs = append(column.inputs, text)
 }
 
-// firstAt returns the text at the first of some paths at which a value has any.
-func (r *readingBuilder) firstAt(value string, t format.Type, paths [][]string) string {
+// firstAt returns the text at the first of some paths at which a value has any. required is the label of the column that
+// a file lacks if it has none of them, or "".
+func (r *readingBuilder) firstAt(value string, t format.Type, paths [][]string, required string) string {
 	if t.Nested() {
 		value = toJSON(value, t)
 	}
 	return "coalesce(" + engine.Join(paths, ", ", func(path []string) string {
-		return r.functions.path + "(" + value + "::varchar, " + engine.Literal(strings.Join(path, ".")) + ")"
+		return fmt.Sprintf("%s(%s::varchar, %s, %s, %s)",
+			r.functions.path, value, engine.Literal(strings.Join(path, ".")), engine.Literal(required), rawBatch)
 	}) + ")"
 }
 
