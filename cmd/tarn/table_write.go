@@ -146,6 +146,7 @@ func fileFlags(cmd *cobra.Command) *tablefile.File {
 	flags.StringVar(&file.Records, "records", "", "the dotted `PATH` of the JSON array of records, if that is unclear")
 	flags.IntVar(&file.Table, "table", 0, "read table `N` of a FILE that has several")
 	flags.BoolVar(&file.AllRows, "all-rows", false, "take lines that look like totals or notes for rows too")
+	flags.BoolVar(&file.StackTables, "stack-tables", false, "read tables with the same header under different titles as one")
 	flags.BoolVar(&file.ShortRows, "short-rows", false, "let a row leave out its last fields")
 	flags.StringVar(&file.Escape, "escape", "", "the `STYLE` of escapes in FILE's fields: backslash")
 	flags.StringVar(&file.DecimalSeparator, "decimal-separator", "", "the `SIGN` before decimals, if that is unclear")

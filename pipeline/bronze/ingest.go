@@ -135,6 +135,9 @@ func optionsDigest(source *project.Source) string {
 	if r.Table > 0 || r.AllRows || r.ShortRows || r.Escape != "" {
 		options = append(options, r.Table, r.AllRows, r.ShortRows, r.Escape)
 	}
+	if r.StackTables {
+		options = append(options, "stack_tables")
+	}
 	if r.EventsOf != "" {
 		options = append(options, r.EventsOf)
 	}
@@ -156,6 +159,7 @@ func ReadingOptions(source *project.Source) decode.Options {
 		Format: decode.Format(source.Format), Delimiter: source.Delimiter, Encoding: source.Encoding,
 		SkipRows: source.SkipRows, NoHeader: !source.Header, Sheet: source.Sheet, Records: source.Records,
 		Table: source.Table, AllRows: source.AllRows, ShortRows: source.ShortRows, Escape: source.Escape,
+		StackTables:   source.StackTables,
 		MergedNumbers: source.MergedNumbers, EventsOf: source.EventsOf, Expected: map[string]bool{},
 	}
 	for _, column := range source.Columns {

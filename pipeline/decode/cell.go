@@ -120,6 +120,16 @@ var (
 	// failure is how programs say that an export broke off.
 	failure = regexp.MustCompile(`(?i)^\s*(<|(fatal|error|exception|traceback|warning)\b|ora-\d|msg \d+$)`)
 	unit    = regexp.MustCompile(`^\s*([(\[].*[)\]]|.{0,6}[°%$€£²³µ].{0,6}|[kmc]?[gmlsWV](/[hs])?|kWh|USD|EUR|GBP)\s*$`)
+	// period is how the name of a year, a quarter or a month begins.
+	period = regexp.MustCompile(`(?i)^\s*((fy ?)?(19|20)\d\d|q[1-4]|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|` +
+		`aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?)\b`)
+	// result is how a profit and loss account names the difference of its totals.
+	result = regexp.MustCompile(`(?i)^\s*(net|gross|operating) (operating |ordinary |other )?(income|profit|loss|earnings)\W*(loss\W*)?$`)
+	// usualName is a word that heads columns far more often than it stands in them.
+	usualName = regexp.MustCompile(`(?i)^\s*(\pL+_|unit )?(id|name|date|amount|price|cost|qty|quantity|units|count|value|revenue|` +
+		`e-?mail|phone|address|country|category|description|department|role|status)\s*$`)
+	// caption is a detail of an export in one cell, such as "Account: 123".
+	caption = regexp.MustCompile(`^[^:]*: \S`)
 )
 
 // isRule reports whether a record is a line drawn with dashes or the like.

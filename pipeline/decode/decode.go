@@ -64,19 +64,20 @@ const (
 
 // Options say how to read a file. Those left empty are worked out from it, where it can mean only one thing.
 type Options struct {
-	Format    Format
-	Delimiter string
-	Encoding  string
-	SkipRows  int    // lines above the header
-	NoHeader  bool   // the columns are named column_1, column_2, …
-	Sheet     string // a name, or a pattern such as *
-	Records   string // the dotted path of a JSON array
-	Table     int    // which of several tables, from 1
-	AllRows   bool   // every line below the header is a row, however it looks
-	ShortRows bool   // a row may leave out its last fields
-	Escape    string // Backslash, if quotes are not only doubled
-	EventsOf  string // a pattern for the tables whose Debezium events are wanted
-	Limit     int64  // on the records to read, if only the start of the file is wanted
+	Format      Format
+	Delimiter   string
+	Encoding    string
+	SkipRows    int    // lines above the header
+	NoHeader    bool   // the columns are named column_1, column_2, …
+	Sheet       string // a name, or a pattern such as *
+	Records     string // the dotted path of a JSON array
+	Table       int    // which of several tables, from 1
+	StackTables bool   // the header again under another title goes on with the table
+	AllRows     bool   // every line below the header is a row, however it looks
+	ShortRows   bool   // a row may leave out its last fields
+	Escape      string // Backslash, if quotes are not only doubled
+	EventsOf    string // a pattern for the tables whose Debezium events are wanted
+	Limit       int64  // on the records to read, if only the start of the file is wanted
 	// MergedNumbers is RepeatMerged or MergedOnce, for a number in a cell that is merged down a column.
 	MergedNumbers string
 	// SetAside is the NotData.Last of the earlier reading.

@@ -47,7 +47,7 @@ func findHeader(sample []record, options Options) int {
 		if i > 0 && endsTitle(sample[:i], r, sample[i+1:], options) {
 			return i
 		}
-		if !isTitle(r, width) && !isComment(r) && !isDetail(r) || isTable(r, sample[i+1:]) {
+		if !isTitle(r, width) && !isComment(r) && !isDetail(r) && !isCaptions(r, width) || isTable(r, sample[i+1:]) {
 			break
 		}
 	}
@@ -73,6 +73,13 @@ func isComment(r record) bool { return remark.Match(r.cells[r.first()]) || isRul
 // isDetail reports whether a record is a label with its value, such as "Account:,123".
 func isDetail(r record) bool {
 	return r.filled() == 2 && bytes.HasSuffix(bytes.TrimSpace(r.cells[r.first()]), []byte{':'})
+}
+
+// isCaptions reports whether a record has only details such as "Account: 123", and fewer than a table has columns.
+func isCaptions(r record, width int) bool {
+	return r.filled() < width && !slices.ContainsFunc(r.cells, func(cell []byte) bool {
+		return isFilled(cell) && !caption.Match(cell)
+	})
 }
 
 // isTable reports whether a record heads rows of its own, and is then no title, however narrow. Details of an export
@@ -128,7 +135,7 @@ func endsTitle(above []record, first record, below []record, options Options) bo
 	for _, r := range above {
 		// A header may start with a # too, so a comment must differ from the line below it in some way.
 		comment := isComment(r) && (r.filled() != width || overValues && first.isNames())
-		if !comment && !isRule(&r) && !isDetail(r) {
+		if !comment && !isRule(&r) && !isDetail(r) && !isCaptions(r, width) {
 			widest = max(widest, r.filled())
 		}
 	}
@@ -249,13 +256,18 @@ func isRow(header *record, rows shape, below *record) bool {
 	if header.isNumbering() && (below == nil || !below.isNumbering()) {
 		return false
 	}
+	if below == nil { // dates may head the columns of an empty table, but not its first
+		return kindOf(header.cell(0)) == date || slices.ContainsFunc(header.cells, func(cell []byte) bool {
+			return kindOf(cell) == amount && !isYear(cell)
+		})
+	}
 	like, years := 0, 0
 	for i, cell := range header.cells {
 		switch k, column := kindOf(cell), rows.column(i); {
 		case k == gap:
 		case isYear(cell):
 			years++
-			if below != nil && isYear(below.cell(i)) && header.filled() > 1 && years == 1 && !isYear(header.cell(i+1)) {
+			if isYear(below.cell(i)) && header.filled() > 1 && years == 1 && !isYear(header.cell(i+1)) {
 				like++
 			}
 		case k == column.kind && k.isValue():

@@ -1,6 +1,8 @@
 package decode
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
 
 	"tarn/pipeline/spelling"
@@ -20,12 +22,49 @@ func (o *outline) startsTable(r *record) bool {
 		return shared && len(next.cells) == len(r.cells) || o.headsRows(r) && (apart || o.counted && o.shape.valueColumns() > 0)
 	}
 	// Words above values are a header's only sign where the tables are as wide, and a bad row has them too.
-	words := c.misfits > 0 || c.kinds[amount] > 1 && shared
-	if apart {
-		return shared && (words || o.shape.valueColumns() == 0) || words && (o.isRowLike(next) || o.headsRows(r))
+	words, values := c.misfits > 0 || c.kinds[amount] > 1 && shared, o.shape.valueColumns()
+	named := shared || o.hasUsualNames(r) && !o.hasUsualNames(next)
+	switch {
+	case named && (words || apart && values == 0):
+		return true
+	case apart && words && (o.isRowLike(next) || o.headsRows(r)):
+		return true
+	case c.misfits < max(values, 1) || c.gaps > 0 || r.repeatsName():
+		return false
 	}
-	onlyNames := c.misfits > 1 && c.misfits == o.shape.valueColumns() && c.gaps == 0 && !r.repeatsName()
-	return words && shared || o.width > 2 && onlyNames && next.hasValue()
+	return o.width > 2 && values > 1 && next.hasValue() || o.headsOtherRows(r)
+}
+
+// hasUsualNames reports whether a record has words that usually head columns: in half of the columns of values, or of
+// all if there are none. "Status,open" may well be a row of a table of figures and their names.
+func (o *outline) hasUsualNames(r *record) bool {
+	usual, values := 0, o.shape.valueColumns()
+	for i, cell := range r.cells {
+		if (values == 0 || o.shape.column(i).kind.isValue()) && usualName.Match(cell) {
+			usual++
+		}
+	}
+	return 2*usual >= cmp.Or(values, r.filled())
+}
+
+// headsOtherRows reports whether the table's rows end above a record, and the lines below it have words of their own in
+// place of values. Rows whose values are not known yet repeat a word such as "pending".
+func (o *outline) headsOtherRows(r *record) bool {
+	if o.rows < 2 || o.shape.valueColumns() < 2 || o.lines.peek(1) == nil {
+		return false
+	}
+	for i := 0; i < mostVoters && o.lines.peek(i) != nil && (i == 0 || !o.lines.peek(i).apart); i++ {
+		below := o.lines.peek(i)
+		if c := o.shape.compare(below); c.misfits == 0 || c.fits > 0 || below.filled() < r.filled()-1 {
+			return false
+		}
+		for at, column := range o.shape {
+			if column.kind.isValue() && bytes.Equal(below.cell(at), r.cell(at)) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (o *outline) sharesName(r *record) bool {

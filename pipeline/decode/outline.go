@@ -155,7 +155,7 @@ func (o *outline) isOrdinary(r *record) bool {
 func (o *outline) roleOf(r *record) Role {
 	switch {
 	case o.options.AllRows:
-	case o.repeatsHeader(r) && o.newTitle && o.rows > 0:
+	case o.repeatsHeader(r) && o.newTitle && o.rows > 0 && !o.options.StackTables:
 		return OtherTable
 	case o.repeatsHeader(r):
 		return RepeatedHeader

@@ -88,6 +88,7 @@ type agreement struct {
 	all     bool  // each number equals its column's sum
 	terms   int64 // the most that went into one that does
 	largest float64
+	several bool // two of them that do are different numbers
 	precise bool // one of them has too many digits to agree by chance
 }
 
@@ -118,6 +119,7 @@ func (s *sums) compare(claims []claim, start []columnSum, tolerance float64) agr
 		}
 		a.all = a.all && equal
 		if equal {
+			a.several = a.several || a.largest > 0 && a.largest != math.Abs(c.figure[0])
 			a.terms, a.largest = max(a.terms, terms), max(a.largest, math.Abs(c.figure[0]))
 			a.precise = a.precise || isPrecise(c.figure)
 		}

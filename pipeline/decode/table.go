@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -52,13 +53,16 @@ func (t *table) read(next records, reopen func() (records, error)) error {
 		if err := read(o); err != nil {
 			return err
 		}
-		found = append(found, extent{start, o.rows})
+		found = append(found, extent{start, o.rows, string(bytes.Join(o.header.cells, []byte{0}))})
 	}
 	return t.checkChoice(found)
 }
 
-// extent is where a table starts, and how many rows it has.
-type extent struct{ start, rows int64 }
+// extent is where a table starts, how many rows it has, and under what names.
+type extent struct {
+	start, rows int64
+	names       string
+}
 
 // checkChoice refuses to choose between tables.
 func (t *table) checkChoice(found []extent) error {
@@ -79,9 +83,14 @@ func (t *table) checkChoice(found []extent) error {
 			longest = i
 		}
 	}
-	question := needsOneOf("table", numbers, "it has %d tables: set table to one of %s; or all_rows: true if they are one",
-		len(found), strings.Join(listed, ", "))
-	question.Likeliest = numbers[longest]
+	// Of tables with the same header, the longest is no likelier than another.
+	joining, likeliest := "all_rows", numbers[longest]
+	if !slices.ContainsFunc(found, func(e extent) bool { return e.names != found[0].names }) {
+		joining, likeliest = "stack_tables", ""
+	}
+	question := needsOneOf("table", numbers, "it has %d tables: set table to one of %s; or %s: true if they are one",
+		len(found), strings.Join(listed, ", "), joining)
+	question.Likeliest = likeliest
 	return question
 }
 

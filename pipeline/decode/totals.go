@@ -1,17 +1,19 @@
 package decode
 
+import "slices"
+
 // isTotal reports whether a record has two of the three signs of a total: it adds up the rows above, it has a total's
 // label, or it has another shape than they have.
 func (o *outline) isTotal(r *record) bool {
 	label, at := findLabel(r)
 	if label == noLabel {
-		return o.addsUpUnlabelled(r)
+		return o.addsUpUnlabelled(r) || o.leadsUnlabelled(r) || o.isResult(r)
 	}
 	// What stands before the label names the group, as a year does.
 	claims := claimsOf(r, at+1, len(o.shape))
 	found := o.hasTotalsShape(r, label, at) ||
 		len(claims) > 0 && o.rows > 0 && o.adder.above(r.place).addsUp(claims, asRounded, confirmsLabel) ||
-		len(claims) > 0 && label == plainLabel && o.addsUpBelow(claims)
+		len(claims) > 0 && label == plainLabel && o.addsUpBelow(claims, confirmsLabel)
 	if found {
 		o.totalsAt = at
 	}
@@ -39,6 +41,8 @@ func (o *outline) hasTotalsShape(r *record, label label, at int) bool {
 		return true // like the total before it
 	case inPlaceOfValue:
 		return c.kinds[date] == 0 && (c.kinds[amount] > 0 || c.texts() == 1)
+	case label == looseLabel && o.isCrosstab() && !o.isApart(r):
+		return false // "Total fertility rate" may not be known for every year
 	case label == looseLabel:
 		return c.kinds[amount] > 0 && (lacks > 1 || lacks > 0 && (o.isApart(r) || o.lines.peek(0) == nil))
 	case c.kinds[amount] > 0 && lacks > 0:
@@ -46,6 +50,42 @@ func (o *outline) hasTotalsShape(r *record, label label, at int) bool {
 	}
 	// At the very end, any empty cell or a blank line above is shape enough.
 	return c.texts() == 1 && o.rows > 0 && (r.filled() < o.width || o.isApart(r) && o.width > 1) && o.lines.peek(0) == nil
+}
+
+// isResult reports whether a record is what an account's totals come to, such as "Net income". It stands right below one.
+func (o *outline) isResult(r *record) bool {
+	return o.previous == Total && result.Match(r.cells[r.first()]) && o.shape.compare(r).texts() == 1
+}
+
+// isCrosstab reports whether most of the table's columns of values are named for periods.
+func (o *outline) isCrosstab() bool {
+	periods := 0
+	for _, name := range o.header.cells {
+		if period.Match(name) || kindOf(name) == date {
+			periods++
+		}
+	}
+	return periods > max(1, o.shape.valueColumns()/2)
+}
+
+// leadsUnlabelled reports whether the first record adds up all the others, and lacks the name that they have. It may
+// have the dates of the report, as Meta's has. So may a payout, but that is not the sum of two different columns.
+func (o *outline) leadsUnlabelled(r *record) bool {
+	if o.rows > 0 || o.totalsLead || r.filled() >= o.width {
+		return false
+	}
+	below := make(shape, len(o.shape))
+	for i := 0; i < mostVoters && o.lines.peek(i) != nil; i++ {
+		below.learn(o.lines.peek(i), certainGap)
+	}
+	name := slices.IndexFunc(below, func(c columnShape) bool { return c.kind == words })
+	if name < 0 || !below[name].alwaysFilled() || isFilled(r.cell(name)) {
+		return false
+	}
+	bare := below.compare(r).texts() == 0
+	return o.addsUpBelow(claimsOf(r, 0, len(below)), func(a agreement) bool {
+		return a.precise && a.several || bare && a.all && a.largest >= twoDigits
+	})
 }
 
 // addsUpUnlabelled reports whether a record adds up the rows above, and lacks what would name it as a row.
@@ -67,7 +107,7 @@ func (o *outline) addsUpUnlabelled(r *record) bool {
 }
 
 // addsUpBelow reports whether some numbers add up the rows down to the next label, in a table that starts with a total.
-func (o *outline) addsUpBelow(claims []claim) bool {
+func (o *outline) addsUpBelow(claims []claim, enough func(agreement) bool) bool {
 	if o.rows > 0 && !o.totalsLead {
 		return false
 	}
@@ -81,7 +121,7 @@ func (o *outline) addsUpBelow(claims []claim) bool {
 		}
 		below.add(r)
 	}
-	found := below.addsUp(claims, asRounded, func(a agreement) bool { return a.terms > 1 && confirmsLabel(a) })
+	found := below.addsUp(claims, asRounded, func(a agreement) bool { return a.terms > 1 && enough(a) })
 	o.totalsLead = o.totalsLead || found
 	return found
 }

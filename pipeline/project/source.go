@@ -91,6 +91,8 @@ type Reading struct {
 	Table int `yaml:"table"`
 	// Takes every line below the header for a row, even one that looks like a total, a note or another header.
 	AllRows bool `yaml:"all_rows"`
+	// Reads tables that have the same header under different titles as one.
+	StackTables bool `yaml:"stack_tables"`
 	// Lets a row leave out its last fields, which are then NULL.
 	ShortRows bool `yaml:"short_rows"`
 	// Backslash reads \" as a quote and \N as NULL, as MySQL and PostgreSQL write them.

@@ -28,9 +28,9 @@ type File struct {
 	// Each of these is needed only by a file that can be read in two ways.
 	Delimiter, Encoding, Escape, Sheet, MergedNumbers, Records, DecimalSeparator, DateFormat string
 
-	Table              int
-	AllRows, ShortRows bool
-	NullValues         []string // texts that stand for NULL, beside an empty field
+	Table                           int
+	AllRows, StackTables, ShortRows bool
+	NullValues                      []string // texts that stand for NULL, beside an empty field
 }
 
 // Rows is a file's rows. Its query is valid until Close.
@@ -92,7 +92,7 @@ func (r *reader) read(ctx context.Context) (query string, err error) {
 		DecimalSeparator: r.file.DecimalSeparator, NullValues: r.file.NullValues,
 		Reading: project.Reading{
 			Header: true, Delimiter: r.file.Delimiter, Encoding: r.file.Encoding, Sheet: r.file.Sheet,
-			MergedNumbers: r.file.MergedNumbers, Table: r.file.Table, AllRows: r.file.AllRows,
+			MergedNumbers: r.file.MergedNumbers, Table: r.file.Table, AllRows: r.file.AllRows, StackTables: r.file.StackTables,
 			ShortRows: r.file.ShortRows, Escape: r.file.Escape, Records: r.file.Records,
 		},
 	}
