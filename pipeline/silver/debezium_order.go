@@ -101,11 +101,9 @@ func logOrder(reranked bool) []string {
 // A key needs no ranking if its events' positions, times and arrivals all agree.
 const doubtfulKeys = `
 	select distinct {key} from (
-		select {key}, {position}, {time}, _arrival from ({all}) semi join ({several}) using ({key})
-		window by_position as (partition by {key} order by {position}, _arrival)
-		qualify {time} < lag({time}) over by_position or _arrival < lag(_arrival) over by_position)`
-
-const keysWithSeveral = `select {key} from ({all}) {touched} group by all having count(*) > 1`
+		select {key} from ({all}) {touched}
+		window by_arrival as (partition by {key} order by _arrival)
+		qualify {time} < lag({time}) over by_arrival or {position} < lag({position}) over by_arrival)`
 
 // An event is outranked if the key's newest, or for a change the next, is clearly older and is another row. It takes
 // less to be clear when the event also came later. The row with no rank says whether ranking changes any order.
@@ -157,7 +155,6 @@ func (r *reviewer) checkOrder(ctx context.Context) error {
 	case !r.result.Rebuilt:
 		holes["touched"] = fmt.Sprintf("semi join (from (%s) where %s) using (%s)", r.all, inIDs(rankOfRow, ranks), holes["key"])
 	}
-	holes["several"] = engine.SQL(keysWithSeveral, holes)
 	doubtful, keys, err := r.session.Materialize(ctx, engine.SQL(doubtfulKeys, holes))
 	if err != nil || keys == 0 {
 		return err
