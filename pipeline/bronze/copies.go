@@ -48,6 +48,8 @@ func (in *intake) isCopy(a Arrival, original *Delivery, sameBytes bool) bool {
 func (in *intake) isNewExport(file string, original *Delivery) bool {
 	if in.source.DeliveryPattern != nil {
 		return in.label(file) != in.label(original.Name)
+	} else if in.isRotated(file, original) {
+		return false
 	}
 	relate := func(d *Delivery) Relation { return ReadNames(file, d.Name).Relate(file, d.Name) }
 	relation := relate(original)
@@ -65,6 +67,11 @@ func (in *intake) isNewExport(file string, original *Delivery) bool {
 		}
 	}
 	return later
+}
+
+// isRotated reports whether a name is one that rotation may have given to a delivery's file.
+func (in *intake) isRotated(file string, d *Delivery) bool {
+	return isRotated(file, func(name string) bool { return name == d.File || in.present[name].Name != "" })
 }
 
 func (in *intake) copyReason(original *Delivery) string {

@@ -29,6 +29,8 @@ type fingerprinter struct {
 	sum, first, last uint64
 	least            [picked]uint64 // the lowest hash with each remainder
 	met              map[uint32]bool
+	// queue holds hashes until several can be looked up in one loop, whose waits for memory then overlap.
+	queue []uint32
 }
 
 // picked is how many records a sample has beside the first and the last.
@@ -54,7 +56,7 @@ func (f *fingerprinter) watch(d *Delivery, recent bool) {
 }
 
 func (f *fingerprinter) startFile() {
-	f.sum, f.first = 0, 0
+	f.sum, f.first, f.queue = 0, 0, f.queue[:0]
 	for i := range f.least {
 		f.least[i] = math.MaxUint64
 	}
@@ -74,9 +76,19 @@ func (f *fingerprinter) add(r decode.Record) {
 }
 
 func (f *fingerprinter) look(hash uint32) {
-	if word, mask := f.bit(hash); len(f.sampled) > 0 && *word&mask != 0 && f.sampled[hash] > 0 {
-		f.met[hash] = true
+	const mostQueued = 256
+	if f.queue = append(f.queue, hash); len(f.queue) == mostQueued {
+		f.lookUpQueue()
 	}
+}
+
+func (f *fingerprinter) lookUpQueue() {
+	for _, hash := range f.queue {
+		if word, mask := f.bit(hash); len(f.sampled) > 0 && *word&mask != 0 && f.sampled[hash] > 0 {
+			f.met[hash] = true
+		}
+	}
+	f.queue = f.queue[:0]
 }
 
 // fingerprint returns that of the file which was read last.
@@ -95,6 +107,9 @@ func (f *fingerprinter) fingerprint(withSample bool) Fingerprint {
 
 // suspects returns the deliveries that have a sampled record in that file: first those with most, and then the latest.
 func (f *fingerprinter) suspects() []int64 {
+	if f.lookUpQueue(); len(f.met) == 0 {
+		return nil
+	}
 	shared := map[int64]int{}
 	for hash := range f.met {
 		shared[f.sampled[hash]]++

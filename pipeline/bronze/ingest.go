@@ -163,6 +163,7 @@ func ReadingOptions(source *project.Source) decode.Options {
 		MergedNumbers: source.MergedNumbers, EventsOf: source.EventsOf, Expected: map[string]bool{},
 	}
 	for _, column := range source.Columns {
+		options.Verbatim = options.Verbatim || column.Verbatim
 		for _, name := range column.FieldNames() {
 			options.Expected[spelling.Fold(name)] = true
 		}
@@ -218,6 +219,7 @@ func (in *intake) stage(pending, arrivals []Arrival) (bool, error) {
 	if in.waiting {
 		listing = ""
 	}
+	in.ledger.head.Files = len(arrivals)
 	in.report.Deliveries = in.ledger.Deliveries[len(in.ledger.Deliveries)-len(in.entry.Deliveries):]
 	return true, in.ledger.stage(in.tx, in.entry, listing)
 }

@@ -84,7 +84,9 @@ func (in *intake) indexAll() {
 }
 
 func (in *intake) index(d *Delivery, stands, covered bool) {
-	in.latest[d.Name] = d.ID
+	if d.displaced == 0 {
+		in.latest[d.Name] = d.ID
+	}
 	// In append mode, a copy of what was replaced has rows that are nowhere else. In the others it has outdated ones,
 	// and it is the name of the first file with them that says how old they are.
 	original := !d.Withdrawn && !covered

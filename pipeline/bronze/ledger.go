@@ -32,6 +32,7 @@ type head struct {
 	Revision int64 `json:"revision"`
 	// Listing is a digest of the files that were there when all had been dealt with.
 	Listing string `json:"listing,omitzero"`
+	Files   int    `json:"files,omitzero"` // in that listing
 }
 
 type entry struct {
@@ -84,6 +85,7 @@ type Delivery struct {
 	Run       string    `json:"-"`
 	Time      time.Time `json:"-"`
 	Withdrawn bool      `json:"-"`
+	displaced int       // how many files have since been rotated onto its Name
 }
 
 // A Layout is the shape that some deliveries share.
@@ -204,7 +206,7 @@ func (l *Ledger) apply(e entry) error {
 
 // stage adds an entry to a transaction. Two that add the same entry cannot both commit.
 func (l *Ledger) stage(tx *format.Transaction, e entry, listing string) error {
-	h := head{Version: ledgerVersion, Entries: l.head.Entries + 1, Revision: l.head.Revision, Listing: listing}
+	h := head{Version: ledgerVersion, Entries: l.head.Entries + 1, Revision: l.head.Revision, Listing: listing, Files: l.head.Files}
 	if len(e.Deliveries)+len(e.Withdrawn)+len(e.Restored) > 0 {
 		h.Revision = h.Entries
 	}
@@ -225,12 +227,17 @@ func (l *Ledger) Delivery(id int64) *Delivery { return &l.Deliveries[id-1] }
 // standing reports, for each of Deliveries, whether it is neither withdrawn, nor replaced by one that is not.
 func (l *Ledger) standing() []bool {
 	live := make([]bool, len(l.Deliveries))
-	replacedFrom := map[string]int64{}
-	for i, d := range slices.Backward(l.Deliveries) {
-		from, replaced := replacedFrom[d.Name]
+	type file struct {
+		name      string
+		displaced int
+	}
+	replacedFrom := map[file]int64{}
+	for i := range slices.Backward(l.Deliveries) {
+		d := &l.Deliveries[i]
+		from, replaced := replacedFrom[file{d.Name, d.displaced}]
 		live[i] = !d.Withdrawn && (!replaced || d.ID < from)
 		if !d.Withdrawn && d.ReplacesFrom > 0 && (!replaced || d.ReplacesFrom < from) {
-			replacedFrom[d.Name] = d.ReplacesFrom
+			replacedFrom[file{d.Name, d.displaced}] = d.ReplacesFrom
 		}
 		if live[i] && d.ReplacesAll {
 			break

@@ -23,14 +23,18 @@ func (l *Ledger) move(moves []move) {
 	if len(moves) == 0 {
 		return
 	}
-	names := map[string]string{}
+	names, rotatedOnto := map[string]string{}, map[string]bool{}
 	for _, m := range moves {
-		names[m.From] = m.To
+		_, number := cutRotation(m.To)
+		names[m.From], rotatedOnto[m.To] = m.To, number != ""
 		delete(l.seen, m.From)
 	}
 	for i := range l.Deliveries {
-		if name, moved := names[l.Deliveries[i].Name]; moved {
-			l.Deliveries[i].Name = name
+		d := &l.Deliveries[i]
+		if name, moved := names[d.Name]; moved && d.displaced == 0 {
+			d.Name = name
+		} else if rotatedOnto[d.Name] {
+			d.displaced++
 		}
 	}
 }
@@ -87,8 +91,20 @@ func (in *intake) followMoves(pending []Arrival) ([]Arrival, error) {
 	for name := range m.found {
 		delete(in.latest, name)
 	}
+	rotatedLogs := map[string]bool{}
 	for name, d := range former {
 		in.latest[name] = d.ID
+		if in.isRotated(name, d) {
+			current, _ := cutRotation(name)
+			rotatedLogs[current] = true
+		}
+	}
+	// After several rotations, a file that no run has seen may have the name of one that has been dropped.
+	for _, a := range others {
+		current, number := cutRotation(a.Name)
+		if id := in.latest[a.Name]; id > 0 && number != "" && rotatedLogs[current] && !in.startsWith(a, in.ledger.Delivery(id)) {
+			delete(in.latest, a.Name)
+		}
 	}
 	in.ledger.move(in.entry.Moved)
 	slices.SortFunc(moved, func(a, b Arrival) int { return cmp.Compare(former[a.Name].ID, former[b.Name].ID) })
@@ -100,6 +116,7 @@ func (in *intake) newMover() *mover {
 		intake: in, byStamp: map[hashedStamp][]*Delivery{}, byHash: map[string][]*Delivery{}, sizes: map[int64]bool{},
 		found: map[string]bool{},
 	}
+	var rotated []*Delivery // more than once, so they are the least likely to change
 	for i := range slices.Backward(in.ledger.Deliveries) {
 		d := &in.ledger.Deliveries[i]
 		was := hashedStamp{d.Hash, in.ledger.seen[d.Name].stamp()}
@@ -107,10 +124,14 @@ func (in *intake) newMover() *mover {
 			continue
 		}
 		m.byStamp[was], m.byHash[d.Hash], m.sizes[d.Size] = append(m.byStamp[was], d), append(m.byHash[d.Hash], d), true
-		if len(m.recent) < mostMoved {
+		if _, number := cutRotation(d.Name); smallNumber(number) > 1 {
+			rotated = append(rotated, d)
+		} else {
 			m.recent = append(m.recent, d)
 		}
 	}
+	m.recent = append(m.recent, rotated...)
+	m.recent = m.recent[:min(len(m.recent), mostMoved)]
 	return m
 }
 
@@ -159,8 +180,9 @@ func (m *mover) withSameBytes(a Arrival) ([]*Delivery, error) {
 // mayBecome reports whether the names and the times allow that a delivery's file is now another.
 func (m *mover) mayBecome(d *Delivery, a Arrival, sameBytes bool) bool {
 	own := m.latest[a.Name]
-	// Rotation moves newer files onto the names of older ones. The reverse is a file that is put back from a copy.
-	if m.found[d.Name] || d.ID <= own || m.label(d.Name) != m.label(a.Name) {
+	// An older file under the name of a newer one was put back from a copy, unless the files of one run are rotated.
+	putBack := d.ID < own && !m.isRotated(a.Name, d)
+	if m.found[d.Name] || d.ID == own || putBack || m.label(d.Name) != m.label(a.Name) {
 		return false
 	} else if was, is := partitionOf(d.Name), partitionOf(a.Name); was != is && was != "" && is != "" {
 		return false

@@ -48,12 +48,16 @@ const (
 )
 
 type name struct {
-	stem          string   // the path, without its extension and its download's number
-	words, base   []string // the runs of letters and of digits in stem, and in its last part
-	dates         [2]int   // such as 20260314, in each reading; 0 if it has none
-	download      int      // as in "orders (2).csv"
-	folderNumbers []string
+	// These are the runs of letters and of digits in the path, less its extension and the numbers of downloads, and in
+	// its last part.
+	words, base    []string
+	dates          [2]int // such as 20260314, in each reading; 0 if it has none
+	download       int    // as in "orders (2).csv"
+	folderDownload int    // as in "export (2).zip/orders.csv"
+	folderNumbers  []string
 }
+
+func (n *name) folder() []string { return n.words[:len(n.words)-len(n.base)] }
 
 // ReadNames returns the order of some names, which are given as they arrived. Its methods take no others.
 func ReadNames(names ...string) Names {
@@ -90,7 +94,7 @@ func (n Names) Compare(a, b string) int {
 		return order
 	}
 	return cmp.Or(slices.CompareFunc(x.folderNumbers, y.folderNumbers, CompareNatural),
-		CompareNatural(path.Base(a), path.Base(b)), CompareNatural(a, b))
+		cmp.Compare(x.folderDownload, y.folderDownload), CompareNatural(path.Base(a), path.Base(b)), CompareNatural(a, b))
 }
 
 // Relate says whether a is plainly later or earlier than b: by its date, or else by a counter after the same start.
@@ -106,23 +110,38 @@ func (n Names) Relate(a, b string) Relation {
 		}
 		return relation
 	}
-	if n.isRotated(a) && n.isRotated(b) {
+	isAmong := func(name string) bool { return n.parsed[name] != nil }
+	switch {
+	case isRotated(a, isAmong) && isRotated(b, isAmong): // some programs give the oldest the highest number
 		return Unrelated
-	} else if slices.Equal(x.base, y.base) && x.download != y.download {
+	case slices.Equal(x.folder(), y.folder()) && x.folderDownload != y.folderDownload:
+		return relationOf(cmp.Compare(x.folderDownload, y.folderDownload))
+	case slices.Equal(x.base, y.base) && x.download != y.download:
 		return relationOf(cmp.Compare(x.download, y.download))
 	}
 	dated := x.dates != [2]int{} && x.dates == y.dates
 	return cmp.Or(relateCounters(x.words, y.words, dated), relateCounters(x.base, y.base, dated))
 }
 
-// isRotated reports whether a name is like log.2.csv beside log.csv. Some programs give the oldest the highest number.
-func (n Names) isRotated(text string) bool {
-	stem := n.parsed[text].stem
-	suffix := path.Ext(stem)
-	if len(suffix) < 2 || !isNumber(suffix[1:]) {
-		return false
+// isRotated reports whether a name is one that rotation gives: app.log.2, or log.2.csv if there is a log.csv.
+func isRotated(text string, exists func(name string) bool) bool {
+	current, number := cutRotation(text)
+	afterExtension := strings.HasPrefix(text, current) && (path.Ext(current) == ".log" || decode.FormatOf(current) != "")
+	return number != "" && (afterExtension || exists(current))
+}
+
+// cutRotation takes app.log.2.gz apart into app.log and 2, and log.2.csv into log.csv and 2. Other names have no number.
+func cutRotation(text string) (current, number string) {
+	stem, extension := strings.TrimSuffix(text, ".gz"), ""
+	if decode.FormatOf(stem) != "" {
+		extension = path.Ext(stem)
+		stem = strings.TrimSuffix(stem, extension)
 	}
-	return n.parsed[strings.TrimSuffix(stem, suffix)+strings.TrimSuffix(text[len(stem):], ".gz")] != nil
+	const mostDigits = 3 // more are a date or a time
+	if number = strings.TrimPrefix(path.Ext(stem), "."); !isNumber(number) || len(number) > mostDigits {
+		return text, ""
+	}
+	return strings.TrimSuffix(stem, "."+number) + extension, number
 }
 
 // relateCounters goes by the first words that differ. dated says that those come after a whole date.
@@ -150,24 +169,20 @@ func relateCounters(x, y []string, dated bool) Relation {
 }
 
 var (
-	downloadNumber = regexp.MustCompile(` ?\((\d{1,3})\)$`)
+	downloadNumber = regexp.MustCompile(` ?\((\d{1,3})\)(\.zip/|/|$)`)
 	// randomID matches most hashes and UUIDs, whose digits count nothing.
 	randomID = regexp.MustCompile(`^(\d+[a-f]|[a-f]+\d+[a-f])[\da-f]*$|[a-z]\d+[a-z]+\d+[a-z]`)
 )
 
 func parseName(text string) *name {
-	n := &name{stem: text}
 	if decode.FormatOf(text) != "" {
-		n.stem = strings.TrimSuffix(text, ".gz")
-		n.stem = strings.TrimSuffix(n.stem, path.Ext(n.stem))
+		text = strings.TrimSuffix(text, ".gz")
+		text = strings.TrimSuffix(text, path.Ext(text))
 	}
-	if strings.HasSuffix(n.stem, ")") {
-		if match := downloadNumber.FindStringSubmatch(n.stem); match != nil {
-			n.stem = strings.TrimSuffix(n.stem, match[0])
-			n.download, _ = strconv.Atoi(match[1])
-		}
-	}
-	folder, base := path.Split(strings.ToLower(n.stem))
+	n := new(name)
+	folder, base := path.Split(strings.ToLower(text))
+	folder, n.folderDownload = cutDownload(folder)
+	base, n.download = cutDownload(base)
 	n.words, n.base = wordsOf(folder), wordsOf(base)
 	n.folderNumbers = slices.DeleteFunc(slices.Clone(n.words), func(word string) bool { return !isNumber(word) })
 	n.words = append(n.words, n.base...)
@@ -175,6 +190,17 @@ func parseName(text string) *name {
 		n.dates[reading] = cmp.Or(findDate(n.base, reading), findDate(n.words, reading))
 	}
 	return n
+}
+
+// cutDownload takes out the number that a browser adds to a name which is taken.
+func cutDownload(text string) (rest string, number int) {
+	if !strings.Contains(text, ")") {
+		return text, 0
+	}
+	for _, match := range downloadNumber.FindAllStringSubmatch(text, -1) {
+		number, _ = strconv.Atoi(match[1])
+	}
+	return downloadNumber.ReplaceAllString(text, "$2"), number
 }
 
 // wordsOf cuts text at its punctuation, and between letters and digits except in a random id.

@@ -15,11 +15,12 @@ import (
 )
 
 // In append mode, no key tells a row that comes again from a further one. So each new file is compared with the
-// earlier ones that it may share rows with: those whose samples it has a record of, and the last few if they are small.
+// earlier ones that it may share rows with: those whose samples it has a record of, and the last few if they are small
+// or have no samples.
 // Neither reads more of bronze as it grows.
 const (
 	smallRows    = 10_000
-	mostRecent   = 5    // small deliveries, with the new ones
+	mostRecent   = 5    // deliveries, with the new ones
 	mostWatched  = 1000 // deliveries whose whole samples are looked for
 	mostCompared = 8    // with one delivery
 	// mostFruitless ends a run's comparisons, since files with few distinct rows all have some in common.
@@ -63,13 +64,36 @@ const sharingRows = `
 	), unnest(ids) as a(earlier), unnest(ids) as b(later)
 	where earlier < later order by earlier desc`
 
-// suspectRecent adds to the suspects of the run's last small files the small ones before them that share a row.
+// sharingEnds looks only for each file's first and last row, so it needs no memory for the others.
+const sharingEnds = `
+	select distinct least(a._batch_id, b._batch_id) as earlier, greatest(a._batch_id, b._batch_id) as later
+	from (select _batch_id, hash({columns}) as digest from {rows}) a
+	join (select _batch_id, hash({columns}) as digest from {rows} where _row in ({ends})) b using (digest)
+	where a._batch_id <> b._batch_id order by earlier desc`
+
+// suspectRecent adds to the suspects of the run's last files those just before them that share a row.
 func (c *comparer) suspectRecent() error {
-	var ids []int64
-	var columns []string
+	isSmall := func(d *Delivery) bool { return d.Rows <= smallRows }
+	isParquet := func(d *Delivery) bool { return c.ledger.Layouts[d.Layout].Format == decode.Parquet }
+	ids, columns := c.recent(isSmall)
+	if len(ids) > 0 && !c.shareNoRecord(ids) {
+		if err := c.suspect(ids, sharingRows, engine.Holes{"columns": engine.Join(columns, ", ", c.valueOf)}); err != nil {
+			return err
+		}
+	}
+	ids, columns = c.recent(isParquet)
+	if !slices.ContainsFunc(ids, func(id int64) bool { return !isSmall(c.ledger.Delivery(id)) }) {
+		return nil
+	}
+	lastRows := engine.Join(ids, ", ", func(id int64) string { return strconv.FormatInt(c.ledger.Delivery(id).Rows, 10) })
+	return c.suspect(ids, sharingEnds, engine.Holes{"columns": engine.Idents(columns), "ends": "1, " + lastRows})
+}
+
+// recent returns the last few deliveries of some kind and the columns that they all have, unless none is to be compared.
+func (c *comparer) recent(wanted func(*Delivery) bool) (ids []int64, columns []string) {
 	firstNew := c.entry.Deliveries[0].ID
 	for _, d := range slices.Backward(c.ledger.Deliveries[max(len(c.ledger.Deliveries)-mostRecent, 0):]) {
-		if d.Rows == 0 || d.Rows > smallRows || !c.live[d.ID-1] || d.Continues > 0 && d.ID >= firstNew {
+		if d.Rows == 0 || !wanted(&d) || !c.live[d.ID-1] || d.Continues > 0 && d.ID >= firstNew {
 			continue
 		}
 		own := c.columnsOf(&d)
@@ -81,16 +105,19 @@ func (c *comparer) suspectRecent() error {
 			ids, columns = append(ids, d.ID), common
 		}
 	}
-	if len(ids) < 2 || ids[0] < firstNew || c.shareNoRecord(ids) {
-		return nil
+	if len(ids) < 2 || ids[0] < firstNew {
+		return nil, nil
 	}
-	rows, err := c.rowsOf(ids)
-	if err != nil {
+	return ids, columns
+}
+
+// suspect notes the pairs that a query finds among the rows of some deliveries.
+func (c *comparer) suspect(ids []int64, query string, holes engine.Holes) (err error) {
+	if holes["rows"], err = c.rowsOf(ids); err != nil {
 		return err
 	}
 	var earlier, later int64
-	query := engine.SQL(sharingRows, engine.Holes{"rows": rows, "columns": engine.Idents(columns)})
-	return c.session.Each(c.ctx, query, func() error {
+	return c.session.Each(c.ctx, engine.SQL(query, holes), func() error {
 		c.suspects[later] = append(c.suspects[later], earlier)
 		return nil
 	}, &earlier, &later)

@@ -16,6 +16,9 @@ func IsCurrent(ctx context.Context, p *project.Project, source *project.Source, 
 	if err != nil || len(listing.Unread) > 0 {
 		return false
 	}
+	if h, err := readHead(table); err != nil || h.Files > 0 && len(listing.Files) > h.Files {
+		return false // a file has landed, which shows without reading the ledger
+	}
 	_, pending, err := findPending(source, table, listing.Files)
 	return err == nil && len(pending) == 0
 }

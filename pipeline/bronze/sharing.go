@@ -73,6 +73,15 @@ const sharingTotals = `
 			sum(in_long) - shared = min(long_places[1] - short_places[1]), false)
 	from {distinct}`
 
+// valueOf returns SQL for the text by which a column of bronze is compared.
+func (c *comparer) valueOf(column string) string {
+	text := engine.Ident(column) + "::varchar"
+	if c.options.Verbatim {
+		return text
+	}
+	return "nullif(trim(" + text + ", ' ' || chr(9)), '')"
+}
+
 // compare finds what the files of two deliveries share, in the columns of the shorter.
 func (c *comparer) compare(short, long *Delivery) (s sharing, err error) {
 	parts, fields := c.ledger.Parts(short.ID), c.ledger.Layouts[short.Layout].Fields
@@ -82,7 +91,7 @@ func (c *comparer) compare(short, long *Delivery) (s sharing, err error) {
 	}
 	var columns []string
 	for i, field := range fields {
-		columns = append(columns, fmt.Sprintf("%s::varchar as c%d", engine.Ident(field.Column), i))
+		columns = append(columns, fmt.Sprintf("%s as c%d", c.valueOf(field.Column), i))
 	}
 	distinct, _, err := c.session.Materialize(c.ctx, engine.SQL(distinctRows, engine.Holes{
 		"columns": strings.Join(columns, ", "), "rows": rows,

@@ -87,6 +87,8 @@ type Options struct {
 	// Expected holds the folded names of the fields that the caller wants, which help to find the header, the sheet
 	// and the records.
 	Expected map[string]bool
+	// Verbatim says that the padding of a field is part of its value.
+	Verbatim bool
 	// Observe, unless it is nil, is called with each record, also with those of an earlier reading.
 	Observe func(Record)
 }
@@ -163,8 +165,9 @@ type Mark struct {
 // A Record is one of a file's records, as Options.Observe sees it.
 type Record struct {
 	Place int64
-	Hash  uint64 // of its text. It is stored in logs, so it must never change.
-	Mark  Mark   // of the file up to it
+	// Hash is that of its text, less any quotes and padding around fields. It is stored in logs, so it must never change.
+	Hash uint64
+	Mark Mark // of the file up to it
 }
 
 // Result describes a file that was read.

@@ -67,7 +67,8 @@ func chainHash(digest, hash uint64) uint64 {
 }
 
 // begin starts the row of a record, unless an earlier reading took it. open says that no line end follows its text.
-func (f *file) begin(place int64, text []byte, open bool) (wanted bool, err error) {
+// plain is the text without quotes and padding, or nil if it has none.
+func (f *file) begin(place int64, text, plain []byte, open bool) (wanted bool, err error) {
 	if f.Found.Limit > 0 && f.Rows == f.Found.Limit {
 		return false, errLimit
 	}
@@ -77,6 +78,9 @@ func (f *file) begin(place int64, text []byte, open bool) (wanted bool, err erro
 		f.Mark.Open = len(text)
 	}
 	if f.Found.Observe != nil {
+		if plain != nil {
+			hash = xxh3.Hash(plain)
+		}
 		f.Found.Observe(Record{place, hash, f.Mark})
 	}
 	if f.Mark.Records <= f.after.Records {

@@ -111,7 +111,7 @@ func (j *jsonReader) add(place int64, text []byte, value tree, fault string, ope
 			return nil
 		}
 	}
-	if wanted, err := j.begin(place, text, open); !wanted {
+	if wanted, err := j.begin(place, text, nil, open); !wanted {
 		return err
 	}
 	var err error

@@ -25,6 +25,7 @@ type table struct {
 	columns     []*field // nil where a column has neither a name nor, so far, a value
 	least, most int      // cells in a sound record
 	lengths     lengths
+	plain       []byte // reused by plainText
 }
 
 // read goes through all the tables of a text or a sheet, and gives the file the one that its options ask for.
@@ -197,7 +198,7 @@ func (t *table) add(r *record) error {
 			t.most++
 		}
 	}
-	if wanted, err := t.begin(r.place, r.text, r.open); !wanted {
+	if wanted, err := t.begin(r.place, r.text, t.plainText(r), r.open); !wanted {
 		return err
 	}
 	if !t.counted && len(r.cells) > len(t.columns) {
@@ -229,6 +230,33 @@ func (t *table) add(r *record) error {
 		t.fault(fmt.Sprintf("it has %s, and the header has %d", countOf(n, "field"), len(t.columns)), r.text)
 	}
 	return nil
+}
+
+// plainText returns a line as it would be without quotes and padding, or nil if that is how it is.
+func (t *table) plainText(r *record) []byte {
+	if !t.counted || r.fault != "" || t.Found.Observe == nil {
+		return nil
+	}
+	delimiter := t.Found.Delimiter
+	size, padded := (len(r.cells)-1)*len(delimiter), false
+	for _, cell := range r.cells {
+		size += len(cell)
+		padded = padded || len(cell) > 0 && (cell[0] <= ' ' || cell[len(cell)-1] <= ' ')
+	}
+	if size == len(r.text) && !padded {
+		return nil
+	}
+	t.plain = t.plain[:0]
+	for _, cell := range r.cells {
+		if padded && !t.Found.Verbatim {
+			cell = bytes.Trim(cell, " \t")
+		}
+		if bytes.IndexByte(cell, delimiter[0]) >= 0 { // "a,b",c is not a,"b,c"
+			t.plain = append(t.plain, '"', byte(len(cell)))
+		}
+		t.plain = append(append(t.plain, cell...), delimiter...)
+	}
+	return t.plain[:len(t.plain)-len(delimiter)]
 }
 
 func countOf(n int, noun string) string {

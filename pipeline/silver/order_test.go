@@ -1,6 +1,7 @@
 package silver_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -65,6 +66,7 @@ func TestWhichRowOfAKeyIsNewest(t *testing.T) {
 		"copied in another order": {changed + "backup.csv=2,a 1,a", "1 b; 2 a"},
 		"copied twice":            {changed + "b_1.csv=2,a 1,a; run; b_2.csv=2,a 1,a", "1 b; 2 a"},
 		"a copy's name is free":   {changed + "x.csv=2,a 1,a; run; x.csv>y.csv; run; x.csv=2,a 1,a", "1 b; 2 a"},
+		"copied with quotes":      {changed + `backup.csv="1","a" 2,"a"`, "1 b; 2 a"},
 		"downloaded again":        {changed + "o_1 (1).csv=1,a 2,a", "1 b; 2 a"},
 		"sorted where it lies":    {changed + "o_1.csv=2,a 1,a; run; o_1.csv=1,a 2,a", "1 b; 2 a"},
 		"sorted, and then grown":  {changed + "o_1.csv=2,a 1,a; run; o_1.csv=2,a 1,a 3,c", "1 b; 2 a; 3 c"},
@@ -95,6 +97,7 @@ func TestWhichRowOfAKeyIsNewest(t *testing.T) {
 		},
 		"or with the month first": {"01-05-2026.csv=1,a; run; set delivery: '([\\d-]+)'; 02-01-2026.csv=1,b", "1 b"},
 		"a late capture":          {"13-01-2026.csv=1,a; run; set delivery: '([\\d-]+)'; 31-12-2025.csv=1,b", "1 a"},
+		"downloaded folders":      {"e/o.csv=1,a; e (1)/o.csv=1,b; run; e (2)/o.csv=1,a", "1 a"},
 		"rotated in one run":      {"log.csv=1,a; run; log-1.csv=1,a 1,b; log.csv=1,c", "1 c"},
 	})
 }
@@ -120,6 +123,7 @@ func TestWhichDatedRowsAreNew(t *testing.T) {
 	)
 	tell(t, "columns: {day: date, n: integer}\n", "day,n", "select sum(n)::integer from silver", map[string]story{
 		"newest first":          {"e_1.csv=" + c + b + a + "; run; e_2.csv=" + d + c + b + a, "15"},
+		"with quotes":           {first + `e_2.csv="2026-03-01","1" "2026-03-02","2" "2026-03-03","4" ` + d, "15"},
 		"in any order":          {first + "-e_1.csv; e_2.csv=" + b + d + a + c, "15"},
 		"in one run":            {"e_1.csv=" + b + a + "; e_2.csv=" + c + b + a + "; e_3.csv=" + d + c + b + a, "15"},
 		"the shorter later":     {"e_1.csv=" + d + c + b + a + "; run; -e_1.csv; e_2.csv=" + b + c, "15"},
@@ -163,6 +167,32 @@ func TestWhichUndatedRowsAreNew(t *testing.T) {
 				"run; log.1.csv>log.2.csv; log.csv>log.1.csv; log.csv=f,32", "63",
 		},
 	})
+}
+
+func TestPaddingMakesNoRowNewUnlessItIsKept(t *testing.T) {
+	session := enginetest.Session(t, engine.Options{Threads: 1})
+	for verbatim, want := range map[bool]string{false: "3", true: "5"} {
+		f := newFeed(t, session, fmt.Sprintf("columns: {item: {verbatim: %t}, n: integer}\n", verbatim))
+		f.land("1.csv", "item,n\na,1\nb,2\n")
+		f.run()
+		f.land("2.csv", "item,n\na  ,1\n\tb,2\nc,3\n")
+		f.run()
+		f.expect("select count(*) from silver", want)
+	}
+}
+
+func TestALargeParquetFileThatComesAgainCountsOnce(t *testing.T) {
+	f := newFeed(t, enginetest.Session(t, engine.Options{Threads: 1}), "columns: {n: integer}\n")
+	f.land(".keep", "")
+	for i, c := range []struct{ rows, want string }{
+		{"range(12000)", "12000"}, {"range(12999, -1, -1)", "13000"}, {"range(500, 600)", "13000"}, {"range(20000, 32000)", "25000"},
+	} {
+		file := filepath.Join(f.dir, "landing", fmt.Sprintf("%d.parquet", i))
+		f.must(f.session.Exec(f.Context(), "copy (from "+c.rows+" t(n)) to "+engine.PathLiteral(file)))
+		f.must(os.Chtimes(file, f.now, f.now))
+		f.run()
+		f.expect("select count(*) from silver", c.want)
+	}
 }
 
 func TestAFolderThatGivesAFieldMakesRowsNew(t *testing.T) {
