@@ -74,9 +74,13 @@ func (in *intake) isRotated(file string, d *Delivery) bool {
 	return isRotated(file, func(name string) bool { return name == d.File || in.present[name].Name != "" })
 }
 
+const ifFurtherRows = "; if they are further rows, set on_overlap: append"
+
 func (in *intake) copyReason(original *Delivery) string {
 	reason := "it is a copy of " + original.Name
-	if in.source.Mode != project.Append && original.ID < int64(len(in.ledger.Deliveries)) {
+	if in.source.Mode == project.Append {
+		reason += ifFurtherRows
+	} else if original.ID < int64(len(in.ledger.Deliveries)) {
 		reason += "; if it is a new export, give it a later name than the others, or set on_overlap: append"
 	}
 	return reason

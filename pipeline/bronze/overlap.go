@@ -202,7 +202,7 @@ func (c *comparer) compareWithSuspects(d *Delivery) error {
 		case repeated:
 			c.cover(short, long)
 			c.live[short.ID-1] = false
-			c.skip(Arrival{Name: short.Name}, long.Name+" has all of its rows, so they count once")
+			c.skip(Arrival{Name: short.Name}, long.Name+" has all of its rows, so they count once"+ifFurtherRows)
 		case overlapping:
 			if refusal == nil && !c.source.Dedupe && !c.ledger.Rereads(d) {
 				refusal = c.refusal(d, other, shared)
