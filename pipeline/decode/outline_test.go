@@ -42,10 +42,11 @@ func TestRolesOfLines(t *testing.T) {
 		"figures and their names":       "what,n\nUsers,10\nPages,3\nStatus,open\nSofa,no price\nVisits,7",
 		"an account's result": "what,n\nGross income,10\nFees,20\nTotal income,30 <total\nGross Profit,30 <total\nRent,7\nPay,5\n" +
 			"Total costs,12 <total\nNet Income (Loss),18 <total",
-		"a list in groups":   "name,city\nAnn,Rome\n\nBob,Mexico City\nCy,Oslo",
-		"captions on top":    "Bank: 10,Branch: 20,From: May,To: June <title\nday,ref,what,out,in\n2026-03-02,r,a,5,\n2026-03-03,s,b,,6",
-		"questions as names": "Q1: who,Q2: where,Q3: why\nAnn,Rome,work\nBob,Oslo,rest",
-		"currencies":         "shop;n\na;1.200,50 €\nb;(200,25 €)\nSumme;1.000,25 € <total",
+		"a total on top, and a footer": "state,ad,spent,views\n0,,522.37,120 <total\non,a,132.54,50\non,b,389.83,70\n\nSource: ads <heading or note",
+		"a list in groups":             "name,city\nAnn,Rome\n\nBob,Mexico City\nCy,Oslo",
+		"captions on top":              "Bank: 10,Branch: 20,From: May,To: June <title\nday,ref,what,out,in\n2026-03-02,r,a,5,\n2026-03-03,s,b,,6",
+		"questions as names":           "Q1: who,Q2: where,Q3: why\nAnn,Rome,work\nBob,Oslo,rest",
+		"currencies":                   "shop;n\na;1.200,50 €\nb;(200,25 €)\nSumme;1.000,25 € <total",
 		"nested totals": "year,area,n\n2025,a,1\n2025,b,2\n2025,Total,3 <total\n2026,a,4\n2026,b,5\n2026,Total,9 <total\n" +
 			"All,,12 <total",
 		"sections": "Example Co,,, <title\n,Date,Type,Amount\nAlpha,,, <heading or note\n,01/14/2026,Invoice,100.00\n" +

@@ -1,7 +1,5 @@
 package decode
 
-import "slices"
-
 // isTotal reports whether a record has two of the three signs of a total: it adds up the rows above, it has a total's
 // label, or it has another shape than they have.
 func (o *outline) isTotal(r *record) bool {
@@ -76,10 +74,15 @@ func (o *outline) leadsUnlabelled(r *record) bool {
 	}
 	below := make(shape, len(o.shape))
 	for i := 0; i < mostVoters && o.lines.peek(i) != nil; i++ {
-		below.learn(o.lines.peek(i), certainGap)
+		if line := o.lines.peek(i); line.filled() > 1 && labelOf(line.cells[line.first()]) == noLabel {
+			below.learn(line, certainGap)
+		}
 	}
-	name := slices.IndexFunc(below, func(c columnShape) bool { return c.kind == words })
-	if name < 0 || !below[name].alwaysFilled() || isFilled(r.cell(name)) {
+	nameless := false
+	for i, column := range below {
+		nameless = nameless || column.kind == words && column.alwaysFilled() && !isFilled(r.cell(i))
+	}
+	if !nameless {
 		return false
 	}
 	bare := below.compare(r).texts() == 0
