@@ -15,43 +15,52 @@ import (
 type Fingerprint struct {
 	// Sum is that of the records' hashes, which their order does not change.
 	Sum uint64 `json:"sum,string,omitzero"`
-	// Sample has the hashes of the first record, of the last, and of a few that chance picks, in four bytes each.
+	// Sample has the hashes of the first record, of the last, and of some that chance picks, in sampleBytes each.
 	// Only append mode keeps it.
 	Sample []byte `json:"sample,omitzero"`
 }
 
 // A fingerprinter makes the fingerprint of each file that is read, and looks for the samples of earlier ones in it.
 type fingerprinter struct {
-	sampled map[uint32]int64 // the latest delivery with each hash
+	sampled map[uint64]int64 // the latest delivery with each hash
 	// filter has a bit for each of those hashes. It spares nearly every record the look in the map.
 	filter [1 << 14]uint64
 
 	sum, first, last uint64
-	least            [picked]uint64 // the lowest hash with each remainder
-	met              map[uint32]bool
+	least            [mostPicked]uint64 // the lowest hash with each remainder
+	met              map[uint64]bool
 	// queue holds hashes until several can be looked up in one loop, whose waits for memory then overlap.
-	queue []uint32
+	queue []uint64
 }
 
-// picked is how many records a sample has beside the first and the last.
-const picked = 4
+const (
+	// How many records a sample has beside the first and the last. A file of over fewRecords has enough for a month's
+	// rows to be noticed in a year's.
+	fewPicked, mostPicked = 4, 32
+	fewRecords            = 200
+	// With fewer bytes, a large file would match some sample by chance, and be compared with its file for nothing.
+	sampleBytes = 6
+	sampleMask  = 1<<(8*sampleBytes) - 1
+)
 
-func (f *fingerprinter) bit(hash uint32) (word *uint64, mask uint64) {
+func (f *fingerprinter) bit(hash uint64) (word *uint64, mask uint64) {
 	return &f.filter[int(hash/64)%len(f.filter)], 1 << (hash % 64)
 }
 
 // watch has the files that are read from now on searched for a delivery's sample or, unless it is recent, for its first
 // record.
 func (f *fingerprinter) watch(d *Delivery, recent bool) {
-	watch := func(hash uint32) {
+	watch := func(hash uint64) {
 		word, mask := f.bit(hash)
 		*word, f.sampled[hash] = *word|mask, d.ID
 	}
 	if d.Start[0] != 0 {
-		watch(d.Start[0])
+		watch(uint64(d.Start[0]))
 	}
-	for at := 0; at+4 <= len(d.Sample) && (recent || at == 0); at += 4 {
-		watch(binary.BigEndian.Uint32(d.Sample[at:]))
+	for at := 0; at+sampleBytes <= len(d.Sample) && (recent || at == 0); at += sampleBytes {
+		var hash [8]byte
+		copy(hash[:sampleBytes], d.Sample[at:])
+		watch(binary.LittleEndian.Uint64(hash[:]))
 	}
 }
 
@@ -68,14 +77,14 @@ func (f *fingerprinter) add(r decode.Record) {
 		f.first = r.Hash
 	}
 	f.sum, f.last = f.sum+r.Hash, r.Hash
-	f.least[r.Hash%picked] = min(f.least[r.Hash%picked], r.Hash)
+	f.least[r.Hash%mostPicked] = min(f.least[r.Hash%mostPicked], r.Hash)
 	if r.Mark.Records == 2 {
-		f.look(uint32(r.Mark.Digest)) // as Delivery.Start has it
+		f.look(uint64(uint32(r.Mark.Digest))) // as Delivery.Start has it
 	}
-	f.look(uint32(r.Hash))
+	f.look(r.Hash & sampleMask)
 }
 
-func (f *fingerprinter) look(hash uint32) {
+func (f *fingerprinter) look(hash uint64) {
 	const mostQueued = 256
 	if f.queue = append(f.queue, hash); len(f.queue) == mostQueued {
 		f.lookUpQueue()
@@ -92,15 +101,17 @@ func (f *fingerprinter) lookUpQueue() {
 }
 
 // fingerprint returns that of the file which was read last.
-func (f *fingerprinter) fingerprint(withSample bool) Fingerprint {
+func (f *fingerprinter) fingerprint(records int64, withSample bool) Fingerprint {
 	fingerprint := Fingerprint{Sum: f.sum}
 	if !withSample || f.first == 0 {
 		return fingerprint
 	}
-	for _, hash := range append([]uint64{f.first, f.last}, f.least[:]...) {
-		if hash != math.MaxUint64 {
-			fingerprint.Sample = binary.BigEndian.AppendUint32(fingerprint.Sample, uint32(hash))
-		}
+	picked := slices.DeleteFunc(f.least[:], func(hash uint64) bool { return hash == math.MaxUint64 })
+	if records <= fewRecords {
+		picked = picked[:min(len(picked), fewPicked)]
+	}
+	for _, hash := range append([]uint64{f.first, f.last}, picked...) {
+		fingerprint.Sample = append(fingerprint.Sample, binary.LittleEndian.AppendUint64(nil, hash)[:sampleBytes]...)
 	}
 	return fingerprint
 }

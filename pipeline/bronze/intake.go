@@ -76,7 +76,7 @@ func newIntake(
 func (in *intake) indexAll() {
 	clear(in.originals)
 	clear(in.sameRows)
-	in.prints = fingerprinter{sampled: map[uint32]int64{}, met: map[uint32]bool{}}
+	in.prints = fingerprinter{sampled: map[uint64]int64{}, met: map[uint64]bool{}}
 	live := in.ledger.Live()
 	for i, stands := range in.ledger.standing() {
 		in.index(&in.ledger.Deliveries[i], stands, stands && !live[i])
@@ -325,7 +325,7 @@ func (in *intake) read(
 	}
 	result, err := in.decoder.Read(stream, options, after, in.text)
 	in.text.claim()
-	in.prints.look(result.Start)
+	in.prints.look(uint64(result.Start))
 	if err != nil {
 		return err
 	}
@@ -348,7 +348,8 @@ func (in *intake) read(
 	}
 	d.Rows, d.Mark, d.Completes, d.NotData = result.Rows, result.Mark, result.Completed, result.NotData
 	if !a.Pulled {
-		d.Fingerprint, in.suspects[d.ID] = in.prints.fingerprint(in.source.Mode == project.Append), in.prints.suspects()
+		d.Fingerprint = in.prints.fingerprint(d.Mark.Records, in.source.Mode == project.Append)
+		in.suspects[d.ID] = in.prints.suspects()
 	}
 	d.Layout = in.layoutOf(layout)
 	return nil
