@@ -62,8 +62,9 @@ func (w *Workspace) ShareableColumns(ctx context.Context, g *Graph) (map[string]
 // showsAllMarks reports whether a source's own file shows which of its columns are personal. Typing goes by that alone
 // when it quotes a value, and not by a mark that is remembered or another source's.
 func (g *Graph) showsAllMarks(source *project.Source) bool {
-	isUnmarked := func(name string) bool { return !slices.Contains(g.sources[source].shape.PII, name) }
-	return !slices.ContainsFunc(g.Table(source.SilverTable()).PII, isUnmarked)
+	marked := g.sources[source].shape.PII
+	isUnmarked := func(name string) bool { return !slices.Contains(marked, name) }
+	return len(marked) > 0 && !slices.ContainsFunc(g.Table(source.SilverTable()).PII, isUnmarked)
 }
 
 // madeFrom returns the columns of a model that any of some other columns goes into.

@@ -170,12 +170,12 @@ func (p *Policy) isPlain(o Origin) bool {
 	} else if o.Field == "" {
 		return o.Column != ""
 	}
-	declared := plain.covers(o.Field)
 	for _, field := range marked.Fields {
 		// A part of an object that was marked once is open if the source now declares just that part.
-		if holds(o.Field, field) || holds(field, o.Field) && !declared {
+		isDeclaredPart := func(own string) bool { return holds(own, o.Field) && !holds(own, field) }
+		if holds(o.Field, field) || holds(field, o.Field) && !slices.ContainsFunc(plain.Fields, isDeclaredPart) {
 			return false
 		}
 	}
-	return declared || plain.hasColumn(o.Column) && !slices.Contains(plain.Masked, strings.ToLower(o.Column))
+	return plain.covers(o.Field) || plain.hasColumn(o.Column) && !slices.Contains(plain.Masked, strings.ToLower(o.Column))
 }

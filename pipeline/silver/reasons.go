@@ -45,7 +45,8 @@ func (p *pass) explain(ctx context.Context, r *reading, aside, evidence string, 
 	q := &inquest{trial: p.trial, reading: r, counts: map[int64]*deliveryCounts{}}
 	holes := engine.Holes{"aside": aside, "evidence": evidence, "raw": "", "shown": ""}
 	for _, w := range p.watched {
-		q.personal = append(q.personal, p.isPII(w.column))
+		undeclared := w.hidden && !p.marks.Marked.Empty() // such a field may be a marked one under another name
+		q.personal = append(q.personal, p.isPII(w.column) || undeclared)
 	}
 	for _, rule := range p.rules {
 		shown := slices.DeleteFunc(slices.Clone(rule.columns), func(c *column) bool {
