@@ -13,10 +13,10 @@ import (
 
 // origin is where the files of one layout have a value.
 type origin struct {
-	fields     []int      // of the layout; the first that is not NULL counts. There are none if the files lack it
-	path       []string   // within the field's JSON, if the value has no field of its own
-	otherPaths [][]string // for records that lack that one
-	rivals     []string   // the fields that match equally well, if it is not clear which is meant
+	fields []int    // of the layout; the first that is not NULL counts. There are none if the files lack it
+	path   []string // within the field's JSON, if the value has no field of its own
+	others []origin // each with a path, for the records that have no value here
+	rivals []string // the fields that match equally well, if it is not clear which is meant
 }
 
 // matcher finds the fields of a layout by the names in a source's file.
@@ -84,18 +84,24 @@ func (m matcher) find(names []string) (o origin) {
 			}
 		}
 	}
-	if len(o.fields) > 0 {
-		return o
-	}
 	for _, name := range names {
 		switch nested, ok := m.findNested(name); {
-		case ok && o.path == nil:
-			o.fields, o.path = nested.fields, nested.path
-		case ok && slices.Equal(o.fields, nested.fields):
-			o.otherPaths = append(o.otherPaths, nested.path)
+		case ok && len(o.fields) == 0:
+			o = nested
+		case ok && !isTabular(m.layout.Format) || ok && slices.Equal(o.fields, nested.fields):
+			o.others = append(o.others, nested)
 		}
 	}
 	return o
+}
+
+// allFields returns the fields of an origin and of its others.
+func (o origin) allFields() []int {
+	fields := slices.Clone(o.fields)
+	for _, other := range o.others {
+		fields = append(fields, other.fields...)
+	}
+	return fields
 }
 
 func isEnvelope(layout bronze.Layout, field string) bool {
@@ -170,7 +176,7 @@ func (d *definition) allMatchers() []matcher {
 // fieldsOf returns the fields of a layout that a column is made from.
 func (d *definition) fieldsOf(m matcher, c *column) (fields []bronze.Field) {
 	for _, in := range d.inputsFor(c) {
-		for _, i := range m.find(in.names).fields {
+		for _, i := range m.find(in.names).allFields() {
 			fields = append(fields, m.layout.Fields[i])
 		}
 	}

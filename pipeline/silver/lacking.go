@@ -13,7 +13,7 @@ func (d *definition) unread(m matcher) (names []string) {
 	read := map[int]bool{}
 	for _, c := range d.columns {
 		for _, in := range d.inputsFor(c) {
-			for _, i := range m.find(in.names).fields {
+			for _, i := range m.find(in.names).allFields() {
 				read[i] = true
 			}
 		}

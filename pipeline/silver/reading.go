@@ -192,7 +192,6 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 	if len(own) > 0 {
 		from = r.typeOf(m.layout.Fields[o.fields[0]])
 	}
-	whole := from
 	raw, from, path := follow(r.coalesce(own), from, o.path)
 	if o.path != nil {
 		text, column.style.separator = raw, spelling.DecimalPoint
@@ -204,7 +203,9 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 		if in.owner != nil && !in.owner.Optional && !c.Optional && from.Kind != format.Map {
 			required = in.owner.label
 		}
-		text = r.firstAt(r.coalesce(own), whole, append([][]string{o.path}, o.otherPaths...), required)
+		text = r.firstAt(m, append([]origin{o}, o.others...), required)
+	case from.Kind == format.String && len(o.others) > 0:
+		text = "coalesce(" + text + ", " + r.firstAt(m, o.others, "") + ")"
 	case from.Kind != format.String:
 		column.style.separator = spelling.DecimalPoint
 		sameZone := !from.Holds(format.TimestampNTZ) || column.style.from == column.style.to
@@ -239,15 +240,17 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 	column.inputs = append(column.inputs, text)
 }
 
-// firstAt returns the text at the first of some paths at which a value has any. required is the label of the column that
+// firstAt returns the text at the first of some origins' paths that has any. required is the label of the column that
 // a file lacks if it has none of them, or "".
-func (r *readingBuilder) firstAt(value string, t format.Type, paths [][]string, required string) string {
-	if t.Nested() {
-		value = toJSON(value, t)
-	}
-	return "coalesce(" + engine.Join(paths, ", ", func(path []string) string {
+func (r *readingBuilder) firstAt(m matcher, origins []origin, required string) string {
+	return "coalesce(" + engine.Join(origins, ", ", func(o origin) string {
+		field := m.layout.Fields[o.fields[0]]
+		value := r.coalesce([]string{field.Column})
+		if t := r.typeOf(field); t.Nested() {
+			value = toJSON(value, t)
+		}
 		return fmt.Sprintf("%s(%s::varchar, %s, %s, %s)",
-			r.functions.path, value, engine.Literal(strings.Join(path, ".")), engine.Literal(required), rawBatch)
+			r.functions.path, value, engine.Literal(strings.Join(o.path, ".")), engine.Literal(required), rawBatch)
 	}) + ")"
 }
 
