@@ -35,12 +35,10 @@ func kindOf(cell []byte) kind {
 	} else if _, ok := readFigure(cell); ok {
 		return amount
 	}
-	for _, order := range []spelling.DateOrder{spelling.DayFirst, spelling.MonthFirst} {
-		if _, err := spelling.ParseTime(string(cell), order); err == nil {
-			return date
-		}
-	}
-	if _, err := spelling.ParseNumber(string(cell), spelling.DecimalPoint); err == nil {
+	text := string(cell)
+	if spelling.IsTime(text) {
+		return date
+	} else if _, err := spelling.ParseNumber(text, spelling.DecimalPoint); err == nil {
 		return amount
 	} else if bytes.ContainsAny(cell, " (") {
 		return words

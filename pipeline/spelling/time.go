@@ -95,6 +95,26 @@ func scanDayAndMonth(text []byte) (first, second int, ok bool) {
 
 // ParseTime reads a date with an optional time and offset. Only one that could mean two things depends on order.
 func ParseTime(text string, order DateOrder) (Time, error) {
+	t, err := scanTime(text, order)
+	if err == nil {
+		return t, nil
+	} else if _, notNumber := strconv.ParseFloat(strings.TrimSpace(text), 64); notNumber == nil && text[0] <= '9' {
+		err = ErrCountedDate
+	}
+	return Time{}, err
+}
+
+// IsTime reports whether ParseTime reads a text with the day or the month first. It spends nothing on saying why not.
+func IsTime(text string) bool {
+	t, err := scanTime(text, DayFirst)
+	if err != nil && t.Mark != 0 {
+		_, err = scanTime(text, MonthFirst)
+	}
+	return err == nil
+}
+
+// scanTime gives the Mark even of a date that does not exist, as it may in the other order.
+func scanTime(text string, order DateOrder) (Time, error) {
 	if !isASCII(text) {
 		text = strings.Join(strings.Fields(width.Fold.String(text)), " ")
 	}
@@ -104,15 +124,12 @@ func ParseTime(text string, order DateOrder) (Time, error) {
 	}
 	var t Time
 	year, month, day, err := c.date(order, &t)
-	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	if err == nil && (year == 0 || month < 1 || month > 12 || date.Day() != day) {
-		err = ErrNotDate
-	}
 	if err != nil {
-		if _, notNumber := strconv.ParseFloat(strings.TrimSpace(text), 64); notNumber == nil && text[0] <= '9' {
-			err = ErrCountedDate
-		}
-		return Time{}, err
+		return t, err
+	}
+	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	if year == 0 || month < 1 || month > 12 || date.Day() != day {
+		return t, ErrNotDate
 	}
 	t.Time, t.ShortYear = date, c.shortYear
 	if c.rest == "" {
