@@ -115,7 +115,7 @@ func TestDelimitedText(t *testing.T) {
 			want: "2 a=\"1 b=x ! a quote is not closed, or text follows a closing quote|3 a=2 b=y|4 a=3 b=z"},
 		{name: "unquoted tabs", text: "a\tb\n\"Al\" Y\tx\n", want: "2 a=\"Al\" Y b=x"},
 		{name: "ragged", text: "a,b\n1,2\n3,4,5\n6\n", want: "2 a=1 b=2|3 a=3 b=4 ! it has 3 fields, and the header has 2|" +
-			"4 a=6 ! it has 1 field, and the header has 2"},
+			"4 a=6 ! it has 1 field, and the header has 2; if the last ones are only left out, set short_rows: true"},
 		{name: "blank rows", text: "\na,b\n \n1,x\n,\n", want: "4 a=1 b=x"},
 		{name: "trailing delimiter", text: "a,b\n1,x,\n2,y,\n", want: plain},
 		{name: "empty column", text: "a,b,\n1,x,\n2,y\n", want: plain},

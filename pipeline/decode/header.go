@@ -42,6 +42,8 @@ func findHeader(sample []record, options Options) int {
 	}
 	if sample[best].isExpected(options) && !options.NoHeader {
 		return best
+	} else if at := afterDescriptions(sample); at > 0 {
+		return at
 	}
 	for i, r := range sample {
 		if i > 0 && endsTitle(sample[:i], r, sample[i+1:], options) {
@@ -50,6 +52,21 @@ func findHeader(sample []record, options Options) int {
 		if !isTitle(r, width) && !isComment(r) && !isDetail(r) && !isCaptions(r, width) || isTable(r, sample[i+1:]) {
 			break
 		}
+	}
+	return 0
+}
+
+// afterDescriptions returns the position of a header below lines that describe each of its columns, such as
+// "Unit:,Percent,Index", or 0. They are as wide as the table, so only their labels tell them from rows.
+func afterDescriptions(sample []record) int {
+	const fewest = 2
+	at := 1
+	for at < len(sample) && hasCaption(sample[at]) {
+		at++
+	}
+	if at > fewest && at+1 < len(sample) && sample[at].isNames() && kindOf(sample[at+1].cell(0)).isValue() &&
+		sample[at].filled() >= sample[at+1].filled() {
+		return at
 	}
 	return 0
 }
@@ -71,8 +88,10 @@ func isTitle(r record, width int) bool {
 func isComment(r record) bool { return remark.Match(r.cells[r.first()]) || isRule(&r) }
 
 // isDetail reports whether a record is a label with its value, such as "Account:,123".
-func isDetail(r record) bool {
-	return r.filled() == 2 && bytes.HasSuffix(bytes.TrimSpace(r.cells[r.first()]), []byte{':'})
+func isDetail(r record) bool { return r.filled() == 2 && hasCaption(r) }
+
+func hasCaption(r record) bool {
+	return bytes.HasSuffix(bytes.TrimSpace(r.cells[r.first()]), []byte{':'})
 }
 
 // isCaptions reports whether a record has only details such as "Account: 123", and fewer than a table has columns.

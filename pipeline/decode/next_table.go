@@ -25,14 +25,40 @@ func (o *outline) startsTable(r *record) bool {
 	words, values := c.misfits > 0 || c.kinds[amount] > 1 && shared, o.shape.valueColumns()
 	named := shared || o.hasUsualNames(r) && !o.hasUsualNames(next)
 	switch {
-	case named && (words || apart && values == 0):
+	case named && words, apart && values == 0 && (named || o.hasHeadersCase(r, next)):
 		return true
-	case apart && words && (o.isRowLike(next) || o.headsRows(r)):
+	case apart && words && !o.isOneWordAcross(r) && (o.isRowLike(next) || o.headsRows(r)):
 		return true
 	case c.misfits < max(values, 1) || c.gaps > 0 || r.repeatsName():
 		return false
 	}
 	return o.width > 2 && values > 1 && next.hasValue() || o.headsOtherRows(r)
+}
+
+// isOneWordAcross reports whether a record says the same in each of several columns of values, as does a statement's row
+// "Accounting standard,IFRS,IFRS,IFRS".
+func (o *outline) isOneWordAcross(r *record) bool {
+	var cells [][]byte
+	for i, column := range o.shape {
+		if column.kind.isValue() && !isGap(r.cell(i)) {
+			cells = append(cells, r.cell(i))
+		}
+	}
+	return len(cells) > 2 && len(slices.CompactFunc(cells, bytes.Equal)) == 1
+}
+
+// hasHeadersCase reports whether a record is all in small letters or all in capitals, as the header is and the lines
+// below it are not.
+func (o *outline) hasHeadersCase(r, next *record) bool {
+	for _, inCase := range []func([]byte) []byte{bytes.ToLower, bytes.ToUpper} {
+		is := func(line *record) bool {
+			return line != nil && !slices.ContainsFunc(line.cells, func(cell []byte) bool { return !bytes.Equal(cell, inCase(cell)) })
+		}
+		if is(&o.header) && is(r) && !is(next) && !is(o.lines.peek(1)) {
+			return !o.options.NoHeader && r.filled() == o.width
+		}
+	}
+	return false
 }
 
 // hasUsualNames reports whether a record has words that usually head columns: in half of the columns of values, or of

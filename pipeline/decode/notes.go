@@ -2,6 +2,7 @@ package decode
 
 import (
 	"bytes"
+	"slices"
 	"unicode"
 )
 
@@ -9,6 +10,12 @@ import (
 // and also stand where such lines do, since a row that was cut short or broken in two is unlike one too.
 func (o *outline) isNote(r *record) bool {
 	at, apart, whole := r.first(), o.isApart(r), o.hasRowsLength(r)
+	if o.counted && isProse(r) && !failure.Match(r.cells[0]) {
+		o.survey()
+		if (!whole || o.isForeign(r)) && o.shape.compare(r).fits == 0 && o.rowsHaveEnded() {
+			return true
+		}
+	}
 	if whole && !apart && r.filled() > max(o.width/2, 1) && r.cells[at][0] != '#' {
 		return false
 	}
@@ -34,6 +41,14 @@ func (o *outline) isNote(r *record) bool {
 		return apart && (!whole || c.gaps > 0 || c.fits == 0) && o.rowsHaveEnded()
 	}
 	return apart && c.fits == 0 && (!whole || c.misfits > 0 && o.previous == Note) && o.rowsHaveEnded()
+}
+
+// isProse reports whether a record is a sentence, which has cells only because its commas were not quoted.
+func isProse(r *record) bool {
+	const fewestSpaces = 3 // in its first clause
+	return len(r.cells) > 1 && bytes.Count(r.cells[0], []byte{' '}) >= fewestSpaces &&
+		bytes.HasSuffix(bytes.TrimSpace(r.text), []byte{'.'}) &&
+		!slices.ContainsFunc(r.cells[1:], func(cell []byte) bool { return !bytes.HasPrefix(cell, []byte{' '}) })
 }
 
 func (o *outline) isLoneNote(r *record, at int) bool {

@@ -45,6 +45,7 @@ type outline struct {
 	underHeader bool // no row or note has come since the header
 	spaced      bool // the latest row had a blank line above it
 	loneRows    bool // a row has had only one cell filled
+	bareRows    bool // a row has had only a few amounts
 	notes       int  // since the latest row
 	// titles has the wording of the lines above the header. Joined files and printed pages repeat those before they repeat
 	// the header, while another table of the same columns has a newTitle.
@@ -149,6 +150,9 @@ func (o *outline) isOrdinary(r *record) bool {
 			return false
 		}
 	}
+	if 2*filled < o.width && o.isBare(r) {
+		return false
+	}
 	return filled >= min(2, o.width) && !isRule(r) && (o.options.NoHeader || !bytes.HasSuffix(r.text, o.header.text))
 }
 
@@ -174,6 +178,7 @@ func (o *outline) roleOf(r *record) Role {
 	if r.fault == "" && o.hasRowsLength(r) {
 		o.shape.learn(r, certainGap)
 		o.loneRows = o.loneRows || r.filled() == 1
+		o.bareRows = o.bareRows || o.isBare(r)
 	}
 	return Row
 }

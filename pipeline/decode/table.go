@@ -227,7 +227,11 @@ func (t *table) add(r *record) error {
 	if n := len(r.cells); r.fault != "" {
 		t.fault(r.fault, r.text)
 	} else if t.counted && (n < t.least || n > t.most || n > len(t.columns) && r.cells[n-1] != nil) {
-		t.fault(fmt.Sprintf("it has %s, and the header has %d", countOf(n, "field"), len(t.columns)), r.text)
+		fault := fmt.Sprintf("it has %s, and the header has %d", countOf(n, "field"), len(t.columns))
+		if n < t.least {
+			fault += "; if the last ones are only left out, set short_rows: true"
+		}
+		t.fault(fault, r.text)
 	}
 	return nil
 }

@@ -1,5 +1,11 @@
 package decode
 
+import (
+	"slices"
+
+	"tarn/pipeline/spelling"
+)
+
 // isTotal reports whether a record has two of the three signs of a total: it adds up the rows above, it has a total's
 // label, or it has another shape than they have.
 func (o *outline) isTotal(r *record) bool {
@@ -30,6 +36,9 @@ func confirmsLabel(a agreement) bool {
 func (o *outline) hasTotalsShape(r *record, label label, at int) bool {
 	o.survey()
 	c := o.shape.compare(r)
+	if slices.ContainsFunc(r.cells[at+1:], spelling.IsCurrencyCode) {
+		c.kinds[words]-- // it goes with the amounts, so a total has it too
+	}
 	inPlaceOfValue := o.shape.column(at).kind.isValue() || o.isMargin(at)
 	lacks := c.gaps - (c.texts() - 1)
 	switch {
@@ -100,13 +109,36 @@ func (o *outline) addsUpUnlabelled(r *record) bool {
 	o.survey()
 	c := o.shape.compare(r)
 	// A row that has its name may well lack something else, so it must be the last.
-	nameless := c.misfits > 0 || c.firstGap < c.firstAmount && c.texts() == 0 || o.previous == Rule
+	bare := c.texts() == 0 && o.isBare(r)
+	nameless := bare || c.misfits > 0 || c.firstGap < c.firstAmount && c.texts() == 0 || o.previous == Rule
 	if !nameless && (c.gaps == 0 || o.lines.peek(0) != nil) {
 		return false
 	}
 	return o.adder.above(r.place).addsUp(claimsOf(r, 0, len(o.shape)), exactly, func(a agreement) bool {
-		return a.terms > 1 && (a.precise || a.all && (nameless || a.largest >= twoDigits && c.firstGap < c.firstAmount))
+		if a.terms == 1 { // an account with one entry
+			next := o.lines.peek(0)
+			return bare && a.all && (next == nil || next.apart || next.filled() == 1)
+		}
+		return a.precise || a.all && (nameless || a.largest >= twoDigits && c.firstGap < c.firstAmount)
 	})
+}
+
+// isBare reports whether a record has only a few amounts, and no row has been like that. In a ledger, where accounts and
+// their entries fill different columns, no single gap is a sign.
+func (o *outline) isBare(r *record) bool {
+	if o.bareRows || isFilled(r.cells[0]) {
+		return false
+	}
+	amounts := 0
+	for i, cell := range r.cells {
+		if isGap(cell) {
+			continue
+		} else if k := o.shape.column(i).kind; k == words || k == date {
+			return false
+		}
+		amounts++
+	}
+	return 2*amounts < o.width
 }
 
 // addsUpBelow reports whether some numbers add up the rows down to the next label, in a table that starts with a total.

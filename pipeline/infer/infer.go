@@ -58,7 +58,7 @@ type Reading struct {
 // Read proposes sources for files. given has the options that the person set. The session is needed only for Parquet.
 // A file that cannot be read does not stop the others.
 func Read(ctx context.Context, s *engine.Session, files []bronze.Arrival, given *project.Source) (Reading, error) {
-	r := reader{ctx: ctx, session: s, options: bronze.ReadingOptions(given)}
+	r := reader{ctx: ctx, session: s, options: bronze.ReadingOptions(given), nulls: given.NullValues}
 	var reading Reading
 	var sets []*fileSet
 	fetcher := bronze.Fetcher{Format: r.options.Format}
@@ -180,6 +180,7 @@ type reader struct {
 	ctx     context.Context
 	session *engine.Session
 	options decode.Options
+	nulls   []string // the markers that the person gave
 	decoder decode.Decoder
 	batch   decode.Batch
 	set     *fileSet
@@ -294,7 +295,7 @@ func (r *reader) Column(field string) int {
 func (r *reader) Batch() *decode.Batch { return &r.batch }
 
 func (r *reader) Flush() error {
-	r.set.observe(&r.batch)
+	r.set.observe(&r.batch, r.nulls)
 	r.batch.Reset()
 	return context.Cause(r.ctx)
 }

@@ -41,8 +41,8 @@ func (p *profile) merge(other *profile) {
 	}
 }
 
-// observe adds a batch of rows, a column on each core.
-func (f *fileSet) observe(batch *decode.Batch) {
+// observe adds a batch of rows, a column on each core. It passes over the values that are one of nulls.
+func (f *fileSet) observe(batch *decode.Batch, nulls []string) {
 	faulty := make([]bool, len(batch.Places))
 	for row, fault := range batch.Faults.Values(parquet.TextOffset{}) {
 		if faulty[row] = true; bytes.HasPrefix(fault, []byte(decode.NotDataFault)) {
@@ -58,10 +58,11 @@ func (f *fileSet) observe(batch *decode.Batch) {
 		column := batch.Column(i)
 		workers.Go(func() error {
 			for row, value := range column.Values(parquet.TextOffset{}) {
-				if !faulty[row] {
-					c.add(value, batch.Places[row])
+				if faulty[row] || len(nulls) > 0 && slices.Contains(nulls, string(bytes.TrimSpace(value))) {
+					continue
 				}
-				if !faulty[row] && !c.distinct.settled() {
+				c.add(value, batch.Places[row])
+				if !c.distinct.settled() {
 					c.distinct.add(keyHash(value, 0))
 				}
 			}

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/currency"
+	"tarn/pipeline/spelling"
 )
 
 // lookalikes counts, among the first texts of a column, those that a person would take for dates or amounts.
@@ -22,12 +22,15 @@ var (
 		`(?:\d\d?|\d{4})[-/]\d\d?[-/](?:\d\d?|\d{4})(?:[ T].*)?`,                          // 14-03-26, 2026-03-14 10:00 CST
 		`(?:\d\d|\d{4})\. ?\d\d?\. ?(?:\d\d|\d{4})\.?(?: .*)?`,                            // 99.03.14
 		`(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])|(?:0[1-9]|1[0-2])[-/](?:19|20)\d\d`,           // 2026-03
+		`(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d[0-5]\d(?:\.\d+)?(?:Z|\[.*\])`,           // 20260314100000[0:GMT]
 		`\d{4} ?[年년] ?\d\d? ?[月월].*`,                                                      // 2026年3月14日
 		`\d\d?\.?[ -](?:de )?\pL{3,10}\.?[ -](?:de )?(?:19|20)\d\d(?:[ ,].*)?`,            // 14 mars 2026
 		`(?:\w{3},? )?` + englishMonth + `[ -](?:\d\d|[\d :,]*(?:\w+ )?\d{4}(?:[ ,].*)?)`, // Mar-26, Sat Mar 14 10:00 CET 2026
 	}, "|") + `)$`)
 	// likeAmount captures the words on either side of a number.
 	likeAmount = regexp.MustCompile(`^[-+(]?\s*([\pL\p{Sc}.]*)\s*[-+]?\d[\d.,'’\s\x{a0}\x{202f}]*([\pL\p{Sc}.]*)\)?$`)
+	// likeAbbreviated needs a fraction, since 12B may be a seat or a flat.
+	likeAbbreviated = regexp.MustCompile(`^[-+]?\d+[.,]\d+ ?[kKMB]$`)
 	// moneyWord matches what stands beside amounts, other than ISO codes: R$, $1.2M, CR and DR, and local signs.
 	moneyWord = regexp.MustCompile(`(?i)\p{Sc}|^(?:cr|dr|kr|zł|kč|ft|fr|rs|lei|руб|円|元|원)\.?$`)
 )
@@ -44,15 +47,13 @@ func (l *lookalikes) add(value []byte) {
 	}
 	if likeDate.Match(value) {
 		l.dates++
-	} else if words := likeAmount.FindSubmatch(value); words != nil && (isMoneyWord(words[1]) || isMoneyWord(words[2])) {
+	} else if words := likeAmount.FindSubmatch(value); words != nil && (isMoneyWord(words[1]) || isMoneyWord(words[2])) ||
+		likeAbbreviated.Match(value) {
 		l.amounts++
 	}
 }
 
-func isMoneyWord(word []byte) bool {
-	_, notCode := currency.ParseISO(string(word))
-	return notCode == nil && bytes.Equal(word, bytes.ToUpper(word)) || moneyWord.Match(word)
-}
+func isMoneyWord(word []byte) bool { return spelling.IsCurrencyCode(word) || moneyWord.Match(word) }
 
 func (l *lookalikes) merge(other lookalikes) {
 	l.judged, l.dates, l.amounts = l.judged+other.judged, l.dates+other.dates, l.amounts+other.amounts
@@ -79,7 +80,8 @@ func (p *proposer) explainText(t *tally, column *Column) {
 	case isMost(t.times, all):
 		p.assume(column, "is text, as not all of its values are dates%s", place)
 	case isMost(t.numbers-t.addresses, all) && !t.has(isCode):
-		p.assume(column, "is text, as not all of its values are numbers%s", place)
+		p.assume(column, "is text, as not all of its values are numbers%s; if such a text means no value, add it again "+
+			"with --null-values", place)
 	case isMost(t.times+share(t.alike.dates), all):
 		p.assume(column, "is text, though it looks like dates%s; to read them, give it a type and a format", place)
 	case t.alike.amounts > 0 && isMost(t.numbers+share(t.alike.amounts), all):

@@ -7,7 +7,18 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/currency"
 )
+
+// IsCurrencyCode reports whether a word is one such as EUR.
+func IsCurrencyCode(word []byte) bool {
+	if len(word) != len("EUR") || !bytes.Equal(word, bytes.ToUpper(word)) {
+		return false
+	}
+	_, err := currency.ParseISO(string(word))
+	return err == nil
+}
 
 // Currencies holds the currency signs that stand beside a column's numbers, each once, in the order of their coming.
 type Currencies string
