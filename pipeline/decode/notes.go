@@ -10,13 +10,9 @@ import (
 // and also stand where such lines do, since a row that was cut short or broken in two is unlike one too.
 func (o *outline) isNote(r *record) bool {
 	at, apart, whole := r.first(), o.isApart(r), o.hasRowsLength(r)
-	if o.counted && isProse(r) && !failure.Match(r.cells[0]) {
-		o.survey()
-		if (!whole || o.isForeign(r)) && o.shape.compare(r).fits == 0 && o.rowsHaveEnded() {
-			return true
-		}
-	}
-	if whole && !apart && r.filled() > max(o.width/2, 1) && r.cells[at][0] != '#' {
+	if o.isClosingSentence(r) {
+		return true
+	} else if whole && !apart && r.filled() > max(o.width/2, 1) && r.cells[at][0] != '#' {
 		return false
 	}
 	switch {
@@ -41,6 +37,16 @@ func (o *outline) isNote(r *record) bool {
 		return apart && (!whole || c.gaps > 0 || c.fits == 0) && o.rowsHaveEnded()
 	}
 	return apart && c.fits == 0 && (!whole || c.misfits > 0 && o.previous == Note) && o.rowsHaveEnded()
+}
+
+// isClosingSentence reports whether a record is prose below the last row, with none of the values that rows have.
+func (o *outline) isClosingSentence(r *record) bool {
+	if !o.counted || !isProse(r) || failure.Match(r.cells[0]) {
+		return false
+	}
+	o.survey()
+	return o.shape.valueColumns() > 0 && o.shape.compare(r).fits == 0 && (!o.hasRowsLength(r) || o.isForeign(r)) &&
+		o.rowsHaveEnded()
 }
 
 // isProse reports whether a record is a sentence, which has cells only because its commas were not quoted.

@@ -34,6 +34,7 @@ func TestRolesOfLines(t *testing.T) {
 		"a sentence as wide as a row":   "day,n\n2026-03-01,1\n2026-03-02,2\nIf you have any questions, call us. <heading or note",
 		"a sentence among rows":         "id,a,remark\n1,x,call me\nwhen you get home, not before. <bad\n2,y,z",
 		"a failure with commas":         "id,a,b\n1,x,y\nERROR: the server went away, try again. <bad",
+		"a review with a comma":         "review\nFine\nIt is very good, and cheap. <bad",
 		"rows of sentences":             "question,answer\nWhat is it called, Tarn.\nWhere does it run, On a laptop.",
 		"a list in small letters":       "name,city\nann,rome\n\nbob,oslo\ncy,bern",
 		"text above one row of numbers": "gene,p,q\na,M,A\nb,M,E\nc,E,S\nd,M,A\ne,M,Q\nshare,0.9,0.7",
