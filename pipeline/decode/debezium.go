@@ -87,7 +87,7 @@ type events struct {
 	*objects
 	scanner                  *scanner
 	op, time, before, source *field
-	schema                   []byte // of the current message
+	schema, key              []byte // of the current message
 	current                  envelope
 	flat                     flatEvent
 	origin                   Origin
@@ -169,16 +169,18 @@ func embedded(value tree) tree {
 }
 
 func (e *events) noteKey(key tree) {
-	if e.Key != nil {
-		return
-	}
 	if key.get("schema") != nil {
 		key = key.get("payload")
+	}
+	if e.key = key.text(); e.Key != nil {
+		return
 	}
 	for child := range key.children() {
 		e.Key = append(e.Key, string(child[0].key))
 	}
 }
+
+func (e *events) forgetKey() { e.key = nil }
 
 // open takes a message apart for set. It wants no row of an event of another table, or of a tombstone that only lets
 // Kafka forget the delete before it.
@@ -248,12 +250,18 @@ func (e *events) set() (fault string, err error) {
 	if len(row) > 0 {
 		row = embedded(row) // MongoDB's documents come as strings
 	}
+	if !e.current.flat && source.get("collection") != nil {
+		if e.Key = documentKey; string(op) == "d" && !row.isObject() {
+			row = documentOfKey(e.key)
+		}
+	}
 	switch {
 	case string(op) == "t":
 		return "it truncates the table, which a feed of row changes cannot follow", nil
 	case !row.isObject() && string(op) == "d":
 		return "it is a delete with neither before nor after, so its key is unknown; in PostgreSQL, give the table " +
-			"a primary key or REPLICA IDENTITY FULL, and in MongoDB use a capture.mode with pre-images", nil
+			"a primary key or REPLICA IDENTITY FULL, and in MongoDB land the messages' keys too or, " +
+			"unless _id is an ObjectId or text, use a capture.mode with pre-images", nil
 	case !row.isObject():
 		return "it has no row in after", nil
 	}

@@ -105,6 +105,9 @@ func (j *jsonReader) add(place int64, text []byte, value tree, fault string, ope
 	if !utf8.Valid(text) {
 		return notUTF8(j.line)
 	}
+	if j.events != nil {
+		defer j.events.forgetKey()
+	}
 	if fault == "" && j.events != nil {
 		var wanted bool
 		if wanted, fault = j.events.open(value); !wanted {

@@ -3,6 +3,7 @@ package infer
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"tarn/pipeline/decode"
 	"tarn/pipeline/spelling"
@@ -24,9 +25,16 @@ func (p *proposer) chooseEventKey() {
 		return slices.IndexFunc(p.Columns, func(c Column) bool { return spelling.Fold(c.Name) == spelling.Fold(name) })
 	}
 	for _, name := range p.fileSet.key {
-		if at := named(name); at >= 0 {
-			p.Proposal.key = append(p.Proposal.key, p.Columns[at].Name)
+		var parts []string // of an object, such as MongoDB's {"$oid": …}
+		for _, c := range p.Columns {
+			if c.Name == name || strings.HasPrefix(c.From, name+".") {
+				parts = append(parts, c.Name)
+			}
 		}
+		if at := named(name); at >= 0 && parts == nil {
+			parts = []string{p.Columns[at].Name}
+		}
+		p.Proposal.key = append(p.Proposal.key, parts...)
 	}
 	if len(p.Proposal.key) == 0 && named("id") >= 0 {
 		p.Proposal.key = []string{p.Columns[named("id")].Name}
