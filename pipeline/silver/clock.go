@@ -131,11 +131,13 @@ const mergedTimes = `
 		(count(*) > count(distinct {rank}) or count(distinct {value}) > 1)`
 
 // reversedTimes finds the keys with a change that comes after another in the same such hour, at a time that does not.
-// Without a history, that stops mattering when the key changes again.
+// Without a history, that stops mattering when the key changes again. A change that an earlier delivery had is no new one.
 const reversedTimes = `
 	select max(rank) as rank from (
 		select {key}, {rank} as rank, {time} as __tarn_time, {hour} as __tarn_hour
-		from {events} semi join (from {events} where {hour} is not null) using ({key})
+		from (
+			from {events} semi join (from {events} where {hour} is not null) using ({key})
+			qualify {rank} = min({rank}) over (partition by {key}, {time}, {value}))
 		window in_turn as (partition by {key}, {hour} order by {in_turn})
 		qualify {hour} is not null and {time} {not_after} lag({time}) over in_turn and {value} <> lag({value}) over in_turn
 			and ({has_history} or {hour} = first({hour}) over (partition by {key} order by {time} desc nulls last)))

@@ -215,15 +215,23 @@ func (j *judge) missingColumns() Finding {
 }
 
 func (j *judge) snapshotDeletes() Finding {
-	v := j.start("snapshot_deletes")
-	if loads := j.state.Loads; len(loads) > 0 {
-		for _, s := range loads[len(loads)-1].Shrinks {
-			v.add(s.account(), s.Deleted, fmt.Sprintf(
-				" deletes %d of %d rows, and the limit is %s", s.Deleted, s.Of, j.source.MaxDeletes))
+	v, loads := j.start("snapshot_deletes"), j.state.Loads
+	mend := "take it out with {withdraw}, since a later one would leave its deletes in the history"
+	if j.source.History == nil {
+		loads, mend = loads[max(len(loads)-1, 0):], "land a whole one, or take it out with {withdraw}"
+	}
+	shrinks := map[int64]shrink{}
+	for _, l := range loads {
+		for _, s := range l.Shrinks {
+			shrinks[s.Delivery] = s
 		}
 	}
-	return v.finish("if the export is incomplete, land a whole one, or take it out with {withdraw}; " +
-		"if exports do shrink so, raise max_deletes in {source}")
+	for _, id := range slices.Sorted(maps.Keys(shrinks)) {
+		s := shrinks[id]
+		v.add(s.account(), s.Deleted, fmt.Sprintf(
+			" deletes %d of %d rows, and the limit is %s", s.Deleted, s.Of, j.source.MaxDeletes))
+	}
+	return v.finish("if the export is incomplete, " + mend + "; if exports do shrink so, raise max_deletes in {source}")
 }
 
 func (j *judge) unreadableKeys() Finding {
