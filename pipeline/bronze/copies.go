@@ -18,6 +18,15 @@ func partitionOf(file string) string {
 	return ""
 }
 
+// foldersDiffer reports whether two files are in folders that give one field two values, such as region=eu and region=us.
+// Bronze may not show that, as an earlier release gave rows no such fields.
+func foldersDiffer(a, b string) bool {
+	others := decode.PartitionOf(b)
+	return slices.ContainsFunc(decode.PartitionOf(a), func(v decode.PartitionValue) bool {
+		return slices.ContainsFunc(others, func(o decode.PartitionValue) bool { return v.Matches(o.Name) && v.Value != o.Value })
+	})
+}
+
 // A rowSet is equal for files that have the same rows, in whatever order.
 type rowSet struct {
 	layout    int

@@ -183,7 +183,8 @@ func (c *comparer) compareWithSuspects(d *Delivery) error {
 		other := c.ledger.Delivery(c.wholeFile(id))
 		// A rewrite may replace the very delivery that covered the other.
 		counts := c.live[other.ID-1] || d.Rewrites > 0 && c.stands[other.ID-1]
-		if other.Name == d.Name || other.ID > d.ID || !counts || slices.Contains(compared, other.ID) {
+		if other.Name == d.Name || other.ID > d.ID || !counts || slices.Contains(compared, other.ID) ||
+			foldersDiffer(d.File, other.File) {
 			continue
 		} else if !c.live[d.ID-1] || len(compared) == mostCompared || c.fruitless >= mostFruitless {
 			break

@@ -16,6 +16,7 @@ type origin struct {
 	fields []int    // of the layout; the first that is not NULL counts. There are none if the files lack it
 	path   []string // within the field's JSON, if the value has no field of its own
 	others []origin // each with a path, for the records that have no value here
+	folder string   // the key of the folder that gives the value, if no field has it
 	rivals []string // the fields that match equally well, if it is not clear which is meant
 }
 
@@ -25,6 +26,7 @@ type matcher struct {
 	typeOf  func(bronze.Field) format.Type
 	byFold  map[string][]int
 	claimed map[string]bool // the names that some column gives exactly
+	folders []string        // see foldersBeside
 }
 
 func (d *definition) matcher(layout bronze.Layout) matcher {
@@ -90,6 +92,9 @@ func (m matcher) find(names []string) (o origin) {
 			o = nested
 		case ok && !isTabular(m.layout.Format) || ok && slices.Equal(o.fields, nested.fields):
 			o.others = append(o.others, nested)
+		}
+		if at := slices.Index(m.folders, spelling.Fold(name)); at >= 0 && o.folder == "" {
+			o.folder = m.folders[at]
 		}
 	}
 	return o
@@ -209,7 +214,7 @@ func (d *definition) lacking(m matcher) (all, vital []string, err error) {
 			if in.owner != nil {
 				name = in.owner.label
 			}
-			if len(o.fields) > 0 || c.Optional || in.owner != nil && in.owner.Optional {
+			if len(o.fields) > 0 || o.folder != "" || c.Optional || in.owner != nil && in.owner.Optional {
 				continue
 			}
 			if !slices.Contains(all, name) {

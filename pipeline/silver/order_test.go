@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"tarn/pipeline/bronze"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/engine/enginetest"
 )
@@ -206,6 +207,59 @@ func TestAFolderThatGivesAFieldMakesRowsNew(t *testing.T) {
 	f.land("old/shop=b/1.csv", "n\n1\n2\n")
 	f.run()
 	f.expect("select shop, sum(n)::integer from silver group by shop", "a 3; b 3; c 3; d 3")
+}
+
+func TestFoldersGiveFieldsToRowsThatWereTakenWithout(t *testing.T) {
+	f := newFeed(t, enginetest.Session(t, engine.Options{Threads: 1}), "columns: {shop: varchar, n: integer}\n")
+	f.run()
+	f.land("Shop=a%2Fb/1.csv", "n\n1\n")
+	f.land("shop=c/1.csv", "n\n2\n3\n")
+	f.land("shop=__HIVE_DEFAULT_PARTITION__/1.csv", "n\n3\n")
+	f.land("shop=d/1.csv", "n,shop\n4,own\n")
+	listing, err := bronze.List(f.Context(), f.project, f.source.Path)
+	f.must(err)
+	for i := range listing.Files {
+		listing.Files[i].Partition = nil // as the first release took them
+	}
+	tx, _, err := bronze.Load(f.Context(), f.session, f.source, f.tables.Bronze, bronze.Run{ID: "old", Time: f.now}, listing.Files)
+	f.must(err)
+	f.commit(f.tables.Bronze, tx)
+	f.land("shop=e/1.csv", "n\n2\n3\n5\n") // which repeats no row of shop c
+	const query = "select n::integer, coalesce(shop, 'none') from silver"
+	const want = "1 a/b; 2 c; 2 e; 3 c; 3 e; 3 none; 4 own; 5 e"
+	f.run()
+	f.expect(query, want)
+	if failing := f.failing(); failing != "" {
+		t.Error(failing)
+	}
+	f.define("")
+	f.run()
+	f.expect(query, want)
+}
+
+func TestChangesThatComeAgainAreNotOutOfOrderAtAClockChange(t *testing.T) {
+	const (
+		source = "mode: upsert\nkey: k\nhistory: {time: at}\ntimezone: Europe/Berlin\n" +
+			"columns: {k: integer, at: timestamp, v: varchar}\n"
+		changes = "1,2025-10-26T02:10:00,a 1,2025-10-26T02:50:00,b"
+		again   = "1.csv=" + changes + "; run; 2.csv=" + changes
+	)
+	tell(t, source, "k,at,v", "select v from silver", map[string]story{
+		"and a later one":     {again + " 1,2025-10-26T05:00:00,c", "a; b; c"},
+		"and one out of turn": {again + " 1,2025-10-26T02:20:00,c", "!clock_change=1"},
+	})
+}
+
+func TestALaterSnapshotDoesNotMendTheHistoryOfAnIncompleteOne(t *testing.T) {
+	const (
+		source = "mode: snapshot\nkey: k\ndelivery: '(\\d{8})'\n"
+		short  = "20260101.csv=1 2 3; run; 20260102.csv=1; run; "
+	)
+	tell(t, source, "k", "select k from silver", map[string]story{
+		"without a history": {short + "20260103.csv=1 2 3", "1; 2; 3"},
+		"with one":          {short + "set history: true; 20260103.csv=1 2 3", "!snapshot_deletes=2"},
+		"written again":     {short + "set history: true; run; 20260102.csv=1 2 3", "1; 2; 3"},
+	})
 }
 
 func TestTimesThroughAClockChange(t *testing.T) {

@@ -45,8 +45,9 @@ func (d *definition) readings(ledger *bronze.Ledger, accounts []*account, functi
 		}
 	}
 	type shape struct {
-		layout int
-		hints  bronze.Hints
+		layout  int
+		hints   bronze.Hints
+		folders string
 	}
 	type outcome struct {
 		reading        *reading
@@ -60,24 +61,26 @@ func (d *definition) readings(ledger *bronze.Ledger, accounts []*account, functi
 			a.Lacking = d.lackingWithoutRows(ledger.Layouts[delivery.Layout])
 			continue
 		}
-		hints := cmp.Or(a.Hints, delivery.Hints)
-		o, known := byShape[shape{delivery.Layout, hints}]
+		m := r.matchers[delivery.Layout]
+		m.folders = m.foldersBeside(delivery.File)
+		key := shape{delivery.Layout, cmp.Or(a.Hints, delivery.Hints), strings.Join(m.folders, "/")}
+		o, known := byShape[key]
 		if !known {
 			var err error
-			if o.lacking, o.vital, err = d.lacking(r.matchers[delivery.Layout]); err != nil {
+			if o.lacking, o.vital, err = d.lacking(m); err != nil {
 				return nil, fmt.Errorf("%s: %w", delivery.File, err)
 			}
-			columns := r.build(r.matchers[delivery.Layout], hints)
+			columns := r.build(m, key.hints)
 			text := fmt.Sprint(columns)
 			if byText[text] == nil {
 				byText[text] = &reading{columns: columns}
 				readings = append(readings, byText[text])
 			}
 			o.reading = byText[text]
-			byShape[shape{delivery.Layout, hints}] = o
+			byShape[key] = o
 		}
 		o.reading.deliveries, o.reading.rows = append(o.reading.deliveries, a.ID), o.reading.rows+a.Rows
-		a.Currencies = d.currencies(r.matchers[delivery.Layout], delivery)
+		a.Currencies = d.currencies(m, delivery)
 		if a.Lacking, a.lackingVital = o.lacking, o.vital; len(a.Lacking) > 0 {
 			a.Unread = d.newlyUnread(ledger.Layouts, delivery.Layout)
 		}
@@ -85,11 +88,14 @@ func (d *definition) readings(ledger *bronze.Ledger, accounts []*account, functi
 	return readings, nil
 }
 
-// readingFunctions has the names that unavailableFunction and a pathReader's have in SQL.
-type readingFunctions struct{ unavailable, path string }
+// readingFunctions has the names that unavailableFunction, folderFunction and a pathReader's have in SQL.
+type readingFunctions struct{ unavailable, folder, path string }
 
 func defineReadingFunctions(s *engine.Session, paths *pathReader) (names readingFunctions, err error) {
 	if names.unavailable, err = s.Define(decode.Unavailable, unavailableFunction); err != nil {
+		return names, err
+	}
+	if names.folder, err = s.Define(nil, folderFunction); err != nil {
 		return names, err
 	}
 	names.path, err = s.Define(nil, paths.function())
@@ -191,6 +197,8 @@ func (r *readingBuilder) addInput(column *columnReading, c *column, m matcher, i
 	text, from := r.coalesce(r.shared(m, in, own)), format.Type{Kind: format.String}
 	if len(own) > 0 {
 		from = r.typeOf(m.layout.Fields[o.fields[0]])
+	} else if o.folder != "" {
+		text = fmt.Sprintf("nullif(%s(%s, %s), '')", r.functions.folder, bronze.FileColumn, engine.Literal(o.folder))
 	}
 	raw, from, path := follow(r.coalesce(own), from, o.path)
 	if o.path != nil {
