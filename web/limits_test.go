@@ -85,6 +85,7 @@ func TestEveryRouteAnswersWhileTheBucketDoesNot(t *testing.T) {
 		}
 	}
 	asking.Wait()
+	f.write("tarn.yml", f.read("tarn.yml")+"\n# An edit does not stop queries either.\n")
 	f.expect(
 		scenario{f.reader, "POST /api/sql", "{`sql`: `select 42`}", 200, "[[42]]"},
 		scenario{f.reader, "GET /metrics", "", 200, "tarn_lake_readable 0"},

@@ -30,7 +30,7 @@ func (s *Server) privacy(d *definitions) (*privacy, error) {
 	if last != nil && (!last.policy.AwaitsRun() || time.Since(d.privacyAt) < pause) {
 		return last, nil
 	}
-	remembered, err := ops.ReadMarks(s.life, s.Workspace.Lake)
+	remembered, err := s.rememberedMarks()
 	d.privacyAt = time.Now()
 	if last != nil && (err != nil || last.policy.Follows(remembered)) {
 		return last, nil // until a run has seen the marks, no less is withheld
@@ -44,6 +44,18 @@ func (s *Server) privacy(d *definitions) (*privacy, error) {
 	p.access = accessByRole{auth.Reader: p.baseAccess(auth.Reader), auth.Operator: p.baseAccess(auth.Operator)}
 	d.privacy = p
 	return p, nil
+}
+
+// rememberedMarks makes do with those that were last read while a bucket is out of reach, so that an edit of the project
+// does not stop queries meanwhile.
+func (s *Server) rememberedMarks() (pii.Memory, error) {
+	remembered, err := ops.ReadMarks(s.life, s.Workspace.Lake)
+	if err == nil {
+		s.marks.Store(&remembered)
+	} else if last := s.marks.Load(); last != nil && s.Workspace.Lake.Remote() {
+		return *last, nil
+	}
+	return remembered, err
 }
 
 func (p *privacy) redactor() ops.Redactor { return ops.Redactor{Since: p.policy.RecordsSince()} }

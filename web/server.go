@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -20,6 +21,7 @@ import (
 
 	"tarn/format/storage/bucket"
 	"tarn/pipeline"
+	"tarn/pipeline/pii"
 	"tarn/pipeline/project"
 	"tarn/warehouse/audit"
 	"tarn/warehouse/engine"
@@ -51,6 +53,7 @@ type Server struct {
 	queries     *serve.Server
 	audit       *audit.Log
 	definitions *definitionsCache
+	marks       atomic.Pointer[pii.Memory] // as the lake last gave them
 	callers     *callers
 	results     *resultCache
 	telemetry   *telemetry
