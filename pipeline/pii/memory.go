@@ -104,6 +104,13 @@ func (m Memory) shareMarks(sources map[string]Source) {
 	}
 }
 
+// isShared reports whether a source has a field's mark from another, in which it stands.
+func (m Memory) isShared(source, field string) bool {
+	return slices.ContainsFunc(m.MarkedBeside[source], func(other string) bool {
+		return slices.ContainsFunc(m.Marks[other].Readings, func(r Reading) bool { return r.Field == field })
+	})
+}
+
 // isMarkedBeside reports whether some source has the marks of another.
 func (m Memory) isMarkedBeside(other string) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(m.MarkedBeside)), func(all []string) bool {
