@@ -221,7 +221,7 @@ func goldStands(release int64) string {
 func verdict(report ops.Run, idle int) string {
 	gold := goldStands(report.Release)
 	switch {
-	case report.Published && report.Status != ops.Succeeded:
+	case report.Published && report.Status != ops.Succeeded && slices.ContainsFunc(report.Tasks, isHeldBack):
 		gold = fmt.Sprintf("Published release %d, in which what is held back stays as it was.", report.Release)
 	case report.Published:
 		gold = fmt.Sprintf("Published release %d.", report.Release)
@@ -285,3 +285,5 @@ func waysOut(report ops.Run) string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+func isHeldBack(task ops.Task) bool { return task.Status != ops.Succeeded }
