@@ -49,10 +49,10 @@ const (
 
 	// Without a key, each stored row accounts for one pulled row: for choice, one that has no more than it has.
 	repeatedRows = `
-		insert into __tarn_repeated
+		insert into {matched}
 		select _row
 		from (
-			select _row, {digest} as digest, {has_more} as has_more from ({pulled}) anti join __tarn_repeated using (_row))
+			select _row, {digest} as digest, {has_more} as has_more from ({pulled}) anti join {matched} using (_row))
 		join (select {digest} as digest, count(*) as copies from ({stored}) where _batch_id in ({deliveries}) group by all)
 			using (digest)
 		qualify row_number() over (partition by digest order by has_more, _row) <= copies`
@@ -118,7 +118,6 @@ func (o overlap) byKey(ctx context.Context, watermark string) (*roaring64.Bitmap
 	return o.numbers(ctx, query)
 }
 
-// withoutKey compares each stored row by the fields that its delivery had, so a new column does not make it a new row.
 func (o overlap) withoutKey(ctx context.Context) (*roaring64.Bitmap, error) {
 	overlapping, err := o.numbers(ctx, "select distinct _batch_id from ("+o.holes["stored"]+")")
 	if err != nil {
@@ -126,13 +125,28 @@ func (o overlap) withoutKey(ctx context.Context) (*roaring64.Bitmap, error) {
 	} else if overlapping.IsEmpty() && !o.haul.retyped {
 		return overlapping, nil
 	}
+	if err := o.match(ctx, "__tarn_repeated", overlapping.ToArray()); err != nil {
+		return nil, err
+	}
+	repeated, err := o.numbers(ctx, "from __tarn_repeated")
+	// Only PostgreSQL is sure to send all the rows that share a watermark, so only there does a missing one show.
+	if err == nil && o.Source.Postgres != nil && o.Source.OnRewrite != "append" {
+		err = o.checkUnchanged(ctx, repeated, overlapping.ToArray())
+	}
+	return repeated, errors.Join(err, o.session.Exec(ctx, "drop table __tarn_repeated; drop table if exists __tarn_kept"))
+}
+
+// match fills a temporary table with the _row of each pulled row that some deliveries have. It compares each stored row
+// by the fields that its delivery had, so a new column does not make it a new row.
+func (o overlap) match(ctx context.Context, table string, ids []uint64) error {
 	deliveries := map[int][]string{} // by layout
-	for _, id := range overlapping.ToArray() {
+	for _, id := range ids {
 		layout := o.ledger.Delivery(int64(id)).Layout
 		deliveries[layout] = append(deliveries[layout], strconv.FormatUint(id, 10))
 	}
-	if err := o.session.Exec(ctx, "create or replace temp table __tarn_repeated (_row bigint)"); err != nil {
-		return nil, err
+	o.holes["matched"] = table
+	if err := o.session.Exec(ctx, "create or replace temp table "+table+" (_row bigint)"); err != nil {
+		return err
 	}
 	widestFirst := func(a, b int) int {
 		return cmp.Or(len(o.ledger.Layouts[b].Fields)-len(o.ledger.Layouts[a].Fields), b-a)
@@ -152,15 +166,10 @@ func (o overlap) withoutKey(ctx context.Context) (*roaring64.Bitmap, error) {
 		o.holes["digest"], o.holes["has_more"] = digestOf(compared, o.asValue), hasMore
 		o.holes["deliveries"] = strings.Join(deliveries[layout], ", ")
 		if err := o.session.Exec(ctx, engine.SQL(repeatedRows, o.holes)); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	repeated, err := o.numbers(ctx, "from __tarn_repeated")
-	// Only PostgreSQL is sure to send all the rows that share a watermark, so only there does a missing one show.
-	if err == nil && o.Source.Postgres != nil && o.Source.OnRewrite != "append" {
-		err = o.checkUnchanged(ctx, repeated)
-	}
-	return repeated, errors.Join(err, o.session.Exec(ctx, "drop table __tarn_repeated"))
+	return nil
 }
 
 func (o overlap) numbers(ctx context.Context, query string) (*roaring64.Bitmap, error) {

@@ -83,7 +83,8 @@ func TestPostgres(t *testing.T) {
 		"backfill": backfillRange, "refusals": refusals, "writes during the load": concurrentWrites,
 		"equal rows": equalRows, "changed columns": changedColumns, "random changes": randomChanges, "a pooler": pooler,
 		"altered rows": alteredRows, "values that are not finite": notFinite, "personal values": personalValues,
-		"bytes": binaryValues, "updated rows": updatedRows,
+		"bytes": binaryValues, "updated rows": updatedRows, "withdrawn rows": withdrawnRows,
+		"a backfill that replaces": replacingBackfill, "a foreign partition": foreignPartition,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -305,6 +306,63 @@ func updatedRows(t *testing.T, server string) {
 		d.run()
 		d.want("select v from silver_s order by id", "a changed")
 	}
+}
+
+func withdrawnRows(t *testing.T, server string) {
+	d := newDatabase(t, server, "create table t (at date default '2020-03-01', v text); insert into t (v) values ('a')",
+		"postgres: {URL, table: t, watermark: at}")
+	d.run()
+	d.exec("insert into t (v) values ('bad'), ('c')")
+	d.run()
+	_, err := d.workspace().WithdrawFiles(t.Context(), "", []string{"s:2"}, false)
+	d.check(err)
+	d.exec("update t set v = 'b' where v = 'bad'")
+	d.run()
+	d.want("select v from silver_s order by v", "a b")
+
+	// The withdrawn c, which the table still has, does not make up for a row that has changed.
+	d.exec("update t set v = 'changed' where v = 'a'")
+	d.fails("append mode cannot follow")
+	d.exec("update t set v = 'a' where v = 'changed'")
+
+	d.backfill("2020-03-01", "2020-03-01")
+	d.exec("insert into t (v) values ('d')")
+	d.run()
+	d.want("select v from silver_s order by v", "a b c d")
+}
+
+// No run reads so far back, so only the backfill can answer the change.
+func replacingBackfill(t *testing.T, server string) {
+	d := newDatabase(t, server,
+		"create table t (at date, v text); insert into t values ('2020-03-01', 'a'), ('2020-03-09', 'b')",
+		"postgres: {URL, query: select * from t, watermark: at}\non_rewrite: replace")
+	d.run()
+	d.exec("update t set v = 'changed' where v = 'a'")
+	d.backfill("2020-03-01", "2020-03-02")
+	d.want("select v from silver_s order by v", "b changed")
+	d.exec("insert into t values ('2020-03-09', 'd')")
+	d.run()
+	d.want("select v from silver_s order by v", "b changed d")
+}
+
+func foreignPartition(t *testing.T, server string) {
+	address, _ := url.Parse(server)
+	d := newDatabase(t, server, fmt.Sprintf(`
+		create extension postgres_fdw;
+		do $$ begin execute format(
+			'create server self foreign data wrapper postgres_fdw options (host %%L, port %%L, dbname %%L)',
+			'%s', '%s', current_database()); end $$;
+		create user mapping for reader server self options (user 'reader', password '%s', password_required 'false');
+		create table far (shard int, at date, v text); create table t (like far) partition by list (shard);
+		create table near partition of t for values in (1);
+		create foreign table linked partition of t for values in (2) server self options (table_name 'far');
+		insert into near values (1, '2020-03-09', 'a'); insert into far values (2, '2020-03-01', 'b')`,
+		address.Hostname(), address.Port(), readerPassword), "postgres: {URL, table: t, watermark: at}")
+	d.run()
+	d.exec("insert into far values (2, '2020-03-02', 'c'), (2, '2020-03-09', 'd'), (2, '2020-03-10', 'e')")
+	d.run()
+	d.run()
+	d.want("select v from silver_s order by v", "a b c d e")
 }
 
 func notFinite(t *testing.T, server string) {

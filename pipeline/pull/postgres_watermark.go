@@ -63,6 +63,9 @@ const (
 		age(__tarn_row.xmin) between (select age((txid_snapshot_xmax(txid_current_snapshot()) % 4294967296)::text::xid))
 			and age('{horizon}'::xid)`
 
+	// The rows of a foreign partition name no transaction, so any of them may be new.
+	isForeign = `__tarn_row.tableoid in (select ftrelid from pg_foreign_table)`
+
 	// A row that is equal to one before it shows only if both are read.
 	withEquals = `
 		coalesce({column}::text, '') in (select coalesce({column}::text, '') from {relation} __tarn_row where {where})`
@@ -146,8 +149,8 @@ func (r *relation) byTransaction(
 	if last.Postgres.Started != next.Postgres.Started || horizon > newest || newest-horizon > math.MaxInt32/2 {
 		return "true", next, nil
 	}
-	where = engine.SQL(writtenSince, engine.Holes{"horizon": rowID(horizon)})
-	if last.Watermark != "" { // the rows of a foreign partition name no transaction
+	where = engine.SQL(writtenSince, engine.Holes{"horizon": rowID(horizon)}) + " or " + isForeign
+	if last.Watermark != "" {
 		where += " or " + r.column + " > " + r.value(last.Watermark)
 	}
 	if r.Source.Mode == project.Append {

@@ -99,8 +99,8 @@ func Ingest(ctx context.Context, s *engine.Session, request Request) (*format.Tr
 	}
 	defer os.RemoveAll(p.dir)
 	tx, report, err := p.ingest(ctx)
-	if p.replaces(err) && p.Window == nil {
-		p.rereads = true
+	if p.replaces(err) {
+		p.rereads, p.Window = true, nil
 		tx, report, err = p.ingest(ctx)
 	}
 	switch {
@@ -262,11 +262,8 @@ func (p *puller) load(ctx context.Context, h haul) (*format.Transaction, bronze.
 		return tx, report, err
 	}
 	repeated, err := p.findRepeated(ctx, tx, report.Deliveries[0], h)
-	if p.replaces(err) && (h.altered || p.Window != nil) { // otherwise the haul is only a part of the table
+	if p.replaces(err) && h.altered && p.Window == nil { // otherwise the haul is only a part of the table
 		tx.Discard(ctx)
-		if p.Window != nil {
-			return nil, bronze.Report{}, fmt.Errorf("%w: replace them with tarn run, and then backfill", errRewritten)
-		}
 		h.files[0].Replaces = true
 		return bronze.Load(ctx, p.session, &source, p.Table, p.Run, h.files)
 	}

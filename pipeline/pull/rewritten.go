@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -17,10 +18,11 @@ const (
 	rewrittenRows = `
 		select count(*) > 0
 		from (
-			select {names}, count(*) as pulled, count(repeated._row) as in_both
-			from ({pulled}) left join __tarn_repeated repeated using (_row) group by all)
-		join (select {names}, count(*) as stored from ({stored}) group by all) using ({names})
-		where in_both < pulled and in_both < stored`
+			select {names}, count(*) as pulled, count(repeated._row) as known, count(kept._row) as still_there
+			from ({pulled}) left join __tarn_repeated repeated using (_row) left join {matched} kept using (_row)
+			group by all)
+		join (select {names}, count(*) as stored from ({stored}) where _batch_id in ({live}) group by all) using ({names})
+		where known < pulled and still_there < stored`
 
 	respeltKeys = `
 		select count(*) > 0 from (select {names}, {digest} as digest from ({pulled})) pulled
@@ -40,11 +42,23 @@ func (p *puller) replaces(err error) bool {
 	return errors.Is(err, errRewritten) && p.Source.OnRewrite == "replace"
 }
 
-// checkUnchanged keeps a row whose values have changed from being appended as a new one.
-func (o overlap) checkUnchanged(ctx context.Context, repeated *roaring64.Bitmap) error {
+// checkUnchanged keeps a row whose values have changed from being appended as a new one. Silver does not have a
+// withdrawn row, so nothing is doubled if that has changed.
+func (o overlap) checkUnchanged(ctx context.Context, repeated *roaring64.Bitmap, overlapping []uint64) error {
 	if o.haul.retyped && repeated.IsEmpty() {
 		return o.rewritten("set timezone to the zone in which the watermark was converted; or set a key and mode: upsert")
 	}
+	live := slices.DeleteFunc(slices.Clone(overlapping), func(id uint64) bool {
+		return o.ledger.Delivery(int64(id)).Withdrawn
+	})
+	if len(live) == 0 {
+		return nil
+	} else if len(live) < len(overlapping) {
+		if err := o.match(ctx, "__tarn_kept", live); err != nil {
+			return err
+		}
+	}
+	o.holes["live"] = engine.Join(live, ", ", func(id uint64) string { return fmt.Sprint(id) })
 	var changed bool
 	if err := o.session.Row(ctx, engine.SQL(rewrittenRows, o.holes), &changed); err != nil || !changed {
 		return err
