@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -212,9 +213,12 @@ func (r *run) compileBeside(ctx context.Context, s *engine.Session, ingestion *s
 	}
 	mistakes, changed := compile(), false
 	for _, source := range r.graph.Project.Sources {
-		if r.graph.needsRawColumns(source) {
-			ingestion.Wait()
-			raw, assumed := r.steps[source.BronzeTable()], outlooks[source]
+		needed := r.graph.needsRawColumns(source)
+		if !needed && mistakes != nil {
+			continue
+		}
+		ingestion.Wait()
+		if raw, assumed := r.steps[source.BronzeTable()], outlooks[source]; needed || gainsNestedFields(raw) {
 			if outlooks[source], err = bronze.Current(cmp.Or(raw.Snapshot, raw.before)); err != nil {
 				return err
 			}
@@ -231,6 +235,13 @@ func (r *run) compileBeside(ctx context.Context, s *engine.Session, ingestion *s
 func (g *Graph) needsRawColumns(source *project.Source) bool {
 	return len(source.Columns) == 0 || silver.KeyComesFromEvents(source) || slices.ContainsFunc(g.Tables, func(t *Table) bool {
 		return t.mayRead(source.BronzeTable()) || t.mayRead(source.QuarantineTable())
+	})
+}
+
+// gainsNestedFields reports whether ingestion has given bronze a column such as address.phone, which lineage records.
+func gainsNestedFields(raw *step) bool {
+	return raw.Snapshot != nil && slices.ContainsFunc(raw.Snapshot.Schema(), func(f format.Field) bool {
+		return strings.Contains(f.Name, ".") && raw.before.Schema().Index(f.Name) < 0
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -173,13 +174,34 @@ func (d *definition) origins(c *column) []pii.Origin {
 	if c.masked {
 		return origins
 	}
-	for _, origin.Field = range d.fieldNames(c) {
+	for _, origin.Field = range append(d.fieldNames(c), d.nestedFieldsOf(c)...) {
 		if d.mayBeRowImage(origin.Field) {
 			origins = append(origins, d.anyField())
 		}
 		origins = append(origins, origin)
 	}
 	return origins
+}
+
+// nestedFieldsOf returns the dotted names of the JSON values that a column takes in some delivery. Its own names may not
+// show them: address_phone is matched with address.phone, which a column of the whole address holds too.
+func (d *definition) nestedFieldsOf(c *column) []string {
+	names := map[string]bool{}
+	for _, m := range d.allMatchers() {
+		if isTabular(m.layout.Format) {
+			continue
+		}
+		taken := map[string]bool{}
+		for _, f := range d.fieldsOf(m, c) {
+			taken[f.Name] = true
+		}
+		for _, f := range m.layout.Fields { // an object comes before its fields
+			if f.Parent != "" && (taken[f.Name] || taken[f.Parent]) {
+				taken[f.Name], names[f.Name] = true, true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
 }
 
 // rawLineage has the columns of bronze and quarantine. Each has the fields that any delivery has put there, withdrawn
