@@ -84,40 +84,6 @@ func (m Memory) follow(name string, last Memory, sources map[string]Source) {
 	}
 }
 
-// shareMarks gives each source the fields that are marked in those whose rows it has shared. It takes only those of a
-// reading, which a shared one lacks, so that two sources cannot keep each other's marks alive.
-func (m Memory) shareMarks(sources map[string]Source) {
-	for name, source := range sources {
-		var shared Names
-		others := slices.DeleteFunc(union(m.MarkedBeside[name], source.MarkedBeside), func(other string) bool {
-			return len(m.Marks[other].Readings) == 0
-		})
-		for _, other := range others {
-			for _, reading := range m.Marks[other].Readings {
-				shared.Fields = append(shared.Fields, reading.Field)
-			}
-		}
-		delete(m.MarkedBeside, name)
-		if len(others) > 0 {
-			m.MarkedBeside[name], m.Marks[name] = others, m.Marks[name].with(shared)
-		}
-	}
-}
-
-// isShared reports whether a source has a field's mark from another, in which it stands.
-func (m Memory) isShared(source, field string) bool {
-	return slices.ContainsFunc(m.MarkedBeside[source], func(other string) bool {
-		return slices.ContainsFunc(m.Marks[other].Readings, func(r Reading) bool { return r.Field == field })
-	})
-}
-
-// isMarkedBeside reports whether some source has the marks of another.
-func (m Memory) isMarkedBeside(other string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(m.MarkedBeside)), func(all []string) bool {
-		return slices.Contains(all, other)
-	})
-}
-
 // hasLost reports whether the project once had a source, and has no more.
 func (m Memory) hasLost(name string) bool {
 	return len(m.Inputs[name]) > 0 && !slices.Contains(m.Defined, name)
@@ -160,18 +126,6 @@ func (m Memory) passOn(name string, sources map[string]Source) (heirs []string) 
 		}
 	}
 	return heirs
-}
-
-// passOnSharing has a renamed source share marks with those that it did under its old name.
-func (m Memory) passOnSharing(name, heir string) {
-	for sharer, others := range m.MarkedBeside {
-		if slices.Contains(others, name) {
-			m.MarkedBeside[sharer] = union(others, []string{heir})
-		}
-	}
-	if others := m.MarkedBeside[name]; others != nil {
-		m.MarkedBeside[heir] = union(m.MarkedBeside[heir], others)
-	}
 }
 
 // holdersOf returns the other sources that have, or have had, an origin's input.

@@ -174,7 +174,7 @@ func (p *Policy) isPlain(o Origin) bool {
 		// A part of an object that was marked once is open if the source now declares just that part.
 		isDeclaredPart := func(own string) bool { return holds(own, o.Field) && !holds(own, field) }
 		isOpened := slices.ContainsFunc(plain.Fields, isDeclaredPart) &&
-			!p.sources[o.Source].Marked.hasField(field) && !p.memory.isShared(o.Source, field)
+			!p.sources[o.Source].Marked.hasField(field) && !slices.Contains(p.memory.sharedFields(o.Source), field)
 		if holds(o.Field, field) || holds(field, o.Field) && !isOpened {
 			return false
 		}
