@@ -104,11 +104,14 @@ func (p *proposer) number(c *profile, column *Column) {
 	case scale == 0:
 		column.Type = "bigint"
 		p.allowForFractions(c, column)
-	case c.whole+scale > widestDecimal || c.has(isFloat) && !money:
-		if c.whole <= floatDigits {
-			column.Type = "double"
-		} else {
+	case c.whole+scale > widestDecimal || c.has(isFloat) && !c.has(exceedsFloat) && !money:
+		if c.whole > floatDigits {
 			p.assume(column, "is text, as no type of number keeps all of its digits")
+			return
+		}
+		column.Type = "double"
+		if c.has(exceedsFloat) {
+			p.assume(column, "is a double, as no decimal keeps all of its digits")
 		}
 	default:
 		column.Type = decimalType(c.whole, scale)

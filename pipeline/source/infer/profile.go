@@ -91,10 +91,11 @@ func (f *fileSet) observe(batch *decode.Batch, nulls []string) {
 type feature uint32
 
 const (
-	isCode      feature = 1 << iota // such as 007
-	isWide                          // a whole number past 64 bits
-	isFloat                         // it has all of a float's digits
-	hasFraction                     // it is written with a decimal mark
+	isCode       feature = 1 << iota // such as 007
+	isWide                           // a whole number past 64 bits
+	isFloat                          // it has all of a float's digits
+	exceedsFloat                     // a float would lose its last digits
+	hasFraction                      // it is written with a decimal mark
 	hasCurrency
 	hasPercent
 	hasClock
@@ -278,7 +279,11 @@ func (t *valueStats) addNumber(text string) bool {
 		t.note(isWide, err != nil)
 	}
 	quiet := n.WithoutNoise()
-	t.note(isFloat, quiet.Scale() > 6 && len(strings.TrimLeft(quiet.Whole+quiet.Fraction, "0")) >= 13)
+	if quiet.IsLong() { // nothing shows that its last digits are noise
+		quiet = n
+		t.note(isFloat, n.Scale() > 6)
+		t.note(exceedsFloat, !t.has(exceedsFloat) && !n.FitsFloat())
+	}
 	t.whole, t.scale = max(t.whole, len(quiet.Whole)), max(t.scale, quiet.Scale())
 	if len(n.Fraction) <= 4 && !strings.ContainsAny(text, "eE") {
 		t.written = max(t.written, len(n.Fraction))

@@ -2,6 +2,7 @@ package infer
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -10,7 +11,41 @@ import (
 )
 
 // lookalikes counts, among the first texts of a column, those that a person would take for dates or amounts.
-type lookalikes struct{ sampled, dates, amounts int64 }
+type lookalikes struct {
+	sampled, dates, money int64
+	byAffix               map[affix]affixed // the other numbers, by what stands beside them
+}
+
+// An affix is the text on either side of a number.
+type affix struct{ before, after string }
+
+// affixed counts the numbers that have one affix.
+type affixed struct {
+	count  int64
+	first  string
+	varies bool
+}
+
+// amounts counts the numbers with a sign of money, and those with the commonest other affix, such as a unit. A text that
+// only repeats, as 4K may, is no amount.
+func (l *lookalikes) amounts() int64 {
+	var most int64
+	for _, numbers := range l.byAffix {
+		if numbers.varies || numbers.count == 1 {
+			most = max(most, numbers.count)
+		}
+	}
+	return l.money + most
+}
+
+func (l *lookalikes) addAffix(a affix, more affixed) {
+	if l.byAffix == nil {
+		l.byAffix = map[affix]affixed{}
+	}
+	known := l.byAffix[a]
+	first := cmp.Or(known.first, more.first)
+	l.byAffix[a] = affixed{known.count + more.count, first, known.varies || more.varies || more.first != first}
+}
 
 const (
 	textSamples      = 100
@@ -28,8 +63,10 @@ var (
 		`\d\d?/\pL{3,5}\.?/(?:\d\d|\d{4})(?: [\d:]+(?: [ap]\.? ?m\.?)?)?`,                 // 14/dic/26 9:53 AM
 		`(?:\w{3},? )?` + englishMonth + `[ -](?:\d\d|[\d :,]*(?:\w+ )?\d{4}(?:[ ,].*)?)`, // Mar-26, Sat Mar 14 10:00 CET 2026
 	}, "|") + `)$`)
-	// likeAmount captures the words on either side of a number.
-	likeAmount = regexp.MustCompile(`^[-+(]?\s*([\pL\p{Sc}.]*)\s*[-+]?\d[\d.,'’\s\x{a0}\x{202f}]*([\pL\p{Sc}.]*)\)?$`)
+	// likeAmount captures a number and the words on either side of it.
+	likeAmount = regexp.MustCompile(`^[-+(]?\s*([^\d\s]*?)\s*[-+]?(\d[\d.,'’\s\x{a0}\x{202f}]*)([^\d\s]*?)\)?$`)
+	// likeName matches plain digits that number a thing: INV-7, Shop 7, #7, **7, '7' and 7.png.
+	likeName = regexp.MustCompile(`^\D*[\pL#*']\D*\d+\D*$|^\d+[-.@_]\pL`)
 	// likeAbbreviated needs a fraction, since 12B may be a seat or a flat.
 	likeAbbreviated = regexp.MustCompile(`^[-+]?\d+[.,]\d+ ?[kKMB]$`)
 	// moneyWord matches what stands beside amounts, other than ISO codes: R$, $1.2M, CR and DR, and local signs.
@@ -46,18 +83,28 @@ func (l *lookalikes) add(value []byte) {
 	if len(value) > longestLookalike || !bytes.ContainsAny(value, "0123456789") {
 		return
 	}
-	if likeDate.Match(value) {
+	words := likeAmount.FindSubmatch(value)
+	switch {
+	case likeDate.Match(value):
 		l.dates++
-	} else if words := likeAmount.FindSubmatch(value); words != nil && (isMoneyWord(words[1]) || isMoneyWord(words[2])) ||
-		likeAbbreviated.Match(value) {
-		l.amounts++
+	case words == nil:
+	case isMoneyWord(words[1]) || isMoneyWord(words[3]) || likeAbbreviated.Match(value):
+		l.money++
+	case len(words[1])+len(words[3]) > 0 && !likeName.Match(value):
+		digits := string(bytes.TrimSpace(words[2]))
+		if n, err := parse.ReadNumber(digits, parse.DecimalPoint); err == nil && !n.Code {
+			l.addAffix(affix{string(words[1]), string(words[3])}, affixed{count: 1, first: digits})
+		}
 	}
 }
 
 func isMoneyWord(word []byte) bool { return parse.IsCurrencyCode(word) || moneyWord.Match(word) }
 
 func (l *lookalikes) merge(other lookalikes) {
-	l.sampled, l.dates, l.amounts = l.sampled+other.sampled, l.dates+other.dates, l.amounts+other.amounts
+	l.sampled, l.dates, l.money = l.sampled+other.sampled, l.dates+other.dates, l.money+other.money
+	for a, numbers := range other.byAffix {
+		l.addAffix(a, numbers)
+	}
 }
 
 // isMost reports whether a part of a column's values is enough to say what the column is meant to hold.
@@ -85,7 +132,7 @@ func (p *proposer) explainText(t *valueStats, column *Column) {
 			"with --null-values", place)
 	case isMost(t.times+share(t.alike.dates), all):
 		p.assume(column, "is text, though it looks like dates%s; to read them, give it a type and a format", place)
-	case t.alike.amounts > 0 && isMost(t.numbers+share(t.alike.amounts), all):
+	case t.alike.amounts() > 0 && isMost(t.numbers+share(t.alike.amounts()), all):
 		p.assume(column, "is text, though it looks like amounts%s; to read them, give it a type and an expr", place)
 	case t.times > 0 && isMost(t.times+t.numbers, all):
 		p.assume(column, "is text, as it has both dates and numbers")

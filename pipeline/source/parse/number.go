@@ -21,6 +21,7 @@ const (
 
 const (
 	floatDigits = 15  // the significant digits that a binary float always keeps
+	longDigits  = 13  // or more, and a float's last digits cannot be told from a number's own
 	maxExponent = 400 // past a float's range, and small enough to write out
 )
 
@@ -256,15 +257,38 @@ func placePoint(digits string, point int) Number {
 	return Number{Whole: strings.TrimLeft(digits[:point], "0"), Fraction: digits[point:]}
 }
 
-// WithoutNoise returns n rounded to 15 significant digits if it has the 16 to 19 that programs print of a binary
-// float, as in 0.30000000000000004. Digits before the point are never noise.
+// WithoutNoise returns n rounded to 15 significant digits if the digits after those may be a binary float's noise:
+// they end a run of zeros or nines, as in 0.30000000000000004, or n is just what a program prints of a float.
 func (n Number) WithoutNoise() Number {
-	fraction := strings.TrimRight(n.Fraction, "0")
-	digits := n.Whole + fraction
-	significant := len(strings.TrimLeft(digits, "0"))
-	if significant <= floatDigits || significant > 19 || len(n.Whole) >= floatDigits-2 {
+	if rounded := n.rounded(); !rounded.IsLong() || n.FitsFloat() {
+		return rounded
+	}
+	return n
+}
+
+// IsLong reports whether n has nearly all the significant digits that a float keeps, or more.
+func (n Number) IsLong() bool { return len(n.significant()) >= longDigits }
+
+// FitsFloat reports whether the nearest float gives back all of n's digits.
+func (n Number) FitsFloat() bool {
+	if len(n.significant()) <= floatDigits {
+		return true
+	}
+	text := n.String()
+	nearest, _ := strconv.ParseFloat(text, 64) // out of range, it is an infinity, which has other digits
+	return strconv.FormatFloat(nearest, 'f', -1, 64) == text || strconv.FormatFloat(nearest, 'f', n.Scale(), 64) == text
+}
+
+func (n Number) significant() string { return strings.TrimLeft(n.Whole+n.Fraction[:n.Scale()], "0") }
+
+// rounded returns n with 15 significant digits if it has the 16 to 19 that programs print of a float. Digits before the
+// point are never noise.
+func (n Number) rounded() Number {
+	significant := len(n.significant())
+	if significant <= floatDigits || significant > 19 || len(n.Whole) >= longDigits {
 		return n
 	}
+	digits := n.Whole + n.Fraction[:n.Scale()]
 	kept := len(digits) - (significant - floatDigits)
 	rounded := []byte("0" + digits[:kept])
 	if digits[kept] >= '5' {

@@ -47,6 +47,7 @@ func TestOnlyAFloatsNoiseIsDropped(t *testing.T) {
 	for text, want := range map[string]string{
 		"0.30000000000000004": "0.3", "86.689999999999998": "86.69", "-99.999999999999986": "-100", "1.005": "1.005",
 		"12345678901234567.89": "12345678901234567.89", "1.00000000000000000000001": "1.00000000000000000000001",
+		"0.3333333333333333": "0.333333333333333", "987654321.12345678": "987654321.12345678", "3.9999999999999999": "4",
 	} {
 		if n, _ := parse.ReadNumber(text, parse.DecimalPoint); n.WithoutNoise().String() != want {
 			t.Errorf("%s: got %s, want %s", text, n.WithoutNoise(), want)
