@@ -58,6 +58,7 @@ type envelope struct {
 	op, sent              []byte // sent is when the connector handled it, in milliseconds
 	before, after, source tree
 	flat                  bool // the event has been through the unwrap transform
+	cloud                 bool // it is a CloudEvent
 }
 
 func (e *envelope) read(event tree) {
@@ -76,16 +77,36 @@ func (e *envelope) read(event tree) {
 			e.source = child
 		case flatOp, flatDeleted:
 			e.flat = true
+		case cloudOp:
+			e.cloud = true
 		}
 	}
 }
 
-func (e *envelope) isEvent() bool { return e.op != nil || e.flat }
+func (e *envelope) isEvent() bool { return e.op != nil || e.flat || e.cloud }
 
 // isChange asks more than isEvent does, since any row or key may have a column named op.
 func (e *envelope) isChange() bool {
-	return e.flat || e.op != nil && (e.after != nil || e.before != nil)
+	return e.flat || e.cloud || e.op != nil && (e.after != nil || e.before != nil)
 }
+
+// isNotice reports whether a message is one that a connector sends about no row: a heartbeat, the start or the end of a
+// transaction, or what an application wrote to PostgreSQL's log.
+func (e *envelope) isNotice(message tree) bool {
+	if e.isEvent() {
+		return string(e.op) == "m" && !e.isChange() && message.get("message") != nil
+	}
+	for child := range message.children() {
+		if !slices.Contains(noticeKeys, string(child[0].key)) {
+			return false
+		}
+	}
+	status := string(message.get("status").text())
+	return len(message) == 2 && e.sent != nil || status == "BEGIN" || status == "END"
+}
+
+// noticeKeys are those of a transaction's markers. A heartbeat has only the first.
+var noticeKeys = []string{"ts_ms", "status", "id", "event_count", "data_collections"}
 
 // events turns Debezium messages into rows: the row after the change, or before it for a delete.
 type events struct {
@@ -94,6 +115,7 @@ type events struct {
 	op, time, before, source *field
 	schema, key              []byte // of the current message
 	joined                   bool   // another event stood in the place of its key
+	namedKey                 bool   // its key is the one that Result.Key names
 	current                  envelope
 	flat                     flatEvent
 	origin                   Origin
@@ -113,7 +135,7 @@ func newEvents(o *objects, s *scanner) (e *events, err error) {
 	return e, nil
 }
 
-// isDebezium reports whether text starts with a Debezium event, but for tombstones and lines that a tool printed.
+// isDebezium reports whether text starts with a Debezium event, but for tombstones, notices and lines that a tool printed.
 func isDebezium(text []byte) bool {
 	s := new(scanner)
 	e := events{objects: &objects{file: new(file)}, scanner: s}
@@ -130,9 +152,11 @@ func isDebezium(text []byte) bool {
 		}
 		text = text[s.at:]
 		objects++
-		e.unwrap(message)
+		event := e.unwrap(message)
 		if e.current.isChange() {
 			return true
+		} else if e.current.isNotice(event) {
+			objects = 0
 		}
 	}
 	return false
@@ -199,15 +223,16 @@ func (e *events) noteKey(key tree) {
 	if e.Key != nil {
 		return
 	}
+	e.namedKey = true
 	for child := range key.children() {
 		e.Key = append(e.Key, string(child[0].key))
 	}
 }
 
-func (e *events) forgetKey() { e.key, e.joined = nil, false }
+func (e *events) forgetKey() { e.key, e.joined, e.namedKey = nil, false, false }
 
-// open takes a message apart for set. It wants no row of an event of another table, or of a tombstone that only lets
-// Kafka forget the delete before it.
+// open takes a message apart for set. It wants no row of a notice, of an event of another table, or of a tombstone that
+// only lets Kafka forget the delete before it.
 func (e *events) open(message tree) (wanted bool, fault string) {
 	event := e.unwrap(message)
 	if e.joined {
@@ -216,8 +241,16 @@ func (e *events) open(message tree) (wanted bool, fault string) {
 	if e.current.flat {
 		e.current = e.flat.envelope(event)
 		e.noteFlat(event)
+	} else if e.current.cloud {
+		e.current, e.schema = e.flat.cloudEnvelope(event)
 	}
 	switch {
+	case e.current.cloud && e.current.op == nil:
+		return true, "it is a CloudEvent whose data is not JSON; set the converter's data.serializer.type to json"
+	case e.current.isNotice(event):
+		if e.namedKey {
+			e.Key = nil // it is the connector's name, or the transaction's
+		}
 	case event.text() == nil && e.Feed.Unmarked:
 		return true, "it is a tombstone in place of a delete, and has no position; " + MarkDeletes
 	case event.text() != nil && (e.Found.EventsOf == "" || e.isOfTable()):

@@ -26,7 +26,7 @@ func isAdded(key []byte) bool {
 	return prefixed && (bytes.HasPrefix(key, []byte(flatSourcePrefix)) || new(Origin).part(name) != nil)
 }
 
-// flatEvent takes such events apart again, reusing its memory.
+// flatEvent takes such events and CloudEvents apart again, reusing its memory.
 type flatEvent struct {
 	row, source tree
 	text        []byte
