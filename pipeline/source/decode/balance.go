@@ -10,8 +10,7 @@ var (
 	closingBalances = []string{
 		"closing balance", "ending balance", "saldo final", "saldo finale", "solde final", "endsaldo", "eindsaldo",
 	}
-	balances      = append([]string{"balance", "saldo", "s a l d o", "solde", "kontostand"}, closingBalances...)
-	balanceHashes = hashEnds(balances)
+	balances = append([]string{"balance", "saldo", "s a l d o", "solde", "kontostand"}, closingBalances...)
 )
 
 func namesBalance(cell []byte) bool { return isOneOf(cell, balances) }

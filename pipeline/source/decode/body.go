@@ -13,10 +13,11 @@ type body struct {
 	fixedLength bool // every row has as many cells as the header; sheets leave out those that are empty
 	isList      bool // the table before this one ended at a row, so this one may have no header
 
-	header record
-	first  *record // the line below the header, if there is one
-	width  int     // up to the header's last name
-	shape  shape
+	header  record
+	first   *record // the line below the header, if there is one
+	width   int     // up to the header's last name
+	periods int     // columns that are named for one
+	shape   shape
 
 	rows          int64
 	sampledRows   int64 // that sampleAhead learned from
@@ -46,6 +47,7 @@ func newBody(lines *lookahead, options Options, fixedLength bool) *body {
 		if isFilled(name) {
 			b.width = i + 1
 		}
+		b.periods += oneIf(isPeriod(name))
 	}
 	b.shape = make(shape, min(max(b.width, len(b.header.cells)), maxFields))
 	if r := lines.peek(0); r != nil {
@@ -208,17 +210,7 @@ func (b *body) isRowLike(r *record) bool {
 }
 
 // isCrosstab reports whether most of the table's columns of values are named for periods.
-func (b *body) isCrosstab() bool { return b.periodColumns() > max(1, b.shape.valueColumns()/2) }
-
-func (b *body) periodColumns() int {
-	periods := 0
-	for _, name := range b.header.cells {
-		if isPeriod(name) {
-			periods++
-		}
-	}
-	return periods
-}
+func (b *body) isCrosstab() bool { return b.periods > 1 && b.periods > b.shape.valueColumns()/2 }
 
 func (b *body) repeatsHeader(r *record) bool {
 	for i := range max(len(r.cells), b.width) {

@@ -63,7 +63,7 @@ func newClassifier(lines *lookahead, sums *runningSums, titles titleSet, options
 		end:    endFinder{body: b, pos: pos, titles: titles},
 		notes:  noteFinder{body: b, pos: pos},
 	}
-	c.doubtful = doubtfulFinder{body: b, pos: pos, totals: &c.totals, isCrosstab: 2*b.periodColumns() > b.header.filled()}
+	c.doubtful = doubtfulFinder{body: b, pos: pos, totals: &c.totals}
 	return c
 }
 

@@ -382,6 +382,23 @@ func TestGroupsAboveNamesThatRepeat(t *testing.T) {
 	})
 }
 
+func TestAHeaderThatRepeatsItselfGoesOn(t *testing.T) {
+	const (
+		flagged = "O,M,M,O\ncode,item,n,tax\n7,pen,1,2\n8,ink,5,6\n"
+		tall    = ",,area,area,area\n,,A,B,C\n,,North,South,East\nNo,What,,,\n0,all,,,\n1,tax,2,3,4\n2,fee,5,6,8\n"
+		rows    = "5 No=0 What=all|6 No=1 What=tax North=2 South=3 East=4|7 No=2 What=fee North=5 South=6 East=8"
+	)
+	check(t, decode.CSV, []example{
+		{name: "the lower line is enough", text: flagged, want: "3 code=7 item=pen n=1 tax=2|4 code=8 item=ink n=5 tax=6"},
+		{name: "both are needed", text: "O,M,M,O\ncode,item,n,n\n7,pen,1,2\n", want: "3 code=7 M item=pen M n=1 O n=2"},
+		{name: "declared by the upper line", text: flagged, options: expecting("o", "m", "m2", "o2"),
+			want: "2 ! not data: units|3 O=7 M=pen M_2=1 O_2=2|4 O=8 M=ink M_2=5 O_2=6"},
+		{name: "four lines", text: tall, want: rows},
+		{name: "four lines, declared", text: tall, want: rows, options: expecting("no", "what", "north", "south", "east")},
+		{name: "a row of text", text: "a,a,b,b\nw,x,y,\nw,x,z,1\n", want: "2 a=w a_2=x b=y|3 a=w a_2=x b=z b_2=1"},
+	})
+}
+
 func TestAMissingHeaderIsNoticed(t *testing.T) {
 	const stop = "error: line 1 holds values like those of the rows: set header: false"
 	const wide = " ! it has 2 fields, and the header has 1; if that header is a title, set skip_rows, and header: false if no names follow it"

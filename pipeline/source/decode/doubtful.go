@@ -27,7 +27,6 @@ type doubtfulFinder struct {
 	pos         *position
 	totals      *totalFinder
 	hasHeadings bool // lone names head the sections
-	isCrosstab  bool // most columns are named for periods
 }
 
 func (f *doubtfulFinder) isDoubtful(r *record) bool {
@@ -149,7 +148,7 @@ func (f *doubtfulFinder) isStatement() bool { return f.totals.labelColumn >= 0 |
 // endsSection reports whether the current line is the last before a blank one, in a short report: a statement, or a table
 // whose columns are named for periods.
 func (f *doubtfulFinder) endsSection() bool {
-	return (f.isStatement() || f.isCrosstab) && f.body.rows < maxPeeked && !f.pos.doubleSpaced && f.pos.endsBlock()
+	return f.body.rows < maxPeeked && (f.isStatement() || f.body.isCrosstab()) && !f.pos.doubleSpaced && f.pos.endsBlock()
 }
 
 // mayBeSubtotal reports whether a record stands where that report's totals do, and adds up its section to many digits.

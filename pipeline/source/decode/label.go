@@ -32,8 +32,7 @@ const allRows = "all"
 func labelOf(cell []byte) label {
 	const longest = 120
 	cell = trimLabel(cell)
-	if len(cell) < len("sum") || len(cell) > longest ||
-		!labelHashes[hashOfThree(cell)] && !labelHashes[hashOfThree(cell[len(cell)-3:])] {
+	if len(cell) < len("sum") || len(cell) > longest || labelMarks(cell)&ofTotal == 0 {
 		return noLabel
 	}
 	parts := strings.FieldsFunc(strings.ToLower(string(cell)), func(r rune) bool {
@@ -71,19 +70,34 @@ func trimLabel(cell []byte) []byte {
 	return bytes.Trim(cell, " \t:*.()-=")
 }
 
-// labelHashes marks the first and last three bytes of the words, so that most cells are ruled out by one lookup.
-var labelHashes = hashEnds(slices.Concat(totalWords, qualifiers, []string{allRows}))
+// The kinds of word that a cell may start or end with.
+const (
+	ofTotal uint8 = 1 << iota
+	ofBalance
+)
 
-func hashEnds(labels []string) (marked [1 << 16]bool) {
-	for _, word := range labels {
-		letters := []rune(word)
-		letters[0] = unicode.ToUpper(letters[0])
-		for _, written := range []string{word, string(letters), strings.ToUpper(word)} {
-			marked[hashOfThree([]byte(written))] = true
-			marked[hashOfThree([]byte(written[len(written)-3:]))] = true
+// wordEnds marks the first and last three bytes of the words, so that most cells are ruled out by two lookups.
+var wordEnds = markEnds(map[uint8][]string{
+	ofTotal: slices.Concat(totalWords, qualifiers, []string{allRows}), ofBalance: balances,
+})
+
+func markEnds(kinds map[uint8][]string) (marked [1 << 16]uint8) {
+	for mark, words := range kinds {
+		for _, word := range words {
+			letters := []rune(word)
+			letters[0] = unicode.ToUpper(letters[0])
+			for _, written := range []string{word, string(letters), strings.ToUpper(word)} {
+				marked[hashOfThree([]byte(written))] |= mark
+				marked[hashOfThree([]byte(written[len(written)-3:]))] |= mark
+			}
 		}
 	}
 	return marked
+}
+
+// labelMarks returns the kinds of label that a cell of three bytes or more may be. A balance's label is the whole cell.
+func labelMarks(cell []byte) uint8 {
+	return wordEnds[hashOfThree(cell)] | wordEnds[hashOfThree(cell[len(cell)-3:])]&ofTotal
 }
 
 func hashOfThree(text []byte) uint16 {

@@ -64,6 +64,65 @@ func areGroups(upper, lower *record, below []record) bool {
 	return true
 }
 
+// extendHeader finds the real names if the sample's header mostly repeats itself, as "O,M,M,O" does. Of the lines of
+// names from there down to the rows, it joins the fewest that tell most columns apart, and returns their position. It
+// does nothing if another line names more of the source's columns.
+func (l *lookahead) extendHeader(options Options) (position int, extended bool) {
+	if len(l.queue) < 3 || options.NoHeader || options.HasHeader || options.AllRows {
+		return 0, false
+	}
+	at := findHeader(l.queue, Options{SkipRows: options.SkipRows})
+	top := &l.queue[at]
+	if 2*top.distinct() > top.filled() {
+		return 0, false
+	}
+	block := linesOfNames(l.queue[at:])
+	best, from, to := *top, 0, 0
+	for last := 1; last < len(block); last++ {
+		joined := block[last]
+		for first := last; first >= 0; first-- {
+			if first < last {
+				joined = joinNames(&block[first], &joined)
+			}
+			if joined.distinct() > best.distinct() {
+				best, from, to = joined, first, last
+			}
+		}
+	}
+	if to == 0 || slices.ContainsFunc(l.queue, func(r record) bool { return r.matches(options) > best.matches(options) }) {
+		return 0, false
+	}
+	l.queue = slices.Replace(l.queue, at+from, at+to+1, best)
+	return at + from, true
+}
+
+// linesOfNames returns a header and the lines of names between it and the first row, if the second line has words where
+// the rows have amounts. Otherwise those lines may be rows of text.
+func linesOfNames(lines []record) []record {
+	end := slices.IndexFunc(lines, func(r record) bool { return !r.isNames() || isRule(&r) })
+	if end < 2 || slices.ContainsFunc(lines[1:end], func(r record) bool { return r.afterBlank }) {
+		return nil
+	}
+	for i, cell := range lines[1].cells {
+		hasAmount := func(r record) bool { return kindOf(r.cell(i)) == amount }
+		if kindOf(cell) == words && slices.ContainsFunc(lines[end:], hasAmount) {
+			return lines[:end]
+		}
+	}
+	return nil
+}
+
+// distinct counts the different names in a record.
+func (r *record) distinct() int {
+	names := map[string]bool{}
+	for _, cell := range r.cells {
+		if isFilled(cell) {
+			names[string(bytes.TrimSpace(cell))] = true
+		}
+	}
+	return len(names)
+}
+
 // hasDuplicate reports whether another cell says what the one at a position does.
 func (r *record) hasDuplicate(at int) bool {
 	name := bytes.TrimSpace(r.cell(at))

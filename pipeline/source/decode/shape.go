@@ -79,8 +79,7 @@ func (s shape) nextUnusual(cells [][]byte, i int) int {
 			}
 		case cell[0] < '0' || cell[0]|0x20 == 'n' && n <= len("null"):
 			return i
-		case n >= len("sum") && (cell[n-1] < '0' || cell[n-1] == ':' || labelHashes[hashOfThree(cell)] ||
-			labelHashes[hashOfThree(cell[n-3:])] || balanceHashes[hashOfThree(cell)]):
+		case n >= len("sum") && (cell[n-1] < '0' || cell[n-1] == ':' || labelMarks(cell) != 0):
 			return i
 		}
 	}

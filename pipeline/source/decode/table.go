@@ -41,7 +41,11 @@ func (t *table) read(next records, reopen func() (records, error)) error {
 	if len(sample) == 0 {
 		return lines.err
 	}
-	titles := sample[:findHeader(sample, options)]
+	header, extended := lines.extendHeader(options)
+	if !extended {
+		header = findHeader(sample, options)
+	}
+	titles := lines.queue[:header]
 	for range titles {
 		title, _ := lines.next() // it has been read
 		t.recordSkipped(Title, title.place)
