@@ -23,7 +23,7 @@ func TestEarlierLakes(t *testing.T) {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
 			t.Parallel()
 			testscript.Run(t, testscript.Params{
-				Files: []string{"testdata/lakes/refresh.script"},
+				Files: []string{"testdata/lakes/refresh.script", "testdata/lakes/resaved.script"},
 				Cmds:  scriptCommands,
 				Setup: func(env *testscript.Env) error { return unpack(archive, env.WorkDir) },
 			})

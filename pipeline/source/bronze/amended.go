@@ -97,17 +97,16 @@ func areAmended(fields []fieldAgreement) bool {
 
 // refuseAmended fails if one of the run's last files seems to be a later export of the rows of a recent one. It reads
 // the small files with one query, and compares them in memory, as it does the cross-section of the large ones.
-func (c *overlapCheck) refuseAmended(large crossSection) error {
+func (c *overlapCheck) refuseAmended(small []deliveryPair, large crossSection) error {
 	if c.source.Dedupe || c.fields.readsNames() {
 		return nil
 	}
 	if err := c.refuseLaterExport(large.table, large.pairs, " in a sample of their rows"); err != nil {
 		return err
 	}
-	ids, columns := c.finder.recent(func(d *Delivery) bool { return d.records() <= smallRows })
-	columns = c.fields.usedOf(ids, columns)
-	pairs := c.pairsSharingDays(ids)
-	if len(pairs) == 0 || len(columns) == 0 {
+	pairs := slices.DeleteFunc(small, c.isSettled)
+	columns := c.columnsOf(pairs)
+	if len(columns) == 0 {
 		return nil
 	}
 	rows, err := c.rows.rowsOf(c.partsOf(pairs))
@@ -121,10 +120,15 @@ func (c *overlapCheck) refuseAmended(large crossSection) error {
 	return c.refuseLaterExport(table, pairs, "")
 }
 
+// isSettled reports whether one file of a pair no longer counts.
+func (c *overlapCheck) isSettled(pair deliveryPair) bool {
+	return !c.live[pair.later.ID-1] || !c.live[pair.earlier.ID-1]
+}
+
 // refuseLaterExport compares the pairs whose files both still count. scope tells the reader which rows were counted.
 func (c *overlapCheck) refuseLaterExport(table *textTable, pairs []deliveryPair, scope string) error {
 	for _, pair := range pairs {
-		if !c.live[pair.later.ID-1] || !c.live[pair.earlier.ID-1] {
+		if c.isSettled(pair) {
 			continue
 		}
 		if sign := c.signOfLaterExport(table, pair); sign != "" {
@@ -140,13 +144,12 @@ func (c *overlapCheck) refuseLaterExport(table *textTable, pairs []deliveryPair,
 // signOfLaterExport says what shows that the later file has rows of the earlier one with changed values, or returns "".
 func (c *overlapCheck) signOfLaterExport(table *textTable, pair deliveryPair) string {
 	rows := c.rowsIn(table, pair)
-	names := compareNames(pair.earlier.Name, pair.later.Name)
 	if pair.later.Days.overlaps(pair.earlier.Days) {
-		if id, count := table.findAmended(rows, names.versions); count > 0 {
+		if id, count := table.findAmended(rows, pair.names.versions); count > 0 {
 			return fmt.Sprintf("%d of the values of %s that %s has, with the same dates", count, table.columns[id].name, pair.earlier.Name)
 		}
 	}
-	grain, count := table.findRestated(rows, names)
+	grain, count := table.findRestated(rows, pair.names)
 	if count == 0 {
 		return ""
 	}
@@ -154,7 +157,10 @@ func (c *overlapCheck) signOfLaterExport(table *textTable, pair deliveryPair) st
 	return fmt.Sprintf("other figures than %s for %s with the same %s", pair.earlier.Name, parse.Count(count, "row"), columns)
 }
 
-type deliveryPair struct{ earlier, later *Delivery }
+type deliveryPair struct {
+	earlier, later *Delivery
+	names          nameEvidence
+}
 
 func (p deliveryPair) longest() int64 { return max(p.earlier.records(), p.later.records()) }
 
@@ -171,9 +177,22 @@ func (c *overlapCheck) rowsIn(table *textTable, pair deliveryPair) rowPair {
 	return rowPair{table.rowsOf(c.ledger.Parts(pair.earlier.ID)...), table.rowsOf(pair.later.ID)}
 }
 
-// pairsSharingDays pairs each new delivery with the earlier ones that have one of its days, if both have several or
-// are named as versions of one file. ids are newest first.
-func (c *overlapCheck) pairsSharingDays(ids []int64) (pairs []deliveryPair) {
+// columnsOf returns the columns that all the files of some pairs have, and that silver takes something from.
+func (c *overlapCheck) columnsOf(pairs []deliveryPair) []string {
+	if len(pairs) == 0 {
+		return nil
+	}
+	var ids []int64
+	for _, pair := range pairs {
+		ids = append(ids, pair.later.ID, pair.earlier.ID)
+	}
+	return c.fields.usedOf(ids, c.ledger.columnsOf(pairs[0].later))
+}
+
+// recentPairs pairs each recent new delivery with the recent earlier ones that have one of its days, if both have
+// several or are named as versions of one file. A pair is large if either file is.
+func (c *overlapCheck) recentPairs() (small, large []deliveryPair) {
+	ids, _ := c.finder.recent(func(*Delivery) bool { return true })
 	for i, id := range ids {
 		d := c.ledger.Delivery(id)
 		if !c.recorder.isNew(d) || c.ledger.Rereads(d) {
@@ -181,12 +200,17 @@ func (c *overlapCheck) pairsSharingDays(ids []int64) (pairs []deliveryPair) {
 		}
 		for _, earlier := range ids[i+1:] {
 			other := c.ledger.Delivery(earlier)
-			shareDays := d.Days.meets(other.Days) &&
-				(min(d.Days.length(), other.Days.length()) > 1 || compareNames(other.Name, d.Name).versions)
-			if shareDays && c.deliveries.wholeFile(earlier) == earlier && c.areComparable(d, other) {
-				pairs = append(pairs, deliveryPair{other, d})
+			if !d.Days.meets(other.Days) || c.deliveries.wholeFile(earlier) != earlier || !c.areComparable(d, other) {
+				continue
+			}
+			switch pair := (deliveryPair{other, d, compareNames(other.Name, d.Name)}); {
+			case min(d.Days.length(), other.Days.length()) == 1 && !pair.names.versions:
+			case pair.longest() <= smallRows:
+				small = append(small, pair)
+			default:
+				large = append(large, pair)
 			}
 		}
 	}
-	return pairs
+	return small, large
 }

@@ -27,14 +27,14 @@ const nullCode = 0
 // A rowPair is the rows of an earlier file and of a later one, as positions in a textTable.
 type rowPair [2][]int
 
-// readTable reads some columns of a subquery of bronze as text.
+// readTable reads some columns of a subquery of bronze as text, with times that need a format in ISO 8601.
 func (c *rowComparer) readTable(rows string, columns []string) (*textTable, error) {
 	t := &textTable{columns: make([]textColumn, len(columns)), rows: map[int64][]int{}}
 	dictionaries := make([]map[string]int32, len(columns))
 	for i, name := range columns {
 		t.columns[i], dictionaries[i] = textColumn{name: name, values: []string{nullCode: ""}}, map[string]int32{}
 	}
-	selected := duckdb.Join(columns, ", ", func(name string) string { return duckdb.Ident(name) + "::varchar" })
+	selected := duckdb.Join(columns, ", ", func(name string) string { return c.fields.unformatted(duckdb.Ident(name)+"::varchar", name) })
 	query := "select " + selected + ", _batch_id from " + rows
 	err := c.session.Chunks(c.ctx, query, func(vectors []duckdb.Vector, count int) error {
 		for row := range count {

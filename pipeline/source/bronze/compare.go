@@ -215,15 +215,11 @@ func (c *rowComparer) compare(short, long *Delivery, names []string) (s sharedRo
 // A dateColumn is a column of distinctRows that holds dates or times.
 type dateColumn struct {
 	text  string // SQL
-	unit  string // if they are written as counts
 	order parse.DateOrder
 }
 
 func (d dateColumn) read(text string) (int64, bool) {
 	t, err := parse.ReadTime(text, d.order)
-	if count, notNumber := parse.ReadNumber(text, parse.DecimalPoint); d.unit != "" && notNumber == nil {
-		t, err = parse.ReadCount(count, d.unit)
-	}
 	return t.UnixMicro(), err == nil
 }
 
@@ -235,12 +231,7 @@ func (c *rowComparer) dateColumns(distinct string, short, long *Delivery, names 
 	texts, targets := make([]sql.NullString, len(names)), make([]any, len(names))
 	for i, name := range names {
 		at := slices.IndexFunc(fields, func(f Field) bool { return f.Column == name })
-		columns[i], targets[i] = dateColumn{text: "c" + strconv.Itoa(i), order: hints.Of(at).DateOrder()}, &texts[i]
-		if format := c.fields.formatOf(fields[at]); strings.Contains(format, "%") {
-			columns[i].text = fmt.Sprintf("try_strptime(c%d, %s)::varchar", i, duckdb.Literal(format))
-		} else if _, counted := parse.CountUnits[format]; counted {
-			columns[i].unit = format
-		}
+		columns[i], targets[i] = dateColumn{c.fields.unformatted("c"+strconv.Itoa(i), name), hints.Of(at).DateOrder()}, &texts[i]
 	}
 	values := duckdb.Join(columns, ", ", func(d dateColumn) string { return "max(" + d.text + ")" })
 	err := c.session.Row(c.ctx, "select "+values+" from "+distinct+" where in_short > 0 and in_long > 0", targets...)

@@ -85,14 +85,21 @@ func (r *fieldRules) readsNames() bool {
 	return slices.ContainsFunc(r.source.Columns, func(column project.Column) bool { return fileName.MatchString(column.Expr) })
 }
 
-// formatOf returns the format that the source gives a field, or "".
-func (r *fieldRules) formatOf(field Field) string {
-	for _, column := range r.source.Columns {
-		if column.Format != "" && reads(column, field) {
-			return column.Format
+// unformatted returns SQL for the text of a column of bronze, in ISO 8601 where the source's format reads a time from it.
+func (r *fieldRules) unformatted(text, column string) string {
+	for _, layout := range slices.Backward(r.ledger.Layouts) {
+		at := slices.IndexFunc(layout.Fields, func(f Field) bool { return f.Column == column })
+		if at < 0 {
+			continue
 		}
+		for _, declared := range r.source.Columns {
+			if time := timeOf(text, declared.Format); time != "" && reads(declared, layout.Fields[at]) {
+				return "coalesce(" + time + "::varchar, " + text + ")"
+			}
+		}
+		break
 	}
-	return ""
+	return text
 }
 
 // textOf returns SQL for a column of bronze as text, without the padding that silver would not keep, and with one kind

@@ -81,6 +81,14 @@ const secondsPerDay = 24 * 60 * 60
 
 func (p dateRange) length() int64 { return int64(p[1]-p[0]) + 1 }
 
+// with returns the range widened to have a day.
+func (p dateRange) with(day int32) dateRange {
+	if p == (dateRange{}) {
+		return dateRange{day, day}
+	}
+	return dateRange{min(p[0], day), max(p[1], day)}
+}
+
 func (p dateRange) meets(other dateRange) bool {
 	return p != dateRange{} && other != dateRange{} && p[0] <= other[1] && other[0] <= p[1]
 }
@@ -142,15 +150,10 @@ func (l *fuzzyHasher) days(usual func() parse.DateOrder) dateRange {
 func dateRangeOf(dates []string, order parse.DateOrder) (p dateRange) {
 	for _, date := range dates {
 		t, err := parse.ReadTime(date, order)
-		day := int32(t.Unix() / secondsPerDay)
-		switch {
-		case err != nil:
+		if err != nil {
 			return dateRange{}
-		case p == dateRange{}:
-			p = dateRange{day, day}
-		default:
-			p = dateRange{min(p[0], day), max(p[1], day)}
 		}
+		p = p.with(int32(t.Unix() / secondsPerDay))
 	}
 	return p
 }

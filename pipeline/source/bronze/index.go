@@ -60,7 +60,7 @@ func (x *deliveryIndex) index(d *Delivery, active, isDuplicate bool) {
 	if d.Sum != 0 && active {
 		x.sameRows[d.rowSet()] = d.ID
 	}
-	if d.FuzzyHash != 0 && active {
+	if active {
 		x.byFuzzyKey[d.fuzzyKey()] = append(x.byFuzzyKey[d.fuzzyKey()], d.ID)
 	}
 	x.fingerprinter.watch(d, int(d.ID) > len(x.ledger.Deliveries)-maxWatched)

@@ -2,7 +2,6 @@ package bronze
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 
 	"tarn/warehouse/duckdb"
@@ -22,12 +21,10 @@ const sectionCounts = `
 	select count(*) filter (is_shared), coalesce(sum(size), 0)::bigint
 	from (select min(_batch_id) < max(_batch_id) as is_shared, count(*) as size from {rows} group by {column})`
 
-// readCrossSection reads a cross-section of the recent pairs of files that share days, and of which one is large.
-func (c *overlapCheck) readCrossSection() (crossSection, error) {
-	ids, columns := c.finder.recent(func(*Delivery) bool { return true })
-	columns = c.fields.usedOf(ids, columns)
-	pairs := slices.DeleteFunc(c.pairsSharingDays(ids), func(pair deliveryPair) bool { return pair.longest() <= smallRows })
-	if len(pairs) == 0 || len(columns) == 0 {
+// readCrossSection reads a cross-section of some pairs, each of which has a large file.
+func (c *overlapCheck) readCrossSection(pairs []deliveryPair) (crossSection, error) {
+	columns := c.columnsOf(pairs)
+	if len(columns) == 0 {
 		return crossSection{}, nil
 	}
 	column, err := c.rows.mostVariedName(pairs[0].later, columns)

@@ -41,6 +41,7 @@ type entry struct {
 	Restored   []int64     `json:"restored,omitzero"`
 
 	Fingerprints []lateFingerprint `json:"fingerprints,omitzero"`
+	Days         formattedDays     `json:"days,omitzero"` // after the fingerprints
 }
 
 // A Delivery is the rows that one file gave on one occasion.
@@ -86,7 +87,8 @@ type Delivery struct {
 
 	formerNames []string // those that its file has been moved from
 
-	lateFingerprint bool // its Fingerprint came in a later entry
+	lateFingerprint bool   // its Fingerprint came in a later entry
+	daysFormat      string // that its Days were last read with
 }
 
 // A Layout is the shape that some deliveries share.
@@ -203,6 +205,7 @@ func (l *Ledger) apply(e entry) error {
 	for _, late := range e.Fingerprints {
 		named = append(named, late.ID)
 	}
+	named = slices.AppendSeq(named, maps.Keys(e.Days.Days))
 	for i, id := range named {
 		if id < 1 || id > int64(len(l.Deliveries)) {
 			return fmt.Errorf("there is no delivery %d", id)
@@ -213,6 +216,7 @@ func (l *Ledger) apply(e entry) error {
 	for _, late := range e.Fingerprints {
 		l.addFingerprint(late)
 	}
+	l.addDays(e.Days)
 	return nil
 }
 
@@ -253,7 +257,11 @@ func (l *Ledger) active() []bool {
 
 // Rereads reports whether a delivery is the one that it rewrites, read again with other options.
 func (l *Ledger) Rereads(d *Delivery) bool {
-	return d.Rewrites > 0 && d.ReplacesFrom > 0 && d.Hash == l.Delivery(d.Rewrites).Hash
+	if d.Rewrites == 0 || d.ReplacesFrom == 0 {
+		return false
+	}
+	previous := l.Delivery(d.Rewrites)
+	return d.Hash == previous.Hash && l.Layouts[d.Layout].Options != l.Layouts[previous.Layout].Options
 }
 
 // Parts returns a delivery and those that its file had grown from, newest first.

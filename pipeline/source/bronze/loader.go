@@ -164,6 +164,13 @@ func (in *loader) loadContent(a Arrival, content *io.SectionReader, options deco
 func (in *loader) loadChanged(a Arrival, d *Delivery, content *io.SectionReader, options decode.Options) error {
 	previous := *in.ledger.Delivery(in.deliveries.latest[a.Name])
 	sameBytes := d.Hash == previous.Hash
+	recurs := in.copies.mayRecur(a, &previous)
+	if sameBytes && recurs {
+		if err := in.read(a, d, content, options, decode.Mark{}); err != nil {
+			return err
+		}
+		return in.recordRecurring(d, &previous)
+	}
 	if sameBytes && (previous.Withdrawn || options.Format == decode.Parquet ||
 		in.ledger.Layouts[previous.Layout].Options == in.files.digest) {
 		in.recorder.markSeen(a, 0)
@@ -206,7 +213,7 @@ func (in *loader) loadChanged(a Arrival, d *Delivery, content *io.SectionReader,
 		return err
 	}
 	var overlapError error
-	alike := d.FuzzyHash != 0 && d.fuzzyKey() == previous.fuzzyKey() && kept.ID == previous.ID && !sameBytes && !wasCut
+	alike := d.mayHaveRowsOf(&previous) && kept.ID == previous.ID && !sameBytes && !wasCut
 	switch {
 	case sameBytes || wasCut || kept.ID == 0 || kept.Mark.Records+kept.Rows == 0: // it was misread, withdrawn or empty
 		d.ReplacesFrom = slices.Min(in.ledger.Parts(previous.ID))
@@ -214,6 +221,9 @@ func (in *loader) loadChanged(a Arrival, d *Delivery, content *io.SectionReader,
 			d.ReplacesFrom = in.ledger.firstWithRowsOf(previous.ID)
 		}
 	case d.Sum != 0 && d.rowSet() == previous.rowSet() && kept.ID == previous.ID && !a.Pulled:
+		if recurs {
+			return in.recordRecurring(d, &previous)
+		}
 		in.recorder.skip(a, "it has the same rows as before, in another order")
 		in.recorder.markDuplicate(d, &previous)
 		in.record(d)

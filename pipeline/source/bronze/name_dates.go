@@ -151,13 +151,15 @@ func isBeforeYear(words []string, i int) bool {
 	return i+1 < len(words) && len(words[i]) >= len("mai") && !isNumber(words[i]) && yearOf(words[i+1]) > 0
 }
 
-func isCalendarWord(word string) bool {
+func isCalendarWord(word string) bool { return isWeekday(word) || monthOf(word) > 0 }
+
+func isWeekday(word string) bool {
 	for day := time.Sunday; day <= time.Saturday; day++ {
 		if abbreviates(word, day.String()) {
 			return true
 		}
 	}
-	return monthOf(word) > 0
+	return false
 }
 
 // findDate returns the first date among some words, or 0. It needs a year of four digits, and a day, a month, a week or

@@ -21,7 +21,7 @@ type lateFingerprint struct {
 
 func (l *Ledger) addFingerprint(late lateFingerprint) {
 	d := l.Delivery(late.ID)
-	d.Fingerprint, d.lateFingerprint = late.Fingerprint, true
+	d.Fingerprint, d.lateFingerprint, d.daysFormat = late.Fingerprint, true, ""
 }
 
 // backfillFingerprints computes the missing fingerprints, newest first. A long history is spread over several runs.
@@ -64,14 +64,16 @@ func (in *loader) fingerprintAgain(a Arrival, d *Delivery) Fingerprint {
 	return in.fingerprint(d.Mark.Records, layout)
 }
 
+// maxBackfilledRows limits the rows of earlier runs that one run reads to find their dates.
+const maxBackfilledRows = 2_000_000
+
 const firstDates = `
 	select distinct _batch_id, regexp_extract(concat_ws(',', {columns}), {pattern}) as __tarn_date
 	from {rows} where __tarn_date <> ''`
 
 // backfillDays finds the date range of each file that cannot be read again, so that it can be matched by dates.
 func (c *overlapCheck) backfillDays() error {
-	const maxRows = 2_000_000 // in one run
-	byLayout, budget := map[int][]*Delivery{}, int64(maxRows)
+	byLayout, budget := map[int][]*Delivery{}, int64(maxBackfilledRows)
 	for i := range slices.Backward(c.ledger.Deliveries[:c.recorder.firstNew-1]) {
 		d := &c.ledger.Deliveries[i]
 		if c.deliveries.lacksFingerprint(d) && !c.files.canReadAgain(d) && len(c.ledger.columnsOf(d)) > 0 && budget > 0 {

@@ -70,6 +70,9 @@ func (in *loader) compareWithEarlier() error {
 	if err := c.backfillDays(); err != nil {
 		return err
 	}
+	if err := c.readFormattedDays(); err != nil {
+		return fmt.Errorf("read the files' dates: %w", err)
+	}
 	c.finder.addOverwrittenParts()
 	if err := c.finder.addRecent(); err != nil {
 		return err
@@ -77,7 +80,8 @@ func (in *loader) compareWithEarlier() error {
 	if err := c.finder.addByDays(); err != nil {
 		return err
 	}
-	large, err := c.readCrossSection()
+	small, largePairs := c.recentPairs()
+	large, err := c.readCrossSection(largePairs)
 	if err != nil {
 		return fmt.Errorf("compare large files: %w", err)
 	}
@@ -90,7 +94,7 @@ func (in *loader) compareWithEarlier() error {
 			return err
 		}
 	}
-	return c.refuseAmended(large)
+	return c.refuseAmended(small, large)
 }
 
 // compareWithCandidates compares a delivery with its candidates. A partial overlap is an error, unless some file has

@@ -26,6 +26,15 @@ func (d *Delivery) fuzzyKey() fuzzyKey {
 	return fuzzyKey{partitionOf(d.File), d.records(), d.FuzzyHash}
 }
 
+// unhashed returns the key of a file that may have the same rows, but has no fuzzy hash, as an earlier version of Tarn
+// loaded it and it could not be read again.
+func (k fuzzyKey) unhashed() fuzzyKey { return fuzzyKey{partition: k.partition, records: k.records} }
+
+// mayHaveRowsOf reports whether a new delivery is worth comparing in full with an earlier one.
+func (d *Delivery) mayHaveRowsOf(earlier *Delivery) bool {
+	return d.FuzzyHash != 0 && (earlier.fuzzyKey() == d.fuzzyKey() || earlier.fuzzyKey() == d.fuzzyKey().unhashed())
+}
+
 // A possibleCopy is a new delivery, and the earlier ones that it is a copy of if it has their rows.
 type possibleCopy struct {
 	id           int64
@@ -36,8 +45,16 @@ type possibleCopy struct {
 // notePossibleCopy lists the earlier deliveries that a file with a new name may be a copy of. Call it before record.
 func (in *loader) notePossibleCopy(a Arrival, d *Delivery) {
 	const maxOriginals = 4
-	alike, found := in.deliveries.byFuzzyKey[d.fuzzyKey()], possibleCopy{id: d.ID}
-	for _, id := range slices.Backward(alike[max(len(alike)-maxOriginals, 0):]) {
+	if d.FuzzyHash == 0 {
+		return
+	}
+	lastOf := func(key fuzzyKey) []int64 {
+		ids := in.deliveries.byFuzzyKey[key]
+		return ids[max(len(ids)-maxOriginals, 0):]
+	}
+	alike := slices.Concat(lastOf(d.fuzzyKey().unhashed()), lastOf(d.fuzzyKey()))
+	found := possibleCopy{id: d.ID}
+	for _, id := range slices.Backward(alike) {
 		if in.copies.isCopy(a, in.ledger.Delivery(id), false) {
 			found.originals = append(found.originals, id)
 		}
