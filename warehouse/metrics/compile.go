@@ -237,12 +237,12 @@ func (c *compiler) compileTime(m *model) bool {
 		c.report(m.Model, generatedSQLProblem(err), "time")
 		return false
 	}
-	if sqlType := columns[0].Type; sqlType != "DATE" && !strings.HasPrefix(sqlType, "TIMESTAMP") {
+	if sqlType := columns[0].Type; !isTimeType(sqlType) {
 		c.report(m.Model, problemf("time must be a date or a timestamp, and this is %s", sqlType).
 			WithHint("name another column, or write an expression such as strptime(date_key::varchar, '%Y%m%d')"), "time")
 		return false
 	}
-	m.time = &moment
+	m.time, m.timeColumn = &moment, c.timeColumnOf(m, moment)
 	if columns[0].Type == "TIMESTAMP WITH TIME ZONE" {
 		m.zone = c.session.Location()
 	}

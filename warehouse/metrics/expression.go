@@ -126,6 +126,8 @@ func (s *source) bind(tree sqltree.Node) (e expression) {
 		alias := s.model.Table
 		if j != nil {
 			alias, e.joined = j.alias, addNew(e.joined, [2]string{j.alias, column.Name})
+		} else {
+			e.own = addNew(e.own, column.Name)
 		}
 		for ; j != nil; j = j.parent {
 			e.joins = addNew(e.joins, j)

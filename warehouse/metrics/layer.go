@@ -21,6 +21,7 @@ type model struct {
 	*metricspec.Model
 	joins      []*join
 	time       *expression    // nil without one
+	timeColumn *timeColumn    // nil unless dimensions can be known to follow from the time
 	zone       *time.Location // in which its time falls on a day; nil unless that is an instant
 	dimensions []*dimension
 }
@@ -37,6 +38,7 @@ type expression struct {
 	sql      string
 	joins    []*join
 	reads    []Column
+	own      []string    // the columns of the model's table
 	joined   [][2]string // the alias and the name of each column that comes through a join
 	volatile bool        // it reads the clock
 }
@@ -176,6 +178,7 @@ type DimensionDescription struct {
 	Label       string `json:"label"`
 	Description string `json:"description,omitempty"`
 	Type        string `json:"type"`
+	IsOfTime    bool   `json:"isOfTime" doc:"It has one value at each moment, as a year does."`
 }
 
 // Describe lists the metrics in the order of their definitions.
@@ -195,7 +198,8 @@ func (l *Layer) Describe() []Description {
 		}
 		for _, shared := range sharedDimensions(modelsOf(m)) {
 			label := cmp.Or(shared.Label, labelOf(shared.Name))
-			d.Dimensions = append(d.Dimensions, DimensionDescription{shared.Name, label, shared.Description, shared.sqlType})
+			isOfTime := !slices.ContainsFunc(modelsOf(m), func(m *model) bool { return !m.isOfTime(shared.Name) })
+			d.Dimensions = append(d.Dimensions, DimensionDescription{shared.Name, label, shared.Description, shared.sqlType, isOfTime})
 		}
 		descriptions[i] = d
 	}

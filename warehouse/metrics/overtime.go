@@ -11,27 +11,42 @@ func (p *part) balanceSQL() string {
 	return p.aggregate(p.totals(measure.sql), append(p.conditions(p.days), p.atEdge()))
 }
 
-// atEdge is true of the rows of each period's last, or first, moment. That moment is the table's own, whatever the
-// filters and groups, so that the parts of a balance add up to the whole.
+// atEdge is true of the rows of the last, or first, moment of each period and each value of a dimension of time. That
+// moment is the table's own, whatever the other filters and groups, so that the parts of a balance add up to the whole.
 func (p *part) atEdge() string {
-	moment := p.model.time.sql
-	edges := "select " + map[string]string{"last": "max", "first": "min"}[p.overTime] + "(" + moment + ")" +
-		p.timeFrom() + where(p.days.conditions(p.model))
-	if p.grain != "" {
-		edges += "\ngroup by " + p.periodOf(p.day())
-	}
-	return moment + " in " + nested(edges)
+	cut, moment := p.timeCut(), p.model.time.sql
+	edge := map[string]string{"last": "max", "first": "min"}[p.overTime] + "(" + moment + ")"
+	groups := p.momentGroups(cut)
+	edges := selectList(append(groups, edge+" as _edge")) + p.momentsFrom(cut) + groupBy(len(groups))
+	same := cut.same(func(name string) string { return p.model.dimension(name).sql })
+	return moment + " in (select _edge from " + nested(edges) + where(same) + ")"
 }
 
-// hasMoment is true of a row of the result if a part's table has any rows in its period.
-func (s *statement) hasMoment(p *part) string {
-	moment := p.model.time.sql
-	rows := p.timeFrom() + where(append(p.days.conditions(p.model), moment+" is not null"))
+// momentGroups are the columns that tell apart the stretches of time which each have a moment of their own.
+func (p *part) momentGroups(cut timeCut) []string {
 	if p.grain == "" {
-		return "exists (" + rows + ")"
+		return cut.columns()
 	}
-	periods := s.define("_moments", "select distinct "+as(p.periodOf(p.day()), periodColumn)+rows)
-	return "period in (" + p.aligned(periods) + ")"
+	return append([]string{as(p.periodOf(p.day()), periodColumn)}, cut.columns()...)
+}
+
+func (p *part) momentsFrom(cut timeCut) string {
+	return cut.from() + where(slices.Concat(p.days.conditions(p.model), cut.conditions, []string{p.model.time.sql + " is not null"}))
+}
+
+// hasMoment is true of a row of the result if a part's table has any rows in its stretch of time.
+func (s *statement) hasMoment(p *part) string {
+	cut := p.timeCut()
+	groups := p.momentGroups(cut)
+	if len(groups) == 0 {
+		return "exists (" + p.momentsFrom(cut) + ")"
+	}
+	moments := p.aligned(s.define("_moments", "select distinct "+strings.Join(groups, ", ")+p.momentsFrom(cut)))
+	same := cut.same(duckdb.Ident)
+	if p.grain == "" {
+		return "exists (" + moments + where(same) + ")"
+	}
+	return "period in (select period from (" + moments + ")" + where(same) + ")"
 }
 
 // _ends has a row for each period from the tables' first day to lastDay, as far as the request's days go, whether or
@@ -69,14 +84,38 @@ func (p *part) withEnds() string {
 		"until": "", "ends": duckdb.SQL(endOfAll, duckdb.Fragments{"begun": begun(ofAll, "_last")}),
 	}
 	if p.grain != "" {
-		tablesEnd := "max(_last)"
-		if all := modelsOf(p.metrics...); len(all) > len(p.span) {
-			tablesEnd = "(select max(_last) from " + nested(p.extentOf(all)) + ")"
-		}
-		fragments["until"] = ", " + p.lastDay(p.days, tablesEnd) + " as _until"
+		fragments["until"] = p.untilColumn()
 		fragments["ends"] = duckdb.SQL(endOfPeriods, duckdb.Fragments{"period": p.periodOf("_day"), "begun": begun(ofPeriod, "_end")})
 	}
+	if cut := p.timeCut(); p.per != "" && !cut.isEmpty() {
+		fragments["until"], fragments["ends"] = p.untilColumn(), p.endsOfCut(cut)
+	}
 	return duckdb.SQL(periodEnds, fragments)
+}
+
+// untilColumn gives _span the last day that is reported.
+func (p *part) untilColumn() string {
+	tablesEnd := "max(_last)"
+	if all := modelsOf(p.metrics...); len(all) > len(p.span) {
+		tablesEnd = "(select max(_last) from " + nested(p.extentOf(all)) + ")"
+	}
+	return ", " + p.lastDay(p.days, tablesEnd) + " as _until"
+}
+
+// endsOfCut has the last moment, not day, of each period and each value of the dimensions of time. Days without rows
+// count too, since a balance is carried into them.
+func (p *part) endsOfCut(cut timeCut) string {
+	columns := cut.columns()
+	if p.grain != "" {
+		columns = append(columns, as(p.periodOf(p.day()), "_period"))
+	}
+	columns = append(columns, p.model.time.sql+" as _moment")
+	conditions := where(append(cut.conditions, p.day()+" between (select _first from _span) and (select _until from _span)"))
+	moments := selectList(columns) + cut.from() + conditions
+	if days := cut.fromDays(); days != "" {
+		moments += "\nunion all\n" + selectList(columns) + days + conditions
+	}
+	return "select * exclude (_moment), max(_moment) as _end from " + nested(moments) + "\ngroup by all"
 }
 
 func (p *part) endGroups(dimensions []string) []string {
@@ -86,26 +125,40 @@ func (p *part) endGroups(dimensions []string) []string {
 	return append([]string{as("_period", periodColumn)}, dimensions...)
 }
 
-// Each row holds from its own day until that of the next row of the same thing.
+// Each row holds from its own day, or moment, until that of the next row of the same thing.
 const carriedRows = `
 from (
-select {table}.*, {day} as _since,
-  min({day}) over (partition by {per} order by {moment} groups between 1 following and 1 following) as _until{from}
+select {table}.*, {since} as _since,
+  min({since}) over (partition by {per} order by {moment} groups between 1 following and 1 following) as _until{from}
 ) as {table}
 join _ends on _since <= _end and _end < coalesce(_until, date 'infinity'){joins}`
 
 // carriedFrom has the newest row of each thing as of each period's end, however old that row is.
 func (p *part) carriedFrom() string {
+	since := p.day()
+	if !p.timeCut().isEmpty() {
+		since = p.model.time.sql
+	}
 	return duckdb.SQL(carriedRows, duckdb.Fragments{
-		"table": duckdb.Ident(p.model.Table), "day": p.day(), "moment": p.model.time.sql, "per": p.per,
+		"table": duckdb.Ident(p.model.Table), "since": since, "moment": p.model.time.sql, "per": p.per,
 		"from": p.timeFrom(), "joins": p.model.joinClauses(p.joins()),
 	})
 }
 
 func (p *part) carriedSQL() string {
-	groups := p.endGroups(p.dimensionColumns())
+	cut, dimensions := p.timeCut(), p.dimensionColumns()
+	for _, name := range cut.splits {
+		dimensions[slices.Index(p.dimensions, name)] = as(cut.column(name), name)
+	}
+	groups := p.endGroups(dimensions)
 	return p.withEnds() + "\n" + selectList(append(groups, p.totals(measure.sql)...)) + p.carriedFrom() +
-		where(p.conditions(days{})) + groupBy(len(groups))
+		where(p.carriedConditions()) + groupBy(len(groups))
+}
+
+// carriedConditions leave out the filters of time. Those choose the ends, at which a row of any age may hold.
+func (p *part) carriedConditions() []string {
+	ofTime := p.timeCut().conditions
+	return slices.DeleteFunc(p.conditions(days{}), func(condition string) bool { return slices.Contains(ofTime, condition) })
 }
 
 // _running has each group's totals as of each day on which it has rows. A period gets the latest of those.

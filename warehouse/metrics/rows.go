@@ -66,7 +66,7 @@ func (p *part) rows() RowSet {
 		conditions = append(p.conditions(days{to: p.days.to}), p.day()+" between "+start+" and (from _ends)")
 		with, note = p.withEnds()+"\n", "A running total counts the rows since the start of its last "+p.cumulative+"."
 	case p.per != "":
-		own, from, conditions = own+" exclude (_since, _until)", p.carriedFrom(), p.conditions(days{})
+		own, from, conditions = own+" exclude (_since, _until)", p.carriedFrom(), p.carriedConditions()
 		with, note = p.withEnds()+"\n", "This balance counts the newest row of each thing, as of the end of the range."
 	case p.overTime != "":
 		conditions = append(conditions, p.atEdge())

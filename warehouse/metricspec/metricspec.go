@@ -32,6 +32,7 @@ type Dimension struct {
 	Expr        string `yaml:"expr,shorthand"` // by default the column of the dimension's name
 	Label       string `yaml:"label"`          // what the workbench calls it
 	Description string `yaml:"description"`    // what it means
+	OfTime      bool   `yaml:"of_time"`        // it has one value at each moment, though it is not computed from the time
 }
 
 // A Metric is a number that can be asked for. Its filter and its treatment of time apply to every aggregate in it,

@@ -1,0 +1,67 @@
+package metrics_test
+
+import (
+	"strings"
+	"testing"
+
+	"tarn/warehouse/metrics"
+)
+
+// Cups are absent from the last count of 2022, and from all later ones. Nothing is counted in 2023.
+const counts = `
+	create table stock as select day::TYPE as day, year(day) as stored, strftime(day, '%Y%m%d')::int as date_key, product, n
+	from (values (date '2021-06-30', 'tea', 1), ('2021-12-31', 'tea', 2), ('2021-12-31', 'cups', 10),
+		('2022-03-31', 'cups', 20), ('2022-03-31', 'tea', 3), ('2022-09-30', 'tea', 4), ('2024-02-29', 'tea', 5)) v(day, product, n);
+	create table calendar as select d::TYPE as date, nullif(year(d + interval 6 month), 2022) as fiscal
+	from range(date '2021-01-01', date '2025-01-01', interval 1 day) r(d)`
+
+const balances = `metrics: {closing: {expr: sum(n), over_time: last}, opening: {expr: sum(n), over_time: first},
+  kinds: {expr: count(*), over_time: last}, held: {expr: sum(n), over_time: last, per: product}}}`
+
+func TestADimensionOfTimeChoosesABalancesMoment(t *testing.T) {
+	const in2022 = `'filters': [{'dimension': 'year', 'value': 2022}]`
+	for _, timeType := range []string{"date", "timestamp", "timestamptz"} {
+		f := compile(t, strings.ReplaceAll(counts, "TYPE", timeType), map[string]string{"stock": `{table: stock, time: day,
+  joins: [{table: calendar, key: day, references: date}],
+  dimensions: {product: product, year: year(day), fiscal: fiscal, stored: {of_time: true}, mixed: year(day) || product},
+  ` + balances})
+		for _, c := range [][2]string{
+			{`{'metrics': ['closing', 'opening'], 'dimensions': ['year']}`, "2021,12,1; 2022,4,23; 2024,5,5"},
+			{`{'metric': 'closing', 'dimensions': ['stored']}`, "2021,12; 2022,4; 2024,5"},
+			{`{'metric': 'closing', 'dimensions': ['fiscal']}`, "2021,1; 2023,4; 2024,5; ,23"},
+			{`{'metric': 'closing', 'dimensions': ['year'], 'to': '2022-06-30'}`, "2021,12; 2022,23"},
+			{`{'metric': 'closing', ` + in2022 + `}`, "4"},
+			{`{'metric': 'closing', 'dimensions': ['product']}`, "tea,5"},
+			{`{'metric': 'closing', 'dimensions': ['mixed']}`, "2024tea,5"},
+			{`{'metric': 'closing', 'dimensions': ['product'], ` + in2022 + `}`, "tea,4"},
+			{`{'metric': 'closing', 'dimensions': ['year'], 'filters': [{'dimension': 'product', 'value': 'cups'}]}`, "2021,10"},
+			{`{'metric': 'kinds', 'filters': [{'dimension': 'year', 'value': 2023}]}`, ""},
+			{`{'metrics': ['kinds', 'held'], 'dimensions': ['year']}`, "2021,2,12; 2022,1,24; 2023,,24; 2024,1,25"},
+			{`{'metric': 'kinds', 'dimensions': ['year'], 'grain': 'year', 'to': '2022-12-31', 'fill': true}`,
+				"2021-01-01,2021,2; 2021-01-01,2022,; 2022-01-01,2021,; 2022-01-01,2022,1"},
+
+			{`{'metric': 'held', 'dimensions': ['fiscal']}`, "2021,1; 2023,24; 2024,25; ,23"},
+			{`{'metric': 'held', 'dimensions': ['stored']}`, "2021,12; 2022,24; 2024,25"},
+			{`{'metric': 'held', 'dimensions': ['product'], 'filters': [{'dimension': 'year', 'value': 2023}]}`, "cups,20; tea,4"},
+			{`{'metric': 'held', 'filters': [{'dimension': 'year', 'value': 2020}]}`, ""},
+			{`{'metric': 'held', 'grain': 'quarter', ` + in2022 + `}`, "2022-01-01,23; 2022-04-01,23; 2022-07-01,24; 2022-10-01,24"},
+			{`{'metric': 'held', 'from': '2022-07-01', 'to': '2022-12-31', 'compare': 'previous_range', ` + in2022 + `}`,
+				"24,23,1,4.347826086957"},
+		} {
+			f.expect(c[0], c[1])
+		}
+		for metric, want := range map[string]string{"closing": "4", "held": "24"} {
+			plan, _, err := f.layer.PlanRows(metrics.RowsRequest{Metric: metric, Filters: []metrics.Filter{{Dimension: "year", Value: "2022"}}})
+			f.check(err)
+			if got := f.rows("select sum(n) from ("+plan.SQL+")", plan.Params); got != want {
+				t.Errorf("the rows behind %s add up to %s, want %s", metric, got, want)
+			}
+		}
+	}
+}
+
+func TestADimensionFollowsATimeThatIsMadeFromAKey(t *testing.T) {
+	f := compile(t, strings.ReplaceAll(counts, "TYPE", "date"), map[string]string{"stock": `{table: stock,
+  time: "strptime(date_key::varchar, '%Y%m%d')", dimensions: {year: date_key // 10000}, ` + balances})
+	f.expect(`{'metrics': ['closing', 'held'], 'dimensions': ['year']}`, "2021,12,12; 2022,4,24; 2024,5,25")
+}
