@@ -141,7 +141,7 @@ func (w *Workspace) queryProject(background context.Context, d *Definitions) *qu
 		},
 		CheckPanels: func(
 			dashboard string, schemaOf func(string) format.Schema, layer *query.MetricLayer,
-		) (map[int][]query.Diagnostic, error) {
+		) ([]query.PanelCheck, error) {
 			return w.checkPanels(background, d.Files, dashboard, schemaOf, layer)
 		},
 		DiffReleases: w.DiffReleases,
@@ -157,13 +157,13 @@ func (w *Workspace) queryProject(background context.Context, d *Definitions) *qu
 
 func (w *Workspace) checkPanels(
 	ctx context.Context, files compile.Files, name string, schemaOf func(string) format.Schema, layer *query.MetricLayer,
-) (map[int][]query.Diagnostic, error) {
+) ([]query.PanelCheck, error) {
 	p := files.Project
 	at := slices.IndexFunc(p.Dashboards, func(d *project.Dashboard) bool { return d.Name == name })
 	if at < 0 {
 		return nil, nil
 	}
-	dashboard, found := p.Dashboards[at], map[int][]query.Diagnostic{}
+	dashboard, found := p.Dashboards[at], make([]query.PanelCheck, len(p.Dashboards[at].Panels))
 	gold := layer.Release.Names()
 	for _, model := range p.Models { // one that awaits its first run is no mistake
 		if model.Layer == catalog.Gold && !slices.Contains(gold, model.Name) {
@@ -172,8 +172,8 @@ func (w *Workspace) checkPanels(
 	}
 	tables := compile.MetricTables(gold, schemaOf)
 	check := func(s *engine.Session) error {
-		for index, mistakes := range compile.CheckPanels(ctx, s, files, dashboard, tables, layer.Layer, layer.Problems) {
-			found[index] = QueryDiagnostics(mistakes)
+		for index, panel := range compile.CheckPanels(ctx, s, files, dashboard, tables, layer.Layer, layer.Problems) {
+			found[index] = query.PanelCheck{Mistakes: QueryDiagnostics(panel.Mistakes), SQL: panel.SQL}
 		}
 		return ctx.Err()
 	}

@@ -24,10 +24,20 @@ type dashboardChecker struct {
 	tables    metrics.Tables
 	metrics   *metrics.Layer
 	panelUses map[*project.Panel]lineage.Uses
+	queries   map[*project.Panel]string // what a panel runs in place of its own SQL
 }
 
 func newDashboardChecker(p *project.Project, tables metrics.Tables, layer *metrics.Layer) dashboardChecker {
-	return dashboardChecker{project: p, tables: tables, metrics: layer, panelUses: map[*project.Panel]lineage.Uses{}}
+	return dashboardChecker{
+		project: p, tables: tables, metrics: layer,
+		panelUses: map[*project.Panel]lineage.Uses{}, queries: map[*project.Panel]string{},
+	}
+}
+
+// A PanelCheck is what was found in one panel.
+type PanelCheck struct {
+	Mistakes project.Diagnostics
+	SQL      string // to run in place of the panel's own, or ""
 }
 
 // CheckPanels finds in a dashboard what Check does, by each panel's index, but against tables that exist already. So it
@@ -35,8 +45,8 @@ func newDashboardChecker(p *project.Project, tables metrics.Tables, layer *metri
 func CheckPanels(
 	ctx context.Context, s *engine.Session, files Files, d *project.Dashboard,
 	tables metrics.Tables, layer *metrics.Layer, problems []metricspec.Problem,
-) map[int]project.Diagnostics {
-	c, found := newDashboardChecker(files.Project, tables, layer), map[int]project.Diagnostics{}
+) []PanelCheck {
+	c, found := newDashboardChecker(files.Project, tables, layer), make([]PanelCheck, len(d.Panels))
 	// The panel's own request then fails, and says what is wrong with the definition.
 	lacksDefinition := func(panel project.Panel) bool {
 		_, err := layer.Plan(metrics.RequestFor(panel.Selection()))
@@ -46,12 +56,12 @@ func CheckPanels(
 	}
 	for i, panel := range d.Panels {
 		if panel.SQL != "" {
-			found[i] = c.checkQueryPanel(ctx, s, d, i)
+			found[i].Mistakes = c.checkQueryPanel(ctx, s, d, i)
+			found[i].SQL = c.queries[&d.Panels[i]]
 		} else if len(panel.Metrics) > 0 && !lacksDefinition(panel) {
-			found[i] = c.checkMetricPanel(d, i)
+			found[i].Mistakes = c.checkMetricPanel(d, i)
 		}
 	}
-	maps.DeleteFunc(found, func(_ int, mistakes project.Diagnostics) bool { return len(mistakes) == 0 })
 	return found
 }
 
@@ -196,6 +206,10 @@ func (c dashboardChecker) checkQueryPanel(
 			WithHint("select the labels first, and then the numbers")}
 	}
 	c.panelUses[panel] = usesOfQuery(query, schemas)
+	c.queries[panel], err = withDaysByTheClock(ctx, s, tree)
+	if err != nil {
+		return failed(err)
+	}
 	var mistakes project.Diagnostics
 	for _, lost := range lostLastDays(ctx, s, tree, query) {
 		mistakes = append(mistakes, place.Within(panel.SQL, lost.span().Offset, lost.span().Length).

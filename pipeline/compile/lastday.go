@@ -14,9 +14,8 @@ import (
 // A lastDayTest compares something with a panel's $to, in a way that is meant to treat all of that day alike.
 // A timestamp does not: it is compared with the day's midnight.
 type lastDayTest struct {
-	comparison sqltree.Node
-	bound      string // the field that may hold $to
-	field      string // holds what is compared with $to
+	operand        // what is compared with $to
+	bound   string // the field that may hold $to
 }
 
 // lastDayFields has, for each such comparison, the fields that may hold $to, and the one that it is then compared with.
@@ -35,8 +34,8 @@ var lastDayFields = map[string]map[string]string{
 func lostLastDays(ctx context.Context, s *engine.Session, tree sqltree.Node, resolved *sqltree.Query) (lost []lastDayTest) {
 	sqltree.Walk(tree, func(n sqltree.Node) bool {
 		for bound, field := range lastDayFields[n.Type()] {
-			test := lastDayTest{n, bound, field}
-			if test.isMeantAsDay(resolved) && test.isOfTimestamps(ctx, s, tree) {
+			test := lastDayTest{operand{n, field}, bound}
+			if test.isMeantAsDay(resolved) && test.binds(ctx, s, tree, ifTimestamp) {
 				lost = append(lost, test)
 			}
 		}
@@ -52,16 +51,6 @@ func isLastDay(n sqltree.Node) bool {
 		n = n.Child("child")
 	}
 	return isParameter(n) && strings.EqualFold(n.Text("identifier"), "to")
-}
-
-func (t lastDayTest) span() sqltree.Span {
-	span, _ := t.comparison.Span()
-	return span
-}
-
-func (t lastDayTest) matches(n sqltree.Node) bool {
-	span, _ := n.Span()
-	return n.Type() == t.comparison.Type() && span == t.span()
 }
 
 // The days that stand for $from and $to in a resolved query. No query would name them itself.
@@ -81,7 +70,7 @@ func (t lastDayTest) isMeantAsDay(resolved *sqltree.Query) bool {
 	comparison := withSampleDays(t.comparison)
 	if resolved != nil {
 		resolved.Visit(func(q *sqltree.Query) {
-			for _, n := range sqltree.Find(t.matches, q.Expressions()...) {
+			for _, n := range sqltree.Find(t.isIn, q.Expressions()...) {
 				comparison = n
 			}
 		})
@@ -163,26 +152,6 @@ func isMidnight(bound sqltree.Node) bool {
 	bound = origin(bound)
 	return sqltree.FunctionName(bound) == "date_trunc" &&
 		slices.Contains(wholeDays, sqltree.Fold(sqltree.Arguments(bound)[0].Child("literal").Text("text")))
-}
-
-// isOfTimestamps has DuckDB bind the query with another condition in the comparison's place, so that names mean what
-// they do there. Only timestamps differ by an interval, which epoch takes; dates differ by a number.
-func (t lastDayTest) isOfTimestamps(ctx context.Context, s *engine.Session, tree sqltree.Node) bool {
-	parsed, err := s.Analyzer.Parse(ctx, "select epoch(x - x) is null, date '2000-01-01'")
-	if err != nil {
-		return false
-	}
-	condition, day := parsed.Children("select_list")[0], parsed.Children("select_list")[1]
-	condition = sqltree.Rewrite(condition, func(n sqltree.Node) (sqltree.Node, bool) {
-		return t.comparison.Child(t.field), n.Class() == "COLUMN_REF"
-	})
-	tree = sqltree.Rewrite(tree, func(n sqltree.Node) (sqltree.Node, bool) { return withAliasOf(condition, n), t.matches(n) })
-	tree = sqltree.Rewrite(tree, func(n sqltree.Node) (sqltree.Node, bool) { return withAliasOf(day, n), isParameter(n) })
-	probe, err := s.Analyzer.Render(ctx, tree)
-	if err == nil {
-		_, err = s.Analyzer.Describe(ctx, probe)
-	}
-	return err == nil
 }
 
 // withAliasOf is an expression under the alias of the one that it replaces.

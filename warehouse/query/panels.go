@@ -5,45 +5,63 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"tarn/format"
 	"tarn/warehouse/serve"
 )
 
-// CheckPanels says which of a dashboard's panels must show an error in place of their numbers, by index. It goes by the
-// newest release, whose columns are known without compiling, so a slow or mistaken model holds up no dashboard.
-func (c *Call) CheckPanels(ctx context.Context, dashboard string) (map[int]*Error, error) {
+// A PanelCheck is what the project's files and a release's columns say about a panel.
+type PanelCheck struct {
+	Mistakes []Diagnostic
+	SQL      string // to run in place of the panel's own, or ""
+}
+
+func (p PanelCheck) isMistaken() bool { return len(p.Mistakes) > 0 }
+
+// A PanelOutcome tells a caller how to show a panel.
+type PanelOutcome struct {
+	Failure *Error // to show in place of its numbers, or nil
+	SQL     string // as in PanelCheck
+}
+
+// CheckPanels has an outcome for each of a dashboard's panels. It goes by the newest release, whose columns are known
+// without compiling, so a slow or mistaken model holds up no dashboard.
+func (c *Call) CheckPanels(ctx context.Context, dashboard string) ([]PanelOutcome, error) {
 	view, _, err := c.metricView(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
-	found, err := c.panelMistakes(ctx, view, dashboard, false)
+	found, err := c.panelChecks(ctx, view, dashboard, false)
 	if err != nil {
 		return nil, err
 	}
 	own, closed := found, closedColumns(ctx, view, view.Release.Names()) // own are those that no mark has caused
-	if len(found) > 0 && len(closed) > 0 {
-		own, err = c.panelMistakes(ctx, view, dashboard, true)
+	if slices.ContainsFunc(found, PanelCheck.isMistaken) && len(closed) > 0 {
+		own, err = c.panelChecks(ctx, view, dashboard, true)
 		if err != nil {
 			return nil, err
 		}
 	}
-	failures := map[int]*Error{}
-	for index := range found {
-		if mistakes := own[index]; len(mistakes) > 0 {
-			failures[index] = ProjectInvalid.Errorf("this panel has a mistake").WithHint(pointAt(c, mistakes[0]))
-			failures[index].Diagnostics = c.Diagnostics(mistakes)
-		} else {
-			failures[index] = Forbidden.Errorf("this panel cannot be shown").WithHint(closedHint(closed))
+	outcomes := make([]PanelOutcome, len(found))
+	for i, panel := range found {
+		switch {
+		case !panel.isMistaken():
+			outcomes[i].SQL = panel.SQL
+		case own[i].isMistaken():
+			outcomes[i].Failure = ProjectInvalid.Errorf("this panel has a mistake").WithHint(pointAt(c, own[i].Mistakes[0]))
+			outcomes[i].Failure.Diagnostics = c.Diagnostics(own[i].Mistakes)
+		default:
+			outcomes[i].Failure = Forbidden.Errorf("this panel cannot be shown").WithHint(closedHint(closed))
 		}
 	}
-	return failures, nil
+	return outcomes, nil
 }
 
-// panelMistakes checks a dashboard once for each release and each state of the project's files.
-func (c *Call) panelMistakes(
+// panelChecks checks a dashboard once for each release and each state of the project's files.
+func (c *Call) panelChecks(
 	ctx context.Context, view *serve.View, dashboard string, withClosed bool,
-) (found map[int][]Diagnostic, _ error) {
+) (found []PanelCheck, _ error) {
 	layer, err := c.service.layerOf(c.project, view, withClosed)
 	if err != nil {
 		return nil, err
@@ -57,11 +75,11 @@ func (c *Call) panelMistakes(
 	}
 	key := sha256.Sum256(fmt.Appendln(nil, "panels", c.project.Version, view.ID(), withClosed, dashboard))
 	cached, err := c.service.results.get(key, func() (cachedResult, error) {
-		mistakes, err := c.project.CheckPanels(dashboard, func(table string) format.Schema { return schemas[table] }, layer)
+		checks, err := c.project.CheckPanels(dashboard, func(table string) format.Schema { return schemas[table] }, layer)
 		if err != nil {
 			return cachedResult{}, err
 		}
-		body, err := json.Marshal(mistakes)
+		body, err := json.Marshal(checks)
 		return cachedResult{body: body}, err
 	})
 	if err != nil {

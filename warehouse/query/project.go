@@ -30,8 +30,8 @@ type Project struct {
 	// CompiledRules returns those of the compiled project, or fails with its mistakes.
 	CompiledRules func() (*Rules, error)
 
-	// CheckPanels finds the mistakes in a dashboard's panels, by index. It compiles no model.
-	CheckPanels func(dashboard string, schemaOf func(table string) format.Schema, layer *MetricLayer) (map[int][]Diagnostic, error)
+	// CheckPanels checks each of a dashboard's panels. It compiles no model.
+	CheckPanels func(dashboard string, schemaOf func(table string) format.Schema, layer *MetricLayer) ([]PanelCheck, error)
 
 	// DiffReleases compares two releases, with up to sampleRows rows of each table and no closed column's values.
 	DiffReleases func(ctx context.Context, from, to, sampleRows int64) ([]diff.Table, error)

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"maps"
 	"slices"
 	"sync"
 
@@ -18,7 +17,14 @@ type DashboardList struct {
 
 // A DashboardCheck lists the panels that must show a problem in place of their numbers.
 type DashboardCheck struct {
-	Panels []PanelProblem `json:"panels"`
+	Panels  []PanelProblem `json:"panels"`
+	Queries []PanelQuery   `json:"queries" doc:"Only in a time zone whose clocks go back to midnight."`
+}
+
+// A PanelQuery is SQL to run in place of a panel's own, so that each day begins at its first midnight.
+type PanelQuery struct {
+	Index int    `json:"index" doc:"Among the dashboard's panels, from 0."`
+	SQL   string `json:"sql"`
 }
 
 // A PanelProblem is a mistake in one panel.
@@ -52,9 +58,13 @@ func (h dashboardHandler) addRoutes(r *router) {
 
 func (h dashboardHandler) check(c *call, r dashboardChoice) (check DashboardCheck, _ error) {
 	c.header().Set(definitionsHeader, c.Digest())
-	failures, err := c.CheckPanels(c.ctx, r.Name)
-	for _, index := range slices.Sorted(maps.Keys(failures)) {
-		check.Panels = append(check.Panels, PanelProblem{index, *problemOf(failures[index])})
+	outcomes, err := c.CheckPanels(c.ctx, r.Name)
+	for index, panel := range outcomes {
+		if panel.Failure != nil {
+			check.Panels = append(check.Panels, PanelProblem{index, *problemOf(panel.Failure)})
+		} else if panel.SQL != "" {
+			check.Queries = append(check.Queries, PanelQuery{index, panel.SQL})
+		}
 	}
 	return check, err
 }

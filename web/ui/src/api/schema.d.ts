@@ -759,6 +759,8 @@ export interface components {
         };
         DashboardCheck: {
             panels: components["schemas"]["PanelProblem"][];
+            /** @description Only in a time zone whose clocks go back to midnight. */
+            queries: components["schemas"]["PanelQuery"][];
         };
         DashboardList: {
             dashboards: components["schemas"]["ProjectDashboard"][];
@@ -810,6 +812,8 @@ export interface components {
         LineageView: {
             column?: string;
             edges: components["schemas"]["LineageEdge"][];
+            /** @description A metrics file has a mistake, so metrics and panels may be missing. */
+            incomplete?: boolean;
             nodes: components["schemas"]["LineageNode"][];
         };
         MetricList: {
@@ -930,6 +934,8 @@ export interface components {
         };
         MetricsDimensionDescription: {
             description?: string;
+            /** @description It has one value at each moment, as a year does. */
+            isOfTime: boolean;
             label: string;
             name: string;
             type: string;
@@ -1112,6 +1118,11 @@ export interface components {
             /** @description Among the dashboard's panels, from 0. */
             index: number;
             problem: components["schemas"]["Problem"];
+        };
+        PanelQuery: {
+            /** @description Among the dashboard's panels, from 0. */
+            index: number;
+            sql: string;
         };
         Pipeline: {
             /** @description The id of the run under way, in any process. */

@@ -3,7 +3,7 @@ import type { components } from './schema';
 type Schemas = components['schemas'];
 
 export type Problem = Schemas['Problem'];
-export type PanelProblem = Schemas['PanelProblem'];
+export type DashboardCheck = Schemas['DashboardCheck'];
 export type Mistake = Schemas['ProjectDiagnostic'];
 export type Result = Schemas['Result'];
 export type Statement = Pick<Schemas['MetricRows'], 'sql' | 'params'>;

@@ -20,12 +20,17 @@ import { oneOf } from '../../state/address';
 import { ChecksPanel, FailingRowsPanel, QuarantinePanel } from './HealthPanels';
 import { type Props, QueryPanel } from './QueryPanel';
 
-export function DashboardPanel({ known, problem, ...props }: Props & { known: Metric[]; problem?: Problem }) {
+export function DashboardPanel({
+  known,
+  problem,
+  sql,
+  ...props
+}: Props & { known: Metric[]; problem?: Problem; sql?: string }) {
   if (problem) return <MistakenPanel panel={props.panel} known={known} problem={problem} />;
   if (props.panel.type === 'checks') return <ChecksPanel {...props} />;
   if (props.panel.type === 'failing_rows') return <FailingRowsPanel {...props} />;
   if (props.panel.type === 'quarantine') return <QuarantinePanel {...props} />;
-  return props.panel.sql ? <QueryPanel {...props} sql={props.panel.sql} /> : <MetricPanel {...props} known={known} />;
+  return sql ? <QueryPanel {...props} sql={sql} /> : <MetricPanel {...props} known={known} />;
 }
 
 function subjectOf(panel: Panel, known: Metric[]): Subject {

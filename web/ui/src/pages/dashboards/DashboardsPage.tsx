@@ -3,7 +3,7 @@ import { type CSSProperties, useMemo } from 'react';
 import { Link, useParams as useRouteParams } from 'wouter';
 import { useOverview } from '../../api/operations';
 import { useDashboardCheck, useDashboards, useMetrics } from '../../api/queries';
-import type { Dashboard, Metric, PanelProblem } from '../../api/types';
+import type { Dashboard, DashboardCheck, Metric } from '../../api/types';
 import { preloadCharts } from '../../charts/Chart';
 import { Empty, Loaded, Mistakes } from '../../design/states';
 import { OneEdition } from '../../metrics/OneEdition';
@@ -70,7 +70,7 @@ function Dashboards() {
                 <Loaded query={metrics}>
                   {(known) => (
                     <Answered query={check}>
-                      {({ panels }) => <DashboardView dashboard={shown} known={known.metrics} mistaken={panels} />}
+                      {(checked) => <DashboardView dashboard={shown} known={known.metrics} check={checked} />}
                     </Answered>
                   )}
                 </Loaded>
@@ -88,10 +88,10 @@ function Dashboards() {
 interface ViewProps {
   dashboard: Dashboard;
   known: Metric[];
-  mistaken: PanelProblem[];
+  check: DashboardCheck;
 }
 
-function DashboardView({ dashboard, known, mistaken }: ViewProps) {
+function DashboardView({ dashboard, known, check }: ViewProps) {
   const metrics = useMemo(
     () =>
       metricsNamed(
@@ -120,9 +120,10 @@ function DashboardView({ dashboard, known, mistaken }: ViewProps) {
           >
             <DashboardPanel
               panel={panel}
+              sql={check.queries.find(({ index }) => index === i)?.sql ?? panel.sql}
               scope={scope}
               known={known}
-              problem={mistaken.find(({ index }) => index === i)?.problem}
+              problem={check.panels.find(({ index }) => index === i)?.problem}
             />
           </div>
         ))}
