@@ -42,9 +42,9 @@ type privacy struct {
 // Compiled is the project's manifest, which also depends on the columns that have landed, and what follows from it.
 type Compiled struct {
 	*compile.Checked // as far as it compiled; it may be nil if there is Err
-	// Err has the project's mistakes, or says what else kept it from compiling. The rest is then nil.
+	// Err has the project's mistakes, or says what else kept it from compiling. The rules are then nil.
 	Err     error
-	Lineage *lineage.Public
+	Lineage *lineage.Public // with Err, nil unless all the mistakes are in metrics files
 	rules   *query.Rules
 
 	privacy *privacy // that rules follow from
@@ -92,12 +92,17 @@ func (w *Workspace) compiled(ctx context.Context, d *Definitions) *Compiled {
 	if next.Err == nil {
 		next.rules, next.Err = w.compiledRules(ctx, p.policy, next.Checked)
 	}
-	if next.Err == nil {
+	if next.Err == nil || next.Checked != nil && isOnlyInMetrics(next.Err) {
 		next.Lineage = lineage.NewPublic(next.Checked.Lineage())
 	}
 	next.madeAt = time.Now()
 	state.compiled = next
 	return next
+}
+
+func isOnlyInMetrics(err error) bool {
+	mistakes, ok := errors.AsType[project.Diagnostics](err)
+	return ok && len(mistakes.Under("metrics")) == len(mistakes)
 }
 
 // SourcesStamp changes with every delivery that a run takes.

@@ -45,9 +45,10 @@ type Edge struct {
 
 // A View is a graph, or the part of one that Upstream or Impact found. Its nodes are in the order of their tables.
 type View struct {
-	Column string `json:"column,omitempty"` // the one asked about
-	Nodes  []Node `json:"nodes"`
-	Edges  []Edge `json:"edges"`
+	Column     string `json:"column,omitempty"` // the one asked about
+	Nodes      []Node `json:"nodes"`
+	Edges      []Edge `json:"edges"`
+	Incomplete bool   `json:"incomplete,omitempty" doc:"A metrics file has a mistake, so metrics and panels may be missing."`
 }
 
 // A Graph is a project's lineage. The zero value is empty. It may have cycles: a table's rows can depend on one of its

@@ -1,9 +1,12 @@
 package api_test
 
 import (
+	"encoding/json"
 	"os"
 	"strings"
 	"testing"
+
+	"tarn/web/api"
 )
 
 const checkBoard = "GET /api/dashboards/board/check"
@@ -61,5 +64,57 @@ func TestWhatAMarkHasClosedNamesTheMark(t *testing.T) {
 	}...)
 	if digest() == before {
 		t.Error("open pages are not told of the mark")
+	}
+}
+
+func TestAPanelsDayBeginsAtItsFirstMidnight(t *testing.T) {
+	// There is a row an hour. The Azores' 27th of October has 25 hours, of which the first two begin at midnight.
+	const hours = "(from range(timestamptz '2024-10-20 00:00:00Z', timestamptz '2024-11-01 00:00:00Z', interval 1 hour) r(ts))"
+	conditions := []string{
+		"ts >= $from and ts < $to::date + 1",
+		"$from <= ts and $to::date + interval 1 day > ts",
+		"ts between $from and $to::date + interval 1 day - interval 1 second",
+		"ts >= (select $from::date) and ts::date <= $to",
+	}
+	var panels []string
+	for _, condition := range conditions {
+		panels = append(panels, `{type: figure, sql: "select count(*) from `+hours+` where `+condition+`"}`)
+	}
+	queries := func(f *fixture) []api.PanelQuery {
+		f.run()
+		f.writeBoard(append(panels, "{type: figure, sql: select count(*) from sales where day between $from and $to}")...)
+		var check api.DashboardCheck
+		f.check(json.Unmarshal([]byte(f.do(f.reader, checkBoard, "").body), &check))
+		return check.Queries
+	}
+	if found := queries(start(t, "timezone: America/New_York")); len(found) > 0 {
+		t.Errorf("New York has one midnight a day, but got %v", found)
+	}
+	f := start(t, "timezone: Atlantic/Azores")
+	found := queries(f)
+	if len(found) != len(conditions) {
+		t.Fatalf("got %v", found)
+	}
+	for _, panel := range found {
+		for day, want := range map[string]string{"2024-10-26": "[[24]]", "2024-10-27": "[[25]]"} {
+			body, err := json.Marshal(map[string]any{"sql": panel.SQL, "params": map[string]string{"from": day, "to": day}})
+			f.check(err)
+			f.expect(scenario{f.reader, sql, string(body), 200, want})
+		}
+	}
+}
+
+func TestAMistakenMetricLeavesTheRestOfTheLineage(t *testing.T) {
+	f := start(t, "")
+	f.run()
+	const impact = "GET /api/lineage/impact?column=silver_orders.amount"
+	f.expect(scenario{f.reader, impact, "", 200, "!incomplete"})
+	for _, mistaken := range []string{"{table: sales, metrics: {lost: sum(amont)}}", "{table: sales, metrics: ["} {
+		f.write("metrics/more.yml", mistaken)
+		f.expect([]scenario{
+			{f.reader, "GET /api/lineage", "", 200, "`incomplete`:true"},
+			{f.reader, impact, "", 200, "`incomplete`:true"},
+			{f.reader, impact, "", 200, "`id`:`metrics/sales.revenue`"},
+		}...)
 	}
 }

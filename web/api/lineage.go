@@ -36,10 +36,12 @@ func (h lineageHandler) addRoutes(r *router) {
 
 func (h lineageHandler) all(*call, nothing) (lineage.View, error) {
 	compiled := h.workspace.Compiled(h.background)
-	if compiled.Err != nil {
+	if compiled.Lineage == nil {
 		return lineage.View{}, compiled.Err
 	}
-	return compiled.Lineage.All(), nil
+	view := compiled.Lineage.All()
+	view.Incomplete = compiled.Err != nil
+	return view, nil
 }
 
 func (h lineageHandler) trace(
@@ -52,14 +54,18 @@ func (h lineageHandler) trace(
 			r.Column = lineage.RowsOf(r.Column).String()
 		}
 		compiled := h.workspace.Compiled(h.background)
-		if compiled.Err != nil {
+		if compiled.Lineage == nil {
 			return lineage.View{}, compiled.Err
 		}
 		column, ok := compiled.Lineage.Find(r.Column)
-		if !ok {
+		if !ok && compiled.Err != nil { // it may be the metric that has the mistake
+			return lineage.View{}, compiled.Err
+		} else if !ok {
 			return lineage.View{}, query.NotFound.Errorf("the project has no column %s", r.Column).
 				WithHint(suggest.Hint(r.Column, compiled.Lineage.IDs()))
 		}
-		return follow(compiled.Lineage, column), nil
+		view := follow(compiled.Lineage, column)
+		view.Incomplete = compiled.Err != nil
+		return view, nil
 	}
 }

@@ -2,13 +2,13 @@ import { useQuery } from '@tanstack/react-query';
 import { Waypoints } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { api, body } from '../../api/client';
-import { useLineage } from '../../api/queries';
+import { useLineage, useMetrics } from '../../api/queries';
 import type { Lineage, LineageNode } from '../../api/types';
 import { matches } from '../../data/values';
 import { Button, SearchBox, Segmented } from '../../design/controls';
 import { LayerMark } from '../../design/marks';
 import { revealed } from '../../design/revealed';
-import { Empty, Loaded } from '../../design/states';
+import { Empty, Loaded, Mistakes, Note } from '../../design/states';
 import { FlowGraph } from '../../graph/FlowGraph';
 import { oneOf, setParams, useParams } from '../../state/address';
 import { allRows, describeImpact, drawColumns, drawTables, pick, shortName } from './views';
@@ -37,6 +37,7 @@ export default function LineagePage() {
           <div className="columns">
             <ColumnList nodes={lineage.nodes} chosen={chosen} />
             <div className="stack grow" style={{ gap: 0 }}>
+              {lineage.incomplete && <Incomplete />}
               {id && !chosen ? (
                 <UnknownColumn id={id} />
               ) : chosen && chosen.column !== allRows ? (
@@ -61,6 +62,15 @@ function Heading({ title, about, children }: { title: string; about: string; chi
       </div>
       {children}
     </header>
+  );
+}
+
+function Incomplete() {
+  return (
+    <div className="stack" style={{ padding: '14px 20px' }}>
+      <Note tone="warn">A metrics file has a mistake, so metrics and panels may be missing here.</Note>
+      <Mistakes mistakes={useMetrics().data?.mistakes} />
+    </div>
   );
 }
 
