@@ -417,7 +417,7 @@ test('closed tabs come back, and only what is yours can be replaced', async ({ s
   await expect(button(page, 'Delete Theirs')).toHaveCount(0);
 });
 
-test('a draft that the browser cannot keep is not lost in silence', async ({ shop, page }) => {
+test('a draft outlasts a full local storage, and is never lost in silence', async ({ shop, page }) => {
   await shop.open('/sql');
   const editor = page.getByRole('textbox', { name: 'SQL' });
   await shop.write('select 1');
@@ -431,7 +431,25 @@ test('a draft that the browser cannot keep is not lost in silence', async ({ sho
     }
   });
   const warning = page.getByText('your latest edits will be lost');
-  await shop.write('select 1 as longer');
+  const long = `select '${'x'.repeat(300)}'`;
+  await shop.write(long);
+  await page.waitForFunction(() => localStorage.getItem('tarn.tabs') === null);
+  const other = await page.context().newPage();
+  await other.goto(page.url());
+  await expect(other.getByRole('textbox', { name: 'SQL' })).toHaveText(long);
+  await shop.write(`${long} as x`);
+  await expect(other.getByRole('textbox', { name: 'SQL' })).toHaveText(`${long} as x`);
+  await other.close();
+  await page.reload();
+  await expect(editor).toHaveText(`${long} as x`);
+  await expect(warning).toHaveCount(0);
+
+  await page.evaluate(() => {
+    IDBObjectStore.prototype.put = () => {
+      throw new DOMException('The disk is full', 'QuotaExceededError');
+    };
+  });
+  await shop.write(`${long} as y`);
   await expect(warning).toBeVisible();
 
   await page.evaluate(() => localStorage.removeItem('filler'));

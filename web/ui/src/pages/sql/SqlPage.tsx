@@ -95,8 +95,8 @@ export default function SqlPage() {
         )}
         {!areDraftsSaved && (
           <Note tone="warn">
-            The browser's storage is full or turned off, so your latest edits will be lost when you leave. Save or copy
-            them first.
+            The browser's storage is turned off or the disk is full, so your latest edits will be lost when you leave.
+            Save or copy them first.
           </Note>
         )}
         {tab && <QueryPane key={tab.id} tab={tab} catalog={catalog.data} editor={editor} />}

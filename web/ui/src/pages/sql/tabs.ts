@@ -1,7 +1,7 @@
 import type { Statement } from '../../api/types';
 import { isListOfValues, parametersOf, parseParameter } from '../../data/sqlText';
 import { setParams } from '../../state/address';
-import { createSavedStore } from '../../state/store';
+import { createSavedStore, openDraftStore } from '../../state/store';
 import type { ChartSettings } from './chartChoice';
 import type { Refinement } from './refine';
 
@@ -16,7 +16,7 @@ export interface Tab {
   grid?: { subquery?: string; refinement: Refinement };
 }
 
-export const tabs = createSavedStore<Tab[]>('tabs', []);
+export const tabs = await openDraftStore<Tab[]>('tabs', []);
 
 /** The tab to show when the address names none. */
 export const lastTab = createSavedStore('lastTab', '');
@@ -55,7 +55,7 @@ export function openTab(draft: Draft = {}, options?: { replace: boolean }): Tab 
 const mostClosed = 50;
 
 /** The tabs closed last, newest first, so that a slip loses no draft. */
-export const closedTabs = createSavedStore<Tab[]>('closedTabs', []);
+export const closedTabs = await openDraftStore<Tab[]>('closedTabs', []);
 
 export function reopenTab(tab: Tab) {
   tabs.set([...tabs.get(), tab]);
