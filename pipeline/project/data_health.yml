@@ -61,7 +61,7 @@ panels:
     sql: |
       select task, avg(duration_ms) / 1000 as seconds
       from ops_tasks
-      where strategy <> 'unchanged' and started_at::date between $from and $to
+      where (strategy <> 'unchanged' or status in ('failed', 'stopped')) and started_at::date between $from and $to
       group by 1
       order by 2 desc, 1
       limit 10

@@ -145,3 +145,15 @@ test('Pipeline, Releases and Lineage fit a phone', async ({ shop, page }) => {
     expect(sideways).toBe(0);
   }
 });
+
+test('a task that failed is not called unchanged', async ({ shop, page }) => {
+  writeFileSync(join(shop.dir, 'models/gold/broken.sql'), 'select channel::int as n from silver_orders');
+  expect(() => shop.tarn('run')).toThrow();
+  await shop.open('/pipeline');
+  const badgeOf = (task: string) =>
+    page.getByRole('region', { name: 'Tasks' }).getByRole('row', { name: task }).locator('.badge');
+  await expect(badgeOf('broken')).toHaveText('failed');
+  await expect(badgeOf('bronze_orders').first()).toHaveText('unchanged');
+  await shop.open('/dashboards/data_health');
+  await expect(page.getByRole('region', { name: 'Slowest tasks' })).toContainText('broken');
+});

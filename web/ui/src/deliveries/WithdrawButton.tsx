@@ -16,8 +16,8 @@ function effectOf({ delivery, rows }: Delivery, restores: boolean): string {
       ? 'The next run tries to take it again.'
       : 'It stays where it is. Runs pass over it, and take the other files, until it changes or is restored.';
   return restores
-    ? `The next run puts its ${plural(rows, 'row')} back into silver and, if the checks pass, into gold.`
-    : `The next run takes its ${plural(rows, 'row')} out of silver and gold, as if it had never landed. It can be restored.`;
+    ? `The next run applies its ${plural(rows, 'row')} to silver again and, if the checks pass, to gold. What a later delivery has replaced stays replaced.`
+    : `The next run undoes its ${plural(rows, 'row')} in silver and gold, as if it had never landed: what it added goes, and what it replaced or deleted comes back. It can be restored.`;
 }
 
 /** Withdraws a delivery or a waiting file, or restores one that is withdrawn. */

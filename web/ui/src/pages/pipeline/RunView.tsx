@@ -11,6 +11,7 @@ import { Stat, Stats } from '../../design/Stats';
 import { href, setParams, useParams } from '../../state/address';
 import { BackfillProgress } from './BackfillProgress';
 import { AcceptButton, RunActions } from './RunActions';
+import { strategyOf } from './strategy';
 
 const triggers: Record<string, string> = {
   manual: 'from the command line',
@@ -134,7 +135,7 @@ function TaskTable({ run }: { run: Run }) {
               </th>
               <td className="truncate task-reason">
                 <span className="badge" data-tone={task.strategy === 'incremental' ? 'accent' : 'neutral'}>
-                  {task.strategy}
+                  {strategyOf(task) ?? task.status}
                 </span>{' '}
                 <span className="muted">{task.reason}</span>
               </td>

@@ -9,6 +9,7 @@ import { StatusBadge, StatusIcon, toneOf } from '../../design/marks';
 import { Empty } from '../../design/states';
 import { FlowGraph } from '../../graph/FlowGraph';
 import { setParams, useParams } from '../../state/address';
+import { strategyOf } from './strategy';
 
 function subtitleOf(task: Task): string {
   if (task.status !== 'succeeded') return task.status;
@@ -75,7 +76,7 @@ function TaskDetail({ planned, task, checks }: { planned: PipelineTask; task?: T
         {task && (
           <dl className="facts">
             <dt>Strategy</dt>
-            <dd>{task.strategy}</dd>
+            <dd>{strategyOf(task) ?? '–'}</dd>
             <dt>Reason</dt>
             <dd>{task.reason || '–'}</dd>
             <dt>Rows</dt>
