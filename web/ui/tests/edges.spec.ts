@@ -1,7 +1,10 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Locator } from '@playwright/test';
-import { plotOf, repeatsX } from '../src/charts/plot.ts';
+import { plotOfQuery } from '../src/charts/plot.ts';
 import { expect } from './fixture.ts';
 import { choose, panel, readChart, settled, test, textsOf } from './ledger.ts';
+import { serve } from './tarn.ts';
 
 test('a panel of another table keeps its own days, and says what has no date', async ({ shop, ledger, page }) => {
   ledger.write(
@@ -355,7 +358,7 @@ panels:
   }).toPass();
 });
 
-test('a balance says which days its table lacks, and that a year does not choose its moment', async ({
+test('a balance says which days its table lacks, and takes each year at its own moment', async ({
   shop,
   ledger,
   page,
@@ -364,7 +367,7 @@ test('a balance says which days its table lacks, and that a year does not choose
     'metrics/levels.yml',
     `table: stock
 time: day
-dimensions: {shelf: shelf, year: year(day)}
+dimensions: {shelf: shelf, year: year(day), model_year: 2020 + length(shelf)}
 metrics:
   closing: {expr: sum(units), over_time: last}
   opening: {expr: sum(units), over_time: first}
@@ -381,6 +384,7 @@ panels:
   - {type: figure, metric: kept}
   - {type: bar, title: Years, metric: closing, by: year, all_time: true}
   - {type: figure, title: One year, metric: growth, where: {year: [2023]}, all_time: true}
+  - {type: bar, title: Models, metric: closing, by: model_year}
   - {type: bar, title: Shelves, metric: closing, by: shelf}
   - {type: bar, title: Flow, metric: seen, by: year}`,
   );
@@ -393,9 +397,16 @@ panels:
     await expect(panel(page, title)).toContainText(`There is no data after ${String(last)}`);
   }
   await settled(page);
-  await expect(panel(page, 'Years')).toContainText(/Closing takes its balance .* not from each year/);
-  await expect(panel(page, 'One year')).toContainText(/Growth takes its balance .* not from each year/);
-  await expect(page.getByText('takes its balance')).toHaveCount(2);
+  const years = await ledger.sql(`select year(day)::varchar, sum(units)::varchar from stock
+    where day in (select max(day) from stock group by year(day)) group by 1 order by abs(sum(units)) desc`);
+  expect(years).toHaveLength(2);
+  expect(await textsOf(panel(page, 'Years').locator('.bars > *'))).toEqual(years);
+  const [[growth] = []] = await ledger.sql(
+    "select sum(units) filter (day = '2023-12-22') - sum(units) filter (day = '2023-06-05') from stock",
+  );
+  await expect(panel(page, 'One year').getByText(String(growth), { exact: true })).toBeVisible();
+  await expect(panel(page, 'Models')).toContainText(/Closing takes its balance .* not from each model year/);
+  await expect(page.getByText('takes its balance')).toHaveCount(1);
 });
 
 test('a chart of SQL says when rows share a place on its axis', async ({ shop, ledger, page }) => {
@@ -412,11 +423,147 @@ test('a chart of SQL says when rows share a place on its axis', async ({ shop, l
   await expect(panel(page, 'Split')).not.toContainText('not added up');
 });
 
-test('the hour that the clocks repeat is one place on an axis', () => {
-  const along = { index: 0, name: 'hour', label: 'Hour', type: 'TIMESTAMP WITH TIME ZONE' };
-  const measures = [{ index: 1, name: 'n', label: 'N', type: 'BIGINT' }];
-  const repeats = (...hours: string[]) =>
-    repeatsX(plotOf({ labels: [along], measures, rows: hours.map((hour) => [hour, 1]) }, 'bar'));
-  expect(repeats('2019-11-03T01:00:00-04:00', '2019-11-03T01:00:00-05:00')).toBe(true);
-  expect(repeats('2019-11-03T01:00:00-04:00', '2019-11-03T02:00:00-05:00')).toBe(false);
+/** Plots rows of an X, a series and a number. */
+function plotRows(type: 'bar' | 'line', xType: string, rows: unknown[][]) {
+  const field = (index: number, type: string) => ({ index, name: `c${index}`, label: `C${index}`, type });
+  return plotOfQuery({ labels: [field(0, xType), field(1, 'VARCHAR')], measures: [field(2, 'BIGINT')], rows }, type);
+}
+
+test('bars that share an X each have a place', () => {
+  const rows = [
+    ['2024-03-01', 'a', 5],
+    ['2024-03-01', 'a', 7],
+    ['2024-03-02', 'a', 1],
+  ];
+  const { points, series } = plotRows('bar', 'DATE', rows);
+  expect(points.map(({ x, label }) => [x, label])).toEqual([
+    [0, '2024-03-01'],
+    [1, '2024-03-01'],
+    [2, '2024-03-02'],
+  ]);
+  expect(series[0]?.values).toEqual([5, 7, 1]);
+  expect(plotRows('bar', 'DATE', rows.slice(1)).axis).toBe('time');
+});
+
+test('hours are an hour apart on an axis, however the clocks change', () => {
+  for (const [day, hours] of Object.entries({
+    '2019-11-03': ['00:00:00-04:00', '01:00:00-04:00', '01:00:00-05:00', '02:00:00-05:00'],
+    '2019-03-10': ['00:00:00-05:00', '01:00:00-05:00', '03:00:00-04:00', '04:00:00-04:00'],
+  })) {
+    const rows = hours.map((hour, i) => [`${day}T${hour}`, 'a', i]);
+    const { points, series } = plotRows('line', 'TIMESTAMP WITH TIME ZONE', rows.toReversed());
+    expect(points.map(({ x }) => (x - (points[0]?.x ?? 0)) / 3_600_000)).toEqual([0, 1, 2, 3]);
+    expect(series[0]?.values).toEqual([0, 1, 2, 3]);
+  }
+});
+
+test('a line over text that names periods runs in the order of time', () => {
+  const orderOf = (late: string[], whole: string[], type: 'bar' | 'line' = 'line') =>
+    plotRows(type, 'VARCHAR', [...late.map((x) => [x, 'a', 1]), ...whole.map((x) => [x, 'b', 1])]).points.map(
+      ({ label }) => label,
+    );
+  for (const periods of [
+    ['2000-11', '2004-08', '2010-01'],
+    ['2004-9', '2004-10', '2005-1'],
+    ['2004-08-30', '2004-08-31', '2004-09-01'],
+    ['Nov 2000', 'Aug 2004', 'Jan 2010'],
+    ['Q4 2003', 'Q1 2004', 'Q2 2004'],
+    ['2003-W52', '2004-W01', '2004-W02'],
+    ['Jan', 'Feb', 'Mar'],
+  ]) {
+    expect(orderOf(periods.slice(1), periods)).toEqual(periods);
+  }
+  expect(orderOf([], ['Jul', 'Dec', 'Jan'])).toEqual(['Jul', 'Dec', 'Jan']);
+  expect(orderOf([], ['tea', 'cups'])).toEqual(['tea', 'cups']);
+  expect(orderOf([], ['2010-01', '2004-08'], 'bar')).toEqual(['2010-01', '2004-08']);
+});
+
+test('a funnel keeps to its limit, and draws no label as its values', async ({ shop, ledger, page }) => {
+  ledger.write(
+    'dashboards/steps.yml',
+    `panels:
+  - {type: funnel, title: Cut, metrics: [lines, payers, fees], limit: 2}
+  - {type: funnel, title: Steps, sql: "from (values ('Seen', 1, 90), ('Paid', 2, 45)) t(name, step, n)"}
+  - {type: heatmap, title: Heat, sql: "from (values ('a', 'x', 1, 30), ('a', 'x', 2, 40), ('b', 'x', 1, 50)) t(a, b, seats, n)"}
+  - {type: heatmap, title: Hours, sql: "from (values ('a', 'x', 9, 30), ('b', 'x', 17, 50)) t(a, b, hour, n)"}`,
+  );
+  await shop.open('/dashboards/steps', 'reader');
+  await expect(panel(page, 'Cut').locator('li .grow')).toHaveText(['Lines', 'Payers']);
+  await expect(panel(page, 'Cut')).toContainText('The first 2 of 3');
+  await expect(panel(page, 'Steps').locator('li b')).toHaveText(['90', '45']);
+  await expect(panel(page, 'Heat').locator('td')).toHaveText(['40', '50']);
+  await expect(panel(page, 'Hours').locator('td')).toHaveText(['30', '50']);
+});
+
+test('a clicked day is named as in its table and not compared, and a list cannot be clicked', async ({
+  shop,
+  ledger,
+  page,
+}) => {
+  ledger.write(
+    'metrics/counts.yml',
+    "{table: stock, time: day, dimensions: {taken: day::timestamptz, tags: '[shelf]'}, metrics: {counts: count(*)}}",
+  );
+  ledger.write(
+    'dashboards/counts.yml',
+    `range: 2024-01-01..2024-03-31
+panels:
+  - {type: figure, metric: counts}
+  - {type: table, title: Days, metric: counts, by: taken}
+  - {type: bar, title: Tags, metric: counts, by: tags}
+  - {type: table, title: Listed, metric: counts, by: tags}`,
+  );
+  await shop.open('/dashboards/counts', 'reader');
+  await expect(panel(page, 'Counts')).toContainText('from');
+  await panel(page, 'Days').getByRole('button', { name: 'Jan 11, 2024' }).click();
+  await expect(page.getByRole('button', { name: 'Taken is Jan 11, 2024' })).toBeVisible();
+  await expect(panel(page, 'Counts')).toContainText('Not compared, since a filter chooses the taken');
+  await expect(panel(page, 'Counts')).not.toContainText('from');
+  for (const title of ['Tags', 'Listed']) {
+    await expect(panel(page, title)).toContainText('["top"]');
+    await expect(panel(page, title).getByRole('button', { name: 'top' })).toHaveCount(0);
+  }
+});
+
+test('a value of a split has one colour in all the charts of Explore', async ({ shop, ledger, page }) => {
+  ledger.write(
+    'metrics/sizes.yml',
+    '{table: stock, time: day, dimensions: {shelf: shelf}, metrics: {long: sum(length(shelf)), short: sum(9 - length(shelf))}}',
+  );
+  await shop.open('/explore?metrics=long,short&split=shelf&range=all', 'reader');
+  const legend = (title: string) => panel(page, title).locator('.legend li');
+  await expect(legend('Long')).toHaveText(['bottom', 'top']);
+  await expect(legend('Short')).toHaveText(['top', 'bottom']);
+  const colours = (title: string) =>
+    legend(title)
+      .locator('.swatch')
+      .evaluateAll((all) => all.map((one) => one.style.background));
+  expect(new Set(await colours('Long')).size).toBe(2);
+  expect(await colours('Short')).toEqual((await colours('Long')).toReversed());
+});
+
+test('a panel keeps the first hour of a day that has two midnights', async ({ shop, page }) => {
+  writeFileSync(join(shop.dir, 'tarn.yml'), 'name: shop\ntimezone: Atlantic/Azores');
+  writeFileSync(
+    join(shop.dir, 'dashboards/hours.yml'),
+    `range: 2024-10-27..2024-10-27
+panels:
+  - type: figure
+    title: Hours
+    sql: |
+      select count(*) from range(timestamptz '2024-10-20', timestamptz '2024-11-01', interval 1 hour) r(ts)
+      where ts >= $from and ts < $to + 1`,
+  );
+  shop.tarn('run');
+  const server = await serve(shop.dir); // only a new server takes the zone
+  const azores = await page.context().newPage();
+  try {
+    await azores.goto(`${server.base}/dashboards/hours#token=${shop.tarn('token', '--role', 'reader')}`);
+    await expect(panel(azores, 'Hours').getByText('25', { exact: true })).toBeVisible();
+    await azores.goto(`${server.base}/dashboards/hours?range=all`);
+    await expect(panel(azores, 'Hours').getByText('289', { exact: true })).toBeVisible();
+  } finally {
+    await azores.close();
+    await server.stop();
+  }
 });

@@ -29,7 +29,7 @@ export function Chart(props: ChartProps) {
         <ul className="legend">
           {series.map((one, i) => (
             <li key={i} className="row">
-              <span className="swatch" style={{ background: colourOf(i) }} />
+              <span className="swatch" style={{ background: colourOf(one, i) }} />
               <span className="truncate">{one.name}</span>
             </li>
           ))}

@@ -163,11 +163,12 @@ interface CutProps {
   total?: number;
   /** Those of the total that are there only because of a comparison. */
   earlierOnly?: number;
-  which?: 'largest' | 'newest';
+  which?: 'largest' | 'newest' | 'first';
 }
 
 export function describeCut({ shown, total = shown, earlierOnly = 0, which = 'largest' }: CutProps): string {
-  const outOf = (count: number) => `The ${formatCount(shown)} ${which} of ${formatCount(count)}`;
+  const some = which === 'first' ? `first ${formatCount(shown)}` : `${formatCount(shown)} ${which}`;
+  const outOf = (count: number) => `The ${some} of ${formatCount(count)}`;
   if (earlierOnly === 0) return outOf(total);
   const [present, gone] = [total - earlierOnly, formatCount(earlierOnly)];
   return which === 'largest' && shown <= present

@@ -1,6 +1,6 @@
 import type { BarSeriesOption, EChartsOption, LineSeriesOption, ScatterSeriesOption } from 'echarts';
-import { dayOf, formatPeriod } from '../data/days';
-import { formatValue, numberOf } from '../data/values';
+import { dayOf, formatClock, formatPeriod } from '../data/days';
+import { formatValue, numberOf, timeOf } from '../data/values';
 import { axisFormatOf, colourOf, earlierColour, type Plot, type Series } from './plot';
 
 type Drawn = LineSeriesOption | BarSeriesOption | ScatterSeriesOption;
@@ -23,9 +23,10 @@ function tooltipAt(plot: Plot, index: number): HTMLElement {
   const tooltip = element('div', 'tooltip');
   tooltip.append(element('h3', '', `${point?.label ?? ''}${point?.partial ? ' (in part)' : ''}`));
   if (point?.earlier) tooltip.append(element('p', 'muted', `Against ${point.earlier}`));
-  plot.series.forEach(({ name, format, values, earlier }, i) => {
+  plot.series.forEach((series, i) => {
+    const { name, format, values, earlier } = series;
     const swatch = element('span', 'swatch');
-    swatch.style.background = colourOf(i);
+    swatch.style.background = colourOf(series, i);
     const line = element('div', '');
     line.append(
       swatch,
@@ -139,9 +140,9 @@ function drawAll(plot: Plot, formats: Series['format'][]): Drawn[] {
   );
   const isOneLine = plot.stacked || plot.series.length === 1;
   const drawn = plot.series.flatMap((series, i) => {
-    const earlier = plot.comparison && !isOneLine ? drawEarlier(plot, [series], colourOf(i)) : [];
+    const earlier = plot.comparison && !isOneLine ? drawEarlier(plot, [series], colourOf(series, i)) : [];
     const yAxisIndex = formats.indexOf(axisFormatOf(series));
-    return [...drawSeries(plot, series, colourOf(i), whole), ...earlier].map((one) => ({ ...one, yAxisIndex }));
+    return [...drawSeries(plot, series, colourOf(series, i), whole), ...earlier].map((one) => ({ ...one, yAxisIndex }));
   });
   return plot.comparison && isOneLine ? [...drawn, ...drawEarlier(plot, plot.series, earlierColour)] : drawn;
 }
@@ -151,8 +152,23 @@ const timeLabels = { year: '{yyyy}', month: '{MMM}', day: '{MMM} {d}', hour: '{H
 const mostTicks = 12;
 const axisWidth = 48;
 
+const day = 86_400_000;
+
+/** The axis's own hours are not the clock's on one side of a change, so the ticks are some of the points. */
+function clockTicksOf({ points }: Plot) {
+  const every = Math.ceil(points.length / mostTicks);
+  const walls = new Map(points.filter((_, i) => i % every === 0).map(({ x, cell }) => [x, timeOf(cell) ?? x]));
+  return { customValues: [...walls.keys()], formatter: (x: number) => formatClock(walls.get(x) ?? x) };
+}
+
+/** An axis of more days than this names no hours. */
+const mostDaysWithHours = 10;
+
 /** Long periods, and a few of any length, are labelled as what they are. The calendar's own ticks would fall between. */
-function timeTicksOf({ grain, points }: Plot) {
+function timeTicksOf(plot: Plot) {
+  const { grain, points, clocksChange } = plot;
+  const length = (points.at(-1)?.x ?? 0) - (points[0]?.x ?? 0);
+  if (clocksChange && length <= mostDaysWithHours * day) return clockTicksOf(plot);
   if (!grain || grain === 'day' || (points.length > mostTicks && (grain === 'week' || grain === 'month'))) {
     return { formatter: timeLabels };
   }
@@ -177,7 +193,6 @@ export function optionOf(plot: Plot): EChartsOption {
   const along = { axisLine, axisTick: { show: false }, splitLine: { show: false } };
   // Series in another format than the first, such as a rate beside an amount, get an axis of their own.
   const formats = [...new Set(plot.series.map(axisFormatOf))];
-  const day = 86_400_000;
   return {
     useUTC: true,
     animation: false,

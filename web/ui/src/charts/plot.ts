@@ -1,7 +1,8 @@
 import type { Grain } from '../api/types';
 import { dayOf, formatPeriod, grainOf, shift } from '../data/days';
 import { captionOf, type Field, type Frame, isPeriod } from '../data/frame';
-import { kindOf, numberOf, timeOf } from '../data/values';
+import { kindOf, numberOf, textOf, timeOf } from '../data/values';
+import { clocksChangeIn, orderInTime, steadyClock } from './places';
 
 export const plotTypes = ['line', 'area', 'bar', 'scatter'] as const;
 
@@ -19,6 +20,8 @@ export interface Point {
 export interface Series {
   name: string;
   format?: string;
+  /** Its place among the colours, if that is not its place among the series. */
+  colour?: number;
   /** One for each point, as the server sent it. */
   values: unknown[];
   /** What each value is compared with. */
@@ -32,6 +35,8 @@ export interface Plot {
   grain?: Grain;
   /** Its axis of values numbers years, months or the like. */
   numbersPeriods: boolean;
+  /** The clocks change along its axis of time, so some points' places differ from what their clock read. */
+  clocksChange: boolean;
   /** Its series are parts of a whole. */
   stacked: boolean;
   points: Point[];
@@ -52,8 +57,10 @@ export const usualSeries = 8;
 // Steps of this size round the colour wheel keep neighbours far apart.
 const goldenAngle = 137.5;
 
-export const colourOf = (index: number) =>
-  index < usualSeries ? `var(--series-${index + 1})` : `hsl(${Math.round(index * goldenAngle) % 360}, 42%, 47%)`;
+export function colourOf(series: Series, place: number): string {
+  const index = series.colour ?? place;
+  return index < usualSeries ? `var(--series-${index + 1})` : `hsl(${Math.round(index * goldenAngle) % 360}, 42%, 47%)`;
+}
 
 /** The earlier values of a lone series, or of a stack, are one line in this colour. */
 export const earlierColour = 'var(--series-8)';
@@ -80,11 +87,25 @@ export function plotOf(
     byName.set(key, series);
     return series;
   };
+  const cellOf = (row: unknown[]) => row[along?.index ?? -1];
+  const cells = rows.map(cellOf);
+  const clocksChange = axis === 'time' && clocksChangeIn(cells);
+  // Bars stand in the order of the rows, which may be a ranking. A line is read as time.
+  const categoryOrder = () => {
+    if (type === 'bar') return undefined;
+    const bySeries = new Map<string, unknown[]>();
+    for (const row of rows) {
+      const key = split ? JSON.stringify(row[split.index]) : '';
+      const own = bySeries.get(key) ?? [];
+      own.push(cellOf(row));
+      bySeries.set(key, own);
+    }
+    return orderInTime([...bySeries.values()]);
+  };
+  const placeOf =
+    axis === 'category' ? categoryOrder() : axis === 'value' ? numberOf : clocksChange ? steadyClock(cells) : timeOf;
   const placed = rows
-    .map((row) => {
-      const cell = row[along?.index ?? -1];
-      return { row, cell, x: axis === 'time' ? timeOf(cell) : axis === 'value' ? numberOf(cell) : 0 };
-    })
+    .map((row) => ({ row, cell: cellOf(row), x: placeOf ? placeOf(cellOf(row)) : 0 }))
     .flatMap(({ x, ...rest }) => (x === null ? [] : { x, ...rest }))
     .sort((a, b) => a.x - b.x);
   for (const { row, cell, x } of placed) {
@@ -116,6 +137,7 @@ export function plotOf(
     axis,
     grain: along?.grain,
     numbersPeriods: axis === 'value' && along !== undefined && isPeriod(along),
+    clocksChange,
     points,
     // Nothing says that the numbers add up: they may be averages. So only an area, which someone has asked for, stacks.
     stacked: isOneUnit && type === 'area',
@@ -131,7 +153,7 @@ export const countNotFinite = ({ series }: Plot) =>
     .flatMap(({ values, earlier }) => [...values, ...earlier])
     .filter((cell) => (cell ?? null) !== null && numberOf(cell) === null).length;
 
-/** Whether a series has two values at one X. The hour that the clocks repeat has one place on an axis of wall time. */
+/** Whether a series has two values at one X. */
 export function repeatsX({ axis, points, series }: Plot): boolean {
   return series.some(({ values }) => {
     const drawn = points.filter((_, i) => values[i] !== undefined);
@@ -144,32 +166,36 @@ const partsOfDay = [60, 30, 15, 10, 5, 1];
 const minute = 60_000;
 
 /** Gives the period after a point's. Undefined unless all the points begin minutes or longer periods. */
-function stepOf({ axis, numbersPeriods, points }: Plot): ((x: number) => Point) | undefined {
+function stepOf({ axis, numbersPeriods, points }: Plot): ((point: Point) => Point) | undefined {
   // A month such as 202412 is not followed by the next number.
   if (numbersPeriods && points.every(({ x }) => x < 10_000))
-    return (x) => ({ x: x + 1, label: String(x + 1), cell: x + 1 });
+    return ({ x }) => ({ x: x + 1, label: String(x + 1), cell: x + 1 });
   if (axis !== 'time') return undefined;
   const grain = grainOf(points.map(({ cell }) => cell));
   if (grain) {
-    return (x) => {
+    return ({ x }) => {
       const cell = shift(dayOf(x), 1, grain);
       return { x: Date.parse(cell), label: formatPeriod(cell, grain), cell };
     };
   }
-  const step = partsOfDay.map((count) => count * minute).find((length) => points.every(({ x }) => x % length === 0));
+  const wallOf = ({ cell }: Point) => timeOf(cell) ?? 0;
+  const step = partsOfDay
+    .map((count) => count * minute)
+    .find((length) => points.every((point) => wallOf(point) % length === 0));
   if (!step) return undefined;
-  return (x) => {
-    const cell = new Date(x + step).toISOString().slice(0, 19).replace('T', ' ');
-    return { x: x + step, label: cell, cell };
+  return (point) => {
+    const wall = new Date(wallOf(point) + step).toISOString().slice(0, 19).replace('T', ' ');
+    const cell = wall + textOf(point.cell).slice(wall.length); // with the point's own offset
+    return { x: point.x + step, label: cell, cell };
   };
 }
 
 /** Puts a point without values wherever periods are missing, so that no line runs through them. */
-export function withGaps(plot: Plot): Plot {
+function withGaps(plot: Plot): Plot {
   const after = stepOf(plot);
   if (!after) return plot;
   const places = plot.points.flatMap((point, at) => {
-    const gap = after(point.x);
+    const gap = after(point);
     const isMissing = (plot.points[at + 1]?.x ?? gap.x) > gap.x;
     return [{ point, at }, ...(isMissing ? [{ point: gap, at: -1 }] : [])];
   });
@@ -179,3 +205,12 @@ export function withGaps(plot: Plot): Plot {
     series: plot.series.map((series) => ({ ...series, values: places.map(({ at }) => series.values[at]) })),
   };
 }
+
+/** Bars at one time would hide each other, so where there are such, every point gets a place of its own, in order. */
+function withBarsApart(plot: Plot): Plot {
+  if (plot.type !== 'bar' || !repeatsX(plot)) return plot;
+  return { ...plot, axis: 'category', points: plot.points.map((point, x) => ({ ...point, x })) };
+}
+
+/** As plotOf, for rows that nothing has filled or grouped: periods may be missing, or there more than once. */
+export const plotOfQuery = (frame: Frame, type: Plot['type']) => withBarsApart(withGaps(plotOf(frame, type)));

@@ -74,6 +74,19 @@ export function calendarOrder(texts: string[]): ((text: string) => number) | und
   return [weekdays, months].map(placeIn).find((placeOf) => texts.every((text) => placeOf(text) >= 0));
 }
 
+/** The order in time of some texts, if they all name periods of a year: 2004-08, 2004-08-15, 2004-Q3, 8/2004, Aug 2004. */
+export function periodOrder(texts: string[]): ((text: string) => number) | undefined {
+  function placeOf(text: string): number {
+    const { year, before, after, day } =
+      /^(?:(?<before>\w+)[-/ ])?(?<year>[12]\d{3})(?:[-/ ]?(?<after>[a-z]*\d{0,2})(?:[-/](?<day>\d\d?))?)$/i.exec(text)
+        ?.groups ?? {};
+    const part = before ?? after ?? '';
+    const number = calendarOrder([part])?.(part) ?? Number(part.replace(/^[qwmh]/i, ''));
+    return before && after ? NaN : Number(year) * 10_000 + number * 100 + Number(day ?? 0);
+  }
+  return texts.some((text) => Number.isNaN(placeOf(text))) ? undefined : placeOf;
+}
+
 const inUtc = (options: Intl.DateTimeFormatOptions) =>
   new Intl.DateTimeFormat('en-US', { ...options, timeZone: 'UTC' });
 const dayFormat = inUtc({ dateStyle: 'medium' });
@@ -99,6 +112,11 @@ export function formatTimestamp(text: string): string {
   const time = Date.parse(`${wall}Z`);
   return Number.isNaN(time) ? text : wallFormat.format(time);
 }
+
+const clockFormat = inUtc({ month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', hourCycle: 'h23' });
+
+/** Spells a wall time briefly, for an axis. */
+export const formatClock = (wall: number) => clockFormat.format(wall);
 
 export const formatInstant = (instant: string | number) => instantFormat.format(new Date(instant));
 

@@ -1,6 +1,6 @@
 import type { Grain, Result } from '../api/types';
-import { formatPeriod } from './days';
-import { labelOf, textOf } from './values';
+import { formatPeriod, grainOfDimension } from './days';
+import { kindOf, labelOf, textOf } from './values';
 
 export interface Field {
   /** Its place in each row. */
@@ -27,9 +27,14 @@ export function fieldsOf(result: Result): Field[] {
 }
 
 /** One of a label's values, for reading. */
-export function captionOf(cell: unknown, field?: Field): string {
+export function captionOf(cell: unknown, field?: Pick<Field, 'type' | 'grain'>): string {
   if (cell === '') return '(empty)';
   return field?.grain ? formatPeriod(textOf(cell).slice(0, 10), field.grain) : textOf(cell, field?.type);
+}
+
+/** Spells one of a dimension's values without the others at hand, as in a filter. */
+export function captionIn(cell: unknown, { name, type }: Pick<Field, 'name' | 'type'>): string {
+  return captionOf(cell, { type, grain: kindOf(type) === 'time' ? grainOfDimension(name, [cell]) : undefined });
 }
 
 /** Whether a column of whole numbers names things, as ids and years do. Those are not amounts to format or draw. */

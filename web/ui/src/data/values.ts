@@ -31,6 +31,12 @@ export function timeOf(cell: unknown): number | null {
   return day ? Date.parse(`${day}T${clock}Z`) : null;
 }
 
+/** How far a timestamp's clock is ahead of UTC, in milliseconds. */
+export function offsetOf(cell: unknown): number {
+  const [, sign, hours = 0, minutes = 0] = /:[\d.]+([+-])(\d\d):(\d\d)(:\d\d)?$/.exec(textOf(cell)) ?? [];
+  return (sign === '-' ? -1 : 1) * (Number(hours) * 60 + Number(minutes)) * 60_000;
+}
+
 const formatters = new Map<string, Intl.NumberFormat>();
 
 function formatter(options: Intl.NumberFormatOptions) {

@@ -4,13 +4,13 @@ import { CalendarDays, Check, ListFilter } from 'lucide-react';
 import { Fragment, type ReactNode, useState } from 'react';
 import type { Dimension, Metric } from '../api/types';
 import { formatDays, grains } from '../data/days';
-import { captionOf } from '../data/frame';
+import { captionIn } from '../data/frame';
 import { labelOf, plural } from '../data/values';
 import { Button, Chip, Field, Select } from '../design/controls';
 import { closePopover, MenuItem, Popover } from '../design/Popover';
 import { Note } from '../design/states';
 import { setParams } from '../state/address';
-import { type Filter, filtersOff, filtersOn, setFilters } from './filters';
+import { canFilter, type Filter, filtersOff, filtersOn, setFilters } from './filters';
 import { comparisons, dimensionsOf, parseLength, type Scope } from './scope';
 import { ValuePicker } from './ValuePicker';
 
@@ -38,7 +38,7 @@ interface Props {
 }
 
 export function ScopeBar({ scope, metrics, featured = [], children }: Props) {
-  const dimensions = dimensionsOf(metrics);
+  const dimensions = dimensionsOf(metrics).filter(canFilter);
   const shown = new Set([
     ...featured.flatMap((one) => dimensions.find(({ name }) => name.toLowerCase() === one.toLowerCase())?.name ?? []),
     ...scope.filters.map((filter) => filter.dimension),
@@ -142,18 +142,18 @@ function RangePicker({ scope }: { scope: Scope }) {
   );
 }
 
-function describe({ values }: Filter): string {
+function describe({ dimension: name, values }: Filter, type = ''): string {
   if (values.length === 0) return 'nothing';
   const named = values
     .slice(0, 2)
-    .map((value) => captionOf(value))
+    .map((value) => captionIn(value, { name, type }))
     .join(', ');
   return values.length > 2 ? `${named} +${values.length - 2}` : named;
 }
 
 /** A button until it filters, and then a chip. Its popover stays open through the change. */
 function DimensionFilter({ name, scope, metrics }: { name: string; scope: Scope; metrics: Metric[] }) {
-  const label = dimensionsOf(metrics).find((dimension) => dimension.name === name)?.label ?? labelOf(name);
+  const { label = labelOf(name), type } = dimensionsOf(metrics).find((dimension) => dimension.name === name) ?? {};
   const own = filtersOn(scope.filters, name);
   return (
     <Popover
@@ -169,7 +169,7 @@ function DimensionFilter({ name, scope, metrics }: { name: string; scope: Scope;
               {own.map((filter, i) => (
                 <Fragment key={i}>
                   {i > 0 ? ', and' : ' is'} {filter.op === 'not_in' && 'not '}
-                  <b>{describe(filter)}</b>
+                  <b>{describe(filter, type)}</b>
                 </Fragment>
               ))}
             </button>

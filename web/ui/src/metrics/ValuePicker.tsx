@@ -1,7 +1,7 @@
 import { useEffect, useRef, useState } from 'react';
 import { useDimensionValues } from '../api/queries';
 import type { Metric } from '../api/types';
-import { captionOf } from '../data/frame';
+import { captionIn } from '../data/frame';
 import { formatValue } from '../data/values';
 import { SearchBox, Segmented } from '../design/controls';
 import { Empty, Loaded } from '../design/states';
@@ -51,7 +51,7 @@ export function ValuePicker({ dimension, label, scope, metrics }: Props) {
         <Segmented label="Sense" value={op} options={senses} onChange={changeOp} />
       </div>
       <Loaded query={values}>
-        {({ rows, truncated }) => {
+        {({ rows, types: [type = ''], truncated }) => {
           const unlisted = search
             ? []
             : (filter?.values ?? []).filter((value) => !rows.some((row) => row[0] === value));
@@ -64,7 +64,9 @@ export function ValuePicker({ dimension, label, scope, metrics }: Props) {
                     checked={filter?.values.includes(value) ?? false}
                     onChange={() => toggleValue(scope.filters, dimension, value, op)}
                   />
-                  <span className={value === null ? 'grow null' : 'grow truncate'}>{captionOf(value)}</span>
+                  <span className={value === null ? 'grow null' : 'grow truncate'}>
+                    {captionIn(value, { name: dimension, type })}
+                  </span>
                   <span className="muted small numeric" title="Rows">
                     {formatValue(count, 'integer', 'short')}
                   </span>

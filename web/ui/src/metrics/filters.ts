@@ -1,4 +1,4 @@
-import { textOf } from '../data/values';
+import { kindOf, textOf } from '../data/values';
 import { parseParam, setParams } from '../state/address';
 
 /** A dimension may have one of each sense, so that excluding a value leaves the included ones alone. */
@@ -7,6 +7,9 @@ export interface Filter {
   op: 'in' | 'not_in';
   values: unknown[];
 }
+
+/** A filter's values are single ones, so it cannot name a list or a struct. JSON travels as text. */
+export const canFilter = ({ type }: { type: string }) => kindOf(type) !== 'nested' || type === 'JSON';
 
 /** Undefined if the text is not a list of filters. */
 export function readFilters(text: string | null): Filter[] | undefined {

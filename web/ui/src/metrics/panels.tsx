@@ -6,15 +6,24 @@ import { BarList, barsOf, Cut, Funnel, Sparkline } from '../charts/figures';
 import type { Plot } from '../charts/plot';
 import { FrameTable, Heatmap } from '../charts/tables';
 import { endOf, formatPeriod, isDay, today } from '../data/days';
-import type { Frame } from '../data/frame';
+import type { Field, Frame } from '../data/frame';
 import { formatCount, kindOf, labelOf, numberOf, textOf } from '../data/values';
 import { Empty } from '../design/states';
 import { setParams } from '../state/address';
 import { frameOf, isOfCalendar, useComparedQuery } from './answers';
-import { filtersOff, senseOf, toggleValue } from './filters';
+import { canFilter, filtersOff, senseOf, toggleValue } from './filters';
 import { Answered, type Heading, PanelCard } from './PanelCard';
 import { MetricMenu } from './PanelMenu';
-import { comparisonFor, grainOfData, hasTime, requestFor, type Scope, type Subject } from './scope';
+import {
+  comparisonFor,
+  comparisonOfDays,
+  grainOfData,
+  hasTime,
+  pinningDimension,
+  requestFor,
+  type Scope,
+  type Subject,
+} from './scope';
 import { Total } from './Total';
 import { type Trend, useInPart, useTrend } from './trend';
 
@@ -78,13 +87,13 @@ function comparisonNotes(answer: MetricAnswer, span: Span | undefined, now: stri
   return notes;
 }
 
-/** Only the range and the grain choose a balance's moment. A reader would expect a split or a filter by year to do so too. */
+/** Only a dimension of time chooses a balance's moment. A reader would take one such as a vintage year for that too. */
 function balanceNotes({ request }: MetricAnswer, { metrics }: Subject): string[] {
   const used = [...(request.dimensions ?? []), ...(request.filters ?? []).map(({ dimension }) => dimension)];
   return metrics
     .filter(({ hasBalance }) => hasBalance)
     .flatMap(({ label, dimensions }) => {
-      const calendar = dimensions.filter((one) => used.includes(one.name) && isOfCalendar(one));
+      const calendar = dimensions.filter((one) => used.includes(one.name) && isOfCalendar(one) && !one.isOfTime);
       if (calendar.length === 0) return [];
       const names = calendar.map((one) => one.label.toLowerCase()).join(' and ');
       return `${label} takes its balance from the whole range or period, not from each ${names}`;
@@ -107,6 +116,9 @@ export function MetricCard<T>({
   const notes = answer
     ? [...comparisonNotes(answer, span, today(scope.timeZone)), ...balanceNotes(answer, subject)]
     : [];
+  const pinned = pinningDimension(scope, subject);
+  if (pinned && comparisonOfDays(scope, subject))
+    notes.push(`Not compared, since a filter chooses the ${pinned.label.toLowerCase()}`);
   // A range leaves out undated rows as a matter of course. Over all time, only these kinds do.
   const isAllTime = scope.isReady && (subject.allTime === true || !scope.days);
   const overTime = subject.metrics.filter(({ kind }) => kind !== 'simple' && kind !== 'filtered');
@@ -258,6 +270,7 @@ export function RankingPanel({ limit = 10, ...card }: PanelProps) {
   );
   const choosable = (frame: Frame) =>
     barsOf(frame).map((bar, i) => {
+      if (!frame.labels.every(canFilter)) return bar;
       const cell = frame.rows[i]?.[0];
       return {
         ...bar,
@@ -290,9 +303,9 @@ export function TablePanel({ limit = 100, grain, ...card }: PanelProps) {
     requestFor(scope, subject, { ...largest(limit), ...byPeriod, compare: comparisonFor(scope, subject) }),
   );
   const isInPart = useInPart(scope, subject, query.data);
-  const picker = ({ name }: { name: string }) =>
-    subject.by.includes(name)
-      ? (cell: unknown, exclude: boolean) => toggleValue(scope.filters, name, cell, exclude ? 'not_in' : 'in')
+  const picker = (field: Field) =>
+    subject.by.includes(field.name) && canFilter(field)
+      ? (cell: unknown, exclude: boolean) => toggleValue(scope.filters, field.name, cell, exclude ? 'not_in' : 'in')
       : undefined;
   return (
     <FrameCard {...card} query={query}>
@@ -309,14 +322,23 @@ export function HeatmapPanel({ limit, ...card }: PanelProps) {
   );
 }
 
-export function FunnelPanel({ limit = 12, ...card }: PanelProps) {
+export function FunnelPanel({ limit, ...card }: PanelProps) {
   const { scope, subject } = card;
   const query = useComparedQuery(
-    requestFor(scope, subject, { ...largest(limit), compare: comparisonFor(scope, subject) }),
+    requestFor(scope, subject, { ...largest(limit ?? 12), compare: comparisonFor(scope, subject) }),
   );
   return (
     <FrameCard {...card} query={query}>
-      {(frame) => <Funnel steps={barsOf(frame)} />}
+      {(frame) => {
+        const all = barsOf(frame);
+        const steps = all.slice(0, limit);
+        return (
+          <>
+            <Funnel steps={steps} />
+            <Cut shown={steps.length} total={all.length} which="first" />
+          </>
+        );
+      }}
     </FrameCard>
   );
 }

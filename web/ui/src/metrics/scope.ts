@@ -1,7 +1,8 @@
 import { useMemo } from 'react';
 import { useCatalog, useSpan } from '../api/queries';
 import type { Dimension, Grain, Metric, MetricQuery, Span } from '../api/types';
-import { countDays, type Days, endOf, grains, isDay, shift, today } from '../data/days';
+import { countDays, type Days, endOf, grainNamed, grains, isDay, shift, today } from '../data/days';
+import { kindOf } from '../data/values';
 import { oneOf, useParams } from '../state/address';
 import { type Filter, readFilters } from './filters';
 
@@ -158,7 +159,20 @@ export function requestFor(scope: Scope, subject: Subject, more: MetricQuery = {
 }
 
 /** A comparison needs days to step back from. The previous period is as long as the range, whatever the grain. */
-export function comparisonFor({ compare, days }: Scope, { allTime }: Subject): MetricQuery['compare'] {
+export function comparisonOfDays({ compare, days }: Scope, { allTime }: Subject): MetricQuery['compare'] {
   if (compare === 'none' || !days || allTime) return undefined;
   return compare === 'previous_period' ? 'previous_range' : compare;
 }
+
+/** A dimension by which a filter keeps certain days or years. Unlike weekdays, those do not recur in an earlier period. */
+export function pinningDimension(scope: Scope, { metrics, where = [] }: Subject): Dimension | undefined {
+  const filters = [...where, ...scope.filters];
+  return dimensionsOf(metrics)
+    .filter(
+      ({ name }) => hasDimension(metrics, name) && filters.some((one) => one.op === 'in' && one.dimension === name),
+    )
+    .find(({ name, type, isOfTime }) => isOfTime && (kindOf(type) === 'time' || grainNamed(name) === 'year'));
+}
+
+export const comparisonFor = (scope: Scope, subject: Subject) =>
+  pinningDimension(scope, subject) ? undefined : comparisonOfDays(scope, subject);

@@ -3,7 +3,7 @@ import { useSql } from '../../api/queries';
 import type { Panel, Result } from '../../api/types';
 import { Chart } from '../../charts/Chart';
 import { BarList, barsOf, Funnel } from '../../charts/figures';
-import { plotOf, repeatsX, withGaps } from '../../charts/plot';
+import { plotOfQuery, repeatsX } from '../../charts/plot';
 import { FrameTable, Heatmap } from '../../charts/tables';
 import { formatDays, grainOf } from '../../data/days';
 import { type Field, fieldsOf, type Frame, isIdentifier, isPeriod, isWhole, withoutCode } from '../../data/frame';
@@ -107,6 +107,10 @@ function Undrawn({ fields }: { fields: Field[] }) {
 const numbersPeriods = (field: Field, rows: unknown[][]) =>
   isPeriod(field) && rows.every((row) => Number(row[field.index]) <= 366);
 
+/** Whether a column counts the rows off, as one does that is there to put a funnel's steps in order. */
+const numbersRows = (field: Field, rows: unknown[][]) =>
+  isWhole(field) && rows.length > 1 && rows.every((row, i) => Number(row[field.index]) === i + 1);
+
 /** A table need not begin with a label, but whole numbers that lead to other numbers are one, as are months or hours. */
 function labelsTable(field: Field, numbers: Field[], rows: unknown[][]): boolean {
   if (field.index === 0 && numbers.length > 1 && isWhole(field)) return true;
@@ -118,10 +122,13 @@ function frameOfQuery(result: Result, { type, format }: Panel): Frame {
   const [fields, { rows }] = [fieldsOf(result), result];
   const leading = { table: 0, heatmap: 2 }[type] ?? 1;
   const numbers = fields.slice(leading).filter((field) => kindOf(field.type) === 'number');
+  const drawsOne = type === 'heatmap' || type === 'funnel';
   const isLabel = (field: Field) =>
-    isIdentifier(field, rows) || (type === 'table' && labelsTable(field, numbers, rows));
+    isIdentifier(field, rows) ||
+    (type === 'table' && labelsTable(field, numbers, rows)) ||
+    (drawsOne && (numbersPeriods(field, rows) || numbersRows(field, rows)));
   const unnamed = numbers.filter((field) => !isLabel(field));
-  const amounts = ['line', 'area', 'bar', 'table'].includes(type) ? withoutCode(unnamed, fields, rows) : unnamed;
+  const amounts = withoutCode(unnamed, fields, rows);
   // A chart draws its last number, whatever that is called.
   const measures = amounts.length > 0 || type === 'table' ? amounts : numbers.slice(-1);
   const grainIn = (field: Field) =>
@@ -160,7 +167,7 @@ function QueryDrawing({ panel, result, title }: { panel: Panel; result: Result; 
 }
 
 function QueryChart({ frame, type, title }: { frame: Frame; type: string; title: string }) {
-  const plot = useMemo(() => withGaps(plotOf(frame, oneOf(type, ['bar', 'area'] as const) ?? 'line')), [frame, type]);
+  const plot = useMemo(() => plotOfQuery(frame, oneOf(type, ['bar', 'area'] as const) ?? 'line'), [frame, type]);
   return (
     <>
       <Chart plot={plot} label={title} />

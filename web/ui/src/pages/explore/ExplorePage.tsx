@@ -26,6 +26,7 @@ import { ScopeBar } from '../../metrics/ScopeBar';
 import { Total } from '../../metrics/Total';
 import { useTrend } from '../../metrics/trend';
 import { setParams, useParams } from '../../state/address';
+import { createPalette, type Palette, usePalette } from './palette';
 import { panelYaml, type Shape } from './panelYaml';
 
 preloadCharts();
@@ -87,6 +88,8 @@ function Explorer({ known }: { known: Metric[] }) {
   const ranked = named(rank ?? '', shown) ?? shown[0];
   const unread = rank && !named(rank, shown) ? [...scope.unread, 'rank'] : scope.unread;
   const split = params.get('split') ?? '';
+  // Another split has other values, which start from the first colour again.
+  const { palette } = useMemo(() => ({ split, palette: createPalette() }), [split]);
   const splits = dimensionsOf(shown).map(({ name, label }) => ({
     value: name,
     label: `Split by ${label.toLowerCase()}`,
@@ -121,7 +124,13 @@ function Explorer({ known }: { known: Metric[] }) {
           ))}
           {shown.map((metric) => (
             <div key={metric.name} className="stack" aria-current={shown.length > 1 && metric === ranked}>
-              <MetricOverview metric={metric} scope={scope} split={split} isRanked={metric === ranked} />
+              <MetricOverview
+                metric={metric}
+                scope={scope}
+                split={split}
+                palette={palette}
+                isRanked={metric === ranked}
+              />
             </div>
           ))}
         </div>
@@ -149,11 +158,13 @@ function MetricOverview({
   metric,
   scope,
   split,
+  palette,
   isRanked,
 }: {
   metric: Metric;
   scope: Scope;
   split: string;
+  palette: Palette;
   isRanked: boolean;
 }) {
   const metrics = useMemo(() => [metric], [metric]);
@@ -166,6 +177,7 @@ function MetricOverview({
     { metrics, by: by ? [by] : [] },
     { type: 'line', limit: mostSeries },
   );
+  const coloured = usePalette(palette, by && trend.data?.frame.labels[1]?.name === by ? trend.data : undefined);
   const line: Shape = { type: 'line', by, grain: scope.grain, limit: by ? mostSeries : undefined, width: 9 };
   const rank = !isRanked && (
     <Button variant="quiet" onClick={() => setParams({ rank: metric.name })}>
@@ -190,7 +202,7 @@ function MetricOverview({
           {isTimed && (
             <div className="stack" style={{ minHeight: 174, marginTop: 6 }}>
               <Answered query={trend}>
-                {(plot) => <TrendChart plot={plot} label={`${metric.label} over time`} />}
+                {(plot) => <TrendChart plot={coloured ?? plot} label={`${metric.label} over time`} />}
               </Answered>
             </div>
           )}

@@ -2,7 +2,7 @@ import { ChartColumn } from 'lucide-react';
 import { useMemo } from 'react';
 import type { Result } from '../../api/types';
 import { Chart } from '../../charts/Chart';
-import { type Plot, plotOf, plotTypes, repeatsX, withGaps } from '../../charts/plot';
+import { type Plot, plotOfQuery, plotTypes, repeatsX } from '../../charts/plot';
 import { type Field, fieldsOf, isPeriod } from '../../data/frame';
 import { capitalize, exactFormat, formatCount, plural } from '../../data/values';
 import { Segmented, Select } from '../../design/controls';
@@ -18,7 +18,7 @@ function plotFor({ type, x, y, series }: Choice, fields: Field[], result: Result
   // Bars stand in the order of the rows, but periods are read in their own.
   if (type === 'bar' && isPeriod(x)) rows.sort((a, b) => Number(a[x.index]) - Number(b[x.index]));
   const measures = y ? [y] : fields.filter((field) => isNumber(field) && field !== x);
-  return withGaps(plotOf({ labels: y && series ? [x, series] : [x], measures, rows }, type));
+  return plotOfQuery({ labels: y && series ? [x, series] : [x], measures, rows }, type);
 }
 
 interface Props {
