@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	parquetgo "github.com/parquet-go/parquet-go"
@@ -106,23 +107,60 @@ var (
 	datePattern = regexp.MustCompile(`\b(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|` +
 		ordinalPattern + `[-/. ]? ?` + monthPattern + `[-/., ] ?\d{2,4}|` +
 		monthPattern + `[-/. ] ?` + ordinalPattern + `[-/, ] ?\d{2,4})`)
-	bareDatePattern = regexp.MustCompile(`\b(?:19|20)\d{6}\b`)
+	leadingDate = regexp.MustCompile("^" + datePattern.String())
 )
 
 // firstDate returns the first date in a record, or "". A bare number such as 20260314 may be an id, so it counts only
 // if the record has no other date.
 func firstDate(record []byte) string {
 	const maxBytes = 4096
-	for _, pattern := range []*regexp.Regexp{datePattern, bareDatePattern} {
-		rest := record[:min(len(record), maxBytes)]
-		for at := pattern.FindIndex(rest); at != nil; at = pattern.FindIndex(rest) {
-			if text := string(rest[at[0]:at[1]]); parse.IsTime(text) {
-				return text
+	var bare string
+	for rest := record[:min(len(record), maxBytes)]; len(rest) > 0; {
+		word := leadingWord(rest)
+		if mayStartDate(word, rest[len(word):]) {
+			if date := leadingDate.Find(rest); date != nil {
+				if text := string(date); parse.IsTime(text) {
+					return text
+				}
+				word = date
 			}
-			rest = rest[at[1]:]
+		} else if bare == "" && isBareDate(word) {
+			bare = string(word)
+		}
+		rest = rest[max(len(word), 1):]
+	}
+	return bare
+}
+
+// leadingWord returns the letters, digits and underscores that text starts with.
+func leadingWord(text []byte) []byte {
+	for i, c := range text {
+		if !isDigit(c) && (c|0x20 < 'a' || c|0x20 > 'z') && c != '_' {
+			return text[:i]
 		}
 	}
-	return ""
+	return text
+}
+
+// mayStartDate rules out most words, since to try the pattern at each is the greatest cost of loading a small file.
+func mayStartDate(word, after []byte) bool {
+	digits := 0
+	for digits < len(word) && isDigit(word[digits]) {
+		digits++
+	}
+	switch {
+	case digits == 0:
+		const months = "jan feb mar apr may jun jul aug sep oct nov dec"
+		return len(word) >= 3 && strings.Contains(months, string([]byte{word[0] | 0x20, word[1] | 0x20, word[2] | 0x20}))
+	case digits < len(word):
+		return digits <= 2
+	}
+	return digits <= 4 && len(after) > 0 && strings.IndexByte("-/. ", after[0]) >= 0
+}
+
+func isBareDate(word []byte) bool {
+	return len(word) == len("20260314") && (string(word[:2]) == "19" || string(word[:2]) == "20") &&
+		isNumber(string(word)) && parse.IsTime(string(word))
 }
 
 // days returns the date range of the inspected records. If either the day or the month may come first, it uses the
