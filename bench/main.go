@@ -30,6 +30,8 @@ var cases = slices.Concat(
 	onEachWorkload("small", benchSmall),
 	onEachWorkload("pipeline", benchPipeline),
 	onEachWorkload("scale", benchScale),
+	onEachWorkload("served-scale", benchServedScale),
+	onEachWorkload("served-batch", benchServedBatch),
 	otherCases,
 )
 

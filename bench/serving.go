@@ -68,21 +68,13 @@ func benchServing(b *bench) (err error) {
 	if err := s.publish(fmt.Sprintf("from range(%d)", s.rows)); err != nil {
 		return err
 	}
-	file := filepath.Join(b.dir, "bare.duckdb")
-	load := "create table product as " + selectProducts +
-		"; create table fact as from " + duckdb.Literal(s.newestFile())
-	if _, err := output(script(file, load)()); err != nil {
-		return err
-	}
-	if s.database, err = sql.Open("duckdb", file+"?access_mode=read_only"); err != nil {
-		return err
-	}
-	defer s.database.Close()
 	if s.server, err = b.serve(s.project); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.stop()) }()
-	for _, compare := range []func() error{s.compareQueries, s.compareRates, s.compareDownloads, s.compareReleases} {
+	for _, compare := range []func() error{
+		func() error { return s.compareQueries("") }, s.compareRates, s.compareDownloads, s.compareWithOverlay, s.compareReleases,
+	} {
 		if err := compare(); err != nil {
 			return err
 		}
@@ -139,7 +131,38 @@ func (s *serving) queryBare(query string) (all [][]any, err error) {
 	return all, errors.Join(err, rows.Err())
 }
 
-func (s *serving) compareQueries() error {
+// The bare file is made from scratch, so it has no deleted rows.
+const loadBare = `
+	create table product as {products};
+	create table fact as select * exclude (filename) from read_parquet({files}, filename = true)
+	qualify row_number() over (partition by line_id order by filename desc) = 1 order by line_id`
+
+func (s *serving) openBare() (err error) {
+	file := filepath.Join(s.dir, fmt.Sprintf("bare%d.duckdb", s.deliveries))
+	fragments := duckdb.Fragments{"products": selectProducts, "files": duckdb.Literal(filepath.Join(s.project, "landing", "*.parquet"))}
+	if _, err := output(script(file, duckdb.SQL(loadBare, fragments))()); err != nil {
+		return err
+	}
+	s.database, err = sql.Open("duckdb", file+"?access_mode=read_only")
+	return err
+}
+
+// compareWithOverlay changes rows all over the table, so that few of DuckDB's vectors are left whole.
+func (s *serving) compareWithOverlay() error {
+	if err := s.publish(fmt.Sprintf("from range(0, %d, %d)", s.rows, s.rows/5000)); err != nil {
+		return err
+	}
+	if err := s.awaitRelease("fact", s.deliveries); err != nil {
+		return err
+	}
+	return s.compareQueries(", after 5,000 scattered changes")
+}
+
+func (s *serving) compareQueries(when string) error {
+	if err := s.openBare(); err != nil {
+		return err
+	}
+	defer s.database.Close()
 	for _, query := range servedQueries {
 		text := func(n int) string {
 			return duckdb.SQL(duckdb.Template(query[1]), duckdb.Fragments{"n": strconv.Itoa(n)})
@@ -151,7 +174,7 @@ func (s *serving) compareQueries() error {
 		if got, err := s.sql(text(0)); err != nil || fmt.Sprint(got.Rows) != fmt.Sprint(want) {
 			return errors.Join(err, fmt.Errorf("%s: DuckDB has %v, and Tarn %v", query[0], want, got.Rows))
 		}
-		err = s.compare(fmt.Sprintf("%s, of %d rows", query[0], s.rows), candidate{
+		err = s.compare(fmt.Sprintf("%s, of %d rows%s", query[0], s.rows, when), candidate{
 			name: "a bare DuckDB file, in process",
 			run:  meanOf(10, func(n int) error { _, err := s.queryBare(text(n)); return err }),
 		}, candidate{
@@ -211,14 +234,7 @@ func (s *serving) compareDownloads() error {
 }
 
 func (s *serving) compareReleases() error {
-	await := meanOf(1, func(int) error {
-		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-			if got, err := s.sql("select count(*) from fact"); err != nil || got.Release == s.deliveries {
-				return err
-			}
-		}
-		return fmt.Errorf("release %d is not being served", s.deliveries)
-	})
+	await := meanOf(1, func(int) error { return s.awaitRelease("fact", s.deliveries) })
 	changing := func(name, updated string) candidate {
 		return candidate{name: name, run: await, prepare: func() error {
 			first := s.rows + 1000*s.deliveries

@@ -24,7 +24,7 @@ type server struct {
 }
 
 func (b *bench) serve(project string) (*server, error) {
-	token, err := output(b.tarn(project, "token")())
+	token, err := output(b.tarn(project, "token", "--role", "operator")())
 	if err != nil {
 		return nil, err
 	}
@@ -93,6 +93,16 @@ func (s *server) sql(query string) (result sqlResult, err error) {
 	decoder.UseNumber()
 	err = decoder.Decode(&result)
 	return result, err
+}
+
+// awaitRelease returns once a row of a table has come from a release.
+func (s *server) awaitRelease(table string, release int) error {
+	for deadline := time.Now().Add(10 * time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if got, err := s.sql("from " + table + " limit 1"); err != nil || got.Release == release {
+			return err
+		}
+	}
+	return fmt.Errorf("release %d is not being served", release)
 }
 
 // processes lists the ids of the server and its sandboxes, on Linux.

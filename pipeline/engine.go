@@ -105,10 +105,10 @@ func (p *enginePool) expire(idle *pooledEngine) {
 	}
 }
 
-// openScope starts a piece of work whose clock stands at now. Work that is not a run gets all threads at once, as it may
-// read what is not a table.
+// openScope starts a piece of work whose clock stands at now. Work that may read what is not a table gets all
+// threads at once, as the engine cannot tell when that needs them.
 func (p *enginePool) openScope(
-	ctx context.Context, config *project.Project, now time.Time, isRun bool,
+	ctx context.Context, config *project.Project, now time.Time, startsSmall bool,
 ) (_ *engine.Scope, closeScope func(), _ error) {
 	e, err := p.acquire(ctx, engineSettingsOf(config))
 	if err != nil {
@@ -119,7 +119,7 @@ func (p *enginePool) openScope(
 		_ = scope.Close() // if the engine has failed, the next acquire replaces it
 		p.release(e)
 	}
-	if !isRun {
+	if !startsSmall {
 		if err := e.UseAllThreads(ctx); err != nil {
 			closeScope()
 			return nil, nil, err

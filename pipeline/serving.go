@@ -45,12 +45,12 @@ func (w *Workspace) StartQueryService(background context.Context, log *slog.Logg
 		return described
 	}
 	limits := w.Project.Limits.ServingLimits
+	var loaders enginePool // apart from those of runs, as loading a release changes an engine's settings
 	return query.Start(query.Options{
 		Options: serve.Options{
 			Lake: w.Lake, Dir: w.Project.CacheDir().Path(cache.Serve), TimeZone: w.Project.Timezone, Log: log,
-			// Loading a release attaches files, and must not wait for a run's memory, so it has an engine of its own.
-			OpenEngine: func(ctx context.Context) (*engine.Engine, error) {
-				return engine.Open(ctx, engineSettingsOf(w.Project).options())
+			OpenScope: func(ctx context.Context) (*engine.Scope, func(), error) {
+				return loaders.openScope(ctx, w.Project, time.Time{}, true)
 			},
 			Limits: serve.Limits{
 				Memory: int64(limits.QueryMemory), Threads: limits.QueryThreads,
@@ -59,6 +59,9 @@ func (w *Workspace) StartQueryService(background context.Context, log *slog.Logg
 				ResultSize: int64(limits.ResultSize), DownloadSize: int64(limits.DownloadSize),
 				CacheSize: int64(limits.CacheSize),
 			},
+		},
+		OpenEngine: func(ctx context.Context) (*engine.Engine, error) {
+			return engine.Open(ctx, engineSettingsOf(w.Project).options())
 		},
 		MaxRows: limits.MaxRows, RequestRate: limits.RequestRate, Project: current, Translate: publicError,
 	})

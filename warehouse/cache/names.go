@@ -40,7 +40,7 @@ const (
 	Idle Name = "settled.json"
 	// Indexes is the folder of the engine's indexes on text keys. They have a hash of each key.
 	Indexes Name = "indexes"
-	// Serve is the folder of a server's DuckDB files, one for each version of a table.
+	// Serve is the folder of a server's DuckDB files and their overlays, one for each version of a table.
 	Serve Name = "serve"
 	// Objects is the folder of copies of files that are in a bucket.
 	Objects Name = "objects"

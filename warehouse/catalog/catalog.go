@@ -66,6 +66,7 @@ type Catalog struct {
 	lastCheck   atomic.Pointer[formatCheck]
 	timesLocked atomic.Int64 // how often it has been locked
 	epoch       atomic.Int64 // which of those times this is, or 0 while it is not
+	published   publishing
 }
 
 // Open returns the lake at the root of store, which need not exist yet. It does no I/O.

@@ -118,6 +118,7 @@ func (c *Catalog) publish(ctx context.Context, release Release, draft Draft) (Re
 			return Release{}, fmt.Errorf("publish release %d: %w", next.Number, err)
 		}
 	}
+	c.published.announce()
 	return c.finish(ctx, next)
 }
 

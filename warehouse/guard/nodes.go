@@ -25,10 +25,10 @@ var nodeTypes = []string{
 var tableFunctions = []string{"generate_series", "json_each", "json_tree", "range", "repeat", "repeat_row", "unnest"}
 
 // bannedFunctions read settings or the catalog, bind SQL that the guard has not seen, leave something behind, or hold
-// a thread for nothing.
+// a thread for nothing. The bounds that stats gives may be the values of rows that have been removed.
 var bannedFunctions = []string{
 	"current_setting", "getvariable", "json_serialize_plan",
-	"format_type", "get_block_size", "pg_get_constraintdef", "pg_get_viewdef",
+	"format_type", "get_block_size", "pg_get_constraintdef", "pg_get_viewdef", "stats",
 	"currval", "nextval", "setval", "setseed", "write_log", "sleep_ms", "pg_sleep",
 	"mask", "__tarn_mask",
 }

@@ -90,15 +90,16 @@ func schemaIn(ctx context.Context, view *serve.View, name string, withClosed boo
 // tell why a plan fails: the view cannot run its SQL.
 func (s *Service) layerOf(p *Project, view *serve.View, withClosed bool) (*MetricLayer, error) {
 	schemaOf := func(name string) (format.Schema, error) { return schemaIn(s.background, view, name, withClosed) }
-	return s.layers.get(layerKey{p.Version, view.ID(), withClosed}, func() (layer *MetricLayer, err error) {
-		e, err := s.options.OpenEngine(s.background)
+	return s.layers.get(layerKey{p.Version, view.ID(), withClosed}, func() (*MetricLayer, error) {
+		scope, closeScope, err := s.options.OpenScope(s.background)
 		if err != nil {
 			return nil, err
 		}
-		err = e.UseOnce(s.background, func(session *engine.Session) (err error) {
-			layer, err = compileLayer(s.background, session, &p.Metrics, view.Release, schemaOf)
-			return err
-		})
-		return layer, err
+		defer closeScope()
+		session, err := scope.Session(s.background)
+		if err != nil {
+			return nil, err
+		}
+		return compileLayer(s.background, session, &p.Metrics, view.Release, schemaOf)
 	})
 }

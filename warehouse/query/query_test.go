@@ -56,13 +56,21 @@ func start(t *testing.T, log *bytes.Buffer) (*query.Service, *catalog.Catalog) {
 	return query.Start(query.Options{
 		Options: serve.Options{
 			Lake: lake, Dir: t.TempDir(), Log: slog.New(slog.NewTextHandler(log, nil)),
-			OpenEngine: func(ctx context.Context) (*engine.Engine, error) { return engine.Open(ctx, engine.Options{}) },
+			OpenScope: func(ctx context.Context) (*engine.Scope, func(), error) {
+				e, err := engine.Open(ctx, engine.Options{})
+				if err != nil {
+					return nil, nil, err
+				}
+				scope := e.NewScope(time.Time{})
+				return scope, func() { scope.Close(); e.Close() }, nil
+			},
 			Limits: serve.Limits{
 				Memory: 1 << 30, Concurrency: 1, Queue: 1, Timeout: time.Minute, DownloadTimeout: time.Minute,
 				ResultSize: 1 << 20, DownloadSize: 1 << 20, CacheSize: 1 << 30,
 			},
 		},
-		MaxRows: 10, RequestRate: 100,
+		OpenEngine: func(ctx context.Context) (*engine.Engine, error) { return engine.Open(ctx, engine.Options{}) },
+		MaxRows:    10, RequestRate: 100,
 		Project: func() *query.Project { return project }, Translate: func(error) *query.Error { return nil },
 	}), lake
 }

@@ -12,12 +12,15 @@ import (
 
 	"tarn/format/storage/bucket"
 	"tarn/warehouse/audit"
+	"tarn/warehouse/engine"
 	"tarn/warehouse/serve"
 )
 
 // Options configure a Service.
 type Options struct {
 	serve.Options
+	// OpenEngine opens the DuckDB that writes the audit table.
+	OpenEngine  func(context.Context) (*engine.Engine, error)
 	MaxRows     int64 // of a result that is not a download
 	RequestRate int   // requests a second, for each token
 	// Project returns the project as it is now. It is called once for each request.

@@ -22,8 +22,8 @@ import (
 // childArgument makes the program a sandbox.
 const childArgument = "__sandbox"
 
-// Main turns the process into a sandbox and never returns, if Start started it; otherwise it does nothing.
-// A program that calls Start calls Main first of all.
+// Main turns the process into a sandbox and never returns, if Spawn started it; otherwise it does nothing.
+// A program that calls Spawn calls Main first of all.
 func Main() {
 	if len(os.Args) != 2 || os.Args[1] != childArgument {
 		return
@@ -38,35 +38,48 @@ func Main() {
 	os.Exit(0)
 }
 
-// A childConfig is what the parent writes to the child's standard input.
+// A childConfig is what the parent first writes to the child's standard input.
 type childConfig struct {
 	Options
-	Socket    string
 	Spool     string // the one file that may be written, if any
 	SpoolSize int64
+}
+
+// childTables are what it writes second, and last.
+type childTables struct {
+	Tables []Table
+	Socket string
 }
 
 // runChild serves until the parent closes its input, which also happens if the parent is killed.
 func runChild(ctx context.Context, input io.Reader) error {
 	var config childConfig
-	if err := json.NewDecoder(input).Decode(&config); err != nil {
+	messages := json.NewDecoder(input)
+	if err := messages.Decode(&config); err != nil {
 		return fmt.Errorf("read the sandbox's configuration: %w", err)
 	}
 	if err := confine(config.Memory, config.SpoolSize); err != nil {
 		return fmt.Errorf("limit the sandbox: %w", err)
 	}
-	e, err := openLocked(ctx, config)
+	s, e, err := openEngine(ctx, config)
 	if err != nil {
 		return err
 	}
+	var given childTables
+	if err := messages.Decode(&given); err != nil {
+		return fmt.Errorf("read the sandbox's tables: %w", err)
+	}
+	if err := attachAndLock(ctx, s, given.Tables, config.Spool); err != nil {
+		return err
+	}
 	for range config.Connections {
-		conn, err := net.Dial("unix", config.Socket)
+		conn, err := net.Dial("unix", given.Socket)
 		if err != nil {
 			return err
 		}
 		// Nothing waits for a worker, since DuckDB may be impossible to interrupt. It ends with the process, which the
 		// parent waits for.
-		go (&worker{engine: e, connection: newConnection(conn), config: config}).serve(ctx)
+		go (&worker{engine: e, connection: newConnection(conn), tables: given.Tables, spool: config.Spool}).serve(ctx)
 	}
 	_, err = io.Copy(io.Discard, input)
 	return err
@@ -75,6 +88,8 @@ func runChild(ctx context.Context, input io.Reader) error {
 const attachTable = `
 	attach {path} as {catalog} (read_only);
 	create view {name} as select {columns} from {catalog}.{name};`
+
+const requireOverlay = `from {catalog}.` + OverlayEnd + `;`
 
 // DuckDB goes on allowing the paths of attached files when external access is off, and a COPY could overwrite them.
 // Without its local file system, it can read the files that it has open and reach no other.
@@ -97,37 +112,44 @@ const (
 // managedShare is the part of the memory limit that DuckDB is told about. Much of what it allocates it does not count.
 const managedShare = 0.4
 
-func openLocked(ctx context.Context, config childConfig) (*engine.Engine, error) {
+func openEngine(ctx context.Context, config childConfig) (*engine.Session, *engine.Engine, error) {
 	managed := fmt.Sprintf("%dKiB", int64(float64(config.Memory)*managedShare)>>10)
 	e, err := engine.Open(ctx, engine.Options{TimeZone: config.TimeZone, MemoryLimit: managed, Threads: config.Threads})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	s, err := e.Session(ctx)
-	if err != nil {
-		return nil, err
-	}
+	return s, e, err
+}
+
+// attachAndLock closes the session.
+func attachAndLock(ctx context.Context, s *engine.Session, tables []Table, spool string) error {
 	defer s.Close()
 	var script strings.Builder
-	for i, table := range config.Tables {
-		script.WriteString(duckdb.SQL(attachTable, duckdb.Fragments{
+	for i, table := range tables {
+		fragments := duckdb.Fragments{
 			"path": duckdb.Literal(table.Path), "catalog": fmt.Sprintf("_%d", i),
 			"name": duckdb.Ident(table.Name), "columns": duckdb.Idents(table.Columns),
-		}))
+		}
+		script.WriteString(duckdb.SQL(attachTable, fragments))
+		if table.Overlay != "" {
+			script.WriteString(duckdb.SQL(requireOverlay, fragments))
+		}
 	}
-	if config.Spool == "" {
+	if spool == "" {
 		script.WriteString(noFiles)
 	} else {
-		script.WriteString(duckdb.SQL(spoolOnly, duckdb.Fragments{"spool": duckdb.Literal(config.Spool)}))
+		script.WriteString(duckdb.SQL(spoolOnly, duckdb.Fragments{"spool": duckdb.Literal(spool)}))
 	}
-	return e, s.Exec(ctx, script.String())
+	return s.Exec(ctx, script.String())
 }
 
 // A worker answers the requests of one connection.
 type worker struct {
 	engine     *engine.Engine
 	connection *connection
-	config     childConfig
+	tables     []Table
+	spool      string
 	session    *engine.Session // opened when first needed
 }
 
@@ -194,7 +216,7 @@ func (w *worker) do(ctx context.Context, r request) (resp response, err error) {
 }
 
 func (w *worker) lacks(named guard.Table) bool {
-	return !slices.ContainsFunc(w.config.Tables, func(t Table) bool { return t.Name == named.Name })
+	return !slices.ContainsFunc(w.tables, func(t Table) bool { return t.Name == named.Name })
 }
 
 // exec is for the statements around a query, which run even if that has been cancelled.
@@ -220,7 +242,7 @@ func (w *worker) run(ctx context.Context, q Query) (results.Summary, error) {
 		}
 	}
 	q.NoExplain = q.Explain == ""
-	q.Spool = w.config.Spool
+	q.Spool = w.spool
 	summary, err := results.Write(ctx, w.session, w.connection, q.Explain+q.SQL, q.Options)
 	return summary, duckdb.Rebase(err, len(q.Explain), len(q.SQL))
 }

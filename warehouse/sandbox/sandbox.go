@@ -37,13 +37,12 @@ const gracePeriod = 2 * time.Second
 
 // Options describe a sandbox.
 type Options struct {
-	Tables      []Table
 	TimeZone    string
 	Memory      int64 // bytes, for the whole process
 	Threads     int
 	Connections int // how many queries can run at once
 
-	// Scratch is an empty folder on the tables' file system, or else "". With one, the sandbox can write Parquet results,
+	// Scratch is an empty folder, or else "". With one, the sandbox can write Parquet results,
 	// through a file there of up to ScratchSize bytes; it is then for one query only.
 	Scratch     string
 	ScratchSize int64
@@ -53,7 +52,13 @@ type Options struct {
 type Table struct {
 	Name, Path string
 	Columns    []string
+	// Overlay is the path of a write-ahead log that is applied to the file in memory, or else "". The log must end by
+	// making the table OverlayEnd, since DuckDB passes over in silence what it cannot read of one.
+	Overlay string
 }
+
+// OverlayEnd names the empty table with which an overlay ends.
+const OverlayEnd = "__tarn_overlay_end"
 
 // A Query is SQL to run, and how to write its rows.
 type Query struct {
@@ -72,79 +77,32 @@ func (q Query) Of(statement guard.Statement) Query {
 	return q
 }
 
-// A Sandbox is a running child. It is safe for concurrent use.
+// A Sandbox is a running child. Once it has its tables, it is safe for concurrent use.
 type Sandbox struct {
+	options     Options
 	process     *os.Process
+	input       io.Writer
 	connections []*connection
 	idle        chan *connection
 	exited      chan struct{}
 	stderr      stderrHead // to be read once exited is closed
 }
 
-// Start starts this program again as a sandbox, and returns once that has attached its tables and locked itself.
-func Start(ctx context.Context, options Options) (*Sandbox, error) {
-	if options.Scratch == "" {
-		return start(ctx, childConfig{Options: options})
+// Spawn starts this program again as a sandbox, which gets DuckDB ready and waits for Attach. The caller closes it.
+func Spawn(options Options) (*Sandbox, error) {
+	s := &Sandbox{options: options, idle: make(chan *connection, options.Connections), exited: make(chan struct{})}
+	if err := s.spawn(); err != nil {
+		return nil, fmt.Errorf("start the query process: %w", err)
 	}
-	// A DuckDB that may write one file may also write to the paths that it has attached. So those are links, and are
-	// gone, with their folder, before the first query.
-	links := filepath.Join(options.Scratch, "tables")
-	if err := os.Mkdir(links, 0o700); err != nil {
-		return nil, err
+	config := childConfig{Options: options}
+	if options.Scratch != "" {
+		config.Spool, config.SpoolSize = filepath.Join(options.Scratch, "result.parquet"), options.ScratchSize
 	}
-	defer os.RemoveAll(links) // also after a failure, so that Scratch can be used again
-	options.Tables = slices.Clone(options.Tables)
-	for i, table := range options.Tables {
-		options.Tables[i].Path = filepath.Join(links, fmt.Sprint(i))
-		if err := os.Link(table.Path, options.Tables[i].Path); err != nil {
-			return nil, err
-		}
-	}
-	spool := filepath.Join(options.Scratch, "result.parquet")
-	s, err := start(ctx, childConfig{Options: options, Spool: spool, SpoolSize: options.ScratchSize})
-	if err != nil {
-		return nil, err
-	}
-	if err := os.RemoveAll(links); err != nil {
-		s.Close()
-		return nil, err
-	}
+	s.tell(config)
 	return s, nil
 }
 
-func start(ctx context.Context, config childConfig) (*Sandbox, error) {
-	dir, err := os.MkdirTemp("", "tarn")
-	if duckdb.IsOutOfSpace(err) && runtime.GOOS == "linux" {
-		dir, err = os.MkdirTemp("/dev/shm", "tarn") // which is in memory
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir) // all connections are made at the start, so nobody else can ever join
-	listener, err := net.Listen("unix", filepath.Join(dir, "s"))
-	if err != nil {
-		return nil, fmt.Errorf("start the query process: %w", err)
-	}
-	defer listener.Close()
-	s := &Sandbox{idle: make(chan *connection, config.Connections), exited: make(chan struct{})}
-	config.Socket = listener.Addr().String()
-	if err := s.spawn(config, func() { listener.Close() }); err != nil {
-		return nil, fmt.Errorf("start the query process: %w", err)
-	}
-	defer context.AfterFunc(ctx, func() { listener.Close() })()
-	for range config.Connections {
-		conn, err := listener.Accept()
-		if err != nil {
-			s.Close()
-			return nil, errors.Join(ctx.Err(), fmt.Errorf("start the query process: %s", s.stderr.String()))
-		}
-		s.connections = append(s.connections, newConnection(conn))
-		s.idle <- s.connections[len(s.connections)-1]
-	}
-	return s, nil
-}
-
-func (s *Sandbox) spawn(config childConfig, onExit func()) error {
+func (s *Sandbox) spawn() error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -154,8 +112,7 @@ func (s *Sandbox) spawn(config childConfig, onExit func()) error {
 		command.Path = "/proc/self/exe" // still this version, if an upgrade has replaced the file
 	}
 	command.Env, command.Stderr = []string{}, &s.stderr
-	input, err := command.StdinPipe()
-	if err != nil {
+	if s.input, err = command.StdinPipe(); err != nil {
 		return err
 	}
 	if err := command.Start(); err != nil {
@@ -163,13 +120,78 @@ func (s *Sandbox) spawn(config childConfig, onExit func()) error {
 	}
 	s.process = command.Process
 	go func() {
-		_ = json.NewEncoder(input).Encode(config) // a child that does not get its configuration exits, and says so
 		if err := command.Wait(); err != nil && s.stderr.String() == "" {
 			fmt.Fprint(&s.stderr, err)
 		}
-		onExit()
 		close(s.exited)
 	}()
+	return nil
+}
+
+func (s *Sandbox) tell(message any) {
+	_ = json.NewEncoder(s.input).Encode(message) // a child that does not get it has exited, or does so, and says why
+}
+
+// Attach gives the sandbox its tables, once, and returns when it has locked itself. links is a free path on the tables'
+// file system, for a folder that is there only meanwhile.
+func (s *Sandbox) Attach(ctx context.Context, tables []Table, links string) error {
+	defer os.RemoveAll(links)
+	tables = slices.Clone(tables)
+	for i, table := range tables {
+		// DuckDB looks for a log beside the database, and several logs may apply to one. Also, a DuckDB that may write
+		// one file may write to the paths that it has attached, so those must be gone before the first query.
+		if table.Overlay != "" || s.options.Scratch != "" {
+			tables[i].Path = filepath.Join(links, fmt.Sprint(i))
+			if err := link(table, tables[i].Path); err != nil {
+				return err
+			}
+		}
+	}
+	if err := s.connect(ctx, tables); err != nil || s.options.Scratch == "" {
+		return err
+	}
+	return os.RemoveAll(links)
+}
+
+func link(table Table, path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if err := os.Link(table.Path, path); err != nil || table.Overlay == "" {
+		return err
+	}
+	return os.Link(table.Overlay, path+".wal")
+}
+
+func (s *Sandbox) connect(ctx context.Context, tables []Table) error {
+	dir, err := os.MkdirTemp("", "tarn")
+	if duckdb.IsOutOfSpace(err) && runtime.GOOS == "linux" {
+		dir, err = os.MkdirTemp("/dev/shm", "tarn") // which is in memory
+	}
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir) // all connections are made at the start, so nobody else can ever join
+	listener, err := net.Listen("unix", filepath.Join(dir, "s"))
+	if err != nil {
+		return fmt.Errorf("start the query process: %w", err)
+	}
+	defer listener.Close()
+	defer context.AfterFunc(ctx, s.kill)()
+	go func() {
+		<-s.exited
+		listener.Close()
+	}()
+	s.tell(childTables{Tables: tables, Socket: listener.Addr().String()})
+	for range s.options.Connections {
+		conn, err := listener.Accept()
+		if err != nil {
+			s.kill()
+			return errors.Join(ctx.Err(), fmt.Errorf("start the query process: %s", s.stderr.String()))
+		}
+		s.connections = append(s.connections, newConnection(conn))
+		s.idle <- s.connections[len(s.connections)-1]
+	}
 	return nil
 }
 

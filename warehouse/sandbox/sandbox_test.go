@@ -39,21 +39,22 @@ func start(t *testing.T, spools bool) (box *sandbox.Sandbox, dir string) {
 		Exec(t.Context(), duckdb.SQL(makeFiles, duckdb.Fragments{"dir": dir})); err != nil {
 		t.Fatal(err)
 	}
-	options := sandbox.Options{
-		Tables: []sandbox.Table{{Name: "t", Path: filepath.Join(dir, "gold.duckdb"), Columns: []string{"a"}}},
-		Memory: 1 << 30, Threads: 2, Connections: 1, ScratchSize: 1 << 20,
-	}
+	options := sandbox.Options{Memory: 1 << 30, Threads: 2, Connections: 1, ScratchSize: 1 << 20}
 	if spools {
 		options.Scratch = filepath.Join(dir, "scratch")
 		if err := os.Mkdir(options.Scratch, 0o700); err != nil {
 			t.Fatal(err)
 		}
 	}
-	box, err := sandbox.Start(t.Context(), options)
+	box, err := sandbox.Spawn(options)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(box.Close)
+	tables := []sandbox.Table{{Name: "t", Path: filepath.Join(dir, "gold.duckdb"), Columns: []string{"a"}}}
+	if err := box.Attach(t.Context(), tables, filepath.Join(dir, "scratch", "tables")); err != nil {
+		t.Fatal(err)
+	}
 	return box, dir
 }
 
@@ -133,6 +134,22 @@ func TestOnlyASandboxWithScratchWritesParquet(t *testing.T) {
 		if strings.HasPrefix(out.String(), "PAR1") != spools {
 			t.Errorf("with spools = %v: got %d bytes, %v", spools, out.Len(), err)
 		}
+	}
+}
+
+func TestAnOverlayThatCannotBeReadIsNotPassedOver(t *testing.T) {
+	_, dir := start(t, false)
+	box, err := sandbox.Spawn(sandbox.Options{Memory: 1 << 30, Threads: 2, Connections: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer box.Close()
+	table := sandbox.Table{
+		Name: "t", Path: filepath.Join(dir, "gold.duckdb"), Columns: []string{"a"}, Overlay: filepath.Join(dir, "secret.csv"),
+	}
+	err = box.Attach(t.Context(), []sandbox.Table{table}, filepath.Join(dir, "links"))
+	if err == nil || !strings.Contains(err.Error(), sandbox.OverlayEnd) {
+		t.Errorf("got %v", err)
 	}
 }
 

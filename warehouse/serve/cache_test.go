@@ -36,13 +36,13 @@ func (f *fixture) restart(meanwhile func(*serve.Options)) {
 	f.Cleanup(f.Close)
 }
 
-// cached returns the path of the file that serves a table now.
+// cached returns the path of the database of a table as it is now.
 func (f *fixture) cached(table string) string {
 	view, err := f.View(f.Context(), 0, f.access)
 	f.check(err)
 	name, err := view.Content(f.Context(), table)
 	f.check(err)
-	return filepath.Join(f.Dir, name)
+	return filepath.Join(f.Dir, name+".duckdb")
 }
 
 // overwrite changes a file in place, as a process that has it open would see.
@@ -124,12 +124,11 @@ func TestOnAFullDiskWhatIsCachedIsServed(t *testing.T) {
 	full.Store(true)
 	f.restart(func(options *serve.Options) {
 		f.check(os.Remove(lost))
-		open := options.OpenEngine
-		options.OpenEngine = func(ctx context.Context) (*engine.Engine, error) {
+		options.OpenScope = func(ctx context.Context) (*engine.Scope, func(), error) {
 			if full.Load() {
-				return nil, syscall.ENOSPC
+				return nil, nil, syscall.ENOSPC
 			}
-			return open(ctx)
+			return openScope(ctx)
 		}
 	})
 	f.expect(0, "from kept", "[[1]]")

@@ -50,9 +50,16 @@ func appendChecksum(temporary, name string) (fs.FileInfo, error) {
 
 // A handle is a cached file that is open. It stays with what a sandbox has attached, whatever becomes of the name.
 type handle struct {
-	*file
+	name     string
 	content  *os.File
 	verified atomic.Pointer[fs.FileInfo] // its state when it last matched its checksum
+}
+
+// isNamed reports whether the name still stands for this very file.
+func (h *handle) isNamed() bool {
+	held, err := h.content.Stat()
+	named, namedErr := os.Stat(h.content.Name())
+	return err == nil && namedErr == nil && os.SameFile(held, named)
 }
 
 func unchanged(a, b fs.FileInfo) bool {

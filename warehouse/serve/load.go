@@ -6,11 +6,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
+	"os"
 	"path/filepath"
-	"slices"
-
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"sync"
 
 	"tarn/format"
 	"tarn/warehouse/duckdb"
@@ -44,20 +42,27 @@ func rowsOf(ctx context.Context, s *engine.Session, f *file, keep func(format.Fi
 	}), err
 }
 
-// A change is made to table, the name in SQL of f's table.
-type change func(ctx context.Context, s *engine.Session, table string, f *file) error
-
-// withAttached attaches the database at path, which need not exist, for as long as a change takes.
-func withAttached(ctx context.Context, s *engine.Session, path string, f *file, apply change) error {
+// withAttached attaches the database at path, which need not exist, while use works on it under the name catalog.
+func withAttached(ctx context.Context, s *engine.Session, path string, use func(catalog string) error) error {
 	catalog := duckdb.Ident(filepath.Base(path))
 	if err := s.Exec(ctx, "attach "+duckdb.Literal(path)+" as "+catalog+" (type duckdb)"); err != nil {
 		return err
 	}
-	err := apply(ctx, s, catalog+"."+duckdb.Ident(f.table), f)
-	if err == nil {
-		err = s.Exec(ctx, "checkpoint "+catalog)
-	}
+	err := use(catalog)
 	return errors.Join(err, s.Exec(context.WithoutCancel(ctx), "detach "+catalog))
+}
+
+// A change is made to table, the name in SQL of f's table.
+type change func(ctx context.Context, s *engine.Session, table string, f *file) error
+
+// changeDatabase leaves all of a change in the database at path, and none in its log.
+func changeDatabase(ctx context.Context, s *engine.Session, path string, f *file, apply change) error {
+	return withAttached(ctx, s, path, func(catalog string) error {
+		if err := apply(ctx, s, catalog+"."+duckdb.Ident(f.table), f); err != nil {
+			return err
+		}
+		return s.Exec(ctx, "checkpoint "+catalog)
+	})
 }
 
 func loadWhole(ctx context.Context, s *engine.Session, table string, f *file) error {
@@ -68,112 +73,50 @@ func loadWhole(ctx context.Context, s *engine.Session, table string, f *file) er
 	return s.Exec(ctx, "create table "+table+" as "+rows)
 }
 
-// A patch turns a copy of one version's file into another's.
-type patch struct {
-	dropped []uint64                     // data files that go altogether
-	deleted map[uint64]*roaring64.Bitmap // rows that go from others
-	added   map[string]bool              // by path
+// DuckDB is to make a checkpoint only when it is told to, since an overlay is taken from its log. Nothing need be
+// synced: a file that a crash has left unfinished does not match its checksum.
+const loadSettings = `
+	set global wal_autocheckpoint = '1TB';
+	set global checkpoint_on_detach = 'disabled';
+	set global fsync_mode = 'none'`
+
+// A loader hands out sessions for making files. It takes an engine only when the first is asked for.
+type loader struct {
+	scope      func() (*engine.Scope, error)
+	closeScope func() // nil until it is open
 }
 
-// Patching pays for a table of some size, of which a small part changes.
-const (
-	minPatchedRows  = 50_000
-	maxPatchedShare = 0.25
-)
-
-// planPatch returns nil if f is better loaded whole.
-func planPatch(ctx context.Context, base, f *file) (*patch, error) {
-	if base == nil || base.snapshot.ID() != f.snapshot.ID() || f.snapshot.NumRows() < minPatchedRows ||
-		!slices.Equal(base.columns, f.columns) || !maps.Equal(base.nullWhere, f.nullWhere) ||
-		engine.NoRows(base.snapshot.Schema()) != engine.NoRows(f.snapshot.Schema()) {
-		return nil, nil
-	}
-	p := &patch{deleted: map[uint64]*roaring64.Bitmap{}, added: map[string]bool{}}
-	old := map[string]format.File{}
-	for _, data := range base.snapshot.Files() {
-		old[data.Path] = data
-	}
-	var changed int64
-	for _, data := range f.snapshot.Files() {
-		before, kept := old[data.Path]
-		if kept && vectorOf(before) != vectorOf(data) {
-			gone, err := newlyDeleted(ctx, base.snapshot, f.snapshot, before, data)
-			if err != nil {
-				return nil, err
-			}
-			kept = gone != nil
-			if kept {
-				p.deleted[idOfData(data)] = gone
-				changed += int64(gone.GetCardinality())
-			}
+func newLoader(ctx context.Context, options Options) *loader {
+	l := &loader{}
+	l.scope = sync.OnceValues(func() (*engine.Scope, error) {
+		if err := os.MkdirAll(options.Dir, 0o700); err != nil { // it may have been deleted
+			return nil, err
 		}
-		if kept {
-			delete(old, data.Path)
-		} else {
-			p.added[data.Path] = true
-			changed += data.NumRecords()
+		scope, closeScope, err := options.OpenScope(ctx)
+		if err != nil {
+			return nil, err
 		}
-	}
-	for _, data := range old {
-		p.dropped = append(p.dropped, idOfData(data))
-		changed += data.NumRecords()
-	}
-	if float64(changed) > maxPatchedShare*float64(f.snapshot.NumRows()) {
-		return nil, nil
-	}
-	return p, nil
+		l.closeScope = closeScope
+		s, err := scope.Session(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return scope, s.Exec(ctx, loadSettings)
+	})
+	return l
 }
 
-// newlyDeleted returns the rows that a data file has lost, or nil if any has come back, as by a rollback.
-func newlyDeleted(
-	ctx context.Context, old, next *format.Snapshot, before, after format.File,
-) (*roaring64.Bitmap, error) {
-	was, err := old.DeletedRows(ctx, before)
+// close comes after the last use of a session.
+func (l *loader) close() {
+	if l.closeScope != nil {
+		l.closeScope()
+	}
+}
+
+func (l *loader) session(ctx context.Context) (*engine.Session, error) {
+	scope, err := l.scope()
 	if err != nil {
 		return nil, err
 	}
-	is, err := next.DeletedRows(ctx, after)
-	if err != nil || is == nil || was == nil {
-		return is, err
-	}
-	if !roaring64.AndNot(was, is).IsEmpty() {
-		return nil, nil
-	}
-	return roaring64.AndNot(is, was), nil
-}
-
-// Text is the quickest way to hand DuckDB many numbers. The bounds let it pass over row groups.
-const deleteRows = `
-	delete from {table} where __tarn_file = {file} and __tarn_row between {first} and {last}
-		and __tarn_row in (select unnest(string_split({rows}, ','))::bigint)`
-
-func (p *patch) apply(ctx context.Context, s *engine.Session, table string, f *file) error {
-	number := func(n uint64) string { return fmt.Sprint(n) }
-	if err := s.Exec(ctx, "begin"); err != nil {
-		return err
-	}
-	defer s.Exec(context.WithoutCancel(ctx), "rollback") //nolint:errcheck // it fails if the commit was reached
-	if len(p.dropped) > 0 {
-		files := duckdb.Join(p.dropped, ", ", number)
-		if err := s.Exec(ctx, "delete from "+table+" where __tarn_file in ("+files+")"); err != nil {
-			return err
-		}
-	}
-	for id, rows := range p.deleted {
-		if rows.IsEmpty() {
-			continue
-		}
-		fragments := duckdb.Fragments{
-			"table": table, "file": number(id), "first": number(rows.Minimum()), "last": number(rows.Maximum()),
-			"rows": duckdb.Literal(duckdb.Join(rows.ToArray(), ",", number)),
-		}
-		if err := s.Exec(ctx, duckdb.SQL(deleteRows, fragments)); err != nil {
-			return err
-		}
-	}
-	added, err := rowsOf(ctx, s, f, func(data format.File) bool { return p.added[data.Path] })
-	if err != nil {
-		return err
-	}
-	return s.Exec(ctx, "insert into "+table+" "+added+"; commit")
+	return scope.Session(ctx)
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tarn/warehouse/duckdb"
 	"tarn/warehouse/sandbox"
 )
 
@@ -19,7 +20,10 @@ const (
 	idleTimeout      = time.Minute
 )
 
-var errNotStarted = errors.New("prepare a query process")
+var (
+	errNotStarted   = errors.New("prepare a query process")
+	errWithOverlays = errors.New("attach tables with overlays")
+)
 
 // attachments are what a sandbox has attached: tables of one release and, for one Access, of other layers.
 type attachments struct {
@@ -47,15 +51,15 @@ func (a attachments) only(keep func(table string) bool) attachments {
 type process struct {
 	*sandbox.Sandbox
 	verifier *verifier
-	files    []*handle
+	tables   []*openTable
 	damaged  atomic.Bool
 }
 
 // intact reports whether the files of the tables that were read are as they were made. Once one is not, the sandbox may
 // hold any part of it in memory, and is of no further use.
 func (p *process) intact(read func(table string) bool, thorough bool) bool {
-	for _, h := range p.files {
-		if read(h.table) && !p.verifier.match(h, thorough) {
+	for _, t := range p.tables {
+		if read(t.table) && !p.verifier.match(t.database, thorough) {
 			p.damaged.Store(true)
 		}
 	}
@@ -66,7 +70,7 @@ func anyTable(string) bool { return true }
 
 func (p *process) close() {
 	p.Close()
-	closeHandles(p.files)
+	closeTables(p.tables)
 }
 
 // A sharedSandbox is one in which several queries run.
@@ -106,7 +110,7 @@ func (s *Server) acquire(ctx context.Context, wanted attachments) (*sharedSandbo
 		p.sandboxes = append(p.sandboxes, started)
 		// Others may come to wait for it, so it does not end with this request.
 		s.tasks.Go(func() {
-			started.sandbox, started.err = s.startSandbox(s.background, wanted.files, s.Limits.Concurrency+spareTurns, "")
+			started.sandbox, started.err = s.startSandbox(s.background, wanted.files, s.sharedConnections(), "")
 			close(started.ready)
 			p.giveBack(started)
 		})
@@ -195,9 +199,14 @@ func (p *pool) files() (files []*file) {
 func (s *Server) startSandbox(ctx context.Context, files []*file, connections int, scratch string) (*process, error) {
 	s.cache.pinned.RLock()
 	defer s.cache.pinned.RUnlock()
-	started, err := s.attach(ctx, files, connections, scratch)
+	options, overlayMemory := s.sandboxOptions(connections, scratch), s.cache.overlayMemory()
+	started, err := s.attach(ctx, files, options, overlayMemory)
 	if errors.Is(err, errDamaged) {
-		started, err = s.attach(ctx, files, connections, scratch)
+		started, err = s.attach(ctx, files, options, overlayMemory)
+	}
+	if errors.Is(err, errWithOverlays) {
+		s.Log.Warn("cannot attach overlays, so their tables are copied", "error", err)
+		started, err = s.attach(ctx, files, options, 0)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errNotStarted, err)
@@ -205,28 +214,67 @@ func (s *Server) startSandbox(ctx context.Context, files []*file, connections in
 	return started, nil
 }
 
-func (s *Server) attach(ctx context.Context, files []*file, connections int, scratch string) (*process, error) {
-	handles, err := s.cache.fill(ctx, files)
+func (s *Server) attach(ctx context.Context, files []*file, options sandbox.Options, overlayMemory int64) (*process, error) {
+	opened, err := s.cache.fill(ctx, files, overlayMemory)
 	if err != nil {
 		return nil, err
 	}
-	options := sandbox.Options{
+	var tables []sandbox.Table
+	for _, t := range opened {
+		table := sandbox.Table{Name: t.table, Path: t.database.content.Name(), Columns: t.columns}
+		if t.overlay != nil {
+			table.Overlay = t.overlay.content.Name()
+		}
+		tables = append(tables, table)
+	}
+	p := &process{verifier: &s.cache.verifier, tables: opened}
+	p.Sandbox, err = s.blankSandbox(options)
+	if err == nil {
+		err = p.Attach(ctx, tables, s.cache.temporaryPath())
+	}
+	switch {
+	case slices.ContainsFunc(opened, (*openTable).mayBeMismatched):
+		err = errDamaged
+	case err == nil:
+		return p, nil
+	case ctx.Err() != nil:
+	case !p.intact(anyTable, true):
+		err = errDamaged
+	case slices.ContainsFunc(opened, func(t *openTable) bool { return t.overlay != nil }) && !duckdb.IsOutOfSpace(err):
+		err = fmt.Errorf("%w: %w", errWithOverlays, err)
+	}
+	if p.Sandbox != nil {
+		p.Close()
+	}
+	closeTables(opened)
+	return nil, err
+}
+
+// blankSandbox returns one that has no tables yet: the spare, if that will do.
+func (s *Server) blankSandbox(options sandbox.Options) (*sandbox.Sandbox, error) {
+	if options == s.sandboxOptions(s.sharedConnections(), "") {
+		if spare := s.spare.Swap(nil); spare != nil && spare.Alive() {
+			return spare, nil
+		}
+	}
+	return sandbox.Spawn(options)
+}
+
+// keepSpare starts a sandbox ahead of need, as that takes longer than to attach a release.
+func (s *Server) keepSpare() {
+	if s.spare.Load() == nil {
+		spare, _ := sandbox.Spawn(s.sandboxOptions(s.sharedConnections(), "")) // whoever needs one will meet the error
+		s.spare.Store(spare)
+	}
+}
+
+func (s *Server) sharedConnections() int { return s.Limits.Concurrency + spareTurns }
+
+func (s *Server) sandboxOptions(connections int, scratch string) sandbox.Options {
+	return sandbox.Options{
 		TimeZone: s.TimeZone, Memory: s.Limits.Memory, Threads: s.Limits.Threads, Connections: connections,
 		Scratch: scratch, ScratchSize: s.Limits.DownloadSize,
 	}
-	for _, f := range files {
-		options.Tables = append(options.Tables, sandbox.Table{Name: f.table, Path: s.cache.path(f), Columns: f.columns})
-	}
-	p := &process{verifier: &s.cache.verifier, files: handles}
-	p.Sandbox, err = sandbox.Start(ctx, options)
-	if err == nil {
-		return p, nil
-	}
-	defer closeHandles(handles)
-	if ctx.Err() == nil && !p.intact(anyTable, true) {
-		return nil, errDamaged
-	}
-	return nil, err
 }
 
 // runAlone runs a query in a sandbox that is started for it.

@@ -1,8 +1,9 @@
 // Package serve owns the sandboxes in which callers' queries run, and the copies of tables that they read.
 //
-// Each version of a table becomes an immutable DuckDB file, a cache that can be deleted at any time. A sandbox attaches
-// the files of one release, so a query sees one release however long it runs. A new release gets a new sandbox, and
-// takes over only once that is ready. Nothing here takes the lake's lock.
+// Each version of a table becomes an immutable DuckDB file, or a small overlay on the file of another version. Both are
+// caches that can be deleted at any time. A sandbox attaches the files of one release, so a query sees one release
+// however long it runs. A new release gets a new sandbox, and takes over only once that is ready. Nothing here takes
+// the lake's lock.
 package serve
 
 import (
@@ -18,6 +19,7 @@ import (
 	"tarn/format/storage/bucket"
 	"tarn/warehouse/catalog"
 	"tarn/warehouse/engine"
+	"tarn/warehouse/sandbox"
 )
 
 // Options configure a Server.
@@ -26,9 +28,12 @@ type Options struct {
 	Dir      string // for the cache
 	TimeZone string
 	Limits   Limits
-	// OpenEngine opens the DuckDB that fills the cache. It runs no one else's SQL.
-	OpenEngine func(context.Context) (*engine.Engine, error)
-	Log        *slog.Logger
+	// OpenScope starts a piece of work on a DuckDB that runs no one else's SQL. Filling the cache changes its settings
+	// for attached databases.
+	OpenScope func(context.Context) (_ *engine.Scope, closeScope func(), _ error)
+	Log       *slog.Logger
+
+	thresholds *thresholds // the defaults if nil
 }
 
 // Limits bound what queries may use. All must be set, but for Threads.
@@ -69,6 +74,7 @@ type Server struct {
 
 	cache      *cache
 	pool       pool
+	spare      atomic.Pointer[sandbox.Sandbox] // see keepSpare; may be nil
 	queue      *queue
 	retryTurns *Turns // to have a sandbox to oneself for a second try
 
@@ -97,6 +103,7 @@ func Start(options Options) *Server {
 	s.retryTurns = NewTurns(1, options.Limits.Concurrency+spareTurns, options.Limits.DownloadTimeout+options.Limits.Timeout)
 	s.background, s.stop = context.WithCancel(bucket.WithOutageLimit(context.Background(), BucketOutageLimit))
 	s.tasks.Go(s.follow)
+	s.tasks.Go(func() { s.cache.foldUntilDone(s.background) })
 	return s
 }
 
@@ -105,6 +112,9 @@ func (s *Server) Close() {
 	s.stop()
 	s.tasks.Wait()
 	s.pool.close()
+	if spare := s.spare.Swap(nil); spare != nil {
+		spare.Close()
+	}
 }
 
 func (s *Server) follow() {
@@ -114,16 +124,21 @@ func (s *Server) follow() {
 	}
 	defer ticker.Stop()
 	for failing, needsTrim := false, true; ; {
-		_, err := s.poll()
+		_, published := s.Lake.Published()
+		newest, err := s.poll()
 		if err != nil && !failing && s.background.Err() == nil {
 			s.Log.Error("cannot look for a new release", "error", err)
 		}
 		failing = err != nil
-		if current := s.current.Load(); current != nil && (s.pool.evict(current.id) || needsTrim || s.cache.full.Load()) {
+		if !failing && newest.loaded() {
+			s.keepSpare()
+		}
+		if current := s.current.Load(); current != nil && (s.pool.evict(current.id) || needsTrim || s.cache.needsTrim()) {
 			needsTrim = !s.cache.trim(slices.Concat(s.pool.files(), current.files, s.failedLoadFiles()))
 		}
 		select {
 		case <-ticker.C:
+		case <-published:
 		case <-s.background.Done():
 			return
 		}
@@ -145,7 +160,9 @@ func (s *Server) poll() (*releaseLoad, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	last := s.newest
-	if last != nil && (time.Since(s.polledAt) < staleAfter || !last.loaded()) {
+	published, _ := s.Lake.Published()
+	isFresh := time.Since(s.polledAt) < staleAfter && s.polledAt.After(published)
+	if last != nil && (isFresh || !last.loaded()) {
 		return last, nil
 	}
 	s.polledAt = time.Now()
@@ -211,7 +228,7 @@ func (s *Server) served(ctx context.Context) (*releaseLoad, error) {
 	var fellBehind bool
 	for {
 		current := s.current.Load()
-		if current != nil && s.Lake.Remote() {
+		if current != nil && s.Lake.Remote() && !s.awaitsOwnRelease(current) {
 			return current, nil
 		}
 		newest, err := s.poll()
@@ -244,11 +261,24 @@ func (s *Server) served(ctx context.Context) (*releaseLoad, error) {
 	}
 }
 
+// awaitsOwnRelease reports whether this process has just published a release after the current one was seen.
+func (s *Server) awaitsOwnRelease(current *releaseLoad) bool {
+	published, _ := s.Lake.Published()
+	return published.After(current.seenAt) && time.Since(published) < maxLoadWait
+}
+
 // Await returns once a release that has been published is being served, or has failed to load.
 func (s *Server) Await(ctx context.Context, number int64) {
 	for ctx.Err() == nil && s.background.Err() == nil {
 		newest, err := s.poll()
-		if err != nil || newest.release.Number >= number && newest.loaded() {
+		if err != nil {
+			return
+		}
+		select {
+		case <-newest.ready:
+		case <-ctx.Done():
+		}
+		if newest.release.Number >= number {
 			return
 		}
 		time.Sleep(staleAfter)

@@ -41,6 +41,15 @@ type fixture struct {
 	access  *serve.Access
 }
 
+func openScope(ctx context.Context) (*engine.Scope, func(), error) {
+	e, err := engine.Open(ctx, engine.Options{})
+	if err != nil {
+		return nil, nil, err
+	}
+	scope := e.NewScope(time.Time{})
+	return scope, func() { scope.Close(); e.Close() }, nil
+}
+
 func start(t *testing.T, adjust func(*serve.Limits)) *fixture {
 	t.Helper()
 	limits := serve.Limits{
@@ -52,8 +61,8 @@ func start(t *testing.T, adjust func(*serve.Limits)) *fixture {
 	}
 	server := serve.Start(serve.Options{
 		Lake: catalog.Open(storage.Local(t.TempDir()), format.Options{}), Dir: t.TempDir(), Limits: limits,
-		OpenEngine: func(ctx context.Context) (*engine.Engine, error) { return engine.Open(ctx, engine.Options{}) },
-		Log:        slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+		OpenScope: openScope,
+		Log:       slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
 	t.Cleanup(server.Close)
 	return &fixture{t, server, enginetest.Session(t, engine.Options{}), &serve.Access{}}

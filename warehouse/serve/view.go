@@ -180,6 +180,7 @@ func (v *View) file(ctx context.Context, name string) (f *file, err error) {
 		f = newFile(name, snapshot, grant.NullWhere, func(column string) bool {
 			return !slices.Contains(closed, column) && (grant.Shows == nil || grant.Shows(column))
 		})
+		f.past = v.isGold(name) && v.id != v.served.id
 	}
 	if f == nil || len(f.columns) == 0 {
 		return nil, fmt.Errorf("%w: %s", ErrNoTable, name)
