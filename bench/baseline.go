@@ -13,12 +13,13 @@ import (
 )
 
 // A baselinePlan is what a careful engineer would do with one delivery, without Tarn: the project's layers, rules and
-// checks as plain SQL, with no sniffing. A batch is merged into silver, and the models are rebuilt. The plan is derived
-// from the project so that the two cannot drift apart. It is less strict than Tarn, as try_cast rounds where Tarn
-// refuses, and it keeps no reasons for what it quarantines.
+// checks as plain SQL, with no sniffing. Bronze is Parquet. A batch is merged into silver, and the models whose inputs
+// changed are rebuilt. The plan is derived from the project so that the two cannot drift apart. It is less strict than
+// Tarn, as try_cast rounds where Tarn refuses, and it keeps no reasons for what it quarantines.
 type baselinePlan struct {
-	casts map[string]string
-	batch int // 0 is the history
+	casts  map[string]string
+	batch  int    // 0 is the history
+	bronze string // how the paths of the script's Parquet files start
 	steps []step
 }
 
@@ -55,9 +56,9 @@ func (p *baselinePlan) change(s step) {
 	}
 }
 
-func (p *baselinePlan) insert(action, table, query string) {
+func (p *baselinePlan) insert(table, query string) {
 	sql := fmt.Sprintf("insert into %s by name %s", table, query)
-	p.change(step{SQL: sql, Action: action, Table: table, Query: query})
+	p.change(step{SQL: sql, Action: "append", Table: table, Query: query})
 }
 
 // view defines a view once. delta-rs, which has no catalog, must define it in every run.
@@ -68,13 +69,15 @@ func (p *baselinePlan) view(name, query string) {
 func (p *baselinePlan) fill(of *project.Project, newFiles func(*project.Source) []string) error {
 	p.exec(surrogateKey)
 	p.exec("create temp table findings (name varchar, offenders bigint)")
-	var changed []*project.Source
+	var sources []*project.Source
+	changed := map[string]bool{}
 	for _, source := range of.Sources {
 		files := newFiles(source)
 		if err := p.ingest(source, files); err != nil {
 			return fmt.Errorf("%s: %w", source.Name, err)
 		} else if len(files) > 0 {
-			changed = append(changed, source)
+			sources = append(sources, source)
+			changed[source.BronzeTable()], changed[source.SilverTable()], changed[source.QuarantineTable()] = true, true, true
 		}
 	}
 	models, err := inOrder(of.Models)
@@ -82,13 +85,18 @@ func (p *baselinePlan) fill(of *project.Project, newFiles func(*project.Source) 
 		return err
 	}
 	for _, model := range models {
-		p.replace(model.Name, model.File.Text)
+		if p.batch == 0 || slices.ContainsFunc(wordsOf(model), func(name string) bool { return changed[name] }) {
+			p.replace(model.Name, model.File.Text)
+			changed[model.Name] = true
+		}
 	}
-	for _, source := range changed {
+	for _, source := range sources {
 		p.check(source.SilverTable(), nil, source.Checks)
 	}
 	for _, model := range models {
-		p.check(model.Name, model.Key, model.Checks)
+		if changed[model.Name] {
+			p.check(model.Name, model.Key, model.Checks)
+		}
 	}
 	return nil
 }
@@ -98,6 +106,11 @@ var (
 	word   = regexp.MustCompile(`\w+`)
 )
 
+// wordsOf returns the words of a model's query, among which are the names of its inputs.
+func wordsOf(model *project.Model) []string {
+	return word.FindAllString(header.ReplaceAllString(model.File.Text, ""), -1)
+}
+
 // inOrder puts each model after those that it names.
 func inOrder(models []*project.Model) (ordered []*project.Model, err error) {
 	byName, needs := map[string]*project.Model{}, dag.Graph{}
@@ -106,8 +119,7 @@ func inOrder(models []*project.Model) (ordered []*project.Model, err error) {
 		byName[model.Name], names = model, append(names, model.Name)
 	}
 	for _, model := range models {
-		words := word.FindAllString(header.ReplaceAllString(model.File.Text, ""), -1)
-		needs[model.Name] = slices.DeleteFunc(words, func(w string) bool { return byName[w] == nil })
+		needs[model.Name] = slices.DeleteFunc(wordsOf(model), func(w string) bool { return byName[w] == nil })
 	}
 	names, err = needs.Order(names)
 	for _, name := range names {

@@ -19,6 +19,12 @@ const (
 	readJSON = `from read_json(%s, columns = {%s}, format = 'newline_delimited', filename = '_file')`
 	landRows = `select *, {batch} as _batch_id, now() as _ingested_at from ({files})`
 
+	// Numbering the rows as they are read would take the reading down to one thread.
+	writeBronze = `
+		copy (` + landRows + `) to '{bronze}{name}-{batch}.parquet';
+		create view if not exists bronze_{name} as
+		select *, (_batch_id::bigint << 40) + file_row_number as _row from read_parquet('{bronze}{name}-*.parquet')`
+
 	typeRows = `
 		create temp table typed_{name} as
 		select * exclude (cast_ok), cast_ok and {valid} as ok
@@ -59,13 +65,9 @@ func (p *baselinePlan) ingest(source *project.Source, files []string) error {
 		if fragments["files"], err = readFiles(source, files); err != nil {
 			return err
 		}
-		p.insert("land", sql("raw_{name}"), sql(landRows))
-	}
-	// Numbering the rows as they are read would take the reading down to one thread.
-	p.view(source.BronzeTable(), sql("select *, rowid as _row from raw_{name}"))
-	if len(files) > 0 {
+		p.steps = append(p.steps, step{SQL: sql(writeBronze), Action: "land", Table: sql("raw_{name}"), Query: sql(landRows)})
 		p.exec(sql(typeRows))
-		p.insert("append", source.QuarantineTable(), sql(rejects))
+		p.insert(source.QuarantineTable(), sql(rejects))
 		const pastMaxQuarantine = "count(*) filter (not ok) - count(*) / 10"
 		p.find(source.QuarantineTable(), assertNone("fail", pastMaxQuarantine), sql("typed_{name}"))
 		p.apply(source, fragments, files[len(files)-1])
@@ -83,7 +85,7 @@ func (p *baselinePlan) apply(source *project.Source, fragments duckdb.Fragments,
 	silver := source.SilverTable()
 	switch {
 	case source.History != nil:
-		p.insert("append", sql("events_{name}"), sql(goodRows))
+		p.insert(sql("events_{name}"), sql(goodRows))
 		fragments["scope"] = sql(touched)
 		if p.batch == 0 {
 			fragments["scope"] = "true"
@@ -100,7 +102,7 @@ func (p *baselinePlan) apply(source *project.Source, fragments duckdb.Fragments,
 			Key: source.Key, Newer: fragments["newer"],
 		})
 	default:
-		p.insert("append", silver, sql(goodRows))
+		p.insert(silver, sql(goodRows))
 	}
 }
 
@@ -121,7 +123,7 @@ func (p *baselinePlan) sourceFragments(source *project.Source) duckdb.Fragments 
 	}), "true")
 	fragments := duckdb.Fragments{
 		"name": source.Name, "batch": strconv.Itoa(p.batch), "key": strings.Join(source.Key, ", "),
-		"latest": source.SilverTable(), "sequence": "_row", "newer": "true",
+		"latest": source.SilverTable(), "sequence": "_row", "newer": "true", "bronze": p.bronze,
 	}
 	if source.Mode == project.CDC {
 		casts, rules, fragments["latest"] = append(casts, "op"), "(op = 'D' or "+rules+")", "latest_"+source.Name

@@ -38,8 +38,12 @@ for table in stored:
 for step in steps:
     action, table, query = step.get("action"), step.get("table"), step.get("query")
     if action in (None, "replace"):
-        if not (stored and "rowid as _row" in step["sql"]):  # attach has defined bronze
-            db.execute(step["sql"])
+        db.execute(step["sql"])
+        continue
+    if action == "land" and not stored:
+        db.execute(f"create table {table} as {query}")
+        db.execute(f"create view {table.replace('raw_', 'bronze_', 1)} as select *, rowid as _row from {table}")
+        replaced.append(table)
         continue
     if action == "merge":
         merge(table, query, step["key"]).when_matched_update_all(step["newer"]).when_not_matched_insert_all().execute()

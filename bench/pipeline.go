@@ -32,6 +32,15 @@ func (f *fixture) deleteLake() error {
 	return errors.Join(os.RemoveAll(filepath.Join(f.project, ".tarn")), os.RemoveAll(filepath.Join(f.project, "lake")))
 }
 
+// removeAll removes the files and folders that match a pattern.
+func removeAll(pattern string) error {
+	paths, err := filepath.Glob(pattern)
+	for _, path := range paths {
+		err = errors.Join(err, os.RemoveAll(path))
+	}
+	return err
+}
+
 func (f *fixture) newestPlan(extension string) string {
 	return f.baseline(planName(f.deliveries()-1, extension))
 }
@@ -43,7 +52,7 @@ func (f *fixture) compareWithBaselines(operation string, prepare func() error, o
 		if prepare != nil {
 			return nil
 		}
-		return func() error { return os.RemoveAll(f.baseline(name)) }
+		return func() error { return removeAll(f.baseline(name + "*")) }
 	}
 	candidates := []candidate{f.tarnRun(prepare)}
 	if prepare == nil {
@@ -51,7 +60,7 @@ func (f *fixture) compareWithBaselines(operation string, prepare func() error, o
 	}
 	if slices.Contains(f.baselines, scriptName) {
 		candidates = append(candidates, candidate{
-			name: scriptName, target: overScript, prepare: fromScratch("script.duckdb"),
+			name: scriptName, target: overScript, prepare: fromScratch(scriptName),
 			run: process(func() *exec.Cmd {
 				return helper("script-file", f.baseline("script.duckdb"), f.newestPlan("sql"))()
 			}),
@@ -112,7 +121,7 @@ func benchSmall(b *bench, w *workload) error {
 	if err != nil {
 		return err
 	}
-	return f.compareWithBaselines("100,000 events, full build", nil, atLeast(1.2, 2), nil)
+	return f.compareWithBaselines("100,000 events, full build", nil, atLeast(2, 3), nil)
 }
 
 // benchPipeline is a full build, and then batches on top of it.
@@ -122,13 +131,13 @@ func benchPipeline(b *bench, w *workload) error {
 		return err
 	}
 	size := withCommas(f.events)
-	if err := f.compareWithBaselines(size+" events, full build", nil, atLeast(1.5, 2), atLeast(1, 2)); err != nil {
+	if err := f.compareWithBaselines(size+" events, full build", nil, atLeast(2, 3), atLeast(1, 2)); err != nil {
 		return err
 	}
-	if err := f.compareWithBaselines("a recent 0.1% batch on "+size, f.batch(recent), atLeast(8, 20), nil); err != nil {
+	if err := f.compareWithBaselines("a recent 0.1% batch on "+size, f.batch(recent), atLeast(12, 30), nil); err != nil {
 		return err
 	}
-	return f.compareWithBaselines("a scattered 0.1% batch on "+size, f.batch(scattered), atLeast(5, 10), nil)
+	return f.compareWithBaselines("a scattered 0.1% batch on "+size, f.batch(scattered), atLeast(10, 20), nil)
 }
 
 // benchScale sets Tarn beside itself on ten times the history: the full build, and then a batch of the same size.
@@ -137,7 +146,8 @@ func benchScale(b *bench, w *workload) error {
 	if !b.full && b.chosenEvents == 0 {
 		small /= 5
 	}
-	var builds, batches []candidate
+	var builds []candidate
+	batches := map[batchKind][]candidate{}
 	for _, events := range []int{small, 10 * small} {
 		f, err := b.newFixture(w, fmt.Sprint(events), events)
 		if err != nil {
@@ -151,15 +161,30 @@ func benchScale(b *bench, w *workload) error {
 		if err := writeFiles(f.project, limited); err != nil {
 			return err
 		}
-		build, batch := f.tarnRun(f.deleteLake), f.tarnRun(func() error { return f.deliver(recent, small/1000) })
-		build.name, batch.name = withCommas(events)+" events", "on "+withCommas(events)
-		builds, batches = append(builds, build), append(batches, batch)
+		build := f.tarnRun(f.deleteLake)
+		build.name = withCommas(events) + " events"
+		builds = append(builds, build)
+		for _, kind := range []batchKind{recent, scattered} {
+			batch := f.tarnRun(func() error { return f.deliver(kind, small/1000) })
+			batch.name = "on " + withCommas(events)
+			batches[kind] = append(batches[kind], batch)
+		}
 	}
-	builds[1].target, batches[1].target = atMost(13, 10), atMost(3, 1.5)
+	builds[1].target = atMost(13, 10)
 	if err := b.compare("a full build under a 4 GB memory setting", builds...); err != nil {
 		return err
 	}
-	return b.compareTimes(max(b.repeat, 3), "a recent batch of "+withCommas(small/1000)+" events", batches...)
+	for _, kind := range []batchKind{recent, scattered} {
+		operation := fmt.Sprintf("a %s batch of %s events", kind, withCommas(small/1000))
+		if err := b.compareTimes(1, operation+", the first", batches[kind]...); err != nil {
+			return err
+		}
+		batches[kind][1].target = atMost(1.3, 1.1)
+		if err := b.compareTimes(max(b.repeat, 3), operation, batches[kind]...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // benchAging asks whether runs slow down as batches pile up. A single run may or may not compact, so it compares the

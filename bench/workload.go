@@ -101,7 +101,7 @@ func (f *fixture) deliver(kind batchKind, events int) error {
 	if err := f.land(f, kind, events); err != nil {
 		return err
 	}
-	plan := baselinePlan{casts: f.casts, batch: f.deliveries()}
+	plan := baselinePlan{casts: f.casts, batch: f.deliveries(), bronze: f.baseline(scriptName + "-bronze-")}
 	err = plan.fill(p, func(source *project.Source) []string {
 		files, _ := filepath.Glob(p.Path(source.Path))
 		return slices.DeleteFunc(files, func(file string) bool { return slices.Contains(before[source], file) })
