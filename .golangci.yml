@@ -85,12 +85,12 @@ linters:
             - {pkg: tarn/pipeline/lineage}
             - {pkg: tarn/pipeline/pii}
         query:
-          files: ["**/warehouse/{serve,sandbox,metrics,guard,audit,diff,results,catalog,tableops,spark,engine,sparksql,duckdb,sqltree,hashindex,metricspec,sparkurl,cache}/**", "!$test"]
+          files: ["**/warehouse/{serve,sandbox,metrics,guard,audit,diff,results,catalog,tableops,spark,engine,sparksql,duckdb,sqltree,rowstore,metricspec,sparkurl,cache}/**", "!$test"]
           deny:
             - {pkg: tarn/warehouse/query$}
             - {pkg: tarn/warehouse/savedquery$}
         serve:
-          files: ["**/warehouse/{catalog,tableops,spark,engine,sparksql,duckdb,sqltree,hashindex,metricspec,sparkurl,cache}/**", "!$test"]
+          files: ["**/warehouse/{catalog,tableops,spark,engine,sparksql,duckdb,sqltree,rowstore,metricspec,sparkurl,cache}/**", "!$test"]
           deny:
             - {pkg: tarn/warehouse/serve$}
             - {pkg: tarn/warehouse/sandbox$}
@@ -100,17 +100,17 @@ linters:
             - {pkg: tarn/warehouse/diff$}
             - {pkg: tarn/warehouse/results$}
         catalog:
-          files: ["**/warehouse/{tableops,spark,engine,sparksql,duckdb,sqltree,hashindex,metricspec,sparkurl,cache}/**", "!$test"]
+          files: ["**/warehouse/{tableops,spark,engine,sparksql,duckdb,sqltree,rowstore,metricspec,sparkurl,cache}/**", "!$test"]
           deny:
             - {pkg: tarn/warehouse/catalog$}
         tableops:
-          files: ["**/warehouse/{sparksql,duckdb,sqltree,hashindex,metricspec,sparkurl,cache}/**", "!$test"]
+          files: ["**/warehouse/{sparksql,duckdb,sqltree,rowstore,metricspec,sparkurl,cache}/**", "!$test"]
           deny:
             - {pkg: tarn/warehouse/tableops$}
             - {pkg: tarn/warehouse/spark$}
             - {pkg: tarn/warehouse/engine$}
         sparksql:
-          files: ["**/warehouse/{sqltree,hashindex,metricspec,sparkurl,cache}/**", "!$test"]
+          files: ["**/warehouse/{sqltree,rowstore,metricspec,sparkurl,cache}/**", "!$test"]
           deny:
             - {pkg: tarn/warehouse/sparksql$}
             - {pkg: tarn/warehouse/duckdb$}

@@ -15,6 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"tarn/internal/testenv"
+	"tarn/warehouse/engine"
 )
 
 func TestMain(m *testing.M) {
@@ -33,6 +34,9 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 // areaServers start what an area's scripts share, and return the variables that say where it is.
 var areaServers = map[string]func(*testing.T) []string{}
 
+// areasAsIfLarge refresh their small tables as large ones would be. The other areas take them whole, as a user's are.
+var areasAsIfLarge = []string{"models", "sources"}
+
 // TestScripts runs testdata/AREA/NAME.txtar as TestScripts/AREA/NAME. TARN_TEST_UPDATE=1 rewrites what `cmp` expects.
 func TestScripts(t *testing.T) {
 	areas, err := os.ReadDir("testdata")
@@ -45,6 +49,9 @@ func TestScripts(t *testing.T) {
 			var variables []string
 			if start := areaServers[area.Name()]; start != nil {
 				variables = start(t)
+			}
+			if slices.Contains(areasAsIfLarge, area.Name()) {
+				variables = append(variables, engine.AsIfLargeVariable+"=1")
 			}
 			testscript.Run(t, testscript.Params{
 				Dir:           filepath.Join("testdata", area.Name()),

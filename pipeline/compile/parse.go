@@ -117,6 +117,7 @@ func (p *Parsed) parseModel(ctx context.Context, s *engine.Session, t *Table) (m
 		}
 		writes = writes || sqltree.IsWrite(n)
 		t.Reads.Clock = t.Reads.Clock || sqltree.ReadsClock(n)
+		t.Reads.TimeOfDay = t.Reads.TimeOfDay || sqltree.ReadsTimeOfDay(n)
 		t.Reads.Random = t.Reads.Random || sqltree.IsRandom(n)
 		t.Reads.MaskKey = t.Reads.MaskKey || sqltree.FunctionName(n) == "mask"
 		return true

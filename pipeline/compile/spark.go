@@ -40,7 +40,7 @@ func (p *Parsed) parseOnSpark(t *Table) (mistakes project.Diagnostics) {
 	}
 	if reported := t.Model.Engine == project.Spark && p.Project.Spark == ""; len(mistakes) == 0 && !reported {
 		t.sparkQuery = query
-		t.Reads = Reads{Clock: query.ReadsClock(), Random: query.IsRandom(), MaskKey: query.Masks()}
+		t.Reads = Reads{Clock: query.ReadsClock(), TimeOfDay: query.ReadsClock(), Random: query.IsRandom(), MaskKey: query.Masks()}
 	}
 	return mistakes
 }

@@ -45,7 +45,10 @@ type Table struct {
 }
 
 // Reads says what a model's rows depend on besides its inputs.
-type Reads struct{ Clock, Random, MaskKey bool }
+type Reads struct {
+	Clock, Random, MaskKey bool
+	TimeOfDay              bool // it reads more of the clock than the date
+}
 
 // LostCommitsCheck is the name of a bronze table's check that it has all the commits that it once had.
 func (t *Table) LostCommitsCheck() string { return t.Source.BronzeTable() + ".lost_commits" }

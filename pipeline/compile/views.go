@@ -16,8 +16,10 @@ func (m *Manifest) ModelView(
 	t *Table, stored *format.Snapshot, inputs map[string]incremental.Input, now time.Time,
 ) (view incremental.MaterializedView, err error) {
 	view = incremental.MaterializedView{Key: t.Key, Inputs: inputs, Target: stored}
-	if t.Reads.Clock {
+	if t.Reads.TimeOfDay {
 		view.Clock = &now
+	} else if t.Reads.Clock {
+		view.Clock, view.ReadsOnlyDate = new(m.noonOf(now)), true
 	}
 	if t.OnSpark {
 		view.SQL, view.Definition = t.Model.File.Text, m.sparkDefinition(t, t.Schema)
@@ -26,6 +28,12 @@ func (m *Manifest) ModelView(
 	}
 	view.SQL, view.Query, view.Definition = sqltree.TrimEnd(t.Model.File.Text), t.query, m.definition(t)
 	return view, nil
+}
+
+// noonOf returns the instant that stands for a time's day in the project's zone. A day may have no midnight, or two.
+func (m *Manifest) noonOf(now time.Time) time.Time {
+	year, month, day := now.In(m.Project.Location()).Date()
+	return time.Date(year, month, day, 12, 0, 0, 0, m.Project.Location()).UTC()
 }
 
 // definition is all that a model's rows depend on but its inputs. Its parse tree has no comments, header or layout, so

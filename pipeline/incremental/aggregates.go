@@ -44,10 +44,37 @@ type groupAggregates struct {
 	distinct sqltree.Node
 }
 
-func groupAggregatesOf(n *node) (t groupAggregates, ok bool) {
-	b, q := n.block, n.query
+// totals returns the aggregates of a query that has them over all rows, as one group. It is nil for any other query,
+// and unless each has an aggregateRule.
+func (a *analysis) totals(q *sqltree.Query) *groupAggregates {
+	if q.Kind != sqltree.Selection || q.UnmodeledFeature != "" || !q.Grouped || len(q.GroupBy) > 0 {
+		return nil
+	}
+	b, _ := a.blockOf(q, nil)
+	if t, ok := groupAggregatesOf(b); ok {
+		return &t
+	}
+	return nil
+}
+
+// sums returns the columns that are sums.
+func (t groupAggregates) sums() (columns []int) {
+	for column, aggregate := range t.aggregates {
+		if aggregateName(aggregate) == "sum" {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
+// groupAggregatesOf is given a block, or nil.
+func groupAggregatesOf(b *block) (t groupAggregates, ok bool) {
+	if b == nil {
+		return t, false
+	}
+	q := b.query
 	// The old state is computed, so it must come out as it did.
-	if b == nil || !q.Grouped || q.Distinct || q.Having != nil || q.Qualify != nil || len(b.partition) != len(q.GroupBy) ||
+	if !q.Grouped || q.Distinct || q.Having != nil || q.Qualify != nil || len(b.partition) != len(q.GroupBy) ||
 		len(sqltree.Subqueries(q.Expressions()...)) > 0 ||
 		slices.ContainsFunc(b.steps, func(s *joinStep) bool { return !s.node.isSelfMaintainable() }) {
 		return t, false
@@ -90,7 +117,7 @@ func (p *planner) storesExactly(t groupAggregates, target format.Schema) bool {
 	own.Outputs = expressions
 	variant := *t.block
 	variant.query = &own
-	columns := p.describe(p.evaluate(&variant, after, joinOptions{}))
+	columns := p.describe(p.evaluate(&variant, noRows, joinOptions{}))
 	if p.err != nil {
 		return false
 	}
@@ -110,7 +137,7 @@ func (p *planner) storesExactly(t groupAggregates, target format.Schema) bool {
 const (
 	changedGroups = `
 		select {groups}, {sides}, bool_or(__tarn_side = 1) as __tarn_gains
-		from ({rows}) sides({columns}, __tarn_side) group by {groups}`
+		from ({rows}) sides({columns}, __tarn_side) group by all`
 	newTotals = `
 		select {values}, coalesce({sure} and (__tarn_gains or {lives}), false) as __tarn_sure
 		from {changed} changed left join {stored} stored({columns}) on {same}`
@@ -143,6 +170,25 @@ func (p *planner) termsByAggregates(root *node, t groupAggregates, target *forma
 		terms = append(terms, term{query: p.rows(root, after, &slice{t.groups, inexact}), weight: "1"})
 	}
 	return terms
+}
+
+// termsOfTotals is termsByAggregates for the one row of aggregates over all rows.
+func (p *planner) termsOfTotals(root *node, target *format.Snapshot) []term {
+	stored := term{query: p.stored(target, nil), weight: "-1", stored: true}
+	if !p.storesExactly(*root.totals, target.Schema()) || target.NumRows() != 1 {
+		return []term{stored, {query: p.rows(root, after, nil), weight: "1"}}
+	}
+	fragments := root.totals.fragments(target.Schema())
+	if fragments["rows"] = p.sides(*root.totals); fragments["rows"] == "" {
+		return nil
+	}
+	fragments["groups"], fragments["same"], fragments["lives"] = "true", "true", "true"
+	fragments["changed"], fragments["stored"] = "("+duckdb.SQL(changedGroups, fragments)+")", "("+stored.query+")"
+	now := p.materialize("from (" + duckdb.SQL(newTotals, fragments) + ") where __tarn_sure")
+	if now == "" {
+		return []term{stored, {query: p.rows(root, after, nil), weight: "1"}}
+	}
+	return []term{stored, {query: "from " + now, weight: "1"}}
 }
 
 // sides is the aggregates over the rows that have changed: as they are with a 1, and as they were with a -1.

@@ -54,10 +54,15 @@ func (s *joinStep) needs() []sqltree.Ref {
 
 // block returns what is unsupported in its place if the query cannot be one.
 func (a *analysis) block(q *sqltree.Query) (b *block, unsupported string) {
-	b = &block{query: q}
-	if b.partition, unsupported = partitionOf(q); unsupported != "" {
+	partition, unsupported := partitionOf(q)
+	if unsupported != "" {
 		return nil, unsupported
 	}
+	return a.blockOf(q, partition)
+}
+
+func (a *analysis) blockOf(q *sqltree.Query, partition []sqltree.Node) (b *block, unsupported string) {
+	b = &block{query: q, partition: partition}
 	if len(q.Relations) == 0 {
 		return nil, "a SELECT without FROM"
 	}

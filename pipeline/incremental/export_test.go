@@ -1,6 +1,6 @@
 package incremental
 
-func (mv MaterializedView) AsIfLarge() MaterializedView {
-	mv.largeRelation = 1
+func (mv MaterializedView) InPart() MaterializedView {
+	mv.inPart = true
 	return mv
 }

@@ -8,13 +8,6 @@ import (
 	"tarn/warehouse/engine"
 )
 
-// Following a change costs several times more a row than building does, but has no rebuilt table to compare with the
-// stored one. Below the floor, either takes no time.
-const (
-	rebuildShare = 0.5
-	rebuildFloor = 100_000
-)
-
 // readInputs fills p.inputs, and returns how many rows have changed. It applies the cost rule.
 func (p *planner) readInputs(inputs map[string]Input) (changed int64) {
 	var total int64
@@ -26,9 +19,7 @@ func (p *planner) readInputs(inputs map[string]Input) (changed int64) {
 			changed += rows
 		}
 	}
-	if changed > rebuildFloor && float64(changed) > rebuildShare*float64(total) {
-		p.fail(errMostChanged)
-	}
+	p.requireFew(changed, total)
 	return changed
 }
 

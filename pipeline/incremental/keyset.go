@@ -5,11 +5,13 @@ import (
 	"strings"
 
 	"tarn/warehouse/duckdb"
+	"tarn/warehouse/engine"
 )
 
 // A keySet is a table of distinct keys, in the columns k0, k1 and so on, by which rows are picked.
 type keySet struct {
 	table string
+	rows  int64
 	// nullSafe says which columns must be matched with IS NOT DISTINCT FROM. It is several times slower than =, and
 	// no filter reaches the scan from it, so it is kept for those that hold a NULL or could hide one.
 	nullSafe []bool
@@ -26,8 +28,10 @@ func keyNames(width int) []string {
 	return names
 }
 
-// column is a query for the i-th part of the keys.
-func (k *keySet) column(i int) string { return fmt.Sprintf("select k%d from %s", i, k.table) }
+// lookup looks for the i-th part of the keys.
+func (k *keySet) lookup(i int) engine.Lookup {
+	return engine.Lookup{Values: fmt.Sprintf("select k%d from %s", i, k.table)}
+}
 
 // keys collects the rows of a query, which has so many columns and may be empty text. It is nil if there is none.
 func (sb *sqlBuilder) keys(query string, width int) *keySet {
@@ -35,11 +39,11 @@ func (sb *sqlBuilder) keys(query string, width int) *keySet {
 		return nil
 	}
 	names := keyNames(width)
-	table := sb.materialize("select distinct * from (" + query + ") keys(" + strings.Join(names, ", ") + ")")
-	if table == "" {
+	table, count := sb.materializeEvenIfEmpty("select distinct * from (" + query + ") keys(" + strings.Join(names, ", ") + ")")
+	if count == 0 {
 		return nil
 	}
-	set := &keySet{table: table, nullSafe: make([]bool, width), types: make([]string, width)}
+	set := &keySet{table: table, rows: count, nullSafe: make([]bool, width), types: make([]string, width)}
 	sb.fail(sb.session.Chunks(sb.ctx, "from "+table, func(columns []duckdb.Vector, rows int) error {
 		for i, column := range columns {
 			set.types[i], set.nullSafe[i] = column.Type.SQL(), set.nullSafe[i] || len(column.Type.Members) > 0

@@ -21,13 +21,25 @@ type testLake struct {
 	lake    *catalog.Catalog
 	tables  map[string]incremental.Input
 
-	asIfLarge bool
+	size size
 }
 
-func newLake(t *testing.T) *testLake {
+// A size is how large a test's small tables are taken to be.
+type size int
+
+const (
+	medium size = iota // refreshed in part
+	large              // through indexes, and with each join cut down first
+	small              // taken whole
+)
+
+func newLake(t *testing.T) *testLake { return newLakeOf(t, medium) }
+
+func newLakeOf(t *testing.T, size size) *testLake {
 	return &testLake{
-		t: t, session: enginetest.Session(t, engine.Options{Threads: 1, IndexDir: t.TempDir(), IndexedFrom: 3}),
-		lake: catalog.Open(storage.Local(t.TempDir()), format.Options{}), tables: map[string]incremental.Input{},
+		t: t, size: size,
+		session: enginetest.Session(t, engine.Options{Threads: 1, IndexDir: t.TempDir(), AsIfLarge: size == large}),
+		lake:    catalog.Open(storage.Local(t.TempDir()), format.Options{}), tables: map[string]incremental.Input{},
 	}
 }
 
@@ -86,8 +98,8 @@ func (m *model) refresh() incremental.Result {
 		SQL: m.query, Key: m.key, Definition: incremental.Definition{incremental.PartQuery: m.query},
 		Inputs: map[string]incremental.Input{}, Target: m.latest(m.name), Window: m.window,
 	}
-	if m.asIfLarge {
-		job = job.AsIfLarge()
+	if m.size == medium {
+		job = job.InPart()
 	}
 	tree, err := m.session.Analyzer.Parse(ctx, m.query)
 	m.check(err)

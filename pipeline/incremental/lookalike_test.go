@@ -71,8 +71,7 @@ func TestChangesBetweenEqualValuesAreFollowed(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", first), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(uint64(first), 1))
-			l := newLake(t)
-			l.asIfLarge = random.IntN(2) == 0
+			l := newLakeOf(t, size(random.IntN(3)))
 			l.overwrite("t1", randomRows(random, 6, zeros, "double"))
 			l.overwrite("t2", randomRows(random, 6, zeros, "double"))
 			models := make([]*model, perLake)
@@ -132,8 +131,7 @@ func TestAZeroChangesItsSign(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			l := newLake(t)
-			l.asIfLarge = true
+			l := newLakeOf(t, large)
 			rows := func(values string) string {
 				return "from (values " + strings.ReplaceAll(values, ")", "::double)") + ") v(id, x)"
 			}

@@ -15,16 +15,17 @@ import (
 // DuckDB filters a scan by the keys that it is joined to, but passes over a row group only if their bounds rule it
 // out. What is here lets it read less where they do not. None of it changes a result.
 
-// scanAmong is a query for a snapshot's rows. among has, by a column's position, a query for the values that matter in
+// scanAmong is a query for a snapshot's rows. among has, by a column's position, a lookup of the values that matter in
 // it. A row with any other value there may be left out, as may one that fails a condition.
 func (p *planner) scanAmong(
-	snapshot *format.Snapshot, positions bool, among map[int]string, conditions ...format.Condition,
+	snapshot *format.Snapshot, positions bool, among map[int]engine.Lookup, conditions ...format.Condition,
 ) string {
 	keep := snapshot.Matcher(slices.Concat(conditions, p.lowerBounds[snapshot])...)
 	options := engine.ScanOptions{Positions: positions, Keep: keep}
 	for column, field := range snapshot.Schema() {
-		if values := among[column]; values != "" {
-			options.Lookups = append(options.Lookups, engine.Lookup{Column: field.Name, Values: p.finish(values)})
+		if lookup, ok := among[column]; ok {
+			lookup.Column, lookup.Values = field.Name, p.finish(lookup.Values)
+			options.Lookups = append(options.Lookups, lookup)
 		}
 	}
 	if p.err != nil {
@@ -36,10 +37,10 @@ func (p *planner) scanAmong(
 }
 
 // values returns the slice's keys, by column, for scanAmong.
-func (s *slice) values() map[int]string {
-	among := map[int]string{}
+func (s *slice) values() map[int]engine.Lookup {
+	among := map[int]engine.Lookup{}
 	for i, column := range s.columns {
-		among[column] = s.keys.column(i)
+		among[column] = s.keys.lookup(i)
 	}
 	return among
 }
@@ -52,18 +53,18 @@ func (p *planner) reachableRows(
 	if s.reducedRows != "" || s.lateral() || s.node.size <= p.largeRelation {
 		return p.whole(s, in)
 	}
-	among := map[int]string{}
+	among := map[int]engine.Lookup{}
 	for _, condition := range conditions {
 		own, other, ok := equated(condition, s.relation)
 		if !ok || small[other.Relation] == "" {
 			continue
 		}
-		among[own] = "select " + columnName(other) + " from " + small[other.Relation]
+		among[own] = engine.Lookup{Values: "select " + columnName(other) + " from " + small[other.Relation], Equal: true}
 		if s.node.plain || !s.node.isTraceable(own) {
 			continue
 		}
 		// Its groups or windows are computed only for the keys that are asked for.
-		if keys := p.keys(among[own]+" where "+columnName(other)+" is not null", 1); keys != nil {
+		if keys := p.keys(among[own].Values+" where "+columnName(other)+" is not null", 1); keys != nil {
 			return as(s.relation, s.node.allColumns(), p.rows(s.node, in, &slice{[]int{own}, keys}))
 		}
 		return as(s.relation, s.node.allColumns(), "from "+p.whole(s, in)+" where false")
@@ -87,12 +88,12 @@ func equated(condition sqltree.Node, relation *sqltree.Relation) (own int, other
 
 // storedWhere is a table reference for the rows of a stored driver in which expressions may give one of the keys.
 func (p *planner) storedWhere(driver *joinStep, in inputState, expressions []sqltree.Node, keys *keySet) string {
-	among := map[int]string{}
+	among := map[int]engine.Lookup{}
 	var lowerBounds []string
 	var conditions []format.Condition
 	for i, expression := range expressions {
 		if ref, ok := sqltree.RefOf(expression); ok {
-			among[ref.Index] = keys.column(i)
+			among[ref.Index] = keys.lookup(i)
 		} else if ref, ok := roundedDown(expression); ok && !keys.nullSafe[i] && driver.node.typeOf(ref.Index).IsTime() {
 			// A day's margin covers a midnight that a zone has twice.
 			day, _ := p.least(fmt.Sprintf("select k%d::date - 1 from %s", i, keys.table), format.Type{Kind: format.Date})

@@ -22,6 +22,8 @@ type node struct {
 	plain bool
 	// stored is the columns of a stored table.
 	stored format.Schema
+	// totals is set for an opaque node that is the whole of a view's query, and whose aggregates can follow a change.
+	totals *groupAggregates
 }
 
 // An analysis turns resolved queries into nodes. It needs no engine.
@@ -56,7 +58,10 @@ func (a *analysis) node(q *sqltree.Query) *node {
 			n.branches, n.plain = append(n.branches, branch), n.plain && branch.plain
 		}
 	default:
-		n.block, n.unsupported = a.block(q)
+		rewritten := a.withoutFullJoin(q)
+		if n.block, n.unsupported = a.block(rewritten); n.block != nil {
+			n.query = rewritten
+		}
 		n.plain = !n.changed || n.block != nil && n.block.plain()
 	}
 	return n
@@ -143,7 +148,8 @@ func (n *node) unsupportedPart(whole int64) string {
 	if !n.changed {
 		return ""
 	}
-	if n.unsupported != "" && float64(n.size) >= opaqueShare*float64(whole) {
+	// A part of a FULL JOIN has no text by which to compute it whole.
+	if n.unsupported != "" && n.totals == nil && (!n.query.HasText() || float64(n.size) >= opaqueShare*float64(whole)) {
 		return n.unsupported
 	}
 	inputs := n.branches

@@ -47,6 +47,12 @@ var shapes = []string{
 	`select x.b as a, y.c as b, z.c from t1 x, $1 y, $2 z, t2 w where x.a = y.a and y.b = z.a and z.b = w.b`,
 	`select x.a, x.b, y.c from (from $1 where a = 1) x cross join (from $2 where b = 2) y`,
 	`select x.a, y.b, x.c + y.c as c from t1 x join t1 y on x.b = y.a`,
+	`select a, x.b, y.c from $1 x full join $2 y using (a)`,
+	`select x.a, y.b, z.c from $1 x join t1 y on x.b = y.a full join $2 z on z.a = x.a and z.b > y.c where z.c is distinct from 1`,
+	`select a, x.b, z.c from $1 x full join t2 y using (a) full join $2 z using (a) anti join t3 w on w.b = y.b and w.c = x.c`,
+	`select a, sum(x.b)::int as b, count(y.c)::int as c from $1 x full join $2 y using (a) group by a key:a`,
+	`select a, x.b, y.c from (select a, max(b) as b from $1 group by a) x
+		 full join (select a, min(c) as c from $2 group by a) y using (a)`,
 	`select * from $1 x semi join $2 y on x.a = y.b`,
 	`select * from $1 x anti join $2 y on x.a = y.b and x.c < y.c`,
 	`select x.a, x.b, y.c from $1 x asof left join (select a, b, max(c) as c from $2 group by all)
@@ -96,6 +102,13 @@ var shapes = []string{
 	`select a + 10 as a, b, c from (select a, max(b) as b, min(c) as c from $1 group by a) key:a`,
 }
 
+// totals are refreshed only as the whole of a query, and over tables.
+var totals = []string{
+	`select count(*) as a, sum(b::int - 1) as b, max(c) as c from t1 where a is distinct from '2'`,
+	`select count(distinct x.a) as a, min(y.b) as b, sum(x.c::int) filter (y.c = '1') as c from t2 x left join t3 y on x.b = y.a`,
+	`select count(distinct a) as a, sum(c::int * 0.5)::int as b from t3`,
+}
+
 // generate returns a query, and its key if it has one.
 func generate(random *rand.Rand, depth int) (query string, key []string) {
 	query, keyList, keyed := strings.Cut(shapes[random.IntN(len(shapes))], " key:")
@@ -132,9 +145,8 @@ func TestIncrementalEqualsRebuilt(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", first), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(uint64(first), 0))
-			l := newLake(t)
-			l.asIfLarge = random.IntN(2) == 0
-			sqlType := []string{"int", "int", "varchar"}[random.IntN(3)] // text is looked up in indexes
+			l := newLakeOf(t, []size{large, medium, large, medium, large, small}[first/perLake%6])
+			sqlType := []string{"int", "int", "varchar"}[random.IntN(3)]
 			rows := func(n int) string { return randomRows(random, n, smallNumbers, sqlType) }
 			for _, name := range []string{"t1", "t2", "t3"} {
 				l.overwrite(name, rows(8))
@@ -146,6 +158,9 @@ func TestIncrementalEqualsRebuilt(t *testing.T) {
 					query, key = generate(random, random.IntN(2))
 				}
 				models[i] = l.model(fmt.Sprint("m", i), query, key...)
+			}
+			for i, query := range totals {
+				models = append(models, l.model(fmt.Sprint("total", i), query))
 			}
 			for range batches {
 				for range 1 + random.IntN(3) {

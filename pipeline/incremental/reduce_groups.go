@@ -37,7 +37,12 @@ func (p *planner) reduceGroups(pr *probe, s *joinStep) (applied, found bool) {
 			continue
 		}
 		matching := " semi join " + pr.changes + " on " + p.sql(sqltree.Compare("COMPARE_EQUAL", value, other), after)
-		from := p.joined(b, after, joinOptions{last: matching})
+		how := joinOptions{last: matching}
+		if own, isColumn := sqltree.RefOf(value); isColumn && len(b.steps) == 1 && own.Relation == b.driver().relation {
+			equal := []sqltree.Node{sqltree.Compare("COMPARE_EQUAL", value, other)}
+			how.driver = p.reachableRows(b.driver(), after, equal, map[*sqltree.Relation]string{pr.relation: pr.changes})
+		}
+		from := p.joined(b, after, how)
 		keys := p.keys("select "+p.selectList(b.partition, after)+" "+from, len(b.partition))
 		if keys != nil {
 			s.reducedRows = as(s.relation, s.node.allColumns(), p.restricted(b, after, b.partition, keys))

@@ -1,10 +1,10 @@
 package incremental
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"tarn/format"
 	"tarn/warehouse/catalog"
@@ -56,9 +56,6 @@ func (mv MaterializedView) Refresh(ctx context.Context, s *engine.Session) (Resu
 	return result, catalog.RefreshRecord.Stage(result.Tx, mv.record())
 }
 
-// errMostChanged is the cost rule.
-var errMostChanged = errors.New("so much that a rebuild is quicker")
-
 // fallbackReason describes the reason to rebuild after an incremental refresh has ended in err. There is none for a
 // fault that a rebuild would meet too. unexpected is err, unless that is a plain fact about the query or its inputs.
 func fallbackReason(changed string, err error) (reason string, unexpected error) {
@@ -83,7 +80,7 @@ func fallbackReason(changed string, err error) (reason string, unexpected error)
 
 // RebuildReason says why a change to some inputs would rebuild the table, or is empty text if it would not.
 func (mv MaterializedView) RebuildReason(ctx context.Context, s *engine.Session, changed []string) (string, error) {
-	if mv.Clock != nil {
+	if mv.Clock != nil && !mv.ReadsOnlyDate {
 		return "it reads the clock", nil
 	}
 	_, err := mv.analyse(ctx, s, changed)
@@ -116,10 +113,22 @@ func (mv MaterializedView) analyse(ctx context.Context, s *engine.Session, chang
 	}
 	a := &analysis{inputs: mv.Inputs, changed: changed, nodes: map[*sqltree.Query]*node{}}
 	root := a.node(query)
+	if totals := a.totals(query); totals != nil && !slices.ContainsFunc(totals.sums(), mv.isFloat) {
+		root.totals = totals
+	}
 	if unsupported := root.unsupportedPart(root.size); unsupported != "" {
 		return nil, unsupportedError(unsupported)
 	}
 	return root, nil
+}
+
+// isFloat reports whether a column of the result is known to be a floating-point number.
+func (mv MaterializedView) isFloat(column int) bool {
+	schema := mv.Schema
+	if schema == nil {
+		schema = mv.Target.Schema()
+	}
+	return column < len(schema) && schema[column].Type.IsFloat()
 }
 
 // update is the incremental refresh.
@@ -141,12 +150,20 @@ func (mv MaterializedView) update(ctx context.Context, s *engine.Session, decisi
 	p := &planner{
 		sqlBuilder: newSQLBuilder(ctx, s, mv.SQL, snapshots), inputs: map[string]string{}, deltas: map[string]string{},
 		appendOnly: map[string]bool{}, lowerBounds: map[*format.Snapshot][]format.Condition{},
-		described: map[*sqltree.Query][]engine.Column{}, largeRelation: cmp.Or(mv.largeRelation, largeRelation),
+		described: map[*sqltree.Query][]engine.Column{}, largeRelation: largeRelation,
+	}
+	if s.AsIfLarge() {
+		p.largeRelation = 1
 	}
 	result := Result{Strategy: Incremental, Reason: decision.Reason, RowsIn: p.readInputs(mv.Inputs)}
-	terms := p.terms(root, mv)
-	if mv.Window != nil {
-		terms = p.withWindow(terms, root, mv.Target, *mv.Window)
+	var terms []term
+	switch {
+	case mv.Window != nil:
+		terms = p.withWindow(p.terms(root, mv), root, mv.Target, *mv.Window)
+	case !s.AsIfLarge() && !mv.inPart && mv.isWholeQuicker(root, result.RowsIn):
+		terms = p.termsOfWhole(mv)
+	default:
+		terms = p.terms(root, mv)
 	}
 	for i := range terms {
 		terms[i].query = p.finish(terms[i].query)

@@ -17,7 +17,11 @@ func TestStrategies(t *testing.T) {
 	t.Parallel()
 	cases := []struct{ query, key, want string }{
 		{`select * from sales limit 1000`, "", "it has LIMIT"},
-		{`select * from sales full join shops using (shop)`, "", "a FULL JOIN"},
+		{`select * from sales full join shops using (shop)`, "", ""},
+		{`select *, (from range(id, id + 1)) as n from sales full join shops using (shop)`, "", "a FULL JOIN"},
+		{`select count(*) as n, sum(id) as ids, min(day) as since from sales`, "", ""},
+		{`select count(*) as n, sum(id / 3) as thirds from sales`, "", "an aggregate over all rows"},
+		{`select avg(id) as mean from sales`, "", "an aggregate over all rows"},
 		{`select shop, sum(amount) as total from sales group by rollup (shop)`, "", "grouping sets"},
 		{`select id, rank() over (order by amount) as r from sales`, "", "a window without PARTITION BY"},
 		{`select id from sales where amount > (select avg(amount) from sales)`, "", "bears on every row"},

@@ -20,6 +20,7 @@ type inputState int
 const (
 	before inputState = iota
 	after
+	noRows // stands for either where only the types matter, so that DuckDB's answer can be remembered
 )
 
 // A sqlBuilder composes SQL from a query's bound expressions, and runs it.
@@ -138,6 +139,9 @@ func (sb *sqlBuilder) sqlAll(expressions []sqltree.Node, in inputState) []string
 }
 
 func (sb *sqlBuilder) scan(table string, in inputState) string {
+	if in == noRows {
+		return engine.NoRows(sb.snapshots[after][table].Schema())
+	}
 	snapshot := sb.snapshots[in][table]
 	if _, ok := sb.scans[snapshot]; !ok && sb.err == nil {
 		sb.scans[snapshot], sb.err = sb.session.Scanner.Scan(sb.ctx, snapshot, engine.ScanOptions{})

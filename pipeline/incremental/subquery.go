@@ -68,13 +68,12 @@ func (a *analysis) correlatedStep(inner *sqltree.Query) (*joinStep, bool) {
 		return nil, false
 	}
 	isOuter := func(ref sqltree.Ref) bool { return slices.Contains(inner.Outer, ref) }
-	rows := &sqltree.Query{Kind: sqltree.Selection, Relations: inner.Relations}
-	var correlated []sqltree.Node
+	var correlated, own []sqltree.Node
 	for _, conjunct := range inner.Where {
 		if slices.ContainsFunc(sqltree.Refs(conjunct), isOuter) {
 			correlated = append(correlated, conjunct)
 		} else {
-			rows.Where = append(rows.Where, conjunct)
+			own = append(own, conjunct)
 		}
 	}
 	for _, relation := range inner.Relations {
@@ -89,21 +88,16 @@ func (a *analysis) correlatedStep(inner *sqltree.Query) (*joinStep, bool) {
 		return nil, false
 	}
 	used := slices.DeleteFunc(sqltree.Refs(rest...), isOuter)
-	for _, ref := range used {
-		rows.Names, rows.Outputs = append(rows.Names, ref.Relation.Names[ref.Index]), append(rows.Outputs, ref.Node())
-	}
+	rows := selection(inner.Relations, used)
+	rows.Where = own
 	// Having no text of its own, it cannot be computed whole.
 	if len(used) == 0 || a.node(rows).block == nil {
 		return nil, false
 	}
 	s := &joinStep{relation: a.newRelation(rows), node: a.node(rows), join: sqltree.Left}
-	for _, conjunct := range correlated {
-		s.on = append(s.on, sqltree.Rewrite(conjunct, func(n sqltree.Node) (sqltree.Node, bool) {
-			ref, _ := sqltree.RefOf(n)
-			at := slices.Index(used, ref)
-			return sqltree.Ref{Relation: s.relation, Index: at}.Node(), at >= 0
-		}))
-	}
+	to := rebinding{}
+	to.columns(used, s.relation)
+	s.on = to.all(correlated)
 	return s, true
 }
 

@@ -23,8 +23,7 @@ type benchmark struct {
 }
 
 func newBenchmark(t *testing.T, generator, queries string) *benchmark {
-	b := &benchmark{testLake: newLake(t)}
-	b.asIfLarge = true
+	b := &benchmark{testLake: newLakeOf(t, large)}
 	b.check(b.session.Exec(t.Context(), "create schema source; call "+generator+"(sf = 0.01, schema = 'source')"))
 	b.tables = strings.Split(enginetest.Rows(t, b.session, "select table_name from duckdb_tables()"), "; ")
 	for _, name := range b.tables {
@@ -84,9 +83,9 @@ func TestTPCH(t *testing.T) {
 			models = append(models, b.model(fmt.Sprint("limited", i+1), query))
 		}
 	}
-	// 6, 14, 17 and 19 aggregate over all rows; 11, 15 and 22 compare each row with such an aggregate. Those past 22 are
-	// the five that have a LIMIT, with it.
-	want := []int{6, 11, 14, 15, 17, 19, 22, 23, 24, 25, 26, 27}
+	// 14 and 17 compute with aggregates over all rows; 11, 15 and 22 compare each row with one. Those past 22 are the five
+	// that have a LIMIT, with it.
+	want := []int{11, 14, 15, 17, 22, 23, 24, 25, 26, 27}
 	if got := b.refreshAll(models); !slices.Equal(got, want) {
 		t.Errorf("rebuilt %v, want %v", got, want)
 	}

@@ -19,6 +19,9 @@ func (p *planner) sqlType(q *sqltree.Query, column int) string {
 			return passed
 		}
 	}
+	if q.Kind == sqltree.SetOperation && !q.HasText() { // a FULL JOIN's, whose branches have the same types
+		return p.sqlType(q.Relations[0].Query, column)
+	}
 	if _, asked := p.described[q]; !asked {
 		schemas := map[string]format.Schema{}
 		for name, snapshot := range p.snapshots[after] {

@@ -32,9 +32,9 @@ func TestValuesAtTheEdgesOfTheirTypes(t *testing.T) {
 	for sqlType, values := range edges {
 		t.Run(sqlType, func(t *testing.T) {
 			t.Parallel()
-			l := newLake(t)
-			l.asIfLarge, l.session = true, enginetest.Session(t, engine.Options{
-				Threads: 1, IndexDir: t.TempDir(), IndexedFrom: 1, TimeZone: "Pacific/Auckland",
+			l := newLakeOf(t, large)
+			l.session = enginetest.Session(t, engine.Options{
+				Threads: 1, IndexDir: t.TempDir(), AsIfLarge: true, TimeZone: "Pacific/Auckland",
 			})
 			rows := func(value string) string {
 				return fmt.Sprintf("select range as a, '%s'::%s as b from range(2)", value, sqlType)

@@ -20,11 +20,14 @@ func (p *planner) terms(root *node, mv MaterializedView) []term {
 	for i, name := range mv.Key {
 		key[i] = mv.Target.Schema().Index(name)
 	}
+	if root.totals != nil {
+		return p.termsOfTotals(root, mv.Target)
+	}
 	columns := root.sliceColumns(key)
 	if mv.Window == nil { // a backfill mends what is stored, and must not build on it
 		if root.isSelfMaintainable() && len(key) > 0 {
 			return termOf(p.deltaTerms(root, root.allColumns()))
-		} else if t, ok := groupAggregatesOf(root); ok && root.size > p.largeRelation && p.storesExactly(t, mv.Target.Schema()) {
+		} else if t, ok := groupAggregatesOf(root.block); ok && root.size > p.largeRelation && p.storesExactly(t, mv.Target.Schema()) {
 			return p.termsByAggregates(root, t, mv.Target)
 		} else if keys, ok := p.newestKeys(root, columns); ok {
 			return p.termsBySlice(root, mv.Target, columns, keys)
@@ -40,6 +43,7 @@ func (p *planner) termsBySlice(root *node, target *format.Snapshot, columns []in
 	if keys == nil {
 		return nil
 	}
+	p.requireFew(keys.rows, target.NumRows())
 	changed := &slice{columns, keys}
 	return []term{
 		{query: p.stored(target, changed), weight: "-1", stored: true},

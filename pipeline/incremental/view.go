@@ -42,7 +42,8 @@ type MaterializedView struct {
 
 	// Clock is what the clock reads, for a query that reads it. Any other time rebuilds the table.
 	Clock *time.Time
-
+	// ReadsOnlyDate says that Clock stays the same all day, so that only the day's first refresh is a rebuild.
+	ReadsOnlyDate bool
 	// Engine computes the table in DuckDB's place, if it is not nil. SQL is then in its dialect.
 	Engine Engine
 
@@ -53,7 +54,7 @@ type MaterializedView struct {
 	Damaged bool
 	Window  *Window // rows to recompute whatever has changed, if any
 
-	largeRelation int64 // lets a test take the paths for large relations with small ones
+	inPart bool // lets a test refresh a part of a table that is small enough to be taken whole
 }
 
 // A Window is the rows whose Column, a date or a time, lies in [From, To). The bounds are read as wall time.
@@ -151,6 +152,9 @@ func (mv MaterializedView) Decide(ctx context.Context) (Decision, error) {
 		return Decision{Strategy: Full, Reason: part.String() + " changed"}, nil
 	}
 	if mv.Clock != nil && (stored.Clock == nil || !stored.Clock.Equal(*mv.Clock)) {
+		if mv.ReadsOnlyDate {
+			return Decision{Strategy: Full, Reason: "it reads the clock, and the date has changed"}, nil
+		}
 		return Decision{Strategy: Full, Reason: "it reads the clock"}, nil
 	}
 	before := map[string]*format.Snapshot{}

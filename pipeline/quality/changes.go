@@ -40,6 +40,9 @@ func (c *change) none() bool { return c.comparable && len(c.removed)+len(c.added
 
 // small reports whether the changed rows are fewer to look at than the table's.
 func (c *change) small() bool {
+	if delta := c.delta(); c.comparable && delta != nil { // a file that was rewritten would count whole
+		return delta.Rows <= c.Snapshot.NumRows()
+	}
 	return c.comparable && format.CountRows(c.added)+format.CountRows(c.removed) <= c.Snapshot.NumRows()
 }
 
@@ -96,10 +99,10 @@ func (e *tableEvaluation) rows(ctx context.Context, c *change, p part) (string, 
 	return s.Scanner.ScanRows(ctx, snapshot, files)
 }
 
-// rowsLike is rows, for a whole table that is about to be matched with the rows of a query on some pairs of columns.
-// It may leave out those that do not match.
+// rowsLike is rows, for a whole table that is about to be matched with the rows of a query on some pairs of columns,
+// by an operator. It may leave out those that do not match.
 func (e *tableEvaluation) rowsLike(
-	ctx context.Context, snapshot *format.Snapshot, columns []string, query string, queryColumns []string,
+	ctx context.Context, snapshot *format.Snapshot, columns []string, operator, query string, queryColumns []string,
 ) (string, error) {
 	s, err := e.session()
 	if err != nil {
@@ -108,7 +111,7 @@ func (e *tableEvaluation) rowsLike(
 	var options engine.ScanOptions
 	for i, name := range columns {
 		values := "select " + duckdb.Ident(queryColumns[i]) + " from " + query
-		options.Lookups = append(options.Lookups, engine.Lookup{Column: name, Values: values})
+		options.Lookups = append(options.Lookups, engine.Lookup{Column: name, Values: values, Equal: operator == "="})
 	}
 	rows, err := s.Scanner.Scan(ctx, snapshot, options)
 	return "(" + rows + ")", err

@@ -66,13 +66,13 @@ func (r referenceRule) countMoved(ctx context.Context, e *checkEvaluation) (lost
 	if fragments["moved"], moved, err = s.Materialize(ctx, query); err != nil || moved == 0 {
 		return 0, 0, err
 	}
-	if fragments["parents"], err = e.rowsLike(ctx, parent.Snapshot, r.key, fragments["moved"], r.key); err != nil {
+	if fragments["parents"], err = e.rowsLike(ctx, parent.Snapshot, r.key, "=", fragments["moved"], r.key); err != nil {
 		return 0, 0, err
 	}
 	if fragments["moved"], moved, err = s.Materialize(ctx, duckdb.SQL(comeOrGone, fragments)); err != nil || moved == 0 {
 		return 0, 0, err
 	}
-	if fragments["children"], err = e.rowsLike(ctx, e.own().Before, r.columns, fragments["moved"], r.key); err != nil {
+	if fragments["children"], err = e.rowsLike(ctx, e.own().Before, r.columns, "=", fragments["moved"], r.key); err != nil {
 		return 0, 0, err
 	}
 	err = e.row(ctx, duckdb.SQL(childrenOfMoved, fragments), &lostParent, &gainedParent)
@@ -90,7 +90,7 @@ func (r referenceRule) countChanged(ctx context.Context, e *checkEvaluation) (ad
 	if fragments["suspects"], err = e.fill(ctx, changedChildren, fragments, tables); err != nil {
 		return 0, 0, err
 	}
-	if fragments["parents"], err = e.rowsLike(ctx, e.tables[r.parent].Snapshot, r.key, fragments["suspects"], r.columns); err != nil {
+	if fragments["parents"], err = e.rowsLike(ctx, e.tables[r.parent].Snapshot, r.key, "=", fragments["suspects"], r.columns); err != nil {
 		return 0, 0, err
 	}
 	const query = "select count(*) filter (__tarn_added), count(*) filter (not __tarn_added) from (" + orphansAmong + ")"

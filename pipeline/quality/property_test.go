@@ -41,7 +41,7 @@ type fixture struct {
 func newFixture(t *testing.T, header, rows, parentRows string) *fixture {
 	dir := t.TempDir()
 	f := &fixture{
-		T: t, session: enginetest.Session(t, engine.Options{IndexDir: t.TempDir(), IndexedFrom: 3}), lake: catalog.Open(storage.Local(dir), format.Options{}),
+		T: t, session: enginetest.Session(t, engine.Options{IndexDir: t.TempDir(), AsIfLarge: true}), lake: catalog.Open(storage.Local(dir), format.Options{}),
 		tables: map[string]*format.Snapshot{},
 	}
 	compiler := quality.Compiler{Session: f.session, Tables: map[string]quality.Table{}}

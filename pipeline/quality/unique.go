@@ -124,7 +124,7 @@ func (r uniqueRule) measure(ctx context.Context, e *checkEvaluation) error {
 		return err
 	}
 	countLikeChanged := func(table *format.Snapshot) (repeats int64, err error) {
-		if fragments["stored"], err = e.rowsLike(ctx, table, r.names(), fragments["changed"], r.names()); err != nil {
+		if fragments["stored"], err = e.rowsLike(ctx, table, r.names(), operator, fragments["changed"], r.names()); err != nil {
 			return 0, err
 		}
 		return count(duckdb.SQL(rowsLikeChanged, fragments))

@@ -30,6 +30,7 @@ type idleOutcome struct {
 	Held    bool              `json:"held"`
 	From    time.Time         `json:"from"`
 	Until   time.Time         `json:"until,omitzero"`
+	Date    string            `json:"date,omitempty"` // in the project's zone, if a model reads it
 
 	Status   ops.Status       `json:"status"`
 	Tasks    []ops.Task       `json:"tasks"`
@@ -86,7 +87,7 @@ func findIdleOutcome(ctx context.Context, env *env, x *executor) (idleOutcome, b
 		return idleOutcome{}, false
 	}
 	p := files.Project
-	require(len(files.Mistakes) == 0 && p.Digest() == idle.Project)
+	require(len(files.Mistakes) == 0 && p.Digest() == idle.Project && (idle.Date == "" || idle.Date == dateOf(now, p)))
 	if lake.Remote() { // all at once, rather than in turn below
 		_, _ = tableVersions(ctx, lake, p)
 	}
@@ -118,7 +119,7 @@ func (o idleOutcome) applyTo(r *report) {
 func saveIdleOutcome(ctx context.Context, p *pass, current []ops.Freshness) {
 	env, report, manifest := p.env, p.report, p.tasks.manifest
 	env.cache.Remove(cache.Idle)
-	changesByItself := func(t *compile.Table) bool { return t.Reads.Clock || t.Reads.Random }
+	changesByItself := func(t *compile.Table) bool { return t.Reads.TimeOfDay || t.Reads.Random }
 	// What blocks a run that recomputes more than is due might not block the next.
 	repeats := report.Status == ops.Succeeded || report.Status == ops.Blocked && !env.options.Full && env.options.Backfill == nil
 	if !repeats || env.options.Select != nil || env.compiler.Engine != "" || slices.ContainsFunc(manifest.Tables, changesByItself) {
@@ -133,6 +134,9 @@ func saveIdleOutcome(ctx context.Context, p *pass, current []ops.Freshness) {
 		Held: p.gate.hold != nil, From: report.StartedAt, Until: p.recorder.Evaluator.Expires(), Status: report.Status,
 		Tasks: []ops.Task{}, Checks: report.Checks, HeldBack: report.HeldBack, Current: slices.Clone(current),
 	}
+	if slices.ContainsFunc(manifest.Tables, func(t *compile.Table) bool { return t.Reads.Clock }) {
+		idle.Date = dateOf(env.startedAt, manifest.Project)
+	}
 	for _, task := range report.Tasks {
 		idle.Tasks = append(idle.Tasks, idleTask(task))
 	}
@@ -140,6 +144,10 @@ func saveIdleOutcome(ctx context.Context, p *pass, current []ops.Freshness) {
 		idle.Current[i].ChangedAt = time.Time{}
 	}
 	env.cache.Write(cache.Idle, idle)
+}
+
+func dateOf(now time.Time, p *project.Project) string {
+	return now.In(p.Location()).Format(time.DateOnly)
 }
 
 // idleTask is how a task would be reported by the next run, if that had nothing to do.

@@ -2,13 +2,19 @@ package run
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"tarn/format"
+	"tarn/pipeline/compile"
 	"tarn/pipeline/maintain"
 	"tarn/pipeline/ops"
+	"tarn/pipeline/project"
+	"tarn/warehouse/cache"
 	"tarn/warehouse/catalog"
+	"tarn/warehouse/engine"
 	"tarn/warehouse/tableops"
 )
 
@@ -34,6 +40,22 @@ func (u maintenance) compactTables(ctx context.Context, ts *tables) {
 		}
 	}
 	u.compact(ctx, outputs)
+}
+
+// pruneRowCache removes the indexes and copies of the files that the project's tables no longer have, so that no row
+// outlasts its file there.
+func (u maintenance) pruneRowCache(ctx context.Context, p *project.Project) {
+	dir := u.env.cache.Path(cache.Indexes)
+	if _, err := os.Stat(dir); err != nil {
+		return
+	}
+	var tables []*format.Snapshot
+	for _, at := range compile.Locations(p) {
+		if table, err := u.env.lake.Table(at.Layer, at.Name).Latest(ctx); err == nil { // else its cache is made again
+			tables = append(tables, table)
+		}
+	}
+	engine.PruneRowCache(dir, tables)
 }
 
 // opsFiles is how many files an ops table may have before it is compacted. Little reads them, and compacting may be a

@@ -55,7 +55,9 @@ func (p *pass) run(ctx context.Context, previous *compile.Manifest) error {
 	}
 	p.conclude(ctx)
 	if !p.env.options.DryRun && ctx.Err() == nil {
-		maintenance{env: p.env, executor: p.executor, recorder: p.recorder, report: p.report}.compactTables(ctx, p.tables)
+		upkeep := maintenance{env: p.env, executor: p.executor, recorder: p.recorder, report: p.report}
+		upkeep.compactTables(ctx, p.tables)
+		upkeep.pruneRowCache(ctx, p.tasks.project)
 	}
 	return nil
 }

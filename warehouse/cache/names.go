@@ -38,7 +38,7 @@ const (
 	Compiled Name = "compiled.bin"
 	// Idle spares a run with nothing to do from starting DuckDB and compiling the project. It has the checks' samples.
 	Idle Name = "settled.json"
-	// Indexes is the folder of the engine's indexes on text keys. They have a hash of each key.
+	// Indexes is the folder of the engine's indexes on large data files, and of its copies of their rows.
 	Indexes Name = "indexes"
 	// Serve is the folder of a server's DuckDB files and their overlays, one for each version of a table.
 	Serve Name = "serve"

@@ -9,7 +9,6 @@ void tarnRelease(void *);
 import "C"
 
 import (
-	"encoding/binary"
 	"fmt"
 	"runtime/cgo"
 	"unsafe"
@@ -37,12 +36,10 @@ var (
 
 // A Call is one of a Function, for some rows. It must give each of them a result.
 type Call struct {
-	Rows      int
+	Output
 	Arguments []Vector
 
-	input    capi.DataChunk
-	output   capi.Vector
-	validity []uint64
+	input capi.DataChunk
 }
 
 // ArgumentType is the type that an argument has in this call.
@@ -51,46 +48,11 @@ func (c *Call) ArgumentType(argument int) ValueType {
 }
 
 // Results returns a call's results, to be set. T must be the layout of their type.
-func Results[T any](c *Call) []T { return unsafe.Slice((*T)(capi.VectorGetData(c.output)), c.Rows) }
-
-// SetNull makes a row's result NULL.
-func (c *Call) SetNull(row int) {
-	if c.validity == nil {
-		capi.VectorEnsureValidityWritable(c.output)
-		c.validity = unsafe.Slice((*uint64)(capi.VectorGetValidity(c.output)), (c.Rows+63)/64)
-	}
-	c.validity[row/64] &^= 1 << (row % 64)
-}
-
-// SetText makes a copy of text, which is valid UTF-8, a row's result.
-func (c *Call) SetText(row int, text []byte) {
-	capi.UnsafeVectorAssignStringElementLen(c.output, capi.IdxT(row), text)
-}
-
-// SetTexts gives every row its result with one copy, where SetText makes a call into DuckDB for each. all has the
-// texts end to end, and each row's stops at its entry in ends.
-func (c *Call) SetTexts(all []byte, ends []int) {
-	type text struct { // DuckDB's string_t: a short text itself, or a long one's first bytes and its address
-		length uint32
-		bytes  [longestInline]byte
-	}
-	const prefix = 4
-	c.SetText(0, all)
-	results, start := Results[text](c), 0
-	address := binary.NativeEndian.Uint64(results[0].bytes[prefix:]) // of the copy, which the vector keeps
-	for row, end := range ends {
-		results[row] = text{length: uint32(end - start)}
-		copy(results[row].bytes[:], all[start:end])
-		if end-start > longestInline {
-			binary.NativeEndian.PutUint64(results[row].bytes[prefix:], address+uint64(start))
-		}
-		start = end
-	}
-}
+func Results[T any](c *Call) []T { return Values[T](&c.Output) }
 
 // Return makes an argument the result of every row, without copying it.
 func (c *Call) Return(argument int) {
-	capi.VectorReferenceVector(c.output, capi.DataChunkGetVector(c.input, capi.IdxT(argument)))
+	capi.VectorReferenceVector(c.vector, capi.DataChunkGetVector(c.input, capi.IdxT(argument)))
 }
 
 // Register gives all of the database's connections a function. It cannot be removed again.
@@ -115,9 +77,7 @@ func (c *Conn) Register(name string, f Function) error {
 	if f.Volatile {
 		capi.ScalarFunctionSetVolatile(function)
 	}
-	handle := (*cgo.Handle)(C.malloc(C.size_t(unsafe.Sizeof(cgo.Handle(0)))))
-	*handle = cgo.NewHandle(f.Call)
-	capi.ScalarFunctionSetExtraInfo(function, unsafe.Pointer(handle), C.tarnRelease)
+	capi.ScalarFunctionSetExtraInfo(function, newHandle(f.Call), C.tarnRelease)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -135,17 +95,26 @@ func tarnCall(infoPointer, input, output unsafe.Pointer) {
 			capi.ScalarFunctionSetError(info, fmt.Sprint("internal error: ", bug))
 		}
 	}()
-	c := &Call{input: capi.DataChunk{Ptr: input}, output: capi.Vector{Ptr: output}}
+	c := &Call{input: capi.DataChunk{Ptr: input}, Output: Output{vector: capi.Vector{Ptr: output}}}
 	c.Arguments = make([]Vector, capi.DataChunkGetColumnCount(c.input))
 	c.Rows = loadChunk(c.input, c.Arguments)
 	if c.Rows == 0 {
 		return
 	}
-	call := (*cgo.Handle)(capi.ScalarFunctionGetExtraInfo(info)).Value().(func(*Call) error)
+	call := fromHandle[func(*Call) error](capi.ScalarFunctionGetExtraInfo(info))
 	if err := call(c); err != nil {
 		capi.ScalarFunctionSetError(info, err.Error())
 	}
 }
+
+// newHandle lets DuckDB hold a value of Go's, until it calls tarnRelease.
+func newHandle(value any) unsafe.Pointer {
+	handle := (*cgo.Handle)(C.malloc(C.size_t(unsafe.Sizeof(cgo.Handle(0)))))
+	*handle = cgo.NewHandle(value)
+	return unsafe.Pointer(handle)
+}
+
+func fromHandle[T any](handle unsafe.Pointer) T { return (*cgo.Handle)(handle).Value().(T) }
 
 //export tarnRelease
 func tarnRelease(handle unsafe.Pointer) {

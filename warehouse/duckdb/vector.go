@@ -82,10 +82,22 @@ func takeType(logical capi.LogicalType) ValueType {
 	return t
 }
 
-// logical is the reverse of takeType, for a type that is not nested. The caller frees it.
+// logical is the reverse of takeType, for a type that a Delta table can hold. The caller frees it.
 func (t ValueType) logical() capi.LogicalType {
-	if t.Name == "DECIMAL" {
+	members, names := make([]capi.LogicalType, len(t.Members)), make([]string, len(t.Members))
+	for i, member := range t.Members {
+		members[i], names[i] = member.Type.logical(), member.Name
+		defer capi.DestroyLogicalType(&members[i])
+	}
+	switch t.Name {
+	case "DECIMAL":
 		return capi.CreateDecimalType(uint8(t.Precision), uint8(t.Scale))
+	case "LIST":
+		return capi.CreateListType(members[0])
+	case "MAP":
+		return capi.CreateMapType(members[0], members[1])
+	case "STRUCT":
+		return capi.CreateStructType(members, names)
 	}
 	for id, name := range typeNames {
 		if name == t.Name {
@@ -231,11 +243,13 @@ func (v *Vector) Bytes(row int) []byte {
 	return unsafe.Slice(*(**byte)(unsafe.Add(at, 8)), length)
 }
 
+type listEntry struct{ offset, length uint64 }
+
 // Items returns the rows of the members that make up a row of a LIST, ARRAY or MAP.
 func (v *Vector) Items(row int) (first, end int) {
 	if v.Type.Name == "ARRAY" {
 		return row * v.Type.Size, (row + 1) * v.Type.Size
 	}
-	entry := At[struct{ offset, length uint64 }](v, row)
+	entry := At[listEntry](v, row)
 	return int(entry.offset), int(entry.offset + entry.length)
 }

@@ -94,6 +94,7 @@ func (e *Engine) defineBuiltins(conn *duckdb.Conn) error {
 		conn.Register("__tarn_in_row_set", duckdb.Function{
 			Parameters: []duckdb.ValueType{duckdb.BigInt, {Name: "UBIGINT"}, duckdb.BigInt}, Result: duckdb.Boolean, Call: e.isInRowSet,
 		}),
+		conn.RegisterTables(fetchedFunction, func(id int64) *duckdb.Table { return held[*duckdb.Table](e, id) }),
 	)
 }
 

@@ -25,14 +25,22 @@ func (s *Scanner) Changes(ctx context.Context, old, next *format.Snapshot) (remo
 
 // ScanRows returns a query for some rows of a snapshot's files, or empty text if there are none.
 func (s *Scanner) ScanRows(ctx context.Context, snapshot *format.Snapshot, parts []format.FileRows) (string, error) {
-	return s.scanParts(ctx, snapshot, parts, false)
+	return s.scanParts(ctx, snapshot, parts, false, false)
 }
 
+// scanParts makes copies of the parts' files only if they were looked up, as such rows are likely to be wanted again.
 func (s *Scanner) scanParts(
-	ctx context.Context, snapshot *format.Snapshot, parts []format.FileRows, positions bool,
+	ctx context.Context, snapshot *format.Snapshot, parts []format.FileRows, positions, lookedUp bool,
 ) (string, error) {
+	fetched, parts, err := s.fetchRows(ctx, snapshot, parts, positions, lookedUp)
+	if err != nil {
+		return "", err
+	}
 	var whole []format.File
 	var queries []string
+	if fetched != "" {
+		queries = append(queries, fetched)
+	}
 	for _, part := range parts {
 		if part.Rows == nil {
 			whole = append(whole, part.File)

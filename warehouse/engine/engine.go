@@ -28,10 +28,14 @@ type Options struct {
 	MaskKey     string    // the key of mask()
 	// StartSmall keeps to one thread until a large scan is asked for. A statement over few rows gains nothing from more,
 	// and its caller spins while another thread runs it. The engine goes back to one when its last open Scope is closed.
-	StartSmall  bool
-	IndexDir    string // where the indexes that serve a Lookup are kept; there are none if empty
-	IndexedFrom int64  // how many rows a file needs to get one; a sensible number if zero
+	StartSmall bool
+	IndexDir   string // where the indexes and copies that serve a Lookup are kept; there are none if empty
+	// AsIfLarge has small tables take the paths that are meant for large ones. AsIfLargeVariable sets it too.
+	AsIfLarge bool
 }
+
+// AsIfLargeVariable names the environment variable by which a test, or a report of a fault, sets Options.AsIfLarge.
+const AsIfLargeVariable = "TARN_AS_IF_LARGE"
 
 // An Engine is one in-memory DuckDB instance. It is safe for concurrent use; its sessions share its memory and threads.
 type Engine struct {
@@ -39,7 +43,8 @@ type Engine struct {
 	options   Options
 	location  *time.Location
 	scratchID atomic.Int64
-	rowSets   sync.Map // by id, which is how SQL names one
+	held      sync.Map // what SQL names by a number: see Scope.hold
+	rowCache  rowCache
 	functions functionPool
 
 	keyMacros, clockMacros macroSet
@@ -71,7 +76,12 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open DuckDB: %w", err)
 	}
+	options.AsIfLarge = options.AsIfLarge || os.Getenv(AsIfLargeVariable) != ""
 	e := &Engine{db: db, options: options, scopes: map[*Scope]struct{}{}, oneThread: options.StartSmall}
+	e.rowCache.dir, e.rowCache.minRows = options.IndexDir, indexedFrom
+	if options.AsIfLarge {
+		e.rowCache.minRows = 2 // so that there are files of both kinds
+	}
 	e.base = e.NewScope(options.Now)
 	if err := e.configure(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("open DuckDB: %w", err), e.Close())

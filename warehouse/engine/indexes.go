@@ -1,123 +1,118 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
-	"sync"
-	"time"
 
 	"tarn/format"
 	"tarn/warehouse/duckdb"
-	"tarn/warehouse/hashindex"
+	"tarn/warehouse/rowstore"
 )
 
-// indexedFrom is how many rows a file must have for reading a column of it to cost more than a lookup.
-const indexedFrom = 50_000
+// A scan is quicker than fetching more than one row in fetchedShare of a file, unless they are few anyway.
+const (
+	fetchedShare = 64
+	fewRows      = 256
+)
 
-// indexes are those of data files' columns that a scope has opened. Each is made when it is first needed.
-type indexes struct {
-	dir     string
-	minRows int64
-	opened  sync.Map // by path, a func() *hashindex.Index
+// findInIndex returns the numbers of a file's rows that may have one of some values, unless the file is better scanned.
+func (s *Scanner) findInIndex(
+	ctx context.Context, snapshot *format.Snapshot, file format.File, values *sought,
+) (rows []uint32, ok bool) {
+	cache, limit := &s.session.engine.rowCache, max(int(file.NumRecords()/fetchedShare), fewRows)
+	if !cache.covers(file) {
+		return nil, false
+	}
+	path := cache.path(snapshot, file, format.Schema{values.field}, "index")
+	find := func() (err error) {
+		rows, err = rowstore.Find(path, values.keys, limit)
+		return err
+	}
+	ok = cache.read(path, find, func() error { return s.writeIndex(ctx, path, snapshot, file, values.field) })
+	return rows, ok && len(rows) <= limit
 }
 
-func (x *indexes) isLarge(file format.File) bool {
-	return file.NumRecords() >= cmp.Or(x.minRows, indexedFrom)
-}
+// Each value of a column like a status is in too many rows for finding them to spare anything. A column that has few
+// values here because it is in order lets DuckDB pass over row groups.
+const hasFewValues = `
+	select count(distinct {column}) * 128 < count({column}) from (select {column} from ({rows}) limit 8192)`
 
-// prefix starts the name of each index of a file. The hash function is DuckDB's, which a release may change.
-func (x *indexes) prefix(snapshot *format.Snapshot, file format.File) string {
-	table := sha256.Sum256([]byte(snapshot.ID()))
-	content := sha256.Sum256(fmt.Append(nil, duckdb.Version(), file.Path, file.Size))
-	return fmt.Sprintf("%x-%x-", table[:6], content[:12])
-}
-
-func (x *indexes) close() {
-	for path, open := range x.opened.Range {
-		if index := open.(func() *hashindex.Index)(); index != nil {
-			index.Close()
+func (s *Scanner) writeIndex(
+	ctx context.Context, path string, snapshot *format.Snapshot, file format.File, field format.Field,
+) error {
+	fork, err := s.session.Fork(ctx) // several are written at once
+	if err != nil {
+		return err
+	}
+	defer fork.Close()
+	rows, err := fork.Scanner.readFiles(ctx, snapshot, []format.File{file}, true)
+	if err != nil {
+		return err
+	}
+	var few bool
+	fragments := duckdb.Fragments{"column": duckdb.Ident(field.Name), "rows": rows}
+	if err := fork.Row(ctx, duckdb.SQL(hasFewValues, fragments), &few); err != nil {
+		return err
+	} else if few {
+		return rowstore.Decline(path)
+	}
+	stream, err := fork.streamFile(ctx, file, rows, format.Schema{field})
+	if err != nil {
+		return err
+	}
+	defer stream.close()
+	keys, numbers := make([]int64, 0, file.NumRecords()), make([]uint32, 0, file.NumRecords())
+	column := &stream.columns[0]
+	for key := keyFunction(column); ; {
+		first := stream.rows
+		count, err := stream.next(ctx)
+		if err != nil {
+			return err
+		} else if count == 0 {
+			return rowstore.WriteIndex(path, keys, numbers)
 		}
-		x.opened.Delete(path)
+		for row := range count {
+			if !column.IsNull(row) {
+				keys, numbers = append(keys, key(row)), append(numbers, uint32(first+int64(row)))
+			}
+		}
 	}
 }
 
-// index returns that of a file's column, or nil if none would help or can be had. Only text is indexed: numbers are
-// quick to read, and mostly in an order that lets DuckDB pass over row groups.
-func (s *Scanner) index(ctx context.Context, snapshot *format.Snapshot, file format.File, column string) *hashindex.Index {
-	x, rows, field := &s.session.scope.indexes, file.NumRecords(), snapshot.Schema()[snapshot.Schema().Index(column)]
-	if x.dir == "" || field.Type.Kind != format.String || !x.isLarge(file) || rows > hashindex.MaxRows {
-		return nil
-	}
-	name := sha256.Sum256([]byte(field.PhysicalName()))
-	path := filepath.Join(x.dir, fmt.Sprintf("%s%x", x.prefix(snapshot, file), name[:6]))
-	open, _ := x.opened.LoadOrStore(path, sync.OnceValue(func() *hashindex.Index {
-		index, err := hashindex.Open(path, rows)
-		if err == nil {
-			_ = os.Chtimes(path, time.Time{}, time.Now()) // only so that it is kept
-			return index
-		}
-		x.removeStale(snapshot)
-		// A scan does without, and reports any fault of the data file itself.
-		if hashes, err := s.hashesIn(ctx, snapshot, file, column); err == nil && hashindex.Write(path, hashes) == nil {
-			index, _ = hashindex.Open(path, rows)
-		}
-		return index
-	}))
-	return open.(func() *hashindex.Index)()
+// A fileStream reads some columns of every physical row of a file, in order, a chunk at a time.
+type fileStream struct {
+	statement *duckdb.Statement
+	file      format.File
+	columns   []duckdb.Vector // with the rows' positions last
+	rows      int64           // read so far
 }
 
-// Each value of a column like a status is in every row group, so finding its rows would spare nothing.
-const hasFewValues = `select count(distinct {column}) * 32 < count(*) from (select {column} from ({rows}) limit 8192)`
-
-// hashesIn returns the hash of a column in each physical row of a file, or none if it has few values.
-func (s *Scanner) hashesIn(
-	ctx context.Context, snapshot *format.Snapshot, file format.File, column string,
-) (hashes []uint64, err error) {
-	rows, err := s.readFiles(ctx, snapshot, []format.File{file}, true)
+// streamFile is given the query of readFiles for one file, with positions.
+func (s *Session) streamFile(ctx context.Context, file format.File, rows string, columns format.Schema) (*fileStream, error) {
+	typed := duckdb.Join(columns, ", ", func(f format.Field) string { return duckdb.Ident(f.Name) + "::" + SQLType(f.Type) })
+	statement, err := s.Prepare(ctx, fmt.Sprintf("select %s, %s from (%s)", typed, RowNumberOf(PositionColumn), rows))
 	if err != nil {
 		return nil, err
 	}
-	var few bool
-	if err := s.session.Row(ctx, duckdb.SQL(hasFewValues, duckdb.Fragments{"column": duckdb.Ident(column), "rows": rows}), &few); err != nil || few {
+	if err := statement.Start(ctx, duckdb.Params{}); err != nil {
+		statement.Close()
 		return nil, err
 	}
-	hashes = make([]uint64, file.NumRecords())
-	query := fmt.Sprintf("select hash(%s), %s from (%s)", duckdb.Ident(column), PositionColumn, rows)
-	return hashes, s.session.Chunks(ctx, query, func(columns []duckdb.Vector, rows int) error {
-		for i := range rows {
-			row := duckdb.At[int64](&columns[1], i) & (1<<rowBits - 1)
-			if row >= int64(len(hashes)) {
-				return fmt.Errorf("%s has more rows than its log says", file.Name())
-			}
-			hashes[row] = duckdb.At[uint64](&columns[0], i)
-		}
-		return nil
-	})
+	return &fileStream{statement: statement, file: file, columns: duckdb.NewVectors(statement.Columns())}, nil
 }
 
-const unusedIndexLife = 35 * 24 * time.Hour // outlasts the gap between monthly runs
-
-// removeStale removes the indexes of files that have left a table, and those of any table that nothing has used for
-// long.
-func (x *indexes) removeStale(snapshot *format.Snapshot) {
-	live := map[string]bool{}
-	var table string
-	for _, file := range snapshot.Files() {
-		prefix := x.prefix(snapshot, file)
-		table, _, _ = strings.Cut(prefix, "-")
-		live[prefix] = true
+// next returns how many rows the columns now have: none at the end.
+func (f *fileStream) next(ctx context.Context) (int, error) {
+	count, err := f.statement.Next(ctx, f.columns)
+	if err != nil {
+		return 0, err
 	}
-	entries, _ := os.ReadDir(x.dir) // whatever is left only takes room
-	for _, entry := range entries {
-		parts := strings.SplitAfter(entry.Name(), "-")
-		gone := len(parts) > 2 && parts[0] == table+"-" && !live[parts[0]+parts[1]]
-		if info, err := entry.Info(); gone || err == nil && time.Since(info.ModTime()) > unusedIndexLife {
-			_ = os.Remove(filepath.Join(x.dir, entry.Name()))
-		}
+	inOrder := count == 0 || duckdb.At[int64](&f.columns[len(f.columns)-1], 0) == f.rows
+	f.rows += int64(count)
+	if !inOrder || f.rows > f.file.NumRecords() || count == 0 && f.rows < f.file.NumRecords() {
+		return 0, fmt.Errorf("%s does not have the rows that its log says", f.file.Name())
 	}
+	return count, nil
 }
+
+func (f *fileStream) close() { f.statement.Close() }

@@ -71,32 +71,50 @@ func (sc *Scope) rowPredicate(file string, rowsByFile ...*roaring64.Bitmap) (str
 			}
 		}
 	}
-	id := sc.engine.scratchID.Add(1)
-	sc.engine.rowSets.Store(id, m)
-	err := sc.onClose(func() { sc.engine.rowSets.Delete(id) })
+	id, err := sc.hold(m)
 	return fmt.Sprintf("__tarn_in_row_set(%d, %s, file_row_number)", id, file), err
 }
 
 // isInRowSet is __tarn_in_row_set(rowSet, file_index, file_row_number).
 func (e *Engine) isInRowSet(c *duckdb.Call) error {
-	found, ok := e.rowSets.Load(duckdb.At[int64](&c.Arguments[0], 0))
-	if !ok {
+	m := held[rowSet](e, duckdb.At[int64](&c.Arguments[0], 0))
+	if m == nil {
 		return errors.New("no such set of rows")
 	}
-	m, files, rows, results := found.(rowSet), &c.Arguments[1], &c.Arguments[2], duckdb.Results[bool](c)
+	files, rows, results := &c.Arguments[1], &c.Arguments[2], duckdb.Results[bool](c)
 	for i := range results {
 		results[i] = m.has(duckdb.At[uint64](files, i), duckdb.At[uint64](rows, i))
 	}
 	return nil
 }
 
-// deletedPredicate is rowPredicate for the files' deletion vectors, which are loaded once for all of a scope's sessions.
+func vectorKey(snapshot *format.Snapshot, file format.File) string {
+	description, _ := json.Marshal(file.DeletionVector) // plain fields, which cannot fail
+	return fmt.Sprint(snapshot.Table(), " ", file.Path, " ", string(description))
+}
+
+// deletedRows loads a file's deletion vector once for all of a scope's sessions, which must not change it.
+func (sc *Scope) deletedRows(ctx context.Context, snapshot *format.Snapshot, file format.File) (*roaring64.Bitmap, error) {
+	if file.DeletionVector == nil {
+		return nil, nil
+	}
+	key := vectorKey(snapshot, file)
+	if rows, ok := sc.vectors.Load(key); ok {
+		return rows.(*roaring64.Bitmap), nil
+	}
+	rows, err := snapshot.DeletedRows(ctx, file)
+	if err == nil {
+		sc.vectors.Store(key, rows)
+	}
+	return rows, err
+}
+
+// deletedPredicate is rowPredicate for the files' deletion vectors, and is made once for all of a scope's sessions.
 func (sc *Scope) deletedPredicate(ctx context.Context, snapshot *format.Snapshot, files []format.File) (string, error) {
 	var key strings.Builder
 	for i, file := range files {
 		if file.DeletionVector != nil {
-			description, _ := json.Marshal(file.DeletionVector) // plain fields, which cannot fail
-			fmt.Fprintln(&key, i, snapshot.Table(), file.Path, string(description))
+			fmt.Fprintln(&key, i, vectorKey(snapshot, file))
 		}
 	}
 	if predicate, ok := sc.deletions.Load(key.String()); ok {
@@ -105,7 +123,7 @@ func (sc *Scope) deletedPredicate(ctx context.Context, snapshot *format.Snapshot
 	rows := make([]*roaring64.Bitmap, len(files))
 	for i, file := range files {
 		var err error
-		if rows[i], err = snapshot.DeletedRows(ctx, file); err != nil {
+		if rows[i], err = sc.deletedRows(ctx, snapshot, file); err != nil {
 			return "", err
 		}
 	}

@@ -37,7 +37,7 @@ func (s *Scanner) Scan(ctx context.Context, snapshot *format.Snapshot, options S
 	} else if len(parts) == 0 {
 		return s.scanLive(ctx, snapshot, nil, options.Positions)
 	}
-	return s.scanParts(ctx, snapshot, parts, options.Positions)
+	return s.scanParts(ctx, snapshot, parts, options.Positions, true)
 }
 
 // Bind makes name a temporary view of a snapshot's rows.

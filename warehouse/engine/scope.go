@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tarn/warehouse/duckdb"
 )
 
 // A Scope is one piece of work on an engine, such as a run. It has its own clock, and owns all that its sessions make
-// there: tables, functions, fetched files and open indexes. Closing it frees those, so the engine can outlive it.
+// there: tables, functions, fetched files and fetched rows. Closing it frees those, so the engine can outlive it.
 //
 // It is safe for concurrent use, and several may be open at once. A query that one of its sessions returns is valid in
 // all of them, until the scope is closed.
@@ -21,7 +22,9 @@ type Scope struct {
 	functions sync.Map // see Session.Define
 	deletions sync.Map // see deletedPredicate
 	origins   fileOrigins
-	indexes   indexes
+	vectors   sync.Map // see deletedRows
+
+	fetchedBytes atomic.Int64
 
 	mu       sync.Mutex
 	closed   bool
@@ -34,10 +37,7 @@ var errScopeClosed = errors.New("the engine's scope has been closed")
 
 // NewScope starts a scope in which now() and current_date read now, or the real clock if that is zero.
 func (e *Engine) NewScope(now time.Time) *Scope {
-	sc := &Scope{
-		engine: e, now: now, sessions: map[*Session]struct{}{},
-		indexes: indexes{dir: e.options.IndexDir, minRows: e.options.IndexedFrom},
-	}
+	sc := &Scope{engine: e, now: now, sessions: map[*Session]struct{}{}}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.scopes[sc] = struct{}{}
@@ -81,6 +81,20 @@ func (sc *Scope) onClose(cleanup func()) error {
 	return nil
 }
 
+// hold returns a number by which one of Tarn's functions finds a value, until the scope is closed.
+func (sc *Scope) hold(value any) (id int64, err error) {
+	id = sc.engine.scratchID.Add(1)
+	sc.engine.held.Store(id, value)
+	return id, sc.onClose(func() { sc.engine.held.Delete(id) })
+}
+
+// held returns the value that a scope holds under a number, or the zero T if there is none of that type.
+func held[T any](e *Engine, id int64) T {
+	value, _ := e.held.Load(id)
+	found, _ := value.(T)
+	return found
+}
+
 // newTableName names a table that all sessions can read, and that is dropped with the scope.
 func (sc *Scope) newTableName() string {
 	name := sc.engine.scratchName()
@@ -121,5 +135,4 @@ func (sc *Scope) release() {
 	for _, cleanup := range cleanups {
 		cleanup()
 	}
-	sc.indexes.close()
 }

@@ -147,11 +147,8 @@ func TestManyScopesLeaveNothingBehind(t *testing.T) {
 		if held.Load() != 0 || len(e.scopes) != 1 {
 			t.Fatalf("after round %d, %d fetches and %d scopes are held", round, held.Load(), len(e.scopes)-1)
 		}
-		for id := range e.rowSets.Range {
-			t.Fatalf("the set of rows %v is left", id)
-		}
-		for path := range scopes[0].indexes.opened.Range {
-			t.Fatalf("the index %v is still open", path)
+		for id := range e.held.Range {
+			t.Fatalf("the rows %v are left", id)
 		}
 		if _, err := scopes[0].Session(ctx); !errors.Is(err, errScopeClosed) {
 			t.Fatalf("a closed scope gave a session: %v", err)

@@ -42,6 +42,9 @@ func (s *Session) Close() error {
 // Location is the engine's time zone.
 func (s *Session) Location() *time.Location { return s.engine.location }
 
+// AsIfLarge is the engine's option.
+func (s *Session) AsIfLarge() bool { return s.engine.options.AsIfLarge }
+
 // DisableFooterCache comes before a session reads Parquet files that are not the lake's. Those may be written again under
 // the same name, which DuckDB does not notice if the size and the second of the modification time stay the same.
 func (s *Session) DisableFooterCache(ctx context.Context) error {

@@ -66,6 +66,26 @@ func SQLType(t format.Type) string {
 	return sqlTypes[t.Kind]
 }
 
+// valueType is SQLType, taken apart.
+func valueType(t format.Type) duckdb.ValueType {
+	member := func(name string, t format.Type) duckdb.Member { return duckdb.Member{Name: name, Type: valueType(t)} }
+	switch t.Kind {
+	case format.Decimal:
+		return duckdb.ValueType{Name: "DECIMAL", Precision: t.Precision, Scale: t.Scale}
+	case format.Array:
+		return duckdb.ValueType{Name: "LIST", Members: []duckdb.Member{member("", *t.Element)}}
+	case format.Map:
+		return duckdb.ValueType{Name: "MAP", Members: []duckdb.Member{member("", *t.Key), member("", *t.Value)}}
+	case format.Struct:
+		whole := duckdb.ValueType{Name: "STRUCT"}
+		for _, field := range t.Fields {
+			whole.Members = append(whole.Members, member(field.Name, field.Type))
+		}
+		return whole
+	}
+	return duckdb.ValueType{Name: SQLType(t)}
+}
+
 // DeltaSchema is the schema in which a query's columns are stored.
 func DeltaSchema(columns []Column) (format.Schema, error) {
 	schema := make(format.Schema, len(columns))

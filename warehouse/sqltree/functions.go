@@ -84,6 +84,15 @@ func ReadsClock(n Node) bool {
 	return clockFunctions[name] || name == "age" && len(Arguments(n)) < 2
 }
 
+// ReadsTimeOfDay is ReadsClock, but is false of what reads only the date.
+func ReadsTimeOfDay(n Node) bool {
+	name := FunctionName(n)
+	if path := n.Strings("column_names"); len(path) == 1 {
+		name = Fold(path[0])
+	}
+	return ReadsClock(n) && name != "current_date" && name != "today" && name != "age"
+}
+
 // IsRandom reports whether a node gives another result each time.
 func IsRandom(n Node) bool {
 	if sample := n.Child("sample"); sample != nil {

@@ -109,6 +109,9 @@ func (q *Query) Node() Node {
 	}
 }
 
+// HasText reports whether the query was resolved from SQL, and not put together by a caller.
+func (q *Query) HasText() bool { return q.tree != nil }
+
 // Refs returns the columns that bound expressions read, each once: also those that their subqueries reach out for,
 // but not the subqueries' own.
 func Refs(expressions ...Node) []Ref {

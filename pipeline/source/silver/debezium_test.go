@@ -208,7 +208,7 @@ func (d *database) rows() string {
 // says so.
 func TestDebeziumFollowsTheDatabase(t *testing.T) {
 	connectors := []string{"postgresql", "mysql", "mysql with GTIDs", "mariadb", "sqlserver", "oracle", "mongodb"}
-	session := enginetest.Session(t, engine.Options{Threads: 1})
+	session := enginetest.Session(t, engine.Options{Threads: 1, IndexDir: t.TempDir(), AsIfLarge: true})
 	for seed := range 3 * len(connectors) {
 		d := &database{
 			Rand: rand.New(rand.NewPCG(uint64(seed), 0)), connector: connectors[seed%len(connectors)], flat: seed%4 == 3,

@@ -65,7 +65,7 @@ func (e *exports) handle(newName string) string {
 
 func TestRowsCountOnceHoweverTheirFilesAreHandled(t *testing.T) {
 	t.Parallel()
-	session := enginetest.Session(t, engine.Options{Threads: 1})
+	session := enginetest.Session(t, engine.Options{Threads: 1, IndexDir: t.TempDir(), AsIfLarge: true})
 	for seed := range uint64(20) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			f := newFeed(t, session, "columns: {id: integer, day: date, n: integer}\n")

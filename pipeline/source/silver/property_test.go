@@ -194,7 +194,7 @@ func TestEveryModeAgreesWithItsModel(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			session := enginetest.Session(t, engine.Options{Threads: 1})
+			session := enginetest.Session(t, engine.Options{Threads: 1, IndexDir: t.TempDir(), AsIfLarge: true})
 			for seed := range uint64(*streams) {
 				random := rand.New(rand.NewPCG(seed, uint64(len(name))))
 				f := newFeed(t, session, columns+mode.source)

@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"tarn/format"
+	"tarn/warehouse/rowstore"
+)
+
+// indexedFrom is how many rows a file must have for scanning it to cost more than a lookup.
+const indexedFrom = 50_000
+
+// rowCacheVersion changes with the layout or the keys of the cached files.
+const rowCacheVersion = 1
+
+// A rowCache is the folder of large data files' indexes and copies. Each is made when it is first needed. Data files
+// never change, so none can go out of date.
+type rowCache struct {
+	dir     string // there are none if it is empty
+	minRows int64
+	making  singleflight.Group // by path
+}
+
+func (c *rowCache) isLarge(file format.File) bool {
+	return file.NumRecords() >= c.minRows
+}
+
+// covers reports whether a file can have an index and a copy.
+func (c *rowCache) covers(file format.File) bool {
+	return c.dir != "" && c.isLarge(file) && file.NumRecords() <= rowstore.MaxRows
+}
+
+// cachedName starts the name of everything that is cached of a data file.
+func cachedName(snapshot *format.Snapshot, file format.File) string {
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%d %s %q %d", rowCacheVersion, snapshot.ID(), file.Path, file.Size)))
+}
+
+// path is where the index or the copy of some columns of a data file is.
+func (c *rowCache) path(snapshot *format.Snapshot, file format.File, columns format.Schema, kind string) string {
+	return filepath.Join(c.dir, cachedName(snapshot, file)+"-"+columnsDigest(columns)+"."+kind)
+}
+
+// read calls use, and again after write if the file was missing or damaged. It reports whether use succeeded. A scan
+// does without a cached file whatever is wrong, and reports any fault of the data file itself.
+func (c *rowCache) read(path string, use, write func() error) bool {
+	err := use()
+	if write != nil && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, rowstore.ErrDamaged)) {
+		_, err, _ = c.making.Do(path, func() (any, error) {
+			if _, err := os.Stat(path); err == nil { // another session has just made it
+				return nil, nil
+			}
+			return nil, write()
+		})
+		if err == nil {
+			err = use()
+		}
+	}
+	return err == nil
+}
+
+const unusedLife = 35 * 24 * time.Hour // outlasts the gap between monthly runs
+
+// PruneRowCache removes from an Options.IndexDir all that is not of a file of some tables, and what has long been unused.
+func PruneRowCache(dir string, tables []*format.Snapshot) {
+	entries, _ := os.ReadDir(dir) // whatever is left only takes room
+	if len(entries) == 0 {
+		return
+	}
+	live := map[string]bool{}
+	for _, table := range tables {
+		for _, file := range table.Files() {
+			live[cachedName(table, file)] = true
+		}
+	}
+	for _, entry := range entries {
+		name, rest, _ := strings.Cut(entry.Name(), "-")
+		isUnfinished := strings.Contains(rest, "-")
+		if info, err := entry.Info(); !live[name] || isUnfinished || err == nil && time.Since(info.ModTime()) > unusedLife {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+}

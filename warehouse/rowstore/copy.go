@@ -1,0 +1,201 @@
+package rowstore
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+)
+
+// A copy has a block for each blockRows rows, so that one read gives every column of a row. In a block, each column is:
+//
+//   - a bit for each row that is NULL, as a varint;
+//   - a packed number for each row. For bytes, that is their length or, below zero, their place in a dictionary;
+//   - for bytes, the size of those that are in no dictionary, and then those.
+//
+// The header has the number of rows, and each column's dictionary.
+const (
+	blockRows         = 32
+	dictionaryEntries = 255
+	longestEntry      = 200
+)
+
+// ErrTooLarge says that a copy was given up, as it outgrew its limit.
+var ErrTooLarge = errors.New("the copy would be too large")
+
+// WriteCopy makes a copy of at most limit bytes. It calls next to add rows to the columns, until that reports the end.
+func WriteCopy(path string, columns []Column, limit int64, next func() (more bool, err error)) error {
+	return writeBlocks(path, func(w *blockWriter) error {
+		dictionaries := make([]dictionary, len(columns))
+		var block []byte
+		var rows int
+		for more := true; more; {
+			var err error
+			if more, err = next(); err != nil {
+				return err
+			} else if w.size > limit {
+				return ErrTooLarge
+			}
+			ready := columns[0].Len()
+			if more {
+				ready -= ready % blockRows
+			}
+			for first := 0; first < ready; first += blockRows {
+				block = block[:0]
+				for i := range columns {
+					block = appendColumn(block, &columns[i], &dictionaries[i], first, min(blockRows, ready-first))
+				}
+				w.add(block)
+			}
+			for i := range columns {
+				columns[i].drop(ready)
+			}
+			rows += ready
+		}
+		header := binary.AppendUvarint(nil, uint64(rows))
+		for _, d := range dictionaries {
+			header = append(append(header, byte(len(d.codes))), d.entries...)
+		}
+		w.add(header)
+		return nil
+	})
+}
+
+// A dictionary has the first short values that a column was seen to have.
+type dictionary struct {
+	codes   map[string]int64
+	entries []byte // each after its length
+	misses  int    // less the hits
+}
+
+// hopeless is how many more values than not must be missing from a dictionary for it to be asked no more.
+const hopeless = 4096
+
+// code returns the number that stands for a value, which is below zero, or else the value's length.
+func (d *dictionary) code(value []byte) int64 {
+	if d.misses > hopeless || len(value) > longestEntry {
+		return int64(len(value))
+	}
+	code, found := d.codes[string(value)]
+	switch {
+	case found:
+		d.misses--
+	case len(d.codes) < dictionaryEntries:
+		if d.codes == nil {
+			d.codes = map[string]int64{}
+		}
+		code = int64(-1 - len(d.codes))
+		d.codes[string(value)], d.entries = code, append(append(d.entries, byte(len(value))), value...)
+	default:
+		d.misses++
+		code = int64(len(value))
+	}
+	return code
+}
+
+func appendColumn(block []byte, c *Column, d *dictionary, first, rows int) []byte {
+	var buffer [blockRows]int64
+	var nulls uint64
+	var size int64
+	numbers, isNull := buffer[:rows], c.Nulls[first:first+rows]
+	copy(numbers, c.Numbers[first:])
+	for i := range numbers {
+		if isNull[i] {
+			nulls |= 1 << i
+		} else if c.HasBytes {
+			numbers[i] = d.code(c.BytesAt(first + i))
+			size += max(numbers[i], 0)
+		}
+	}
+	if nulls != 0 {
+		// A NULL gets a number that widens nothing, and takes no bytes.
+		filler := numbers[max(slices.Index(isNull, false), 0)]
+		if c.HasBytes {
+			filler = -1
+		}
+		for i := range numbers {
+			if isNull[i] {
+				numbers[i] = filler
+			}
+		}
+	}
+	block = appendPacked(binary.AppendUvarint(block, nulls), numbers)
+	if !c.HasBytes {
+		return block
+	}
+	block = binary.AppendUvarint(block, uint64(size))
+	for i, code := range numbers {
+		if code > 0 {
+			block = append(block, c.BytesAt(first+i)...)
+		}
+	}
+	return block
+}
+
+// Fetch adds some rows of a copy, by their ascending numbers, to columns like those that it was written from. After an
+// error, the columns may have any of them.
+func Fetch(path string, rows []uint32, columns []Column) error {
+	return readBlocks(path, func(r *blockReader) error {
+		total, n := binary.Uvarint(r.header)
+		if len(rows) > 0 && uint64(rows[len(rows)-1]) >= total {
+			return ErrDamaged
+		}
+		dictionaries := readDictionaries(r.header[n:], len(columns))
+		for len(rows) > 0 {
+			number, count := rows[0]/blockRows, 1
+			for count < len(rows) && rows[count]/blockRows == number {
+				count++
+			}
+			block, err := r.block(int(number))
+			if err != nil {
+				return err
+			}
+			held := min(blockRows, int(total)-int(number)*blockRows)
+			for i := range columns {
+				block = fetchColumn(&columns[i], dictionaries[i], block, held, rows[:count])
+			}
+			rows = rows[count:]
+		}
+		return nil
+	})
+}
+
+func readDictionaries(from []byte, columns int) [][][]byte {
+	dictionaries := make([][][]byte, columns)
+	for i := range dictionaries {
+		dictionaries[i], from = make([][]byte, from[0]), from[1:]
+		for j := range dictionaries[i] {
+			end := 1 + int(from[0])
+			dictionaries[i][j], from = from[1:end], from[end:]
+		}
+	}
+	return dictionaries
+}
+
+// fetchColumn adds some rows of the column that starts a part of a block of held rows, and returns the rest.
+func fetchColumn(c *Column, dictionary [][]byte, block []byte, held int, rows []uint32) []byte {
+	nulls, n := binary.Uvarint(block)
+	numbers, block := cutPacked(block[n:], held)
+	var bytes []byte
+	if c.HasBytes {
+		size, n := binary.Uvarint(block)
+		bytes, block = block[n:n+int(size)], block[n+int(size):]
+	}
+	passed := 0 // the rows whose bytes have been cut from bytes
+	for _, row := range rows {
+		i := int(row % blockRows)
+		switch number := numbers.at(i); {
+		case nulls>>i&1 != 0:
+			c.AddNull()
+		case !c.HasBytes:
+			c.AddNumber(number)
+		case number < 0:
+			c.AddBytes(dictionary[-1-number])
+		default:
+			for ; passed < i; passed++ {
+				bytes = bytes[max(numbers.at(passed), 0):]
+			}
+			c.AddBytes(bytes[:number])
+		}
+	}
+	return block
+}
