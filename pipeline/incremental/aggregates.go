@@ -28,9 +28,13 @@ var aggregateRules = map[string]aggregateRule{
 		value:   "if({gained} is null and {lost} is null, {stored}, " + adjustedValue + ")",
 		isExact: "{gained} is not null or {lost} is null or " + adjustedValue + " <> 0", hasRows: adjustedValue + " <> 0",
 	},
-	"min": {"least({stored}, {gained})", "{lost} is null or {lost} > {stored} or {gained} <= {stored}", hasValue},
-	"max": {"greatest({stored}, {gained})", "{lost} is null or {lost} < {stored} or {gained} >= {stored}", hasValue},
+	sumOrZero: {value: adjustedValue, isExact: "true", hasRows: adjustedValue + " <> 0"},
+	"min":     {"least({stored}, {gained})", "{lost} is null or {lost} > {stored} or {gained} <= {stored}", hasValue},
+	"max":     {"greatest({stored}, {gained})", "{lost} is null or {lost} < {stored} or {gained} >= {stored}", hasValue},
 }
+
+// sumOrZero is the name of coalesce(sum(x), 0).
+const sumOrZero = "sum or zero"
 
 const hasValue = "{stored} is not null"
 
@@ -60,7 +64,7 @@ func (a *analysis) totals(q *sqltree.Query) *groupAggregates {
 // sums returns the columns that are sums.
 func (t groupAggregates) sums() (columns []int) {
 	for column, aggregate := range t.aggregates {
-		if aggregateName(aggregate) == "sum" {
+		if aggregateName(withoutZero(aggregate)) == "sum" {
 			columns = append(columns, column)
 		}
 	}
@@ -87,10 +91,11 @@ func groupAggregatesOf(b *block) (t groupAggregates, ok bool) {
 		} else if output.Class() == "CAST" && !output.Bool("try_cast") {
 			output = output.Child("child")
 		}
-		arguments := sqltree.Arguments(output)
-		if _, known := aggregateRules[aggregateName(output)]; !known || !sqltree.IsAggregate(output) || len(arguments) > 1 {
+		call := withoutZero(output)
+		arguments := sqltree.Arguments(call)
+		if _, known := aggregateRules[aggregateName(output)]; !known || !sqltree.IsAggregate(call) || len(arguments) > 1 {
 			return t, false
-		} else if output.Bool("distinct") {
+		} else if call.Bool("distinct") {
 			if len(arguments) == 0 || !rowLevel(arguments[0]) || len(sqltree.Refs(arguments[0])) == 0 ||
 				t.distinct != nil && !sqltree.Same(t.distinct, arguments[0]) {
 				return t, false
@@ -103,7 +108,20 @@ func groupAggregatesOf(b *block) (t groupAggregates, ok bool) {
 	return t, !slices.ContainsFunc(q.GroupBy, isLeftOut)
 }
 
+// withoutZero returns the sum within coalesce(sum(x), 0), and any other expression as it is.
+func withoutZero(expression sqltree.Node) sqltree.Node {
+	operands := expression.Children("children")
+	if expression.Type() == "OPERATOR_COALESCE" && len(operands) == 2 && sqltree.FunctionName(operands[0]) == "sum" &&
+		operands[1].Child("literal").Text("text") == "0" {
+		return operands[0]
+	}
+	return expression
+}
+
 func aggregateName(aggregate sqltree.Node) string {
+	if aggregate.Class() != withoutZero(aggregate).Class() {
+		return sumOrZero
+	}
 	return strings.TrimSuffix(sqltree.FunctionName(aggregate), "_star")
 }
 
@@ -122,7 +140,7 @@ func (p *planner) storesExactly(t groupAggregates, target format.Schema) bool {
 		return false
 	}
 	for column, aggregate := range t.aggregates {
-		stored, name := target[column].Type, aggregateName(aggregate)
+		stored, name := target[column].Type, aggregateName(withoutZero(aggregate))
 		computed, err := engine.DeltaType(columns[column].Type)
 		exact := func(t format.Type) bool { return t.IsInteger() || t.Kind == format.Decimal }
 		adds := (name == "count" || name == "sum") && err == nil && exact(computed) && exact(stored) &&

@@ -79,6 +79,7 @@ var shapes = []string{
 	`select a, b, count(distinct c)::int as c from $1 group by all having count(*) > 1 key:a,b`,
 	`select a % 2 as a, min(b) as b, median(c)::int as c from $1 where b <> 2 group by 1 key:a`,
 	`select a, sum(b - 1) as b, max(c) filter (b <> 2) as c from $1 group by a key:a`,
+	`select a, coalesce(sum(b - 1), 0) as b, coalesce(sum(c) filter (b = 2), 0)::int as c from $1 group by a key:a`,
 	`select a, min(b) as b, sum(distinct c) as c from $1 where b is distinct from 3 group by a key:a`,
 	`select y.b as a, count(distinct x.c) as b, sum(y.c - 2) filter (x.b > 0) as c
 		 from t1 x left join $2 y on x.a = y.a group by 1 key:a`,
@@ -107,6 +108,7 @@ var totals = []string{
 	`select count(*) as a, sum(b::int - 1) as b, max(c) as c from t1 where a is distinct from '2'`,
 	`select count(distinct x.a) as a, min(y.b) as b, sum(x.c::int) filter (y.c = '1') as c from t2 x left join t3 y on x.b = y.a`,
 	`select count(distinct a) as a, sum(c::int * 0.5)::int as b from t3`,
+	`select coalesce(sum(a::int - 1), 0) as a from t2 where b = '1'`,
 }
 
 // generate returns a query, and its key if it has one.

@@ -14,6 +14,8 @@ type Evaluator struct {
 	Now     time.Time
 	Zone    *time.Location
 	Request AcceptRequest
+	// ResultsDir is the cache of the results of checks' queries. There is none if it is empty.
+	ResultsDir string
 
 	mu            sync.Mutex
 	measurements  map[string]measurement // about committed versions

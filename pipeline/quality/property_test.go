@@ -73,7 +73,9 @@ func (f *fixture) delete(name, predicate string) {
 }
 
 func (f *fixture) newEvaluator() *quality.Evaluator {
-	return must(quality.NewEvaluator(f.empty("none")))
+	evaluator := must(quality.NewEvaluator(f.empty("none")))
+	evaluator.ResultsDir = f.TempDir()
+	return evaluator
 }
 
 // evaluate also reports whether that took a query.
@@ -100,7 +102,10 @@ checks:
   - expect: v <> 5 or ref <> 5
   - references: {column: ref, to: parent.id}
   - references: {column: ref, to: t.id, name: itself}
-  - freshness: {column: at_time, within: 1d}`
+  - freshness: {column: at_time, within: 1d}
+  - {name: orphans, sql: select t.id from t anti join parent p on p.id = t.ref where t.ref = 2}
+  - {name: totals, reconcile: ["select count(*), coalesce(sum(part), 0) from t", "select count(v), count(*) * 0 from t"]}
+  - {name: groups, reconcile: ["select v, count(*) from t group by v", "select v, count(*) from t where f >= 0 group by v"]}`
 
 // Whatever the changes, an Evaluator that follows them must agree with one that sees only their outcome, and both with the
 // check's own query for its failing rows.
@@ -156,6 +161,44 @@ func TestChangedRowsGiveTheAnswerOfAWholeScan(t *testing.T) {
 	for name, times := range failed {
 		if (times == 0 || times == 40) && name != "t.freshness.at_time" {
 			t.Errorf("%s failed in %d of 40 steps, so half of it is untested", name, times)
+		}
+	}
+}
+
+func TestAKeptResultIsOnlyACache(t *testing.T) {
+	f := newFixture(t, `
+checks:
+  - reconcile: [select sum(v) from t, select sum(v) from parent]`, "select range as v from range(100)", "select range as v from range(100)")
+	evaluator := f.newEvaluator()
+	f.evaluate(evaluator, f.tables)
+	files := func() []string { return must(filepath.Glob(filepath.Join(evaluator.ResultsDir, "*-0", "*.parquet"))) }
+	for _, step := range []struct {
+		name, left, right string
+		first             func()
+		failing           int64
+	}{
+		{name: "making it", left: "1", right: "1"},
+		{name: "refreshing it", left: "2", right: "2"},
+		{name: "its files are cut short", left: "3", right: "3", first: func() {
+			if len(files()) != 2 {
+				t.Fatalf("two versions have the files %v", files())
+			}
+			for _, path := range files() {
+				_ = os.Truncate(path, 10)
+			}
+		}},
+		{name: "it is deleted", left: "4", right: "4", first: func() { _ = os.RemoveAll(evaluator.ResultsDir) }},
+		{name: "a difference", left: "5", right: "6", failing: 1},
+		{name: "which is made up for", left: "6", right: "5"},
+	} {
+		if step.first != nil {
+			step.first()
+		}
+		before := maps.Clone(f.tables)
+		f.append("t", "select "+step.left+"::bigint as v")
+		f.append("parent", "select "+step.right+"::bigint as v")
+		if got, _ := f.evaluate(evaluator, before); got[0].Rows != step.failing || got[0].Error != "" {
+			t.Errorf("%s: %+v", step.name, got[0])
 		}
 	}
 }

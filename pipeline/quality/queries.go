@@ -20,6 +20,16 @@ func (queryRule) measure(ctx context.Context, e *checkEvaluation) error {
 	return e.count(ctx, "("+e.check.failingRows.query+")", &e.Failing)
 }
 
+// sqlRule is queryRule for a check that is one whole query.
+type sqlRule struct{ query userQuery }
+
+func (r sqlRule) measure(ctx context.Context, e *checkEvaluation) error {
+	if e.passesByKeptResults(ctx, []userQuery{r.query}, func(queries []string) string { return "from " + queries[0] }) {
+		return nil
+	}
+	return queryRule{}.measure(ctx, e)
+}
+
 // parse checks that prefix and text make a SELECT that only reads the project's tables, and notes which.
 // It returns nil if the query cannot be used.
 func (c *compilation) parse(ctx context.Context, prefix, text string, place project.Place) sqltree.Node {
@@ -161,7 +171,9 @@ func (c *compilation) compileExpect(ctx context.Context) {
 
 // A userQuery is a whole SELECT that a check holds.
 type userQuery struct {
-	sql      string // in parentheses
+	text     string
+	sql      string // text, in parentheses
+	reads    []string
 	columns  []engine.Column
 	personal []bool
 }
@@ -172,8 +184,12 @@ func (c *compilation) compileQuery(ctx context.Context, text string, place proje
 	if tree == nil {
 		return q, false
 	}
+	for _, table := range sqltree.Tables(tree) {
+		q.reads = append(q.reads, sqltree.Fold(sqltree.TableName(table)))
+	}
 	// As a subquery, its columns have names that differ.
-	q.sql = enclose(sqltree.TrimEnd(text))
+	q.text = sqltree.TrimEnd(text)
+	q.sql = enclose(q.text)
 	q.columns = c.describe(ctx, prefix+q.sql, len(prefix)+1, text, place)
 	if q.columns == nil {
 		return q, false
@@ -221,7 +237,7 @@ func (c *compilation) compileSQL(ctx context.Context) {
 	for i, column := range q.columns {
 		o.add(column.Name, q.personal[i])
 	}
-	c.rule, c.problem = queryRule{}, "came from its query"
+	c.rule, c.problem = sqlRule{q}, "came from its query"
 	c.setFailingRows(o)
 }
 

@@ -3,6 +3,7 @@ package quality
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -66,21 +67,16 @@ func (c *compilation) compileReconcile(ctx context.Context) {
 			c.report(d.At("key", i).Errorf("the first query has no column %q", key).Suggest(key, names))
 		}
 	}
-	side := func(q userQuery) string {
-		return duckdb.SQL(reconciledSide, duckdb.Fragments{
-			"query": q.sql, "keys": strings.Join(keys, ", "), "columns": strings.Join(columns, ", "),
-		})
-	}
-	fragments := duckdb.Fragments{
-		"left": side(left), "right": side(right), "outputs": strings.Join(outputs, ", "),
+	r := reconcileRule{sides: []userQuery{left, right}, fragments: duckdb.Fragments{
+		"keys": strings.Join(keys, ", "), "columns": strings.Join(columns, ", "), "outputs": strings.Join(outputs, ", "),
 		"same": strings.Join(same, " and "), "differ": strings.Join(differ, " or "),
-	}
-	o.query = duckdb.SQL(differingRows, fragments)
+	}}
+	o.query = r.sql(differingRows, left.sql, right.sql)
 	o.add("_difference", false)
 	if !slices.EqualFunc(left.columns, right.columns, func(a, b engine.Column) bool { return a.Type == b.Type }) {
 		c.describe(ctx, o.query, 0, "", d.At())
 	}
-	c.rule, c.problem = reconcileRule{compared: duckdb.SQL(comparedRows, fragments)}, "differ between its two queries"
+	c.rule, c.problem = r, "differ between its two queries"
 	c.setFailingRows(o)
 }
 
@@ -114,11 +110,27 @@ func marginOf(
 }
 
 // reconcileRule counts differing rows, out of those of either query. A pair counts once.
-type reconcileRule struct{ compared string }
+type reconcileRule struct {
+	sides     []userQuery
+	fragments duckdb.Fragments
+}
+
+// sql fills a template, given the subqueries for its two sides.
+func (r reconcileRule) sql(template duckdb.Template, left, right string) string {
+	fragments := maps.Clone(r.fragments)
+	for side, query := range map[string]string{"left": left, "right": right} {
+		fragments["query"] = query
+		fragments[side] = duckdb.SQL(reconciledSide, fragments)
+	}
+	return duckdb.SQL(template, fragments)
+}
 
 func (r reconcileRule) measure(ctx context.Context, e *checkEvaluation) error {
+	if e.passesByKeptResults(ctx, r.sides, func(sides []string) string { return r.sql(differingRows, sides[0], sides[1]) }) {
+		return nil
+	}
 	if err := (queryRule{}).measure(ctx, e); err != nil || e.Failing == 0 {
 		return err
 	}
-	return e.count(ctx, r.compared, &e.Of)
+	return e.count(ctx, r.sql(comparedRows, r.sides[0].sql, r.sides[1].sql), &e.Of)
 }

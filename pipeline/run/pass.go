@@ -58,6 +58,7 @@ func (p *pass) run(ctx context.Context, previous *compile.Manifest) error {
 		upkeep := maintenance{env: p.env, executor: p.executor, recorder: p.recorder, report: p.report}
 		upkeep.compactTables(ctx, p.tables)
 		upkeep.pruneRowCache(ctx, p.tasks.project)
+		p.recorder.Evaluator.PruneResults()
 	}
 	return nil
 }

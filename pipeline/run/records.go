@@ -11,6 +11,7 @@ import (
 	"tarn/pipeline/ops"
 	"tarn/pipeline/project"
 	"tarn/pipeline/quality"
+	"tarn/warehouse/cache"
 	"tarn/warehouse/catalog"
 )
 
@@ -37,6 +38,9 @@ func openRecords(ctx context.Context, env *env) (*records, error) {
 		return nil, err
 	}
 	recorder.Evaluator.Now, recorder.Evaluator.Zone = env.startedAt, env.settings.Location()
+	if !env.options.DryRun && env.cache.Create() { // a dry run's versions are never read again
+		recorder.Evaluator.ResultsDir = env.cache.Path(cache.CheckResults)
+	}
 	r.recorder = recorder
 	return r, nil
 }

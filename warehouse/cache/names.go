@@ -40,6 +40,8 @@ const (
 	Idle Name = "settled.json"
 	// Indexes is the folder of the engine's indexes on large data files, and of its copies of their rows.
 	Indexes Name = "indexes"
+	// CheckResults is the folder of the results of checks' queries, which are refreshed as models are.
+	CheckResults Name = "checks"
 	// Serve is the folder of a server's DuckDB files and their overlays, one for each version of a table.
 	Serve Name = "serve"
 	// Objects is the folder of copies of files that are in a bucket.
@@ -54,7 +56,7 @@ const (
 
 var (
 	withoutValues = []Name{Metrics, Marks, Notified, Archives, Schemas, TokenKey}
-	withValues    = []Name{Compiled, Idle, Indexes, Serve, Objects, Pulls, Running, Spills}
+	withValues    = []Name{Compiled, Idle, Indexes, CheckResults, Serve, Objects, Pulls, Running, Spills}
 )
 
 // NameOf returns the Name of a file or folder that is directly in a Dir, if Tarn has made it.

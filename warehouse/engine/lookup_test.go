@@ -94,6 +94,25 @@ func TestLookupReadsOnlyTheRowsSought(t *testing.T) {
 	}
 }
 
+func TestTheRowCacheTakesNoMoreRoomThanTheTables(t *testing.T) {
+	dir := t.TempDir()
+	s := enginetest.Session(t, engine.Options{IndexDir: dir})
+	table := enginetest.Overwrite(t, s, emptyTable(t), "select range as n from range(60000)")
+	read := func() string {
+		return enginetest.Rows(t, s, "select n from ("+lookUp(t, s, table, engine.Lookup{Column: "n", Values: "select 7"})+")")
+	}
+	read()
+	copies, _ := filepath.Glob(filepath.Join(dir, "*.copy"))
+	if len(copies) != 1 || os.Truncate(copies[0], 1<<30) != nil {
+		t.Fatal("cannot enlarge", copies)
+	}
+	engine.PruneRowCache(dir, []*format.Snapshot{table})
+	got := read()
+	if info, err := os.Stat(copies[0]); got != "7" || err != nil || info.Size() > 100 {
+		t.Errorf("read %s, and the copy is %v, %v", got, info, err)
+	}
+}
+
 // Each type has some values, by which its column is also looked up.
 func TestFetchedRowsAreTheStoredOnes(t *testing.T) {
 	for sqlType, values := range map[string]string{

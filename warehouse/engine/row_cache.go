@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -69,23 +71,35 @@ func (c *rowCache) read(path string, use, write func() error) bool {
 
 const unusedLife = 35 * 24 * time.Hour // outlasts the gap between monthly runs
 
+// leastRoom is what the cache may take however small the tables are.
+const leastRoom = 64 << 20
+
 // PruneRowCache removes from an Options.IndexDir all that is not of a file of some tables, and what has long been unused.
+// If the rest takes more room than those tables, the largest files go too, and are not made again.
 func PruneRowCache(dir string, tables []*format.Snapshot) {
-	entries, _ := os.ReadDir(dir) // whatever is left only takes room
-	if len(entries) == 0 {
-		return
-	}
 	live := map[string]bool{}
+	var room, taken int64
 	for _, table := range tables {
 		for _, file := range table.Files() {
-			live[cachedName(table, file)] = true
+			live[cachedName(table, file)], room = true, room+file.Size
 		}
 	}
+	var kept []fs.FileInfo
+	entries, _ := os.ReadDir(dir) // whatever is left only takes room
 	for _, entry := range entries {
 		name, rest, _ := strings.Cut(entry.Name(), "-")
 		isUnfinished := strings.Contains(rest, "-")
-		if info, err := entry.Info(); !live[name] || isUnfinished || err == nil && time.Since(info.ModTime()) > unusedLife {
+		if info, err := entry.Info(); err != nil || !live[name] || isUnfinished || time.Since(info.ModTime()) > unusedLife {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		} else {
+			kept, taken = append(kept, info), taken+info.Size()
+		}
+	}
+	slices.SortFunc(kept, func(a, b fs.FileInfo) int { return cmp.Compare(b.Size(), a.Size()) })
+	for _, info := range kept {
+		if taken > max(room, leastRoom) {
+			_ = rowstore.Decline(filepath.Join(dir, info.Name()))
+			taken -= info.Size()
 		}
 	}
 }

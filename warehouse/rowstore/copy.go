@@ -4,20 +4,18 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+
+	"github.com/google/uuid"
 )
 
 // A copy has a block for each blockRows rows, so that one read gives every column of a row. In a block, each column is:
 //
 //   - a bit for each row that is NULL, as a varint;
-//   - a packed number for each row. For bytes, that is their length or, below zero, their place in a dictionary;
-//   - for bytes, the size of those that are in no dictionary, and then those.
+//   - a packed number for each row. For bytes, that is their code;
+//   - for bytes, the size of what the codes leave to be stored, and then that.
 //
 // The header has the number of rows, and each column's dictionary.
-const (
-	blockRows         = 32
-	dictionaryEntries = 255
-	longestEntry      = 200
-)
+const blockRows = 32
 
 // ErrTooLarge says that a copy was given up, as it outgrew its limit.
 var ErrTooLarge = errors.New("the copy would be too large")
@@ -60,38 +58,6 @@ func WriteCopy(path string, columns []Column, limit int64, next func() (more boo
 	})
 }
 
-// A dictionary has the first short values that a column was seen to have.
-type dictionary struct {
-	codes   map[string]int64
-	entries []byte // each after its length
-	misses  int    // less the hits
-}
-
-// hopeless is how many more values than not must be missing from a dictionary for it to be asked no more.
-const hopeless = 4096
-
-// code returns the number that stands for a value, which is below zero, or else the value's length.
-func (d *dictionary) code(value []byte) int64 {
-	if d.misses > hopeless || len(value) > longestEntry {
-		return int64(len(value))
-	}
-	code, found := d.codes[string(value)]
-	switch {
-	case found:
-		d.misses--
-	case len(d.codes) < dictionaryEntries:
-		if d.codes == nil {
-			d.codes = map[string]int64{}
-		}
-		code = int64(-1 - len(d.codes))
-		d.codes[string(value)], d.entries = code, append(append(d.entries, byte(len(value))), value...)
-	default:
-		d.misses++
-		code = int64(len(value))
-	}
-	return code
-}
-
 func appendColumn(block []byte, c *Column, d *dictionary, first, rows int) []byte {
 	var buffer [blockRows]int64
 	var nulls uint64
@@ -103,14 +69,14 @@ func appendColumn(block []byte, c *Column, d *dictionary, first, rows int) []byt
 			nulls |= 1 << i
 		} else if c.HasBytes {
 			numbers[i] = d.code(c.BytesAt(first + i))
-			size += max(numbers[i], 0)
+			size += storedSize(numbers[i])
 		}
 	}
 	if nulls != 0 {
 		// A NULL gets a number that widens nothing, and takes no bytes.
 		filler := numbers[max(slices.Index(isNull, false), 0)]
 		if c.HasBytes {
-			filler = -1
+			filler = firstEntry
 		}
 		for i := range numbers {
 			if isNull[i] {
@@ -124,7 +90,10 @@ func appendColumn(block []byte, c *Column, d *dictionary, first, rows int) []byt
 	}
 	block = binary.AppendUvarint(block, uint64(size))
 	for i, code := range numbers {
-		if code > 0 {
+		if code == uuidCode {
+			id, _ := parseUUID(c.BytesAt(first + i))
+			block = append(block, id[:]...)
+		} else if code > 0 {
 			block = append(block, c.BytesAt(first+i)...)
 		}
 	}
@@ -159,18 +128,6 @@ func Fetch(path string, rows []uint32, columns []Column) error {
 	})
 }
 
-func readDictionaries(from []byte, columns int) [][][]byte {
-	dictionaries := make([][][]byte, columns)
-	for i := range dictionaries {
-		dictionaries[i], from = make([][]byte, from[0]), from[1:]
-		for j := range dictionaries[i] {
-			end := 1 + int(from[0])
-			dictionaries[i][j], from = from[1:end], from[end:]
-		}
-	}
-	return dictionaries
-}
-
 // fetchColumn adds some rows of the column that starts a part of a block of held rows, and returns the rest.
 func fetchColumn(c *Column, dictionary [][]byte, block []byte, held int, rows []uint32) []byte {
 	nulls, n := binary.Uvarint(block)
@@ -188,13 +145,17 @@ func fetchColumn(c *Column, dictionary [][]byte, block []byte, held int, rows []
 			c.AddNull()
 		case !c.HasBytes:
 			c.AddNumber(number)
-		case number < 0:
-			c.AddBytes(dictionary[-1-number])
+		case number <= firstEntry:
+			c.AddBytes(dictionary[firstEntry-number])
 		default:
 			for ; passed < i; passed++ {
-				bytes = bytes[max(numbers.at(passed), 0):]
+				bytes = bytes[storedSize(numbers.at(passed)):]
 			}
-			c.AddBytes(bytes[:number])
+			if number == uuidCode {
+				c.AddBytes([]byte(uuid.UUID(bytes).String()))
+			} else {
+				c.AddBytes(bytes[:number])
+			}
 		}
 	}
 	return block

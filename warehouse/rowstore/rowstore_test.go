@@ -84,6 +84,9 @@ func addRow(columns []rowstore.Column, seed int, row uint32) {
 			columns[i].AddNumber(number(random, seed))
 		case i == 1:
 			columns[i].AddBytes(fmt.Append(nil, random.IntN(seed*10+1)))
+		case random.IntN(3) == 0:
+			id := fmt.Sprintf("%08x-abcd-0000-0000-%012x", random.Uint32(), row)
+			columns[i].AddBytes([]byte([]string{id, id, strings.ToUpper(id), strings.Replace(id, "-", "_", 1)}[random.IntN(4)]))
 		default:
 			columns[i].AddBytes([]byte(strings.Repeat("é", random.IntN(seed*3+1))))
 		}

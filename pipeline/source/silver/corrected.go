@@ -59,6 +59,12 @@ func (r *eventChecker) countCorrected(ctx context.Context) error {
 	if !slices.ContainsFunc(sortedRecords(r.records), func(a *deliveryRecord) bool { return a.Quarantined > 0 }) {
 		return nil
 	}
+	if fragments["touched"] != "" {
+		var err error
+		if fragments["all"], err = r.withKeysOf(ctx, "("+r.added+")"); err != nil {
+			return err
+		}
+	}
 	if found, err := r.findQuarantined(ctx, fragments); !found {
 		return err
 	}

@@ -163,13 +163,18 @@ func (r *eventChecker) checkOrder(ctx context.Context) error {
 	case len(ranks) == 0:
 		return nil
 	case !r.result.Rebuilt:
-		fragments["touched"] = fmt.Sprintf("semi join (from (%s) where %s) using (%s)", r.all, inIDs(rankOfRow, ranks), fragments["key"])
+		touched := fmt.Sprintf("(from (%s) where %s)", r.all, inIDs(rankOfRow, ranks))
+		fragments["touched"] = fmt.Sprintf("semi join %s using (%s)", touched, fragments["key"])
+		var err error
+		if fragments["all"], err = r.withKeysOf(ctx, touched); err != nil {
+			return err
+		}
 	}
 	unordered, keys, err := r.session.Materialize(ctx, duckdb.SQL(unorderedKeys, fragments))
 	if err != nil || keys == 0 {
 		return err
 	}
-	return r.findMisordered(ctx, fmt.Sprintf("(from (%s) semi join %s using (%s))", r.all, unordered, fragments["key"]))
+	return r.findMisordered(ctx, fmt.Sprintf("(from (%s) semi join %s using (%s))", fragments["all"], unordered, fragments["key"]))
 }
 
 func (r *eventChecker) findMisordered(ctx context.Context, events string) error {

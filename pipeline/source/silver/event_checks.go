@@ -15,6 +15,7 @@ import (
 // deliveries' records show that it may find something.
 type eventChecker struct {
 	*updater
+	staged     *format.Snapshot
 	all, added string // the events, and those of the fresh deliveries
 	byRank     map[int64]*deliveryRecord
 }
@@ -24,7 +25,7 @@ func (t *updater) checkEvents(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r := eventChecker{updater: t, byRank: map[int64]*deliveryRecord{}}
+	r := eventChecker{updater: t, staged: staged, byRank: map[int64]*deliveryRecord{}}
 	for _, a := range t.records {
 		r.byRank[a.rank()] = a
 	}
@@ -49,6 +50,16 @@ func (t *updater) checkEvents(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// withKeysOf is a query for the events whose key is in a table reference, and maybe for others.
+func (r *eventChecker) withKeysOf(ctx context.Context, rows string) (string, error) {
+	var options engine.ScanOptions
+	for _, name := range r.state.Key {
+		values := "select " + duckdb.Ident(name) + " from " + rows
+		options.Lookups = append(options.Lookups, engine.Lookup{Column: name, Values: values, Equal: true})
+	}
+	return r.session.Scanner.Scan(ctx, r.staged, options)
 }
 
 // rankOfRow is the rank of an event's delivery.
