@@ -25,14 +25,13 @@ func (s *Scanner) Changes(ctx context.Context, old, next *format.Snapshot) (remo
 
 // ScanRows returns a query for some rows of a snapshot's files, or empty text if there are none.
 func (s *Scanner) ScanRows(ctx context.Context, snapshot *format.Snapshot, parts []format.FileRows) (string, error) {
-	return s.scanParts(ctx, snapshot, parts, false, false)
+	return s.scanParts(ctx, snapshot, parts, ScanOptions{Seldom: true})
 }
 
-// scanParts makes copies of the parts' files only if they were looked up, as such rows are likely to be wanted again.
 func (s *Scanner) scanParts(
-	ctx context.Context, snapshot *format.Snapshot, parts []format.FileRows, positions, lookedUp bool,
+	ctx context.Context, snapshot *format.Snapshot, parts []format.FileRows, options ScanOptions,
 ) (string, error) {
-	fetched, parts, err := s.fetchRows(ctx, snapshot, parts, positions, lookedUp)
+	fetched, parts, err := s.fetchRows(ctx, snapshot, parts, options)
 	if err != nil {
 		return "", err
 	}
@@ -46,7 +45,7 @@ func (s *Scanner) scanParts(
 			whole = append(whole, part.File)
 			continue
 		}
-		query, err := s.readFiles(ctx, snapshot, []format.File{part.File}, positions)
+		query, err := s.readFiles(ctx, snapshot, []format.File{part.File}, options.Positions)
 		if err != nil {
 			return "", err
 		}
@@ -59,7 +58,7 @@ func (s *Scanner) scanParts(
 			query, part.Rows.Minimum(), part.Rows.Maximum(), wanted))
 	}
 	if len(whole) > 0 {
-		query, err := s.scanLive(ctx, snapshot, whole, positions)
+		query, err := s.scanLive(ctx, snapshot, whole, options.Positions)
 		if err != nil {
 			return "", err
 		}

@@ -25,12 +25,13 @@ const fetchedFunction = "__tarn_fetched"
 
 // fetchedRows are rows that have been read from the copies of data files.
 type fetchedRows struct {
+	schema  format.Schema
 	members []duckdb.Member
 	columns []rowstore.Column // as in members
 }
 
 func newFetchedRows(schema format.Schema) *fetchedRows {
-	f := &fetchedRows{}
+	f := &fetchedRows{schema: schema}
 	for _, field := range schema {
 		t := valueType(field.Type)
 		f.members = append(f.members, duckdb.Member{Name: field.Name, Type: t})
@@ -40,19 +41,19 @@ func newFetchedRows(schema format.Schema) *fetchedRows {
 }
 
 // fetchRows returns a query for those of some parts that the copies of their files can give, or empty text if there are
-// none, and the other parts. It makes the copies that are missing only if mayWrite is true.
+// none, and the other parts.
 func (s *Scanner) fetchRows(
-	ctx context.Context, snapshot *format.Snapshot, parts []format.FileRows, positions, mayWrite bool,
+	ctx context.Context, snapshot *format.Snapshot, parts []format.FileRows, options ScanOptions,
 ) (query string, rest []format.FileRows, err error) {
 	cache, scope := &s.session.engine.rowCache, s.session.scope
-	fetched, position := newFetchedRows(snapshot.Schema()), rowstore.Column{}
+	fetched, position := newFetchedRows(slices.DeleteFunc(slices.Clone(snapshot.Schema()), options.leavesOut)), rowstore.Column{}
 	for _, part := range parts {
 		if part.Rows == nil || !cache.covers(part.File) || !scope.mayFetch(part, len(fetched.columns)) {
 			rest = append(rest, part)
 			continue
 		}
 		before := fetched.size()
-		numbers, ok := s.fetchPart(ctx, snapshot, part, fetched, mayWrite)
+		numbers, ok := s.fetchPart(ctx, snapshot, part, fetched, !options.Seldom)
 		if !ok {
 			rest = append(rest, part)
 			continue
@@ -66,12 +67,30 @@ func (s *Scanner) fetchRows(
 	if position.Len() == 0 {
 		return "", rest, nil
 	}
-	if positions {
+	columns := "*"
+	if options.Columns != nil {
+		columns = duckdb.Join(snapshot.Schema(), ", ", options.selectItem)
+		if options.Positions {
+			columns += ", " + PositionColumn
+		}
+	}
+	if options.Positions {
 		fetched.members = append(fetched.members, duckdb.Member{Name: PositionColumn, Type: duckdb.BigInt})
 		fetched.columns = append(fetched.columns, position)
 	}
 	id, err := scope.hold(&duckdb.Table{Columns: fetched.members, Rows: position.Len(), Fill: fetched.fill})
-	return fmt.Sprintf("select * from %s(%d)", fetchedFunction, id), rest, err
+	return fmt.Sprintf("select %s from %s(%d)", columns, fetchedFunction, id), rest, err
+}
+
+func (o ScanOptions) leavesOut(field format.Field) bool {
+	return o.Columns != nil && !slices.Contains(o.Columns, field.Name)
+}
+
+func (o ScanOptions) selectItem(field format.Field) string {
+	if o.leavesOut(field) {
+		return "null::" + SQLType(field.Type) + " as " + duckdb.Ident(field.Name)
+	}
+	return duckdb.Ident(field.Name)
 }
 
 // mayFetch reports whether a part is few enough rows to fetch, and likely to fit in what the scope may hold.
@@ -99,7 +118,7 @@ func (s *Scanner) fetchPart(
 		numbers = append(numbers, uint32(row))
 	}
 	cache, held := &s.session.engine.rowCache, fetched.columns[0].Len()
-	path := cache.path(snapshot, part.File, snapshot.Schema(), "copy")
+	path := cache.path(snapshot, part.File, fetched.schema, "copy")
 	fetch := func() error {
 		err := rowstore.Fetch(path, numbers, fetched.columns)
 		for i := 0; err != nil && i < len(fetched.columns); i++ {
@@ -109,7 +128,7 @@ func (s *Scanner) fetchPart(
 	}
 	var write func() error
 	if mayWrite {
-		write = func() error { return s.writeCopy(ctx, path, snapshot, part.File) }
+		write = func() error { return s.writeCopy(ctx, path, snapshot, part.File, fetched.schema) }
 	}
 	return numbers, cache.read(path, fetch, write)
 }
@@ -136,17 +155,19 @@ func (f *fetchedRows) fill(column, first int, out *duckdb.Output) {
 	}
 }
 
-func (s *Scanner) writeCopy(ctx context.Context, path string, snapshot *format.Snapshot, file format.File) error {
+func (s *Scanner) writeCopy(
+	ctx context.Context, path string, snapshot *format.Snapshot, file format.File, schema format.Schema,
+) error {
 	rows, err := s.readFiles(ctx, snapshot, []format.File{file}, true)
 	if err != nil {
 		return err
 	}
-	stream, err := s.session.streamFile(ctx, file, rows, snapshot.Schema())
+	stream, err := s.session.streamFile(ctx, file, rows, schema)
 	if err != nil {
 		return err
 	}
 	defer stream.close()
-	columns := newFetchedRows(snapshot.Schema()).columns
+	columns := newFetchedRows(schema).columns
 	limit := max(mostCopyGrowth*file.Size, smallValueBytes*file.NumRecords()*int64(len(columns)))
 	err = rowstore.WriteCopy(path, columns, limit, func() (bool, error) {
 		count, err := stream.next(ctx)

@@ -138,16 +138,25 @@ func (e *Engine) UseAllThreads(ctx context.Context) error {
 	return e.db.Exec(context.WithoutCancel(ctx), statement)
 }
 
-// endScope starts small again once only the base scope is left.
-func (e *Engine) endScope(sc *Scope) error {
+// Ending DuckDB's threads takes some milliseconds, which a process that is about to end should not wait for.
+const threadsLinger = 20 * time.Millisecond
+
+// endScope starts small again soon, if only the base scope is left by then.
+func (e *Engine) endScope(sc *Scope) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	delete(e.scopes, sc)
-	if !e.options.StartSmall || e.oneThread || len(e.scopes) > 1 {
-		return nil
+	if e.options.StartSmall && !e.oneThread {
+		time.AfterFunc(threadsLinger, e.startSmallAgain)
 	}
-	e.oneThread = true
-	return e.db.Exec(context.Background(), "set threads = 1")
+}
+
+func (e *Engine) startSmallAgain() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.oneThread && len(e.scopes) == 1 {
+		e.oneThread = e.db.Exec(context.Background(), "set threads = 1") == nil
+	}
 }
 
 // Session opens a connection in a scope that lasts as long as the engine. Use NewScope for work that should be freed

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"runtime"
@@ -17,7 +18,7 @@ import (
 )
 
 // A Lookup lets a scan leave out the rows whose Column holds none of some values. The scan may keep any of them, so
-// the query around it must still compare.
+// the query around it must still compare. It keeps text that differs from a value only by spaces and tabs at its ends.
 type Lookup struct {
 	Column string
 	Values string // a query of one column
@@ -146,7 +147,7 @@ func keyFunction(v *duckdb.Vector) func(row int) int64 {
 	if width := v.Type.Width(); width > 0 {
 		return func(row int) int64 { return v.Number(row, width) }
 	} else if v.Type.IsText() {
-		return func(row int) int64 { return int64(xxh3.Hash(v.Bytes(row)) >> (64 - textKeyBits)) }
+		return func(row int) int64 { return int64(xxh3.Hash(bytes.Trim(v.Bytes(row), " \t")) >> (64 - textKeyBits)) }
 	}
 	// A long decimal that is cut short here equals no shorter number, so it does no harm to their bounds.
 	return func(row int) int64 { return int64(duckdb.At[duckdb.Int128](v, row).Lower) }

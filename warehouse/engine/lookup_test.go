@@ -61,6 +61,7 @@ func TestLookupReadsOnlyTheRowsSought(t *testing.T) {
 	}{
 		{name: "making the index", lookups: sought, want: found},
 		{name: "using it", lookups: sought, want: found},
+		{name: "padded", lookups: text(`select ' k8' || chr(9)`), want: "2 33"},
 		{name: "nothing", lookups: text(`select 'absent'`), want: "0 NULL"},
 		{name: "a number for text", lookups: text(`select 7`), want: all},
 		{name: "a NULL that matches", lookups: []engine.Lookup{{Column: "k", Values: sought[0].Values}}, want: all},

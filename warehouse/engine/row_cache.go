@@ -75,7 +75,7 @@ const unusedLife = 35 * 24 * time.Hour // outlasts the gap between monthly runs
 const leastRoom = 64 << 20
 
 // PruneRowCache removes from an Options.IndexDir all that is not of a file of some tables, and what has long been unused.
-// If the rest takes more room than those tables, the largest files go too, and are not made again.
+// If the rest takes more room than those tables, as few more go as will do, and are not made again.
 func PruneRowCache(dir string, tables []*format.Snapshot) {
 	live := map[string]bool{}
 	var room, taken int64
@@ -95,11 +95,14 @@ func PruneRowCache(dir string, tables []*format.Snapshot) {
 			kept, taken = append(kept, info), taken+info.Size()
 		}
 	}
-	slices.SortFunc(kept, func(a, b fs.FileInfo) int { return cmp.Compare(b.Size(), a.Size()) })
-	for _, info := range kept {
-		if taken > max(room, leastRoom) {
-			_ = rowstore.Decline(filepath.Join(dir, info.Name()))
-			taken -= info.Size()
+	slices.SortFunc(kept, func(a, b fs.FileInfo) int { return cmp.Compare(a.Size(), b.Size()) })
+	for excess := taken - max(room, leastRoom); excess > 0; {
+		at := slices.IndexFunc(kept, func(info fs.FileInfo) bool { return info.Size() >= excess })
+		if at < 0 {
+			at = len(kept) - 1
 		}
+		_ = rowstore.Decline(filepath.Join(dir, kept[at].Name()))
+		excess -= kept[at].Size()
+		kept = slices.Delete(kept, at, at+1)
 	}
 }

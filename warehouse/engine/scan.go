@@ -21,6 +21,11 @@ type ScanOptions struct {
 	Positions bool                   // adds PositionColumn
 	Keep      func(format.File) bool // the files to read; all of them if nil
 	Lookups   []Lookup               // any of which it may use
+	// Columns, unless it is nil, are all that the query will read. The others may be NULL in the rows that are looked up,
+	// which keeps their copies small.
+	Columns []string
+	// Seldom says that the lookups nearly always find nothing, so that the files get no copies.
+	Seldom bool
 }
 
 // Scan returns a query for a snapshot's rows. It is the one way in which a table is read, and is valid in any session
@@ -37,7 +42,7 @@ func (s *Scanner) Scan(ctx context.Context, snapshot *format.Snapshot, options S
 	} else if len(parts) == 0 {
 		return s.scanLive(ctx, snapshot, nil, options.Positions)
 	}
-	return s.scanParts(ctx, snapshot, parts, options.Positions, true)
+	return s.scanParts(ctx, snapshot, parts, options)
 }
 
 // Bind makes name a temporary view of a snapshot's rows.

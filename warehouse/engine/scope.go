@@ -123,7 +123,8 @@ func (sc *Scope) Close() error {
 		err = sc.engine.db.Exec(context.Background(), drops)
 	}
 	sc.release()
-	return errors.Join(err, sc.engine.endScope(sc))
+	sc.engine.endScope(sc)
+	return err
 }
 
 // release frees what the scope owns outside DuckDB's catalog.

@@ -134,6 +134,7 @@ func TestManyScopesLeaveNothingBehind(t *testing.T) {
 		}
 		check(t, errors.Join(scopes[0].Close(), scopes[1].Close()))
 
+		e.startSmallAgain() // as a timer is about to
 		left, err := answer(ctx, observer, census)
 		check(t, err)
 		if round == 0 {

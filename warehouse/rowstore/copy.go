@@ -8,14 +8,23 @@ import (
 	"github.com/google/uuid"
 )
 
-// A copy has a block for each blockRows rows, so that one read gives every column of a row. In a block, each column is:
+// A copy has a block for every few rows, so that one read gives every column of a row. In a block, each column is:
 //
 //   - a bit for each row that is NULL, as a varint;
 //   - a packed number for each row. For bytes, that is their code;
 //   - for bytes, the size of what the codes leave to be stored, and then that.
 //
 // The header has the number of rows, and each column's dictionary.
-const blockRows = 32
+const mostBlockRows = 64
+
+// blockRowsOf keeps a block to a few kilobytes. Fewer rows would make the start of each column a large part of it.
+func blockRowsOf(columns []Column) int {
+	const wide = 24
+	if len(columns) > wide {
+		return mostBlockRows / 2
+	}
+	return mostBlockRows
+}
 
 // ErrTooLarge says that a copy was given up, as it outgrew its limit.
 var ErrTooLarge = errors.New("the copy would be too large")
@@ -23,7 +32,7 @@ var ErrTooLarge = errors.New("the copy would be too large")
 // WriteCopy makes a copy of at most limit bytes. It calls next to add rows to the columns, until that reports the end.
 func WriteCopy(path string, columns []Column, limit int64, next func() (more bool, err error)) error {
 	return writeBlocks(path, func(w *blockWriter) error {
-		dictionaries := make([]dictionary, len(columns))
+		dictionaries, blockRows := make([]dictionary, len(columns)), blockRowsOf(columns)
 		var block []byte
 		var rows int
 		for more := true; more; {
@@ -59,7 +68,7 @@ func WriteCopy(path string, columns []Column, limit int64, next func() (more boo
 }
 
 func appendColumn(block []byte, c *Column, d *dictionary, first, rows int) []byte {
-	var buffer [blockRows]int64
+	var buffer [mostBlockRows]int64
 	var nulls uint64
 	var size int64
 	numbers, isNull := buffer[:rows], c.Nulls[first:first+rows]
@@ -109,27 +118,28 @@ func Fetch(path string, rows []uint32, columns []Column) error {
 			return ErrDamaged
 		}
 		dictionaries := readDictionaries(r.header[n:], len(columns))
+		blockRows := blockRowsOf(columns)
+		var wanted []int // within a block
 		for len(rows) > 0 {
-			number, count := rows[0]/blockRows, 1
-			for count < len(rows) && rows[count]/blockRows == number {
-				count++
+			number := int(rows[0]) / blockRows
+			for wanted = wanted[:0]; len(rows) > 0 && int(rows[0])/blockRows == number; rows = rows[1:] {
+				wanted = append(wanted, int(rows[0])%blockRows)
 			}
-			block, err := r.block(int(number))
+			block, err := r.block(number)
 			if err != nil {
 				return err
 			}
-			held := min(blockRows, int(total)-int(number)*blockRows)
+			held := min(blockRows, int(total)-number*blockRows)
 			for i := range columns {
-				block = fetchColumn(&columns[i], dictionaries[i], block, held, rows[:count])
+				block = fetchColumn(&columns[i], dictionaries[i], block, held, wanted)
 			}
-			rows = rows[count:]
 		}
 		return nil
 	})
 }
 
 // fetchColumn adds some rows of the column that starts a part of a block of held rows, and returns the rest.
-func fetchColumn(c *Column, dictionary [][]byte, block []byte, held int, rows []uint32) []byte {
+func fetchColumn(c *Column, dictionary [][]byte, block []byte, held int, rows []int) []byte {
 	nulls, n := binary.Uvarint(block)
 	numbers, block := cutPacked(block[n:], held)
 	var bytes []byte
@@ -138,8 +148,7 @@ func fetchColumn(c *Column, dictionary [][]byte, block []byte, held int, rows []
 		bytes, block = block[n:n+int(size)], block[n+int(size):]
 	}
 	passed := 0 // the rows whose bytes have been cut from bytes
-	for _, row := range rows {
-		i := int(row % blockRows)
+	for _, i := range rows {
 		switch number := numbers.at(i); {
 		case nulls>>i&1 != 0:
 			c.AddNull()

@@ -106,7 +106,7 @@ func writeCopy(path string, seed int, rows uint32, limit int64) error {
 func TestACopyGivesBackItsRows(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "copy")
 	for seed := range 65 {
-		random, rows := rand.New(rand.NewPCG(uint64(seed), 1)), []uint32{1, 32, 33, 2000}[seed/4%4]
+		random, rows := rand.New(rand.NewPCG(uint64(seed), 1)), []uint32{1, 64, 65, 2000}[seed/4%4]
 		check(t, writeCopy(path, seed, rows, math.MaxInt64))
 		var sought []uint32
 		got, want := noRows(), noRows()

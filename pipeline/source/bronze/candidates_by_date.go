@@ -8,6 +8,7 @@ import (
 
 	"tarn/pipeline/source/decode"
 	"tarn/warehouse/duckdb"
+	"tarn/warehouse/engine"
 )
 
 // Samples can miss an overlap: a week's export may hold none of the records sampled from the year's file, a
@@ -83,7 +84,7 @@ func (f *candidateFinder) search(files []*Delivery, others func(*Delivery) []*De
 func (f *candidateFinder) findEnds(whole *Delivery, ids []int64, columns []string) (found bool, err error) {
 	parts := f.ledger.Parts(whole.ID)
 	fragments := duckdb.Fragments{"whole": strconv.FormatInt(whole.ID, 10), "values": duckdb.Join(columns, ", ", f.fields.textOf)}
-	fragments["may_match"] = "true"
+	match := endFilter{condition: "true"}
 	if whole.records() <= smallRows {
 		values, err := f.rows.valuesOf(columns, slices.Concat(parts, ids), true)
 		if err != nil {
@@ -91,51 +92,64 @@ func (f *candidateFinder) findEnds(whole *Delivery, ids []int64, columns []strin
 		}
 		fragments["values"] = strings.Join(values, ", ")
 	} else if len(ids) <= maxFilteredFiles {
-		if fragments["may_match"], err = f.mayMatchEnds(ids, columns); err != nil {
+		if match, err = f.mayMatchEnds(ids, columns); err != nil {
 			return false, err
 		}
 	}
-	if fragments["whole_rows"], err = f.rows.rowsOf(parts); err != nil {
+	fragments["may_match"] = match.condition
+	if fragments["whole_rows"], err = f.rows.rowsOf(parts, match.lookups...); err != nil {
 		return false, err
 	}
 	return f.addPairs(ids, pairsContainingEnds, fragments)
 }
 
-// mayMatchEnds returns a condition that every row passes which equals an end of one of some deliveries. It tests one
-// column, which is many times quicker than to trim and hash all the fields of a long file.
-func (f *candidateFinder) mayMatchEnds(ids []int64, columns []string) (string, error) {
+// An endFilter tests one column, which is many times quicker than to trim and hash all the fields of a long file.
+type endFilter struct {
+	condition string
+	lookups   []engine.Lookup // which spare reading even that column
+}
+
+// mayMatchEnds returns a filter that every row passes which equals an end of one of some deliveries.
+func (f *candidateFinder) mayMatchEnds(ids []int64, columns []string) (endFilter, error) {
+	filter := endFilter{condition: "true"}
 	rows, err := f.rows.rowsOf(ids)
 	if err != nil {
-		return "", err
+		return filter, err
 	}
 	query := duckdb.SQL(valuesOfEnds, duckdb.Fragments{"rows": rows, "values": duckdb.Join(columns, ", ", f.fields.textOf)})
 	end, dest := make([]string, len(columns)), make([]any, len(columns))
 	for i := range end {
 		dest[i] = &end[i]
 	}
-	byColumn := make([][]string, len(columns))
+	byColumn, hasLines := make([][]string, len(columns)), make([]bool, len(columns))
 	err = f.rows.session.Each(f.rows.ctx, query, func() error {
 		for i, value := range end {
-			firstLine, _, _ := strings.Cut(value, "\n") // the long file may have other line ends
-			byColumn[i] = append(byColumn[i], firstLine)
+			firstLine, _, isCut := strings.Cut(value, "\n") // the long file may have other line ends
+			byColumn[i], hasLines[i] = append(byColumn[i], firstLine), hasLines[i] || isCut
 		}
 		return nil
 	}, dest...)
 	if err != nil || byColumn[0] == nil {
-		return "true", err
+		return filter, err
 	}
 	// Long values, such as ids and times, are the likeliest to be rare. An empty one could match a NULL.
-	condition, longest := "true", 0
+	best, longest := -1, 0
 	for i, values := range byColumn {
-		shortest := len(slices.MinFunc(values, func(a, b string) int { return len(a) - len(b) }))
-		if shortest > longest {
-			longest = shortest
-			condition = duckdb.Join(values, " or ", func(value string) string {
-				return "contains(" + duckdb.Ident(columns[i]) + "::varchar, " + duckdb.Literal(value) + ")"
-			})
+		if shortest := len(slices.MinFunc(values, func(a, b string) int { return len(a) - len(b) })); shortest > longest {
+			best, longest = i, shortest
 		}
 	}
-	return condition, nil
+	if best < 0 {
+		return filter, nil
+	}
+	filter.condition = duckdb.Join(byColumn[best], " or ", func(value string) string {
+		return "contains(" + duckdb.Ident(columns[best]) + "::varchar, " + duckdb.Literal(value) + ")"
+	})
+	if !hasLines[best] {
+		values := "select unnest([" + duckdb.Join(byColumn[best], ", ", duckdb.Literal) + "])"
+		filter.lookups = []engine.Lookup{{Column: columns[best], Values: values}}
+	}
+	return filter, nil
 }
 
 // datedFiles returns the last delivery of each live file that has a date range, longest first.

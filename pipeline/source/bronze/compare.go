@@ -113,8 +113,8 @@ type rowComparer struct {
 	cuts    map[int64]Cut
 }
 
-// rowsOf returns a subquery for the well-formed rows of some deliveries.
-func (c *rowComparer) rowsOf(ids []int64) (_ string, err error) {
+// rowsOf returns a subquery for the well-formed rows of some deliveries. It may leave out those that a lookup does not find.
+func (c *rowComparer) rowsOf(ids []int64, lookups ...engine.Lookup) (_ string, err error) {
 	if c.staged == nil {
 		if c.staged, err = c.tx.Staged(c.ctx); err != nil {
 			return "", err
@@ -129,7 +129,7 @@ func (c *rowComparer) rowsOf(ids []int64) (_ string, err error) {
 		}
 	}
 	keep := c.staged.Matcher(format.Condition{Column: BatchColumn, Op: format.In, Values: numbers})
-	scan, err := c.session.Scanner.Scan(c.ctx, c.staged, engine.ScanOptions{Keep: keep})
+	scan, err := c.session.Scanner.Scan(c.ctx, c.staged, engine.ScanOptions{Keep: keep, Lookups: lookups, Seldom: true})
 	conditions = append(conditions, "_batch_id in ("+strings.Join(numbers, ", ")+")")
 	return "(from (" + scan + ") where " + strings.Join(conditions, " and ") + ")", err
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"tarn/warehouse/duckdb"
+	"tarn/warehouse/engine"
 )
 
 // Large files do not fit in a textTable, so they are compared by a cross-section: the rows that have certain values in
@@ -31,19 +32,22 @@ func (c *overlapCheck) readCrossSection(pairs []deliveryPair) (crossSection, err
 	if err != nil || column == "" {
 		return crossSection{}, err
 	}
-	parts := c.partsOf(pairs)
-	rows, err := c.rows.rowsOf(parts)
-	if err != nil {
-		return crossSection{}, err
-	}
 	var longest int64
 	for _, pair := range pairs {
 		longest = max(longest, pair.longest())
 	}
-	rows = fmt.Sprintf("(from %[1]s where %[2]s is not null and hash(%[2]s::varchar) %% %[3]d = 0)", rows, column, longest/smallRows)
+	inSection := fmt.Sprintf("%[1]s is not null and hash(%[1]s::varchar) %% %[2]d = 0", duckdb.Ident(column), longest/smallRows)
+	if mayShare, err := c.mayShareValues(pairs, column, inSection); !mayShare {
+		return crossSection{}, err
+	}
+	rows, err := c.rows.rowsOf(c.partsOf(pairs))
+	if err != nil {
+		return crossSection{}, err
+	}
+	rows = "(from " + rows + " where " + inSection + ")"
 	// To read the one column is much quicker than to read them all, and shows that most files have nothing in common.
 	var shared, size int64
-	query := duckdb.SQL(sectionCounts, duckdb.Fragments{"rows": rows, "column": column})
+	query := duckdb.SQL(sectionCounts, duckdb.Fragments{"rows": rows, "column": duckdb.Ident(column)})
 	err = c.rows.session.Row(c.rows.ctx, query, &shared, &size)
 	const maxSize = 25 * smallRows // one value may have most of the rows
 	if err != nil || shared == 0 || size > maxSize {
@@ -53,7 +57,35 @@ func (c *overlapCheck) readCrossSection(pairs []deliveryPair) (crossSection, err
 	return crossSection{table, pairs}, err
 }
 
-// mostVariedName returns SQL for the column of ids, dates or words that has most values in a delivery's first rows, or "".
+// mayShareValues is false if each pair has one small file, and no large file has a value that a small one has in a column
+// of the rows that meet a condition. Those few are looked up, so a batch does not cost a reading of a long history.
+func (c *overlapCheck) mayShareValues(pairs []deliveryPair, column, condition string) (bool, error) {
+	var small, large []int64
+	for _, pair := range pairs {
+		short, long := pair.later, pair.earlier
+		if short.records() > long.records() {
+			short, long = long, short
+		}
+		if short.records() > smallRows {
+			return true, nil
+		}
+		small, large = append(small, c.ledger.Parts(short.ID)...), append(large, c.ledger.Parts(long.ID)...)
+	}
+	rows, err := c.rows.rowsOf(small)
+	if err != nil {
+		return false, err
+	}
+	values := "select " + duckdb.Ident(column) + " from " + rows + " where " + condition
+	if rows, err = c.rows.rowsOf(large, engine.Lookup{Column: column, Values: values}); err != nil {
+		return false, err
+	}
+	var shares bool
+	query := fmt.Sprintf("select exists (from %s semi join (%s) using (%s))", rows, values, duckdb.Ident(column))
+	err = c.rows.session.Row(c.rows.ctx, query, &shares)
+	return shares, err
+}
+
+// mostVariedName returns the column of ids, dates or words that has most values in a delivery's first rows, or "".
 func (c *rowComparer) mostVariedName(d *Delivery, columns []string) (string, error) {
 	const inspected = 2000
 	rows, err := c.rowsOf([]int64{d.ID})
@@ -67,7 +99,7 @@ func (c *rowComparer) mostVariedName(d *Delivery, columns []string) (string, err
 	best, most := "", 0
 	for _, column := range head.columns {
 		if len(column.values) > most && column.holdsNames(rowPair{head.rowsOf(d.ID)}) {
-			best, most = duckdb.Ident(column.name), len(column.values)
+			best, most = column.name, len(column.values)
 		}
 	}
 	return best, nil

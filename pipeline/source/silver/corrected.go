@@ -60,8 +60,9 @@ func (r *eventChecker) countCorrected(ctx context.Context) error {
 		return nil
 	}
 	if fragments["touched"] != "" {
+		columns := slices.Concat(r.state.Key, r.ordering(), []string{arrivalColumn, quarantinedColumn, fatalColumn})
 		var err error
-		if fragments["all"], err = r.withKeysOf(ctx, "("+r.added+")"); err != nil {
+		if fragments["all"], err = r.withKeysOf(ctx, "("+r.added+")", columns); err != nil {
 			return err
 		}
 	}

@@ -166,7 +166,7 @@ func (r *eventChecker) checkOrder(ctx context.Context) error {
 		touched := fmt.Sprintf("(from (%s) where %s)", r.all, inIDs(rankOfRow, ranks))
 		fragments["touched"] = fmt.Sprintf("semi join %s using (%s)", touched, fragments["key"])
 		var err error
-		if fragments["all"], err = r.withKeysOf(ctx, touched); err != nil {
+		if fragments["all"], err = r.withKeysOf(ctx, touched, nil); err != nil {
 			return err
 		}
 	}

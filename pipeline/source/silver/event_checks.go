@@ -52,9 +52,10 @@ func (t *updater) checkEvents(ctx context.Context) error {
 	return nil
 }
 
-// withKeysOf is a query for the events whose key is in a table reference, and maybe for others.
-func (r *eventChecker) withKeysOf(ctx context.Context, rows string) (string, error) {
-	var options engine.ScanOptions
+// withKeysOf is a query for the events whose key is in a table reference, and maybe for others. It is sure to have
+// only the given columns, unless those are nil.
+func (r *eventChecker) withKeysOf(ctx context.Context, rows string, columns []string) (string, error) {
+	options := engine.ScanOptions{Columns: columns}
 	for _, name := range r.state.Key {
 		values := "select " + duckdb.Ident(name) + " from " + rows
 		options.Lookups = append(options.Lookups, engine.Lookup{Column: name, Values: values, Equal: true})
