@@ -80,10 +80,12 @@ type timeCut struct {
 	splits     []string // the names of dimensions
 	conditions []string
 	used       []*dimension
+	// ifPassing confines the cut to the dimensions that pass, as a running total needs.
+	ifPassing bool
 }
 
 func (p *part) timeCut() timeCut {
-	cut := timeCut{model: p.model}
+	cut := timeCut{model: p.model, ifPassing: p.cumulative != ""}
 	for _, name := range p.dimensions {
 		if p.model.isOfTime(name) {
 			cut.splits, cut.used = append(cut.splits, name), append(cut.used, p.model.dimension(name))
@@ -91,7 +93,12 @@ func (p *part) timeCut() timeCut {
 	}
 	for _, filter := range p.filters {
 		if d := p.model.dimension(filter.name); p.model.isOfTime(filter.name) {
-			cut.conditions, cut.used = append(cut.conditions, filter.on(d.sql)), append(cut.used, d)
+			cut.used = addNew(cut.used, d)
+			condition := filter.on(d.sql)
+			if cut.ifPassing {
+				condition = "(not " + cut.passes(filter.name) + " or " + condition + ")"
+			}
+			cut.conditions = append(cut.conditions, condition)
 		}
 	}
 	return cut
@@ -106,7 +113,11 @@ func (c timeCut) column(split string) string {
 
 func (c timeCut) columns() (columns []string) {
 	for _, name := range c.splits {
-		columns = append(columns, as(c.model.dimension(name).sql, c.column(name)))
+		value := c.model.dimension(name).sql
+		if c.ifPassing {
+			value = "if(" + c.passes(name) + ", " + value + ", null)"
+		}
+		columns = append(columns, as(value, c.column(name)))
 	}
 	return columns
 }
@@ -124,20 +135,20 @@ func (c timeCut) joinClauses() string {
 	for _, d := range c.used {
 		joins = addNew(joins, d.joins...)
 	}
-	return c.model.joinClauses(joins)
+	return c.model.joinClauses(joins) + c.passingJoin()
 }
 
 // from is just enough of a FROM clause to know each row's time, and its dimensions of time.
 func (c timeCut) from() string { return "\nfrom " + duckdb.Ident(c.model.Table) + c.joinClauses() }
 
-// fromDays is like from, with a row for each day of _span in place of the table's. It is "" if the dimensions cannot be
-// worked out from a day alone.
-func (c timeCut) fromDays() string {
+// fromDays is like from, with a row for each day from a span's _first to its _until in place of the table's. It is ""
+// if the dimensions cannot be worked out from a day alone.
+func (c timeCut) fromDays(span string) string {
 	m, column := c.model, c.model.timeColumn
 	isStored := func(d *dimension) bool { return !m.computesFromTime(d) }
 	if slices.ContainsFunc(c.used, isStored) || column.alias != m.Table || !isTimeType(column.sqlType) {
 		return ""
 	}
 	day := as("unnest(generate_series(_first, _until, interval 1 day))::"+column.sqlType, column.name)
-	return "\nfrom " + as("(select "+day+" from _span)", m.Table) + c.joinClauses()
+	return "\nfrom " + as("(select "+day+" from "+span+")", m.Table) + c.joinClauses()
 }

@@ -65,3 +65,45 @@ func TestADimensionFollowsATimeThatIsMadeFromAKey(t *testing.T) {
   time: "strptime(date_key::varchar, '%Y%m%d')", dimensions: {year: date_key // 10000}, ` + balances})
 	f.expect(`{'metrics': ['closing', 'held'], 'dimensions': ['year']}`, "2021,12,12; 2022,4,24; 2024,5,25")
 }
+
+func TestADimensionThatPassesChoosesARunningTotalsDay(t *testing.T) {
+	const in2022 = `'filters': [{'dimension': 'year', 'value': 2022}]`
+	const fridays = `'filters': [{'dimension': 'weekday', 'value': 'Friday'}]`
+	for _, timeType := range []string{"date", "timestamp", "timestamptz"} {
+		f := compile(t, strings.ReplaceAll(counts, "TYPE", timeType), map[string]string{"stock": `{table: stock, time: day,
+  joins: [{table: calendar, key: day, references: date}],
+  dimensions: {product: product, year: year(day), quarter: quarter(day), week: week(day), weekday: dayname(day),
+    fiscal: fiscal, stored: {of_time: true}, payday: "if(isodow(day) = 5, true, null)"},
+  metrics: {ever: {expr: sum(n), cumulative: all}, ytd: {expr: sum(n), cumulative: year},
+    seen: {expr: count(distinct product), cumulative: all}, middle: {expr: median(n), cumulative: all}}}`})
+		for _, c := range [][2]string{
+			{`{'metrics': ['ever', 'ytd', 'seen', 'middle'], 'dimensions': ['year']}`,
+				"2021,13,13,2,2; 2022,40,27,2,3.5; 2023,40,,2,3.5; 2024,45,5,2,4"},
+			{`{'metric': 'ever', 'dimensions': ['stored']}`, "2021,13; 2022,40; 2024,45"},
+			{`{'metric': 'ever', 'dimensions': ['fiscal']}`, "2021,1; 2023,40; 2024,45; ,36"},
+			{`{'metric': 'ytd', 'dimensions': ['quarter'], 'from': '2022-01-01', 'to': '2022-12-31'}`, "1,23; 2,23; 3,27; 4,27"},
+			{`{'metric': 'ytd', 'dimensions': ['week'], 'from': '2022-09-20', 'to': '2022-10-03'}`, "38,23; 39,27; 40,27"},
+			{`{'metric': 'ever', 'dimensions': ['quarter'], ` + in2022 + `}`, "1,36; 2,36; 3,40; 4,40"},
+			{`{'metric': 'ever', 'dimensions': ['product'], ` + in2022 + `}`, "cups,30; tea,10"},
+			{`{'metric': 'ever', 'grain': 'year', ` + in2022 + `}`, "2022-01-01,40"},
+			{`{'metric': 'ytd', ` + in2022 + `}`, "27"},
+			{`{'metric': 'ever', 'filters': [{'dimension': 'year', 'value': 2020}]}`, ""},
+
+			// What recurs divides the rows.
+			{`{'metric': 'ever', 'dimensions': ['quarter']}`, "1,28; 2,1; 3,4; 4,12"},
+			{`{'metric': 'ever', 'dimensions': ['payday'], ` + in2022 + `}`, "true,16; ,24"},
+			{`{'metric': 'ytd', 'dimensions': ['weekday'], ` + in2022 + `}`, "Friday,4; Thursday,23"},
+			{`{'metric': 'ever', 'dimensions': ['year'], ` + fridays + `}`, "2021,12; 2022,16; 2023,16; 2024,16"},
+			{`{'metric': 'ever', 'from': '2025-01-01', ` + fridays + `}`, "16"},
+		} {
+			f.expect(c[0], c[1])
+		}
+		for metric, want := range map[string]string{"ever": "40", "ytd": "27"} {
+			plan, _, err := f.layer.PlanRows(metrics.RowsRequest{Metric: metric, Filters: []metrics.Filter{{Dimension: "year", Value: "2022"}}})
+			f.check(err)
+			if got := f.rows("select sum(n) from ("+plan.SQL+")", plan.Params); got != want {
+				t.Errorf("the rows behind %s add up to %s, want %s", metric, got, want)
+			}
+		}
+	}
+}

@@ -51,7 +51,7 @@ func (s *statement) hasMoment(p *part) string {
 
 // _ends has a row for each period from the tables' first day to lastDay, as far as the request's days go, whether or
 // not the period has rows. _end is the day as of which the period is reported.
-const periodEnds = `with _span as (
+const periodEnds = `with {passing}_span as (
 select greatest(min(_first), {from}) as _first, least(max(_last), {to}) as _last{until}
 from {extent}
 ), _ends as (
@@ -81,14 +81,19 @@ func (p *part) withEnds() string {
 	}
 	fragments := duckdb.Fragments{
 		"extent": nested(p.extentOf(p.span)), "from": optionalDate(p.days.from), "to": optionalDate(p.days.to),
-		"until": "", "ends": duckdb.SQL(endOfAll, duckdb.Fragments{"begun": begun(ofAll, "_last")}),
+		"passing": "", "until": "", "ends": duckdb.SQL(endOfAll, duckdb.Fragments{"begun": begun(ofAll, "_last")}),
 	}
 	if p.grain != "" {
 		fragments["until"] = p.untilColumn()
 		fragments["ends"] = duckdb.SQL(endOfPeriods, duckdb.Fragments{"period": p.periodOf("_day"), "begun": begun(ofPeriod, "_end")})
 	}
-	if cut := p.timeCut(); p.per != "" && !cut.isEmpty() {
-		fragments["until"], fragments["ends"] = p.untilColumn(), p.endsOfCut(cut)
+	switch cut := p.timeCut(); {
+	case cut.isEmpty():
+	case p.per != "":
+		fragments["until"], fragments["ends"] = p.untilColumn(), p.endsOfCut(cut, p.model.time.sql)
+	default:
+		fragments["passing"] = "_passing as " + nested(p.passing(cut)) + ", "
+		fragments["until"], fragments["ends"] = p.untilColumn(), p.passingEnds(cut, fragments["ends"])
 	}
 	return duckdb.SQL(periodEnds, fragments)
 }
@@ -102,17 +107,17 @@ func (p *part) untilColumn() string {
 	return ", " + p.lastDay(p.days, tablesEnd) + " as _until"
 }
 
-// endsOfCut has the last moment, not day, of each period and each value of the dimensions of time. Days without rows
-// count too, since a balance is carried into them.
-func (p *part) endsOfCut(cut timeCut) string {
+// endsOfCut has the last moment of each period and each value of the dimensions of time. Days without rows count too,
+// since a balance or a running total is carried into them.
+func (p *part) endsOfCut(cut timeCut, moment string) string {
 	columns := cut.columns()
 	if p.grain != "" {
 		columns = append(columns, as(p.periodOf(p.day()), "_period"))
 	}
-	columns = append(columns, p.model.time.sql+" as _moment")
+	columns = append(columns, moment+" as _moment")
 	conditions := where(append(cut.conditions, p.day()+" between (select _first from _span) and (select _until from _span)"))
 	moments := selectList(columns) + cut.from() + conditions
-	if days := cut.fromDays(); days != "" {
+	if days := cut.fromDays("_span"); days != "" {
 		moments += "\nunion all\n" + selectList(columns) + days + conditions
 	}
 	return "select * exclude (_moment), max(_moment) as _end from " + nested(moments) + "\ngroup by all"
@@ -159,95 +164,4 @@ func (p *part) carriedSQL() string {
 func (p *part) carriedConditions() []string {
 	ofTime := p.timeCut().conditions
 	return slices.DeleteFunc(p.conditions(days{}), func(condition string) bool { return slices.Contains(ofTime, condition) })
-}
-
-// _running has each group's totals as of each day on which it has rows. A period gets the latest of those.
-const runningTotals = `, _running as (
-{totals}
-)
-{select}
-from {wanted} as _wanted
-asof join _running on {same}_end >= _day{where}`
-
-// rollsUp says how a function's daily results combine. Any other is computed over the rows themselves, more slowly.
-var rollsUp = map[string]duckdb.Template{
-	"sum":        "sum({daily}) over _so_far",
-	"min":        "min({daily}) over _so_far",
-	"max":        "max({daily}) over _so_far",
-	"count":      "(sum({daily}) over _so_far)::bigint",
-	"count_star": "(sum({daily}) over _so_far)::bigint",
-}
-
-// cumulativeSQL aggregates all rows up to each period's end, those before the request's first day included.
-func (p *part) cumulativeSQL() string {
-	fragments := duckdb.Fragments{"totals": p.totalsSoFar(), "wanted": "_ends", "same": "", "where": ""}
-	if len(p.dimensions) > 0 {
-		fragments["wanted"] = "(from _ends, (select distinct " + duckdb.Idents(p.dimensions) + " from _running))"
-		fragments["same"] = p.sameGroup("_wanted", "_running") + " and "
-	}
-	if reset := p.cumulative; reset != "all" {
-		fragments["where"] = where([]string{p.layer.periodOf("_day", reset) + " = " + p.layer.periodOf("_end", reset)})
-	}
-	var columns []string
-	for _, name := range p.dimensions {
-		columns = append(columns, "_wanted."+duckdb.Ident(name))
-	}
-	columns = p.endGroups(columns)
-	for i := range p.measures {
-		columns = append(columns, p.column(i))
-	}
-	fragments["select"] = selectList(columns)
-	return p.withEnds() + duckdb.SQL(runningTotals, fragments)
-}
-
-// partitionKey is what the rows of one running total share: their group, and the period after which it starts again.
-func (p *part) partitionKey(day string, dimension func(name string) string) (shared []string) {
-	for _, name := range p.dimensions {
-		shared = append(shared, dimension(name))
-	}
-	if p.cumulative != "all" {
-		shared = append(shared, p.layer.periodOf(day, p.cumulative))
-	}
-	return shared
-}
-
-func soFar(stretch []string, day string) string {
-	if len(stretch) == 0 {
-		return "\nwindow _so_far as (order by " + day + ")"
-	}
-	return "\nwindow _so_far as (partition by " + strings.Join(stretch, ", ") + " order by " + day + ")"
-}
-
-// totalsSoFar has the dimensions, _day, and each measure as of that day.
-func (p *part) totalsSoFar() string {
-	conditions := append(p.conditions(days{to: p.days.to}), p.day()+" is not null")
-	stretch := p.partitionKey(p.day(), func(name string) string { return p.model.dimension(name).sql })
-	if p.measures[0].counted != "" {
-		return p.distinctSoFar(conditions, stretch)
-	}
-	groups, rows := append(p.dimensionColumns(), p.day()+" as _day"), p.from()+where(conditions)
-	if slices.ContainsFunc(p.measures, func(m measure) bool { return m.distinct || rollsUp[m.function] == "" }) {
-		totals := p.totals(func(m measure) string { return m.sql() + " over _so_far" })
-		return "select distinct " + strings.Join(append(groups, totals...), ", ") + rows + soFar(stretch, p.day())
-	}
-	totals := p.totals(func(m measure) string { return duckdb.SQL(rollsUp[m.function], duckdb.Fragments{"daily": m.sql()}) })
-	return selectList(append(groups, totals...)) + rows + groupBy(len(groups)) + soFar(stretch, p.day())
-}
-
-// distinctSoFar counts each value on the first day that it occurs.
-func (p *part) distinctSoFar(conditions, stretch []string) string {
-	m := p.measures[0]
-	conditions = append(conditions, m.counted+" is not null")
-	for _, filter := range m.filters {
-		conditions = append(conditions, filter.sql)
-	}
-	firsts := selectList(append(p.dimensionColumns(), "min("+p.day()+") as _day")) + p.from() + where(conditions) +
-		"\ngroup by " + strings.Join(append(stretch, m.counted), ", ")
-	var groups []string
-	for _, name := range p.dimensions {
-		groups = append(groups, duckdb.Ident(name))
-	}
-	total := "(sum(count(*)) over _so_far)::bigint as " + p.column(0)
-	return selectList(append(groups, "_day", total)) + "\nfrom " + nested(firsts) + groupBy(len(groups)+1) +
-		soFar(p.partitionKey("_day", duckdb.Ident), "_day")
 }

@@ -59,11 +59,11 @@ func (p *part) rows() RowSet {
 	conditions, note := p.conditions(p.days), ""
 	switch {
 	case p.cumulative == "all":
-		conditions = append(p.conditions(days{to: p.days.to}), p.day()+" <= (from _ends)")
+		from, conditions = p.runningFrom(), append(p.runningConditions(), p.day()+" <= (from _ends)")
 		with, note = p.withEnds()+"\n", "A running total counts all rows up to the end of the range, earlier ones too, but none without a date."
 	case p.cumulative != "":
 		start := "(select " + p.layer.periodOf("_end", p.cumulative) + " from _ends)"
-		conditions = append(p.conditions(days{to: p.days.to}), p.day()+" between "+start+" and (from _ends)")
+		from, conditions = p.runningFrom(), append(p.runningConditions(), p.day()+" between "+start+" and (from _ends)")
 		with, note = p.withEnds()+"\n", "A running total counts the rows since the start of its last "+p.cumulative+"."
 	case p.per != "":
 		own, from, conditions = own+" exclude (_since, _until)", p.carriedFrom(), p.carriedConditions()
