@@ -567,3 +567,54 @@ panels:
     await server.stop();
   }
 });
+
+test('periods of any name are not compared, and choose the day of a running total', async ({ shop, ledger, page }) => {
+  ledger.write(
+    'models/gold/visits.sql',
+    `select d::date as day, year(d) as filed_year from range(date '2023-01-01', date '2024-04-01', interval 1 day) r(d)`,
+  );
+  ledger.write(
+    'metrics/visits.yml',
+    `table: visits
+time: day
+dimensions: {ym: "strftime(day, '%Y-%m')", mon: month(day), filed_year: filed_year}
+metrics: {visits: count(*), visits_ytd: {expr: visits, cumulative: year}}`,
+  );
+  shop.tarn('run');
+  ledger.write(
+    'dashboards/visits.yml',
+    `range: 2024-01-01..2024-03-31
+compare: previous_year
+panels:
+  - {type: table, title: Months, metrics: [visits_ytd, visits], by: ym}
+  - {type: figure, title: Dated, metric: visits, where: {ym: [2024-02]}}
+  - {type: figure, title: Recurring, metric: visits_ytd, where: {mon: [2]}}
+  - {type: bar, title: Stored, metric: visits_ytd, by: filed_year}`,
+  );
+  await shop.open('/dashboards/visits', 'reader');
+  await expect(panel(page, 'Months').locator('tbody tr')).toHaveText(['2024-039131', '2024-026029', '2024-013131']);
+  await expect(panel(page, 'Dated')).toContainText('29Not compared, since a filter chooses the ym');
+  await expect(panel(page, 'Recurring')).toContainText('60+1.7% +1 from 59');
+  await expect(panel(page, 'Stored')).toContainText('counts only the rows of each filed year');
+});
+
+test('funnels of SQL find their steps, and heat maps keep months in order', async ({ shop, ledger, page }) => {
+  const funnels = {
+    Wide: 'select 90 as "Seen", 45 as "Paid"',
+    Numbered: "from (values (1, 'Seen', 90), (2, 'Paid', 45)) v(step, stage, n)",
+    Zeroth: "from (values ('Seen', 0, 90), ('Paid', 1, 45)) v(stage, step, n)",
+  };
+  const panels = [
+    ...Object.entries(funnels).map(([title, sql]) => ({ type: 'funnel', title, sql })),
+    {
+      type: 'heatmap',
+      title: 'Heat',
+      sql: "select unnest(['Apr 2024', 'Dec 2023', 'Jan 2024']) as m, 'a' as k, 5 as n",
+    },
+  ];
+  ledger.write('dashboards/steps.yml', JSON.stringify({ panels }));
+  await shop.open('/dashboards/steps', 'reader');
+  for (const title of Object.keys(funnels))
+    await expect(panel(page, title).locator('li')).toHaveText(['Seen90', 'Paid50.0% of the step before45']);
+  await expect(panel(page, 'Heat').getByRole('rowheader')).toHaveText(['Dec 2023', 'Jan 2024', 'Apr 2024']);
+});

@@ -1,6 +1,6 @@
 import './charts.css';
 
-import { calendarOrder } from '../data/days';
+import { calendarOrder, periodOrder } from '../data/days';
 import { captionOf, type Field, type Frame } from '../data/frame';
 import { formatCount, formatValue, kindOf, numberOf, plural, textOf } from '../data/values';
 import { classes } from '../design/controls';
@@ -15,8 +15,8 @@ const keyOf = (...cells: unknown[]) => JSON.stringify(cells);
 function axisOf(rows: unknown[][], field: Field) {
   const kind = kindOf(field.type);
   const cells = [...new Map(rows.map((row) => [keyOf(row[field.index]), row[field.index]])).values()];
-  const placeOf =
-    kind === 'number' ? Number : calendarOrder(cells.filter((cell) => cell !== null).map((cell) => textOf(cell)));
+  const texts = cells.filter((cell) => cell !== null).map((cell) => textOf(cell));
+  const placeOf = kind === 'number' ? Number : (calendarOrder(texts) ?? periodOrder(texts));
   const order = (a: string, b: string) =>
     placeOf ? placeOf(a) - placeOf(b) : a.localeCompare(b, 'en', { numeric: true });
   return cells

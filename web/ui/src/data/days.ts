@@ -56,6 +56,9 @@ export function grainOf(cells: unknown[]): Grain | undefined {
 /** The grain that a name such as order_month speaks of. */
 export const grainNamed = (name: string) => grains.find((grain) => name.toLowerCase().split('_').includes(grain));
 
+/** Whether a period's name has its year in it, as FY2026, 2026-03 and 202603 do. */
+export const hasYear = (name: string) => /(^|\D)(1[5-9]|2[01])\d\d/.test(name);
+
 /** As grainOf, for some of a dimension's values. Its name comes first, since January and April may be months. */
 export function grainOfDimension(name: string, cells: unknown[]): Grain | undefined {
   const seen = grainOf(cells);

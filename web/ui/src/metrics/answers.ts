@@ -47,7 +47,7 @@ export const isOfCalendar = ({ name, type }: Pick<Field, 'name' | 'type'>) =>
  * A dimension, such as the month of the sale, whose values pass with time. The earlier period has its own, and shares at
  * most the one in which it ends. Weekdays and cohorts recur, and so can be compared.
  */
-function datingDimension(answer: MetricAnswer): string | undefined {
+function datingDimension(answer: MetricAnswer, metrics: Metric[]): string | undefined {
   if (!answer.request.compare) return undefined;
   const { labels, measures, rows } = frameOf(answer, []);
   const valuesWith = (label: Field, places: number[]) =>
@@ -61,13 +61,15 @@ function datingDimension(answer: MetricAnswer): string | undefined {
     const shared = [...before].filter((value) => now.has(value)).length;
     return shared <= 1 && (before.size > shared || Boolean(answer.earlierOnly));
   };
-  return labels.filter((label) => label.name !== 'period' && isOfCalendar(label)).find(passes)?.name;
+  const isOfTime = (label: Field) => dimensionsOf(metrics).some((one) => one.name === label.name && one.isOfTime);
+  return labels.filter((label) => label.name !== 'period' && (isOfTime(label) || isOfCalendar(label))).find(passes)
+    ?.name;
 }
 
 /** Asks again without the comparison where that would only say that last year has fallen to nothing. */
-export function useComparedQuery(request: MetricQuery | undefined): Answer<MetricAnswer> {
+export function useComparedQuery(request: MetricQuery | undefined, metrics: Metric[]): Answer<MetricAnswer> {
   const compared = useMetricQuery(request);
-  const datedBy = useMemo(() => compared.data && datingDimension(compared.data), [compared.data]);
+  const datedBy = useMemo(() => compared.data && datingDimension(compared.data, metrics), [compared.data, metrics]);
   const plain = useMetricQuery(request && datedBy ? { ...request, compare: undefined } : undefined);
   const data = useMemo(() => plain.data && { ...plain.data, datedBy }, [plain.data, datedBy]);
   return datedBy

@@ -87,16 +87,18 @@ function comparisonNotes(answer: MetricAnswer, span: Span | undefined, now: stri
   return notes;
 }
 
-/** Only a dimension of time chooses a balance's moment. A reader would take one such as a vintage year for that too. */
-function balanceNotes({ request }: MetricAnswer, { metrics }: Subject): string[] {
+/** Only a dimension of time chooses a balance's or a running total's moment. A reader would take a vintage year for one. */
+function momentNotes({ request }: MetricAnswer, { metrics }: Subject): string[] {
   const used = [...(request.dimensions ?? []), ...(request.filters ?? []).map(({ dimension }) => dimension)];
   return metrics
-    .filter(({ hasBalance }) => hasBalance)
-    .flatMap(({ label, dimensions }) => {
+    .filter(({ hasBalance, kind }) => hasBalance || kind === 'cumulative')
+    .flatMap(({ label, dimensions, hasBalance }) => {
       const calendar = dimensions.filter((one) => used.includes(one.name) && isOfCalendar(one) && !one.isOfTime);
       if (calendar.length === 0) return [];
       const names = calendar.map((one) => one.label.toLowerCase()).join(' and ');
-      return `${label} takes its balance from the whole range or period, not from each ${names}`;
+      return hasBalance
+        ? `${label} takes its balance from the whole range or period, not from each ${names}`
+        : `${label} runs to the end of the range or period, and counts only the rows of each ${names}`;
     });
 }
 
@@ -114,7 +116,7 @@ export function MetricCard<T>({
   const timed = subject.metrics.filter((metric) => hasTime([metric]));
   const span = useSpan(scope.isReady && comparisonFor(scope, subject) ? timed : []).data;
   const notes = answer
-    ? [...comparisonNotes(answer, span, today(scope.timeZone)), ...balanceNotes(answer, subject)]
+    ? [...comparisonNotes(answer, span, today(scope.timeZone)), ...momentNotes(answer, subject)]
     : [];
   const pinned = pinningDimension(scope, subject);
   if (pinned && comparisonOfDays(scope, subject))
@@ -267,6 +269,7 @@ export function RankingPanel({ limit = 10, ...card }: PanelProps) {
   const others = { ...scope, filters: filtersOff(scope.filters, dimension) };
   const query = useComparedQuery(
     requestFor(others, subject, { ...largest(limit), compare: comparisonFor(scope, subject) }),
+    subject.metrics,
   );
   const choosable = (frame: Frame) =>
     barsOf(frame).map((bar, i) => {
@@ -301,6 +304,7 @@ export function TablePanel({ limit = 100, grain, ...card }: PanelProps) {
   const byPeriod = grain && { grain, order: ['period desc'], fill: subject.by.length === 0, zeros: true };
   const query = useComparedQuery(
     requestFor(scope, subject, { ...largest(limit), ...byPeriod, compare: comparisonFor(scope, subject) }),
+    subject.metrics,
   );
   const isInPart = useInPart(scope, subject, query.data);
   const picker = (field: Field) =>
@@ -326,6 +330,7 @@ export function FunnelPanel({ limit, ...card }: PanelProps) {
   const { scope, subject } = card;
   const query = useComparedQuery(
     requestFor(scope, subject, { ...largest(limit ?? 12), compare: comparisonFor(scope, subject) }),
+    subject.metrics,
   );
   return (
     <FrameCard {...card} query={query}>

@@ -1,8 +1,8 @@
 import { useMemo } from 'react';
 import { useCatalog, useSpan } from '../api/queries';
 import type { Dimension, Grain, Metric, MetricQuery, Span } from '../api/types';
-import { countDays, type Days, endOf, grainNamed, grains, isDay, shift, today } from '../data/days';
-import { kindOf } from '../data/values';
+import { countDays, type Days, endOf, grainNamed, grains, hasYear, isDay, shift, today } from '../data/days';
+import { kindOf, textOf } from '../data/values';
 import { oneOf, useParams } from '../state/address';
 import { type Filter, readFilters } from './filters';
 
@@ -164,14 +164,16 @@ export function comparisonOfDays({ compare, days }: Scope, { allTime }: Subject)
   return compare === 'previous_period' ? 'previous_range' : compare;
 }
 
-/** A dimension by which a filter keeps certain days or years. Unlike weekdays, those do not recur in an earlier period. */
+/** A dimension by which a filter keeps certain days, months or years. Unlike weekdays, those do not recur. */
 export function pinningDimension(scope: Scope, { metrics, where = [] }: Subject): Dimension | undefined {
   const filters = [...where, ...scope.filters];
+  const pins = ({ name, type }: Dimension, { dimension, op, values }: Filter) =>
+    op === 'in' &&
+    dimension === name &&
+    (kindOf(type) === 'time' || grainNamed(name) === 'year' || values.every((value) => hasYear(textOf(value))));
   return dimensionsOf(metrics)
-    .filter(
-      ({ name }) => hasDimension(metrics, name) && filters.some((one) => one.op === 'in' && one.dimension === name),
-    )
-    .find(({ name, type, isOfTime }) => isOfTime && (kindOf(type) === 'time' || grainNamed(name) === 'year'));
+    .filter(({ name, isOfTime }) => isOfTime && hasDimension(metrics, name))
+    .find((dimension) => filters.some((filter) => pins(dimension, filter)));
 }
 
 export const comparisonFor = (scope: Scope, subject: Subject) =>

@@ -63,6 +63,7 @@ export function useTrend(
       compare: comparisonFor(scope, subject),
       ...(subject.by.length > 0 && { top: limit, rank: 'largest', count: true }),
     }),
+    subject.metrics,
   );
   const [answer, { metrics }] = [query.data, subject];
   const isInPart = useInPart(scope, subject, answer);

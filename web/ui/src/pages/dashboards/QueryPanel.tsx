@@ -109,7 +109,7 @@ const numbersPeriods = (field: Field, rows: unknown[][]) =>
 
 /** Whether a column counts the rows off, as one does that is there to put a funnel's steps in order. */
 const numbersRows = (field: Field, rows: unknown[][]) =>
-  isWhole(field) && rows.length > 1 && rows.every((row, i) => Number(row[field.index]) === i + 1);
+  isWhole(field) && rows.length > 1 && [0, 1].some((first) => rows.every((row, i) => row[field.index] === first + i));
 
 /** A table need not begin with a label, but whole numbers that lead to other numbers are one, as are months or hours. */
 function labelsTable(field: Field, numbers: Field[], rows: unknown[][]): boolean {
@@ -117,9 +117,23 @@ function labelsTable(field: Field, numbers: Field[], rows: unknown[][]): boolean
   return numbersPeriods(field, rows);
 }
 
+const hasStepsAsColumns = (fields: Field[], rows: unknown[][]) =>
+  rows.length === 1 &&
+  fields.every(
+    (field) => kindOf(field.type) === 'number' && !isIdentifier(field, rows) && !numbersPeriods(field, rows),
+  );
+
+/** In `step, stage, n` the number only puts the steps in order, so the label after it comes first. */
+function withStepNames(frame: Frame): Frame {
+  const [first, second, ...rest] = frame.labels;
+  return first && second && numbersRows(first, frame.rows) ? { ...frame, labels: [second, first, ...rest] } : frame;
+}
+
 /** A query's first columns are labels, as many as the type of panel needs, and its other amounts are measures. */
 function frameOfQuery(result: Result, { type, format }: Panel): Frame {
   const [fields, { rows }] = [fieldsOf(result), result];
+  if (type === 'funnel' && hasStepsAsColumns(fields, rows))
+    return { rows, labels: [], measures: fields.map((field) => ({ ...field, format })) };
   const leading = { table: 0, heatmap: 2 }[type] ?? 1;
   const numbers = fields.slice(leading).filter((field) => kindOf(field.type) === 'number');
   const drawsOne = type === 'heatmap' || type === 'funnel';
@@ -133,11 +147,12 @@ function frameOfQuery(result: Result, { type, format }: Panel): Frame {
   const measures = amounts.length > 0 || type === 'table' ? amounts : numbers.slice(-1);
   const grainIn = (field: Field) =>
     type !== 'table' && kindOf(field.type) === 'time' ? grainOf(rows.map((row) => row[field.index])) : undefined;
-  return {
+  const frame = {
     rows,
     labels: fields.filter((field) => !measures.includes(field)).map((field) => ({ ...field, grain: grainIn(field) })),
     measures: measures.map((field) => ({ ...field, format })),
   };
+  return type === 'funnel' ? withStepNames(frame) : frame;
 }
 
 function QueryDrawing({ panel, result, title }: { panel: Panel; result: Result; title: string }) {
@@ -150,7 +165,7 @@ function QueryDrawing({ panel, result, title }: { panel: Panel; result: Result; 
     return <BarList bars={barsOf(frame)} />;
   }
   const isFunnel = panel.type === 'funnel';
-  const hasOneMeasure = isFunnel || labels.length > 1;
+  const hasOneMeasure = labels.length > (isFunnel ? 0 : 1);
   const undrawn = [...labels.slice(isFunnel ? 1 : 2), ...(hasOneMeasure ? measures.slice(1) : [])];
   return (
     <>
