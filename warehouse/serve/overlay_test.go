@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -132,12 +133,23 @@ func (h *history) compare(release int) {
 	h.expect(int64(release), summary, `"`+enginetest.Rows(h.T, h.session, summary)+`"`)
 }
 
+// A server that cannot use an overlay gives the right rows by another way, and only its log tells.
+type failOnWrite struct{ *testing.T }
+
+func (t failOnWrite) Write(line []byte) (int, error) {
+	t.Errorf("%s", line)
+	return len(line), nil
+}
+
 func TestServedRowsAreTheLakes(t *testing.T) {
 	reached := map[string]int{}
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			h := &history{fixture: start(t, nil), random: rand.New(rand.NewPCG(uint64(seed), 20)), reached: reached}
-			h.restart(func(o *serve.Options) { o.SetThresholds(40_000, 9000, time.Hour) })
+			h.restart(func(o *serve.Options) {
+				o.SetThresholds(40_000, 9000, time.Hour)
+				o.Log = slog.New(slog.NewTextHandler(failOnWrite{t}, &slog.HandlerOptions{Level: slog.LevelWarn}))
+			})
 			h.table = enginetest.Overwrite(t, h.session, h.latest(catalog.Gold, "t"), h.newRows(260_000))
 			for next := h.table; len(h.shown) < 25 && !t.Failed(); next = h.change() {
 				h.step(next)
