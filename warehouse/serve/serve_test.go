@@ -188,6 +188,28 @@ func TestReleasesAndGrants(t *testing.T) {
 	f.expect(1, "from t", "[[1]]")
 }
 
+// A server looks at a remote store only every few seconds.
+type remoteStore struct{ storage.Store }
+
+func (remoteStore) Remote() bool { return true }
+
+func TestAReleaseOfTheServersOwnProcessNeedsNoPoll(t *testing.T) {
+	f := start(t, nil)
+	f.restart(func(o *serve.Options) { o.Lake = catalog.Open(remoteStore{storage.Local(t.TempDir())}, format.Options{}) })
+	f.expect(0, "select 1", "[[1]]")
+	for n := int64(1); n <= 3; n++ {
+		began := time.Now()
+		f.publish(fmt.Sprintf("select %d n", n), "t")
+		view, err := f.View(t.Context(), 0, f.access)
+		f.check(err)
+		// On a slow machine, the request may have given up waiting for the load.
+		if view.Release.Number != n && time.Since(began) < time.Second {
+			t.Errorf("after release %d, a request got %d", n, view.Release.Number)
+		}
+		f.await()
+	}
+}
+
 func TestClientsSeeOneReleaseAtATime(t *testing.T) {
 	f := start(t, func(l *serve.Limits) { l.CacheSize = 0 })
 	f.publish("select 1 n", "a", "b")
