@@ -6,6 +6,7 @@ import (
 	"tarn/format"
 	"tarn/pipeline/incremental"
 	"tarn/pipeline/project"
+	"tarn/pipeline/source/bronze"
 	"tarn/pipeline/source/silver"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/sqltree"
@@ -58,6 +59,9 @@ func (m *Manifest) ModeView(t *Table, stored, events *format.Snapshot, now time.
 		Inputs:     map[string]incremental.Input{t.Source.EventsTable(): {Snapshot: events}},
 	}
 	if !t.OnSpark {
+		if mode.LeftOut != "" {
+			view.LeftOut, view.Schema = mode.LeftOut, events.Schema()[:events.Schema().Index(bronze.RowColumn)+1]
+		}
 		return view, nil
 	}
 	view.Definition[incremental.PartEngine] = project.Spark

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"tarn/format"
 	"tarn/warehouse/duckdb"
@@ -69,6 +71,9 @@ func (mv MaterializedView) stageWhole(
 		}
 		return tx.Staged(ctx)
 	}
+	if mv.LeftOut != "" {
+		return mv.stageShared(ctx, s, tx)
+	}
 	query, err := s.Scanner.Over(ctx, tables, cmp.Or(mv.FullSQL, mv.SQL))
 	if err == nil && mv.Schema != nil {
 		_, err = s.Writer.OverwriteAs(ctx, tx, query, mv.Schema)
@@ -76,6 +81,23 @@ func (mv MaterializedView) stageWhole(
 		_, err = s.Writer.Overwrite(ctx, tx, query)
 	}
 	if err != nil {
+		return nil, err
+	}
+	return tx.Staged(ctx)
+}
+
+// stageShared is stageWhole for a view that has LeftOut.
+func (mv MaterializedView) stageShared(
+	ctx context.Context, s *engine.Session, tx *format.Transaction,
+) (*format.Snapshot, error) {
+	name := slices.Collect(maps.Keys(mv.Inputs))[0]
+	input := mv.Inputs[name].Snapshot
+	rows, err := s.Scanner.Scan(ctx, input, engine.ScanOptions{Positions: true})
+	if err != nil {
+		return nil, err
+	}
+	leftOut := fmt.Sprintf("with %s as not materialized (%s) from (%s)", duckdb.Ident(name), rows, mv.LeftOut)
+	if err := s.Writer.OverwriteWithout(ctx, tx, input, mv.Schema, leftOut); err != nil {
 		return nil, err
 	}
 	return tx.Staged(ctx)

@@ -33,6 +33,9 @@ const (
 type MaterializedView struct {
 	SQL     string // one SELECT over the inputs, by their names
 	FullSQL string // an equivalent that is faster over whole inputs, if there is one
+	// LeftOut is set if the result is the Schema's columns of some rows of the only input, whose files it may then share.
+	// It is a query for the engine.PositionColumn of the other rows.
+	LeftOut string
 	// Query is SQL resolved, and Schema its result's, if the caller already has those.
 	Query  *sqltree.Query
 	Schema format.Schema

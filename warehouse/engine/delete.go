@@ -113,7 +113,15 @@ func (w *Writer) remainingRows(
 			return "", err
 		}
 	}
-	if query, err = w.session.Scanner.readFiles(ctx, layout, files, false); err != nil {
+	return w.rowsBut(ctx, layout, files, deletedRows)
+}
+
+// rowsBut is a query for the physical rows of some files, but for the given ones of each.
+func (w *Writer) rowsBut(
+	ctx context.Context, table *format.Snapshot, files []format.File, deletedRows []*roaring64.Bitmap,
+) (string, error) {
+	query, err := w.session.Scanner.readFiles(ctx, table, files, false)
+	if err != nil {
 		return "", err
 	}
 	isDeleted, err := w.session.scope.rowPredicate(anyFile, deletedRows...)

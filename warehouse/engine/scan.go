@@ -118,14 +118,14 @@ func needsSchema(snapshot *format.Snapshot) bool {
 	return snapshot.ColumnMapping() == format.MapByID || slices.ContainsFunc(snapshot.Schema(), reserved)
 }
 
-// asWritten reports whether the files have exactly the table's columns.
+// asWritten reports whether the files have all of the table's columns, as they are now.
 func asWritten(snapshot *format.Snapshot, files []format.File) bool {
 	if needsSchema(snapshot) || snapshot.ColumnMapping() != format.MapNone || len(snapshot.PartitionColumns()) > 0 ||
 		slices.ContainsFunc(snapshot.Schema(), func(f format.Field) bool { return f.Type.Kind == format.Void }) {
 		return false
 	}
 	digest := columnsDigest(snapshot.Schema())
-	return !slices.ContainsFunc(files, func(f format.File) bool { return f.Tags[columnsTag] != digest })
+	return !slices.ContainsFunc(files, func(f format.File) bool { return strings.TrimSuffix(f.Tags[columnsTag], moreColumns) != digest })
 }
 
 // readFiles reads every physical row of the files. A filter on file_index and file_row_number may follow.
@@ -152,6 +152,9 @@ func (s *Scanner) readFiles(
 	}
 	if asWritten(snapshot, files) {
 		columns := "*"
+		if hasMoreColumns(files) {
+			columns = duckdb.Idents(schema.Names())
+		}
 		if positions {
 			columns += ", " + snapshotPosition(snapshot, files) + " as " + PositionColumn
 		}

@@ -14,6 +14,7 @@ import (
 	"tarn/pipeline/source/bronze"
 	"tarn/pipeline/source/silver"
 	"tarn/warehouse/catalog"
+	"tarn/warehouse/duckdb"
 	"tarn/warehouse/engine"
 	"tarn/warehouse/engine/enginetest"
 )
@@ -111,8 +112,24 @@ func (f *feed) try() error {
 		if mode.Rebuild != query && f.rows(query) != f.rows(mode.Rebuild) {
 			f.Errorf("the mode's two queries differ:\n%s\n%s", f.rows(query), f.rows(mode.Rebuild))
 		}
+		f.checkLeftOut(mode, t.Events)
 	}
 	return f.session.Exec(ctx, "create or replace temp view silver as "+query)
+}
+
+// checkLeftOut requires the events that a mode does not leave out to be its rows.
+func (f *feed) checkLeftOut(mode *silver.Mode, events *format.Snapshot) {
+	if mode.LeftOut == "" {
+		return
+	}
+	rows, err := f.session.Scanner.Scan(f.Context(), events, engine.ScanOptions{Positions: true})
+	f.must(err)
+	columns := duckdb.Idents(events.Schema().Names()[:events.Schema().Index(bronze.RowColumn)+1])
+	kept := fmt.Sprintf("with %[1]s as (%[2]s) select %[3]s from %[1]s where %[4]s not in (%[5]s)",
+		f.source.EventsTable(), rows, columns, engine.PositionColumn, mode.LeftOut)
+	if got, want := f.rows(kept), f.rows(mode.SQL); got != want {
+		f.Errorf("the events that are not left out are\n%s\nbut the mode has\n%s", got, want)
+	}
 }
 
 func (f *feed) withdraw(id int64, restore bool) {

@@ -20,6 +20,9 @@ type Mode struct {
 	SQL string
 	// Rebuild gives the same rows, and may be faster over the whole table.
 	Rebuild string
+	// LeftOut is set if the result is the first columns of some events, and the other columns hold nothing of the source's.
+	// It selects the engine.PositionColumn of the other events.
+	LeftOut string
 	Key     []string // of the result; nil if it has none
 
 	// applied selects the _arrival of each event that is in effect.
