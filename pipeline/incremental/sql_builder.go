@@ -144,7 +144,7 @@ func (sb *sqlBuilder) scan(table string, in inputState) string {
 	}
 	snapshot := sb.snapshots[in][table]
 	if _, ok := sb.scans[snapshot]; !ok && sb.err == nil {
-		sb.scans[snapshot], sb.err = sb.session.Scanner.Scan(sb.ctx, snapshot, engine.ScanOptions{})
+		sb.scans[snapshot], sb.err = sb.session.Scanner.Scan(sb.ctx, snapshot, engine.ScanOptions{Joined: true})
 	}
 	return sb.scans[snapshot]
 }

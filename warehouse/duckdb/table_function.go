@@ -19,6 +19,7 @@ import (
 type Table struct {
 	Columns []Member
 	Rows    int
+	Claimed int // further rows that the optimizer is told of
 	// Fill gives an output the values of a column, from the row first on. Several queries may call it at once.
 	Fill func(column, first int, out *Output)
 }
@@ -60,7 +61,7 @@ func tarnBindTable(infoPointer unsafe.Pointer) {
 		capi.BindAddResultColumn(info, column.Name, logical)
 		capi.DestroyLogicalType(&logical)
 	}
-	capi.BindSetCardinality(info, capi.IdxT(table.Rows), true)
+	capi.BindSetCardinality(info, capi.IdxT(table.Rows+table.Claimed), false)
 	capi.BindSetBindData(info, newHandle(table), C.tarnRelease)
 }
 

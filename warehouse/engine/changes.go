@@ -64,5 +64,13 @@ func (s *Scanner) scanParts(
 		}
 		queries = append(queries, query)
 	}
+	if options.Joined {
+		missing, err := s.missingFromEstimate(snapshot.Schema(), whole, options.Positions)
+		if err != nil {
+			return "", err
+		} else if missing != "" {
+			queries = append(queries, missing)
+		}
+	}
 	return strings.Join(queries, " union all "), nil
 }

@@ -24,6 +24,8 @@ type ScanOptions struct {
 	// Columns, unless it is nil, are all that the query will read. The others may be NULL in the rows that are looked up,
 	// which keeps their copies small.
 	Columns []string
+	// Joined says that the query joins the rows, and so needs a true estimate of their number.
+	Joined bool
 	// Seldom says that the lookups nearly always find nothing, so that the files get no copies.
 	Seldom bool
 }
@@ -59,7 +61,7 @@ func (s *Scanner) Bind(ctx context.Context, name string, snapshot *format.Snapsh
 func (s *Scanner) Over(ctx context.Context, tables map[string]*format.Snapshot, query string) (string, error) {
 	var definitions []string
 	for _, name := range slices.Sorted(maps.Keys(tables)) {
-		rows, err := s.Scan(ctx, tables[name], ScanOptions{})
+		rows, err := s.Scan(ctx, tables[name], ScanOptions{Joined: len(tables) > 1})
 		if err != nil {
 			return "", err
 		}
