@@ -195,7 +195,9 @@ func (remoteStore) Remote() bool { return true }
 
 func TestAReleaseOfTheServersOwnProcessNeedsNoPoll(t *testing.T) {
 	f := start(t, nil)
-	f.restart(func(o *serve.Options) { o.Lake = catalog.Open(remoteStore{storage.Local(t.TempDir())}, format.Options{}) })
+	f.restart(func(o *serve.Options) {
+		o.Lake = catalog.Open(remoteStore{storage.Local(t.TempDir())}, format.Options{})
+	})
 	f.expect(0, "select 1", "[[1]]")
 	for n := int64(1); n <= 3; n++ {
 		began := time.Now()
