@@ -176,10 +176,14 @@ func (p *proposer) ambiguousScale(c *profile, column *Column) int {
 	return 0
 }
 
-// noteEpochNumbers points out numbers that have the size and the name of days or seconds since an epoch.
+// noteEpochNumbers points out numbers that read as dates, or have the size and the name of days or seconds since an epoch.
 func (p *proposer) noteEpochNumbers(c *profile, column *Column) {
 	if p.found.Format == decode.Debezium {
 		p.noteEventTimes(c, column)
+		return
+	}
+	if !c.has(isNotCompactDate) && !isIdentifier(column.Name) {
+		p.assume(column, "is read as numbers, though they look like dates; if they are, make its type date")
 		return
 	}
 	unit := map[int]string{5: "excel", 10: "epoch_s", 13: "epoch_ms", 16: "epoch_us"}[c.whole]

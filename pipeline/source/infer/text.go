@@ -125,6 +125,8 @@ func (p *proposer) explainText(t *valueStats, column *Column) {
 	}
 	share := func(alike int64) int64 { return t.texts * alike / max(t.alike.sampled, 1) }
 	switch all := t.filled(); {
+	case t.errors > 0 && t.errors == all:
+		p.assume(column, "is text, as it has only errors such as #DIV/0!, or formulas that were saved without their values")
 	case isMost(t.times, all):
 		p.assume(column, "is text, as not all of its values are dates%s", place)
 	case isMost(t.numbers-t.addresses, all) && !t.has(isCode):
