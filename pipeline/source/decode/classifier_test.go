@@ -49,9 +49,17 @@ func TestRolesOfLines(t *testing.T) {
 		"a subtotal of another name": "what,n\nCash,10\nStock,20\nTotal assets,30 <total\n\nPaid in,12.25\nKept,7.5\nCapital,19.75 <doubtful\n\nLoan,4",
 		"a statement without totals": "what,n\nIncome,10.25\nChanges in assets,\nStock,20\nLoans,-4.5\nNet cash,25.75 <doubtful\n\n" +
 			"Investing,\nVans,4\n\nGenerated On: 05/28/2025, <heading or note",
-		"a sum in a list":        "what,n\nPay,10.25\nTips,20\nRent,30.25\n\nTax,4",
-		"a card's number":        "day,what,n\n0049XXXXXXXX4939 <heading or note\n2026-03-01,a,1.5\n2026-03-02,b,2.5",
-		"a first date cut short": "day,what,n\n2026-03-0 <bad\n2026-03-01,a,1.5\n2026-03-02,b,2.5",
+		"totals in another language":  "what,code,n,worth\nOak,A1,2,10.25\nAsh,A2,3,20.52\n\nYekun,,,30.77 <total\n\nElm,A3,1,40\n\nYekun,,,40 <total",
+		"a row laid out like a total": "what,code,n,worth\nOak,A1,2,10.25\nAsh,A2,3,20.52\n\nYekun,,,30.77 <total\n\nElm,A3,1,40\n\nFee,,,40\nYew,A4,1,7",
+		"a title in every cell": "Statement,Statement,Statement,Statement,Statement <title\nBank:,Bank:,Bank:,Bank:,Bank: <title\n,,Start,-7.5,EUR <title\n" +
+			"Account,Account,Account,Account,Account <title\nday,what,n,balance,in\n2026-03-01,a,1.5,-6,EUR\n2026-03-02,b,4,-2,EUR",
+		"such a title above a blank line": "Statement,Statement,Statement <title\nMarch 2026,March 2026,March 2026 <title\n\nday,what,n\n2026-03-01,a,1.5",
+		"such a title above years":        "Sales,Sales,Sales <title\nShop,2025,2026\na,1,2\nb,4,7",
+		"a header of one name":            "Unit price,Unit price,Unit price\n1.5,2,3\n4,5,7",
+		"a header of one name above text": "Team member,Team member,Team member\nAnn,Bob,Cy\nDi,Ed,Flo",
+		"a sum in a list":                 "what,n\nPay,10.25\nTips,20\nRent,30.25\n\nTax,4",
+		"a card's number":                 "day,what,n\n0049XXXXXXXX4939 <heading or note\n2026-03-01,a,1.5\n2026-03-02,b,2.5",
+		"a first date cut short":          "day,what,n\n2026-03-0 <bad\n2026-03-01,a,1.5\n2026-03-02,b,2.5",
 		"a header that leaves out names": "Household data,,,,, <title\nJob,2020,,,, <title\n,Employed,Percent,,, <title\n,,Women,Men,Young,Old\n" +
 			"Cooks,147,46.8,53.2,12.1,6.4\nClerks,63,51.7,48.3,9.7,8.6",
 		"a small sum in a report":  "what,n\nCash,10\nStock,20\nTotal assets,30 <total\n\nRent,1\nTax,2\nLoan,3",

@@ -27,6 +27,7 @@ func (l *lookahead) sample(options Options) {
 // decides:
 //
 //   - It is the line that names most of the columns that the source declares.
+//   - It is the line of names below a title that says the same in each of its cells.
 //   - It is the line of names below lines that describe each column, such as "Unit:,Percent,Index".
 //   - It is the first line that is as wide as the rows, if only titles, comments and export details are above it.
 //   - It is the first line that names every column of the rows below it, if the first line is too narrow for that.
@@ -35,17 +36,64 @@ func findHeader(sample []record, options Options) int {
 	if options.SkipRows > 0 || len(sample) == 1 {
 		return 0
 	}
-	best, width := 0, 0
+	best := 0
 	for i, r := range sample {
 		if r.matches(options) > sample[best].matches(options) {
 			best = i
 		}
-		width = max(width, r.filled())
 	}
 	if sample[best].isExpected(options) && !options.NoHeader {
 		return best
-	} else if at := afterDescriptions(sample); at > 0 {
+	} else if at := belowSpreadTitle(sample, options); at > 0 {
 		return at
+	}
+	return belowTitle(sample, options)
+}
+
+// belowSpreadTitle returns the position of a header below a title that says the same in each of its cells, as some
+// programs write a merged cell, or 0. Such a line may be a header too, so the lower one must name amounts or dates.
+func belowSpreadTitle(sample []record, options Options) int {
+	if options.NoHeader || options.AllRows || !slices.ContainsFunc(sample, isSpread) {
+		return 0
+	}
+	narrowed := slices.Clone(sample)
+	for i, r := range sample {
+		if isSpread(r) {
+			narrowed[i].cells = r.cells[:r.first()+1]
+		}
+	}
+	at := belowTitle(narrowed, options)
+	if !slices.ContainsFunc(sample[:at], isSpread) || at+1 == len(sample) || !namesValues(sample[at], sample[at+1]) {
+		return 0
+	}
+	return at
+}
+
+// isSpread reports whether a record has one text in several cells, and nothing else.
+func isSpread(r record) bool {
+	text := r.start()
+	isOther := func(cell []byte) bool { return isFilled(cell) && !bytes.Equal(bytes.TrimSpace(cell), text) }
+	return !slices.ContainsFunc(r.cells, isOther) && r.filled() > 1 && kindOf(text) != amount && !isRule(&r)
+}
+
+// namesValues reports whether a record has only names, or years where a row has none, and that row has values.
+func namesValues(header, row record) bool {
+	for i, cell := range header.cells {
+		if kindOf(cell).isValue() && (!isYear(cell) || isYear(row.cell(i))) {
+			return false
+		}
+	}
+	return row.hasValue()
+}
+
+// belowTitle finds the table's first line by the form of the lines alone.
+func belowTitle(sample []record, options Options) int {
+	if at := afterDescriptions(sample); at > 0 {
+		return at
+	}
+	width := 0
+	for _, r := range sample {
+		width = max(width, r.filled())
 	}
 	for i, r := range sample {
 		if i > 0 && endsTitle(sample[:i], r, sample[i+1:], options) {

@@ -17,14 +17,23 @@ type totalFinder struct {
 	pos  *position
 	sums *runningSums
 
-	labelColumn int  // the column of the latest total's label, or -1
-	totalsFirst bool // totals stand above their rows
+	latest      *record // the latest total, or nil
+	labelColumn int     // the column of the latest total's label, or -1
+	totalsFirst bool    // totals stand above their rows
 }
 
 func (f *totalFinder) isTotal(r *record) bool {
+	found := f.hasTwoSigns(r)
+	if found {
+		f.latest = new(r.clone())
+	}
+	return found
+}
+
+func (f *totalFinder) hasTwoSigns(r *record) bool {
 	label, at := findLabel(r)
 	if label == noLabel {
-		return f.hasShapeAndSum(r) || f.hasShapeAndZeroSum(r) || f.isResult(r)
+		return f.hasShapeAndSum(r) || f.hasTotalsShapeAndSum(r) || f.hasShapeAndZeroSum(r) || f.isResult(r)
 	}
 	found := f.hasLabelAndShape(r, label, at) || f.hasLabelAndSum(r, label, at) || f.closesGroup(r, at)
 	if found {
@@ -106,6 +115,17 @@ func (f *totalFinder) hasShapeAndSum(r *record) bool {
 		return !f.totalsFirst && f.addsUpRowsBelow(candidates, enough)
 	}
 	return f.sums.above(r.place).addsUp(candidates, exactly, enough)
+}
+
+// hasTotalsShapeAndSum reports whether a record is laid out like the total before it, and adds up the section that it
+// ends, even one of a single row. It serves tables whose totals have no label that labelOf knows.
+func (f *totalFinder) hasTotalsShapeAndSum(r *record) bool {
+	if f.latest == nil || f.labelColumn >= 0 || f.pos.previous != Row || r.afterBlank != f.latest.afterBlank ||
+		!r.hasSameGaps(f.latest) || !f.body.isSparse(r) || !f.pos.closesBlock() {
+		return false
+	}
+	enough := func(a sumMatch) bool { return a.all }
+	return f.sums.above(r.place).addsUp(candidateSums(r, 0, len(f.body.shape)), exactly, enough)
 }
 
 // hasShapeAndZeroSum reports whether the last line lacks what names the rows, and has zeros where they cancel out, as in a
