@@ -51,6 +51,8 @@ func TestRolesOfLines(t *testing.T) {
 			"Investing,\nVans,4\n\nGenerated On: 05/28/2025, <heading or note",
 		"totals in another language":  "what,code,n,worth\nOak,A1,2,10.25\nAsh,A2,3,20.52\n\nYekun,,,30.77 <total\n\nElm,A3,1,40\n\nYekun,,,40 <total",
 		"a row laid out like a total": "what,code,n,worth\nOak,A1,2,10.25\nAsh,A2,3,20.52\n\nYekun,,,30.77 <total\n\nElm,A3,1,40\n\nFee,,,40\nYew,A4,1,7",
+		"accounts with their balances": "day,kind,no,what,ref,in,out,balance\n100-1,Till,,,,,Saldo inicial :,0 <doubtful\n100-2,Safe,,,,,Saldo inicial :,0 <doubtful\n" +
+			"100-3,Bank,,,,,Saldo inicial :,9 <doubtful\n2026-03-01,pay,1,Rent,,,4,5\n2026-03-02,sale,2,Pens,,7,,12\n100-4,Card,,,,,Saldo inicial :,3 <doubtful\n2026-03-01,pay,3,Ink,,,1,2",
 		"a title in every cell": "Statement,Statement,Statement,Statement,Statement <title\nBank:,Bank:,Bank:,Bank:,Bank: <title\n,,Start,-7.5,EUR <title\n" +
 			"Account,Account,Account,Account,Account <title\nday,what,n,balance,in\n2026-03-01,a,1.5,-6,EUR\n2026-03-02,b,4,-2,EUR",
 		"such a title above a blank line": "Statement,Statement,Statement <title\nMarch 2026,March 2026,March 2026 <title\n\nday,what,n\n2026-03-01,a,1.5",

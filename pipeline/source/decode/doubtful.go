@@ -33,7 +33,7 @@ func (f *doubtfulFinder) isDoubtful(r *record) bool {
 	switch {
 	case f.body.options.DoubtfulLines == KeepDoubtful || r.fault != "" || !f.body.hasRowsLength(r):
 		return false
-	case f.fillsOtherColumns(r), f.isOutlierAtEdge(r):
+	case f.fillsOtherColumns(r), f.isOutlierAtEdge(r), r.statesBalance() && f.body.isSparse(r):
 		return true
 	case r.isLoneName():
 		f.hasHeadings = f.hasHeadings || f.pos.underHeader && f.headsSections()
