@@ -20,7 +20,7 @@ type baselinePlan struct {
 	casts  map[string]string
 	batch  int    // 0 is the history
 	bronze string // how the paths of the script's Parquet files start
-	steps []step
+	steps  []step
 }
 
 // A step is one statement of the script. Action, Query and the rest say the same in the terms that delta-rs needs.

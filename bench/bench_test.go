@@ -30,10 +30,10 @@ func TestTarnAndTheScriptGiveTheSameGold(t *testing.T) {
 			b := &bench{binary: binary, repeat: 1, baselines: []string{scriptName}, dir: t.TempDir()}
 			f, err := b.newFixture(w, "project", 30_000)
 			if err == nil {
-				err = f.compareWithBaselines("history", nil, nil, nil)
+				err = f.compareWithBaselines(1, "history", nil, nil, nil)
 			}
 			if err == nil {
-				err = f.compareWithBaselines("batch", func() error { return f.deliver(scattered, 1000) }, nil, nil)
+				err = f.compareWithBaselines(1, "batch", func() error { return f.deliver(scattered, 1000) }, nil, nil)
 			}
 			if err != nil {
 				t.Fatal(err)

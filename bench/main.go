@@ -30,6 +30,7 @@ var cases = slices.Concat(
 	onEachWorkload("small", benchSmall),
 	onEachWorkload("pipeline", benchPipeline),
 	onEachWorkload("scale", benchScale),
+	onEachWorkload("refresh", benchRefresh),
 	onEachWorkload("served-scale", benchServedScale),
 	onEachWorkload("served-batch", benchServedBatch),
 	otherCases,
@@ -45,6 +46,7 @@ func onEachWorkload(name string, run func(*bench, *workload) error) (cases []ben
 
 var otherCases = []benchCase{
 	{"models", benchModels},
+	{"refresh/models", benchRefreshModels},
 	{"survey/small", surveyRetail(func(*bench) int { return 100_000 })},
 	{"survey/large", surveyRetail((*bench).events)},
 	{"survey/models", surveyModels},

@@ -17,8 +17,8 @@ import (
 const marts = 55
 
 // newLargeProject is the star workload with 500 models.
-func (b *bench) newLargeProject(folder string) (*fixture, error) {
-	f, err := b.newFixture(workloadNamed("star"), folder, 100_000)
+func (b *bench) newLargeProject(folder string, events int) (*fixture, error) {
+	f, err := b.newFixture(workloadNamed("star"), folder, events)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (b *bench) newLargeProject(folder string) (*fixture, error) {
 
 // benchModels shows what a large project costs when there is little or nothing to do.
 func benchModels(b *bench) error {
-	f, err := b.newLargeProject("project")
+	f, err := b.newLargeProject("project", 100_000)
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,9 @@ func (f *fixture) newestPlan(extension string) string {
 
 // compareWithBaselines times Tarn and the baselines on the newest delivery, and requires the same gold of them.
 // Before each round, prepare lands the next batch; without it, each round builds the history from scratch.
-func (f *fixture) compareWithBaselines(operation string, prepare func() error, overScript, overDeltaRS *target) error {
+func (f *fixture) compareWithBaselines(
+	repeat int, operation string, prepare func() error, overScript, overDeltaRS *target,
+) error {
 	fromScratch := func(name string) func() error {
 		if prepare != nil {
 			return nil
@@ -74,7 +76,7 @@ func (f *fixture) compareWithBaselines(operation string, prepare func() error, o
 			candidates = append(candidates, d)
 		}
 	}
-	if err := f.compare(operation, candidates...); err != nil {
+	if err := f.compareTimes(repeat, operation, candidates...); err != nil {
 		return err
 	}
 	return f.requireSameGold(candidates[1:])
@@ -121,7 +123,7 @@ func benchSmall(b *bench, w *workload) error {
 	if err != nil {
 		return err
 	}
-	return f.compareWithBaselines("100,000 events, full build", nil, atLeast(2, 3), nil)
+	return f.compareWithBaselines(b.repeat, "100,000 events, full build", nil, atLeast(2, 3), nil)
 }
 
 // benchPipeline is a full build, and then batches on top of it.
@@ -131,13 +133,21 @@ func benchPipeline(b *bench, w *workload) error {
 		return err
 	}
 	size := withCommas(f.events)
-	if err := f.compareWithBaselines(size+" events, full build", nil, atLeast(2, 3), atLeast(1, 2)); err != nil {
+	if err := f.compareWithBaselines(b.repeat, size+" events, full build", nil, atLeast(2, 3), atLeast(1, 2)); err != nil {
 		return err
 	}
-	if err := f.compareWithBaselines("a recent 0.1% batch on "+size, f.batch(recent), atLeast(12, 30), nil); err != nil {
-		return err
+	targets := map[batchKind]*target{recent: atLeast(12, 30), scattered: atLeast(10, 20)}
+	for _, kind := range []batchKind{recent, scattered} {
+		operation := fmt.Sprintf("a %s 0.1%% batch on %s", kind, size)
+		// The first of each kind makes the indexes and copies that it needs.
+		if err := f.compareWithBaselines(1, operation+", the first", f.batch(kind), nil, nil); err != nil {
+			return err
+		}
+		if err := f.compareWithBaselines(b.repeat, operation, f.batch(kind), targets[kind], nil); err != nil {
+			return err
+		}
 	}
-	return f.compareWithBaselines("a scattered 0.1% batch on "+size, f.batch(scattered), atLeast(10, 20), nil)
+	return nil
 }
 
 // benchScale sets Tarn beside itself on ten times the history: the full build, and then a batch of the same size.

@@ -67,7 +67,7 @@ func surveyRetail(events func(*bench) int) func(*bench) error {
 }
 
 func surveyModels(b *bench) error {
-	f, err := b.newLargeProject("project")
+	f, err := b.newLargeProject("project", 100_000)
 	if err != nil {
 		return err
 	}

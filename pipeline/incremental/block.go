@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"tarn/format"
 	"tarn/warehouse/sqltree"
 )
 
@@ -31,6 +32,8 @@ type joinStep struct {
 	on       []sqltree.Node
 	filters  []sqltree.Node // conjuncts of WHERE that can be applied straight after it
 
+	// bounds, in a probe, are true of the only rows of a stored relation that matter.
+	bounds      []format.Condition
 	reducedRows string // in a probe, a table reference for the only rows of the relation that matter
 }
 

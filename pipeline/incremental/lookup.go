@@ -72,7 +72,7 @@ func (p *planner) reachableRows(
 	if s.node.query.Kind != sqltree.Stored {
 		return p.whole(s, in)
 	}
-	return as(s.relation, s.node.allColumns(), p.scanAmong(p.snapshots[in][s.node.query.Table], false, among))
+	return as(s.relation, s.node.allColumns(), p.scanAmong(p.snapshots[in][s.node.query.Table], false, among, s.bounds...))
 }
 
 // equated returns the column of a relation, and that of another, that a condition says are equal.

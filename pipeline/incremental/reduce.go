@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"tarn/format"
 	"tarn/warehouse/duckdb"
+	"tarn/warehouse/engine"
 	"tarn/warehouse/sqltree"
 )
 
@@ -54,13 +56,16 @@ func (p *planner) reduce(pr *probe, columns []int) bool {
 		return rows
 	}
 
-	if point, bound, bounded := p.affectedFrom(pr); bounded && bound == nil {
+	if point, bound, bounded := p.affectedFrom(pr); bounded && bound.text == "" {
 		return false
 	} else if bounded {
-		filter := sqltree.Compare("COMPARE_GREATERTHANOREQUALTO", point, bound)
+		filter := sqltree.Compare("COMPARE_GREATERTHANOREQUALTO", point, p.constant(duckdb.Literal(bound.text)+"::"+bound.sqlType))
 		last := pr.steps[len(pr.steps)-1]
 		last.filters = append(last.filters, filter)
 		at := slices.IndexFunc(large, func(s *joinStep) bool { return readsOnly(sqltree.Refs(point), s.relation) })
+		if at >= 0 {
+			large[at].bounds = bound.onStored(point, large[at].node)
+		}
 		const limit = largeRelation / 2
 		recent := func(list, from string) string {
 			return fmt.Sprintf("select %s from %s where %s limit %d", list, from, p.sql(filter, after), limit)
@@ -129,11 +134,11 @@ const firstChangedEdge = `
 	)`
 
 // affectedFrom serves a join to an interval, as of a fact to the version of a dimension in effect at its time. It
-// returns the expression that must lie in the interval, and the least value that it can have in an affected row, or nil
-// if there is no such row. When dimensions change as of now, that spares reading the past.
-func (p *planner) affectedFrom(pr *probe) (point, bound sqltree.Node, ok bool) {
+// returns the expression that must lie in the interval, and the least value that it can have in an affected row, which
+// has no text if there is no such row. When dimensions change as of now, that spares reading the past.
+func (p *planner) affectedFrom(pr *probe) (point sqltree.Node, bound lowerBound, ok bool) {
 	if !pr.cancels {
-		return nil, nil, false
+		return nil, bound, false
 	}
 	var lower, upper *limit
 	var others []sqltree.Node
@@ -146,7 +151,7 @@ func (p *planner) affectedFrom(pr *probe) (point, bound sqltree.Node, ok bool) {
 			case !l.lower && upper == nil:
 				upper = &l
 			default:
-				return nil, nil, false
+				return nil, bound, false
 			}
 		}
 		if limits == nil {
@@ -154,7 +159,7 @@ func (p *planner) affectedFrom(pr *probe) (point, bound sqltree.Node, ok bool) {
 		}
 	}
 	if lower == nil || upper == nil || !sqltree.Same(lower.point, upper.point) {
-		return nil, nil, false
+		return nil, bound, false
 	}
 	alike := slices.Concat(pr.seen, columnsIn(pr.relation, sqltree.Refs(others...)))
 	fragments := duckdb.Fragments{
@@ -167,12 +172,23 @@ func (p *planner) affectedFrom(pr *probe) (point, bound sqltree.Node, ok bool) {
 	var value, sqlType sql.NullString
 	p.row(duckdb.SQL(firstChangedEdge, fragments), &value, &sqlType)
 	if !value.Valid {
-		return lower.point, nil, true
+		return lower.point, bound, true
 	}
 	// Only these order alike whatever they are compared with, and come back exactly from text.
 	exactTypes := []string{"DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE", "INTEGER", "BIGINT"}
 	exact := slices.Contains(exactTypes, sqlType.String)
-	return lower.point, p.constant(duckdb.Literal(value.String) + "::" + sqlType.String), exact
+	return lower.point, lowerBound{value.String, sqlType.String}, exact
+}
+
+type lowerBound struct{ text, sqlType string }
+
+// onStored is the bound as a condition that skips files, if it is on a column of a stored table of the same type.
+func (b lowerBound) onStored(point sqltree.Node, n *node) []format.Condition {
+	ref, isColumn := sqltree.RefOf(point)
+	if !isColumn || n.stored == nil || engine.SQLType(n.stored[ref.Index].Type) != b.sqlType {
+		return nil
+	}
+	return []format.Condition{atLeast(n.stored[ref.Index], b.text)}
 }
 
 // A limit is one end of an interval: a point of the earlier relations, compared with an edge in the probed one.

@@ -43,7 +43,7 @@ func (c *rowCache) covers(file format.File) bool {
 
 // cachedName starts the name of everything that is cached of a data file.
 func cachedName(snapshot *format.Snapshot, file format.File) string {
-	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%d %s %q %d", rowCacheVersion, snapshot.ID(), file.Path, file.Size)))
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Append(nil, rowCacheVersion, " ", contentID(snapshot, file))))
 }
 
 // path is where the index or the copy of some columns of a data file is.
@@ -81,7 +81,9 @@ func PruneRowCache(dir string, tables []*format.Snapshot) {
 	var room, taken int64
 	for _, table := range tables {
 		for _, file := range table.Files() {
-			live[cachedName(table, file)], room = true, room+file.Size
+			if name := cachedName(table, file); !live[name] {
+				live[name], room = true, room+file.Size
+			}
 		}
 	}
 	var kept []fs.FileInfo

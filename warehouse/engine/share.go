@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +16,14 @@ import (
 
 // moreColumns ends the columnsTag of a file that has further columns beside its table's.
 const moreColumns = "+"
+
+// sharedTag has the contentID of the file that a file is a link to, so that the two have the same indexes.
+const sharedTag = "tarn.shares"
+
+// contentID is the same for two data files only if one is a link to the other.
+func contentID(snapshot *format.Snapshot, file format.File) string {
+	return cmp.Or(file.Tags[sharedTag], fmt.Sprint(snapshot.ID(), "/", file.Path, "/", file.Size))
+}
 
 // A file is shared while at most one of its rows in deadShare is left out. Every later scan pays for those.
 const deadShare = 4
@@ -103,6 +113,7 @@ func (w *Writer) share(
 		return false, err
 	}
 	shared.Tags[columnsTag] = columnsDigest(tx.Schema()) + moreColumns
+	shared.Tags[sharedTag] = contentID(source, file)
 	tx.AddFile(shared)
 	return true, tx.DeleteRows(ctx, shared, dead)
 }
