@@ -200,10 +200,11 @@ func (sb *sqlBuilder) row(query string, dest ...any) {
 	}
 }
 
+// describe is for a query in the state noRows.
 func (sb *sqlBuilder) describe(query string) (columns []engine.Column) {
 	query = sb.finish(query)
 	if sb.err == nil {
-		columns, sb.err = sb.session.Analyzer.Describe(sb.ctx, query)
+		columns, sb.err = sb.session.Analyzer.DescribeOver(sb.ctx, query, nil)
 	}
 	return columns
 }
