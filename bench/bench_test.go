@@ -38,7 +38,9 @@ func TestTarnAndTheScriptGiveTheSameGold(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			table := map[string]string{"star": "dim_product", "retail": "dim_channel", "wide": "agg_hub_daily"}[w.name]
+			table := map[string]string{
+				"star": "dim_product", "retail": "dim_channel", "wide": "agg_hub_daily", "utility": "fact_usage",
+			}[w.name]
 			if _, err := evaluate(f.baseline("script.duckdb"), "delete from "+table+" where rowid = 0"); err != nil {
 				t.Fatal(err)
 			}

@@ -36,6 +36,7 @@ var workloads = []*workload{
 		"order_lines.quantity": `if(contains(quantity, '.'), null, try_cast(quantity as integer))`,
 	}},
 	{name: "wide", create: copyProject, land: landFeed},
+	{name: "utility", create: copyProject, land: landFeed},
 }
 
 func workloadNamed(name string) *workload {
@@ -174,7 +175,7 @@ func landRetail(f *fixture, kind batchKind, events int) error {
 
 // runFeedHelper lands one delivery in a folder, for profiling by hand.
 func runFeedHelper(args []string) error {
-	usage := errors.New("usage: bench feed TARN star|retail|wide DIR HISTORY_EVENTS history|recent|scattered")
+	usage := errors.New("usage: bench feed TARN star|retail|wide|utility DIR HISTORY_EVENTS history|recent|scattered")
 	if len(args) != 5 {
 		return usage
 	}
