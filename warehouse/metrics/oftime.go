@@ -94,11 +94,7 @@ func (p *part) timeCut() timeCut {
 	for _, filter := range p.filters {
 		if d := p.model.dimension(filter.name); p.model.isOfTime(filter.name) {
 			cut.used = addNew(cut.used, d)
-			condition := filter.on(d.sql)
-			if cut.ifPassing {
-				condition = "(not " + cut.passes(filter.name) + " or " + condition + ")"
-			}
-			cut.conditions = append(cut.conditions, condition)
+			cut.conditions = append(cut.conditions, cut.ifItPasses(filter.name, filter.on(d.sql)))
 		}
 	}
 	return cut
@@ -122,10 +118,11 @@ func (c timeCut) columns() (columns []string) {
 	return columns
 }
 
-// same is true where each split's column has the value that is given for its name.
-func (c timeCut) same(value func(split string) string) (conditions []string) {
+// same is true where each split's column has the value of the column with the split's own name.
+func (c timeCut) same() (conditions []string) {
 	for _, name := range c.splits {
-		conditions = append(conditions, c.column(name)+" is not distinct from "+value(name))
+		condition := c.column(name) + " is not distinct from " + duckdb.Ident(name)
+		conditions = append(conditions, c.ifItPasses(name, condition))
 	}
 	return conditions
 }
@@ -141,14 +138,14 @@ func (c timeCut) joinClauses() string {
 // from is just enough of a FROM clause to know each row's time, and its dimensions of time.
 func (c timeCut) from() string { return "\nfrom " + duckdb.Ident(c.model.Table) + c.joinClauses() }
 
-// fromDays is like from, with a row for each day from a span's _first to its _until in place of the table's. It is ""
-// if the dimensions cannot be worked out from a day alone.
-func (c timeCut) fromDays(span string) string {
+// fromSteps is like from, with a row for each day or hour from a span's _first to its _until in place of the table's.
+// It is "" if the dimensions cannot be worked out from the time alone.
+func (c timeCut) fromSteps(span, unit string) string {
 	m, column := c.model, c.model.timeColumn
 	isStored := func(d *dimension) bool { return !m.computesFromTime(d) }
 	if slices.ContainsFunc(c.used, isStored) || column.alias != m.Table || !isTimeType(column.sqlType) {
 		return ""
 	}
-	day := as("unnest(generate_series(_first, _until, interval 1 day))::"+column.sqlType, column.name)
-	return "\nfrom " + as("(select "+day+" from "+span+")", m.Table) + c.joinClauses()
+	step := as("unnest(generate_series(_first, _until, interval 1 "+unit+"))::"+column.sqlType, column.name)
+	return "\nfrom " + as("(select "+step+" from "+span+")", m.Table) + c.joinClauses()
 }

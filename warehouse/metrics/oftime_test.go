@@ -39,6 +39,7 @@ func TestADimensionOfTimeChoosesABalancesMoment(t *testing.T) {
 			{`{'metrics': ['kinds', 'held'], 'dimensions': ['year']}`, "2021,2,12; 2022,1,24; 2023,,24; 2024,1,25"},
 			{`{'metric': 'kinds', 'dimensions': ['year'], 'grain': 'year', 'to': '2022-12-31', 'fill': true}`,
 				"2021-01-01,2021,2; 2021-01-01,2022,; 2022-01-01,2021,; 2022-01-01,2022,1"},
+			{`{'metric': 'closing', 'dimensions': ['fiscal', 'year']}`, "2021,2021,1; 2023,2022,4; 2024,2024,5; ,2021,12; ,2022,23"},
 
 			{`{'metric': 'held', 'dimensions': ['fiscal']}`, "2021,1; 2023,24; 2024,25; ,23"},
 			{`{'metric': 'held', 'dimensions': ['stored']}`, "2021,12; 2022,24; 2024,25"},
@@ -47,6 +48,7 @@ func TestADimensionOfTimeChoosesABalancesMoment(t *testing.T) {
 			{`{'metric': 'held', 'grain': 'quarter', ` + in2022 + `}`, "2022-01-01,23; 2022-04-01,23; 2022-07-01,24; 2022-10-01,24"},
 			{`{'metric': 'held', 'from': '2022-07-01', 'to': '2022-12-31', 'compare': 'previous_range', ` + in2022 + `}`,
 				"24,23,1,4.347826086957"},
+			{`{'metric': 'held', 'from': '2022-01-01', 'to': '2022-12-31', 'compare': 'previous_year', 'fill': true, ` + in2022 + `}`, "24,,,"},
 		} {
 			f.expect(c[0], c[1])
 		}
@@ -73,7 +75,8 @@ func TestADimensionThatPassesChoosesARunningTotalsDay(t *testing.T) {
 		f := compile(t, strings.ReplaceAll(counts, "TYPE", timeType), map[string]string{"stock": `{table: stock, time: day,
   joins: [{table: calendar, key: day, references: date}],
   dimensions: {product: product, year: year(day), quarter: quarter(day), week: week(day), weekday: dayname(day),
-    fiscal: fiscal, stored: {of_time: true}, payday: "if(isodow(day) = 5, true, null)"},
+    fiscal: fiscal, stored: {of_time: true}, payday: "if(isodow(day) = 5, true, null)", date: day::date,
+    feast: "if(day(day) = 30 and month(day) > 3, monthname(day), null)"},
   metrics: {ever: {expr: sum(n), cumulative: all}, ytd: {expr: sum(n), cumulative: year},
     seen: {expr: count(distinct product), cumulative: all}, middle: {expr: median(n), cumulative: all}}}`})
 		for _, c := range [][2]string{
@@ -95,6 +98,19 @@ func TestADimensionThatPassesChoosesARunningTotalsDay(t *testing.T) {
 			{`{'metric': 'ytd', 'dimensions': ['weekday'], ` + in2022 + `}`, "Friday,4; Thursday,23"},
 			{`{'metric': 'ever', 'dimensions': ['year'], ` + fridays + `}`, "2021,12; 2022,16; 2023,16; 2024,16"},
 			{`{'metric': 'ever', 'from': '2025-01-01', ` + fridays + `}`, "16"},
+			{`{'metric': 'ytd', 'dimensions': ['date'], 'from': '2022-09-30', 'to': '2022-09-30', ` + fridays + `}`, "2022-09-30,4"},
+			{`{'metric': 'ytd', 'dimensions': ['week'], 'from': '2022-09-20', 'to': '2022-10-03', ` + fridays + `}`, "39,4; 40,4"},
+			{`{'metric': 'ever', 'dimensions': ['year', 'quarter'], 'from': '2022-04-01', 'to': '2022-09-30', ` + fridays + `}`,
+				"2022,2,12; 2022,3,16"},
+			{`{'metric': 'ytd', 'dimensions': ['feast'], 'to': '2022-12-31'}`, "September,4; ,23"},
+
+			// A total is not 0 at a time that is left out.
+			{`{'metric': 'ytd', 'grain': 'year', 'fill': true, ` + in2022 + `}`, "2021-01-01,; 2022-01-01,27; 2023-01-01,; 2024-01-01,"},
+			{`{'metric': 'ytd', 'dimensions': ['year'], 'grain': 'year', 'to': '2022-12-31', 'fill': true}`,
+				"2021-01-01,2021,13; 2021-01-01,2022,; 2022-01-01,2021,; 2022-01-01,2022,27"},
+			{`{'metrics': ['ever', 'ytd'], 'dimensions': ['year'], 'fill': true}`, "2021,13,13; 2022,40,27; 2023,40,0; 2024,45,5"},
+			{`{'metric': 'ytd', 'grain': 'year', 'fill': true, ` + fridays + `}`, "2021-01-01,12; 2022-01-01,4; 2023-01-01,0; 2024-01-01,0"},
+			{`{'metric': 'ever', 'from': '2022-01-01', 'to': '2022-12-31', 'compare': 'previous_year', 'fill': true, ` + in2022 + `}`, "40,,,"},
 		} {
 			f.expect(c[0], c[1])
 		}
@@ -105,5 +121,17 @@ func TestADimensionThatPassesChoosesARunningTotalsDay(t *testing.T) {
 				t.Errorf("the rows behind %s add up to %s, want %s", metric, got, want)
 			}
 		}
+	}
+}
+
+func TestNothingRisesFromDaysThatAFilterLeavesOut(t *testing.T) {
+	const request = `{'metric': 'total', 'from': '2022-07-01', 'to': '2022-12-31', 'compare': 'previous_range', 'fill': true, 'filters': [`
+	for _, timeType := range []string{"timestamp", "timestamptz"} {
+		f := compile(t, strings.ReplaceAll(counts, "TYPE", timeType), map[string]string{"stock": `{table: stock, time: day,
+  dimensions: {month: month(day), weekday: dayname(day), hour: hour(day)}, metrics: {total: sum(n)}}`})
+		f.expect(request+`{'dimension': 'month', 'value': 9}]}`, "4,,,")
+		f.expect(request+`{'dimension': 'month', 'op': 'in', 'values': [3, 9]}]}`, "4,23,-19,-82.608695652174")
+		f.expect(request+`{'dimension': 'weekday', 'value': 'Friday'}]}`, "4,0,4,")
+		f.expect(request+`{'dimension': 'hour', 'value': 7}]}`, "0,0,0,")
 	}
 }

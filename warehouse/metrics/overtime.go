@@ -1,8 +1,8 @@
 package metrics
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	"tarn/warehouse/duckdb"
 )
@@ -18,8 +18,13 @@ func (p *part) atEdge() string {
 	edge := map[string]string{"last": "max", "first": "min"}[p.overTime] + "(" + moment + ")"
 	groups := p.momentGroups(cut)
 	edges := selectList(append(groups, edge+" as _edge")) + p.momentsFrom(cut) + groupBy(len(groups))
-	same := cut.same(func(name string) string { return p.model.dimension(name).sql })
-	return moment + " in (select _edge from " + nested(edges) + where(same) + ")"
+	own, wanted := moment, "_edge"
+	// Structs are equal even if a field is NULL in both, and are much faster to look up than a correlated subquery.
+	for _, name := range cut.splits {
+		own = "{'moment': " + own + ", 'split': " + p.model.dimension(name).sql + "}"
+		wanted = "{'moment': " + wanted + ", 'split': " + cut.column(name) + "}"
+	}
+	return own + " in (select " + wanted + " from " + nested(edges) + ")"
 }
 
 // momentGroups are the columns that tell apart the stretches of time which each have a moment of their own.
@@ -32,21 +37,6 @@ func (p *part) momentGroups(cut timeCut) []string {
 
 func (p *part) momentsFrom(cut timeCut) string {
 	return cut.from() + where(slices.Concat(p.days.conditions(p.model), cut.conditions, []string{p.model.time.sql + " is not null"}))
-}
-
-// hasMoment is true of a row of the result if a part's table has any rows in its stretch of time.
-func (s *statement) hasMoment(p *part) string {
-	cut := p.timeCut()
-	groups := p.momentGroups(cut)
-	if len(groups) == 0 {
-		return "exists (" + p.momentsFrom(cut) + ")"
-	}
-	moments := p.aligned(s.define("_moments", "select distinct "+strings.Join(groups, ", ")+p.momentsFrom(cut)))
-	same := cut.same(duckdb.Ident)
-	if p.grain == "" {
-		return "exists (" + moments + where(same) + ")"
-	}
-	return "period in (select period from (" + moments + ")" + where(same) + ")"
 }
 
 // _ends has a row for each period from the tables' first day to lastDay, as far as the request's days go, whether or
@@ -92,7 +82,7 @@ func (p *part) withEnds() string {
 	case p.per != "":
 		fragments["until"], fragments["ends"] = p.untilColumn(), p.endsOfCut(cut, p.model.time.sql)
 	default:
-		fragments["passing"] = "_passing as " + nested(p.passing(cut)) + ", "
+		fragments["passing"] = "_passing as " + nested(cmp.Or(p.sharedPassing, p.passing())) + ", "
 		fragments["until"], fragments["ends"] = p.untilColumn(), p.passingEnds(cut, fragments["ends"])
 	}
 	return duckdb.SQL(periodEnds, fragments)
@@ -117,7 +107,7 @@ func (p *part) endsOfCut(cut timeCut, moment string) string {
 	columns = append(columns, moment+" as _moment")
 	conditions := where(append(cut.conditions, p.day()+" between (select _first from _span) and (select _until from _span)"))
 	moments := selectList(columns) + cut.from() + conditions
-	if days := cut.fromDays("_span"); days != "" {
+	if days := cut.fromSteps("_span", "day"); days != "" {
 		moments += "\nunion all\n" + selectList(columns) + days + conditions
 	}
 	return "select * exclude (_moment), max(_moment) as _end from " + nested(moments) + "\ngroup by all"

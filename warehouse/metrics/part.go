@@ -19,6 +19,8 @@ type part struct {
 	days      days
 	number    int
 	measures  []measure
+	// sharedPassing reads the result of passing from the statement, so that it is worked out once.
+	sharedPassing string
 }
 
 func (q *query) newPart(m *model, t timing, span []*model) *part {

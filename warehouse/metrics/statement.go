@@ -76,11 +76,10 @@ func (s *statement) value(owner *metric, a emptyValue, earlier bool) string {
 	return owner.value(a, func(m measure, a emptyValue) string {
 		p := s.partFor(m, owner, earlier)
 		total := "any_value(" + p.add(m) + ")"
-		switch {
-		case !s.isZero(m, a, earlier):
+		if !s.isZero(m, a, earlier) {
 			return total
-		case m.snapshot(): // what is absent from a snapshot is 0, but without a snapshot nothing is known
-			return "if(" + s.hasMoment(p) + ", " + orZero(total) + ", null)"
+		} else if known := s.isKnown(p); known != "" {
+			return "if(" + known + ", " + orZero(total) + ", null)"
 		}
 		return orZero(total)
 	})
@@ -96,6 +95,9 @@ func (s *statement) partFor(m measure, owner *metric, earlier bool) *part {
 		p = s.newPart(m.model, m.timing, span)
 		p.number, p.isEarlier = len(s.parts)+1, earlier
 		s.parts = append(s.parts, p)
+		if p.cumulative != "" && !p.timeCut().isEmpty() {
+			p.sharedPassing = "from " + s.define("_passing", p.passing())
+		}
 		if earlier {
 			p.days = s.earlier.days
 		}
