@@ -1,0 +1,1 @@
+import{F as e,I as t}from"./values-BNt7OKaw.js";var n=matchMedia(`(prefers-color-scheme: dark)`),r=e(`theme`,``),i=t(`light`);function a(){let e=()=>{let e=r.get()||(n.matches?`dark`:`light`);document.documentElement.dataset.theme=e,i.set(e)};n.addEventListener(`change`,e),r.subscribe(e),e()}var o=()=>r.set(i.get()===`dark`?`light`:`dark`);export{i as n,o as r,a as t};
