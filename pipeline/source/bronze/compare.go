@@ -27,9 +27,11 @@ type sharedRows struct {
 	starts       bool // the longer starts with the shorter
 	chained      bool // one ends with the rows that the other starts with
 	agreeOnDates bool
-	filtered     bool // on the dates that both cover, one has only rows of the other
-	dated        bool // the rows that they share have dates
-	readsNames   bool // silver takes something from the names of files
+	// agreeOnPeriods never drops a file, as agreeOnDates may: a year may be that of a model or a birth.
+	agreeOnPeriods bool
+	filtered       bool // on the dates that both cover, one has only rows of the other
+	dated          bool // the rows that they share have dates
+	readsNames     bool // silver takes something from the names of files
 	nameEvidence
 }
 
@@ -82,7 +84,8 @@ func (s sharedRows) kind() matchKind {
 	switch {
 	case again && !mayRecur:
 		return duplicateRows
-	case again || s.agreeOnDates || (s.chained || s.filtered || s.parts || s.revised()) && s.isSignificant(),
+	case again || s.agreeOnDates || s.agreeOnPeriods,
+		(s.chained || s.filtered || s.parts || s.revised()) && s.isSignificant(),
 		contained && s.mostlyUnique() && !s.datedApart:
 		return partialOverlap
 	}
@@ -203,7 +206,7 @@ func (c *rowComparer) compare(short, long *Delivery, names []string) (s sharedRo
 		return s, err
 	}
 	dates, err := c.dateColumns(distinct, short, long, names)
-	s.dated = len(dates) > 0
+	s.dated = slices.ContainsFunc(dates, func(d dateColumn) bool { return !d.periods })
 	for _, column := range dates {
 		if err == nil && !s.agreeOnDates {
 			err = c.compareDates(&s, distinct, column)
@@ -214,16 +217,20 @@ func (c *rowComparer) compare(short, long *Delivery, names []string) (s sharedRo
 
 // A dateColumn is a column of distinctRows that holds dates or times.
 type dateColumn struct {
-	text  string // SQL
-	order parse.DateOrder
+	text    string // SQL
+	order   parse.DateOrder
+	periods bool // it holds years, or parts of years that are longer than a day
 }
 
 func (d dateColumn) read(text string) (int64, bool) {
+	if d.periods {
+		return readPeriod(text)
+	}
 	t, err := parse.ReadTime(text, d.order)
 	return t.UnixMicro(), err == nil
 }
 
-// dateColumns returns the columns in which a row that both files have holds a date.
+// dateColumns returns the columns in which a row that both files have holds a date or a period.
 func (c *rowComparer) dateColumns(distinct string, short, long *Delivery, names []string) ([]dateColumn, error) {
 	fields := c.ledger.Layouts[short.Layout].Fields
 	hints := c.ledger.PoolHints([]int64{short.ID, long.ID})[short.Layout]
@@ -231,7 +238,8 @@ func (c *rowComparer) dateColumns(distinct string, short, long *Delivery, names 
 	texts, targets := make([]sql.NullString, len(names)), make([]any, len(names))
 	for i, name := range names {
 		at := slices.IndexFunc(fields, func(f Field) bool { return f.Column == name })
-		columns[i], targets[i] = dateColumn{c.fields.unformatted("c"+strconv.Itoa(i), name), hints.Of(at).DateOrder()}, &texts[i]
+		columns[i] = dateColumn{text: c.fields.unformatted("c"+strconv.Itoa(i), name), order: hints.Of(at).DateOrder()}
+		targets[i] = &texts[i]
 	}
 	values := duckdb.Join(columns, ", ", func(d dateColumn) string { return "max(" + d.text + ")" })
 	err := c.session.Row(c.ctx, "select "+values+" from "+distinct+" where in_short > 0 and in_long > 0", targets...)
@@ -239,6 +247,8 @@ func (c *rowComparer) dateColumns(distinct string, short, long *Delivery, names 
 	for i, column := range columns {
 		if _, ok := column.read(texts[i].String); ok {
 			dates = append(dates, column)
+		} else if _, ok := readPeriod(texts[i].String); ok {
+			dates = append(dates, dateColumn{text: column.text, periods: true})
 		} else if column.order == parse.UnknownOrder { // no day is past the 12th, so either order may be right
 			for _, column.order = range []parse.DateOrder{parse.DayFirst, parse.MonthFirst} {
 				if _, ok := column.read(texts[i].String); ok {
@@ -274,11 +284,13 @@ func (c *rowComparer) compareDates(s *sharedRows, distinct string, column dateCo
 	var days []day
 	var text string
 	var d day
+	unread := false
 	first, last := [2]int64{math.MaxInt64, math.MaxInt64}, [2]int64{math.MinInt64, math.MinInt64}
 	err := c.session.Each(c.ctx, duckdb.SQL(rowsByDate, duckdb.Fragments{"date": column.text, "distinct": distinct}),
 		func() error {
 			var ok bool
 			if d.time, ok = column.read(text); !ok {
+				unread = unread || text != ""
 				return nil
 			}
 			days = append(days, d)
@@ -291,6 +303,9 @@ func (c *rowComparer) compareDates(s *sharedRows, distinct string, column dateCo
 		}, &text, &d.rows[0], &d.rows[1], &d.shared, &d.common)
 	from, to := max(first[0], first[1]), min(last[0], last[1])
 	if first[0] == last[0] && first[1] == last[1] { // the date tells no row of either from another
+		return err
+	}
+	if column.periods && (unread || !s.mostlyUnique()) { // such as prices, some of which look like years
 		return err
 	}
 	var shared, rows int64
@@ -307,7 +322,11 @@ func (c *rowComparer) compareDates(s *sharedRows, distinct string, column dateCo
 		}
 		shared, own = shared+d.shared, [2]int64{own[0] + d.rows[0], own[1] + d.rows[1]}
 	}
-	s.agreeOnDates = mostOf(shared, rows)
+	if column.periods {
+		s.agreeOnPeriods = s.agreeOnPeriods || mostOf(shared, rows) && s.shortRows+s.longRows >= minSignificant
+	} else {
+		s.agreeOnDates = mostOf(shared, rows)
+	}
 	s.filtered = s.filtered || shared >= minSignificant && shared == min(own[0], own[1])
 	return err
 }

@@ -165,6 +165,8 @@ func (c *overlapCheck) overlapError(d, other *Delivery, shared sharedRows) error
 	switch {
 	case shared.agreeOnDates:
 		how = "they agree on the dates that both cover"
+	case shared.agreeOnPeriods && shared.rows < shared.shortRows:
+		how = "they agree on the periods that both cover"
 	case shared.filtered && shared.rows < shared.shortRows:
 		how = "one has all that the other has of the dates that both cover"
 	case shared.chained && shared.rows < shared.shortRows:
