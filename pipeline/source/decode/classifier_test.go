@@ -370,11 +370,27 @@ func TestPeriodsBelowTheirSharedName(t *testing.T) {
 		{name: "under a title", text: "People by area,,,,\n" + text, want: "4 " + joined},
 		{name: "declared", text: text, want: "3 " + joined, options: expecting("area", "men2025", "men2026", "women2025", "women2026")},
 		{name: "repeated", text: ";Day;Day\n;31.12.2025;31.12.2026\nEast;1;2\n", want: "3 column_1=East Day 31.12.2025=1 Day 31.12.2026=2"},
+		{name: "numbered", text: "Area,Goal,Week,,\n,,1,2,3\nEast,9,4,7,5\n", want: "3 Area=East Goal=9 Week 1=4 Week 2=7 Week 3=5"},
 		{name: "not in a sum", text: "Area,Men,\n,2025,2026\nEast,11,12\nWest,21,22\n,32,34\n",
 			want: "3 Area=East Men 2025=11 Men 2026=12|4 Area=West Men 2025=21 Men 2026=22|5 ! not data: total"},
 		{name: "a row without a name", text: "who,from,to\n,2025,2026\nAnn,1,2\n", want: "2 from=2025 to=2026|3 who=Ann from=1 to=2"},
 		{name: "declared by the upper line", text: "Area,Men,Men\n,2025,2026\nEast,1,2\n", options: expecting("area", "men", "men2"),
 			want: "2 Men=2025 Men_2=2026|3 Area=East Men=1 Men_2=2"},
+	})
+}
+
+func TestANameMergedOverTwoLines(t *testing.T) {
+	const years = "Area,Men,\nArea,2025,2026\nEast,11,12\nWest,21,22\nTotal,32,34\n"
+	const named = "Area,2025,\nArea,Units,Value\nEast,1,2\n"
+	check(t, decode.CSV, []example{
+		{name: "years", text: years,
+			want: "3 Area=East Men 2025=11 Men 2026=12|4 Area=West Men 2025=21 Men 2026=22|5 ! not data: total"},
+		{name: "months by number", text: ",Area,Goal,2025,,\n,Area,Goal,1,2,3\n,East,9,4,7,5\n",
+			want: "3 Area=East Goal=9 2025 1=4 2025 2=7 2025 3=5"},
+		{name: "names", text: named, want: "3 Area=East 2025 Units=1 2025 Value=2"},
+		{name: "declared by the lower line", text: named, options: expecting("area", "units", "value"), want: "3 Area=East Units=1 Value=2"},
+		{name: "a row that starts with the name", text: "Area,Men,\nArea,7,9\nEast,1,2\n",
+			want: "2 Area=Area Men=7 column_3=9|3 Area=East Men=1 column_3=2"},
 	})
 }
 

@@ -13,17 +13,58 @@ import (
 func (l *lookahead) joinHeader(options Options) {
 	for i := 0; i+2 < len(l.queue) && !options.NoHeader && !options.AllRows; i++ {
 		upper, lower := &l.queue[i], &l.queue[i+1]
-		if upper.filled() > 2 && upper.hasValue() {
+		var joined record
+		switch row := &l.queue[i+2]; {
+		case areMergedDown(upper, lower, row):
+			joined = joinNames(upper, withoutRepeats(upper, lower))
+		case upper.filled() > 2 && upper.hasValue():
 			return // the rows have begun
-		}
-		if !arePeriods(upper, lower, &l.queue[i+2]) && !areGroups(upper, lower, l.queue[i+2:]) {
+		case arePeriods(upper, lower, row) || areGroups(upper, lower, l.queue[i+2:]):
+			joined = joinNames(upper, lower)
+		default:
 			continue
 		}
-		if joined := joinNames(upper, lower); joined.matches(options) >= max(upper.matches(options), lower.matches(options)) {
+		if joined.matches(options) >= max(upper.matches(options), lower.matches(options)) {
 			l.queue = slices.Replace(l.queue, i, i+2, joined)
 		}
 		return
 	}
+}
+
+// areMergedDown reports whether two lines are one header, whose first name is merged over both: "Area,Men,,Women," and
+// "Area,2025,2026,2025,2026". Each other upper name is repeated too, or spans columns that the lower line names.
+func areMergedDown(upper, lower, row *record) bool {
+	first := upper.first()
+	if upper.filled() < 2 || lower.afterBlank || lower.fault != "" || lower.first() != first || !namesValues(*upper, *row) ||
+		!bytes.Equal(upper.cells[first], lower.cells[first]) || bytes.Equal(upper.cells[first], row.cell(first)) {
+		return false
+	}
+	spans := false
+	for i, cell := range lower.cells {
+		name := upper.cell(i)
+		switch {
+		case kindOf(cell).isValue() && !isPeriod(cell) && !lower.isNumbering():
+			return false
+		case !isFilled(name) || bytes.Equal(name, cell):
+		case isFilled(upper.cell(i+1)) || !isFilled(lower.cell(i+1)):
+			return false
+		default:
+			spans = spans || kindOf(row.cell(i+1)) == amount
+		}
+	}
+	return spans
+}
+
+// withoutRepeats returns the lower line without the names that the upper has in the same place.
+func withoutRepeats(upper, lower *record) *record {
+	own := *lower
+	own.cells = slices.Clone(lower.cells)
+	for i, cell := range own.cells {
+		if bytes.Equal(cell, upper.cell(i)) {
+			own.cells[i] = nil
+		}
+	}
+	return &own
 }
 
 // arePeriods reports whether a line has only periods, which tell apart columns that the names above it do not, and the
@@ -33,11 +74,12 @@ func arePeriods(upper, lower, row *record) bool {
 		!isFilled(row.cells[0]) || !upper.isNames() {
 		return false
 	}
+	isNumbered := lower.isNumbering() && !row.isNumbering() // as months and weeks are
 	unnamed, amounts := false, false
 	for i, cell := range lower.cells {
 		if !isFilled(cell) {
 			continue
-		} else if !isPeriod(cell) || isPeriod(row.cell(i)) && !isYear(row.cell(i)) {
+		} else if !isPeriod(cell) && (!isNumbered || kindOf(cell) != amount) || isPeriod(row.cell(i)) && !isYear(row.cell(i)) {
 			return false
 		}
 		unnamed = unnamed || !isFilled(upper.cell(i)) || bytes.Equal(upper.cell(i), upper.cell(i-1))
