@@ -190,7 +190,8 @@ func (c *overlapCheck) columnsOf(pairs []deliveryPair) []string {
 }
 
 // recentPairs pairs each recent new delivery with the recent earlier ones that have one of its days, if both have
-// several or are named as versions of one file. A pair is large if either file is.
+// several or are named as versions of one file. Versions that have no days are paired too, since they may have periods.
+// A pair is large if either file is.
 func (c *overlapCheck) recentPairs() (small, large []deliveryPair) {
 	ids, _ := c.finder.recent(func(*Delivery) bool { return true })
 	for i, id := range ids {
@@ -200,11 +201,12 @@ func (c *overlapCheck) recentPairs() (small, large []deliveryPair) {
 		}
 		for _, earlier := range ids[i+1:] {
 			other := c.ledger.Delivery(earlier)
-			if !d.Days.meets(other.Days) || c.deliveries.wholeFile(earlier) != earlier || !c.areComparable(d, other) {
+			undated := d.Days == dateRange{} && other.Days == dateRange{}
+			if !d.Days.meets(other.Days) && !undated || c.deliveries.wholeFile(earlier) != earlier || !c.areComparable(d, other) {
 				continue
 			}
 			switch pair := (deliveryPair{other, d, compareNames(other.Name, d.Name)}); {
-			case min(d.Days.length(), other.Days.length()) == 1 && !pair.names.versions:
+			case min(d.Days.length(), other.Days.length()) == 1 && !pair.names.versions: // also if they have no days
 			case pair.longest() <= smallRows:
 				small = append(small, pair)
 			default:

@@ -33,12 +33,9 @@ func (t *textTable) findRestated(rows rowPair, names nameEvidence) (grain []int,
 	if min(len(rows[0]), len(rows[1])) < 2 || len(rows[0])+len(rows[1]) < minSignificant {
 		return nil, 0
 	}
-	at := slices.IndexFunc(t.columns, func(c textColumn) bool { return parse.IsTime(c.values[c.codes[rows[0][0]]]) })
-	if at < 0 {
-		return nil, 0
-	}
-	for _, order := range []parse.DateOrder{parse.DayFirst, parse.MonthFirst} {
-		p := reportPair{table: t, rows: rows, grain: []int{at}, times: t.columns[at].readTimes(rows, order)}
+	at, readings := t.timeColumn(rows[0][0])
+	for _, reading := range readings {
+		p := reportPair{table: t, rows: rows, grain: []int{at}, times: t.columns[at].readTimes(rows, reading)}
 		if p.times == nil || !p.findLabels() {
 			continue
 		}
@@ -49,16 +46,30 @@ func (t *textTable) findRestated(rows rowPair, names nameEvidence) (grain []int,
 	return nil, 0
 }
 
+// timeColumn returns the first column in which a row has a time, or else a period, and the ways to read it, if any.
+func (t *textTable) timeColumn(row int) (at int, readings []dateColumn) {
+	at = slices.IndexFunc(t.columns, func(c textColumn) bool { return parse.IsTime(c.values[c.codes[row]]) })
+	if at >= 0 {
+		return at, []dateColumn{{order: parse.DayFirst}, {order: parse.MonthFirst}}
+	}
+	for at, c := range t.columns {
+		if _, ok := readPeriod(c.values[c.codes[row]]); ok {
+			return at, []dateColumn{{periods: true}}
+		}
+	}
+	return 0, nil
+}
+
 // readTimes returns the time of each code that some rows have, or nil if one of them is no time.
-func (c *textColumn) readTimes(rows rowPair, order parse.DateOrder) []int64 {
+func (c *textColumn) readTimes(rows rowPair, reading dateColumn) []int64 {
 	times := make([]int64, len(c.values))
 	for _, row := range slices.Concat(rows[0], rows[1]) {
 		if code := c.codes[row]; times[code] == 0 {
-			t, err := parse.ReadTime(c.values[code], order)
-			if err != nil {
+			t, ok := reading.read(c.values[code])
+			if !ok {
 				return nil
 			}
-			times[code] = t.UnixMicro()
+			times[code] = t
 		}
 	}
 	return times
