@@ -19,6 +19,12 @@ func TestStrategies(t *testing.T) {
 		{`select * from sales limit 1000`, "", "it has LIMIT"},
 		{`select * from sales full join shops using (shop)`, "", ""},
 		{`select *, (from range(id, id + 1)) as n from sales full join shops using (shop)`, "", "a FULL JOIN"},
+		{`select o.name, s.id, h.shop from shops o, sales s full join shops h on s.id = h.shop + 4`, "", "after a comma"},
+		{`select o.name, s.id, h.shop from shops o join (sales s full join shops h on s.id = h.shop + 4) on o.shop <= h.shop`,
+			"", "a join in parentheses"},
+		{`select o.name, s.id from shops o join (shops h join shops i using (shop)) on o.shop = h.shop
+		  full join sales s on s.id = o.shop`, "", "a join in parentheses"},
+		{`select o.name, s.id, h.shop from sales s full join shops h on s.id = h.shop + 4, shops o`, "", ""},
 		{`select count(*) as n, sum(id) as ids, min(day) as since from sales`, "", ""},
 		{`select count(*) as n, sum(id / 3) as thirds from sales`, "", "an aggregate over all rows"},
 		{`select avg(id) as mean from sales`, "", "an aggregate over all rows"},

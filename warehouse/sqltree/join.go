@@ -38,11 +38,18 @@ func (r *resolver) join(q *Query, reference Node, outer *scope, ctes *cte) visib
 	default:
 		q.Where, q.UnmodeledFeature = append(q.Where, on...), "an outer join to a join in parentheses"
 	}
+	// In the flat list, a RIGHT or FULL join is to all the relations before it, and comes before every condition in q.Where.
+	if slices.ContainsFunc(q.Relations[first+1:], keepsUnmatched) || keepsUnmatched(q.Relations[first]) && len(q.Where) > 0 {
+		q.UnmodeledFeature = "a RIGHT or FULL JOIN after a comma, or with a join in parentheses"
+	}
 	if kind == Semi || kind == Anti {
 		return left
 	}
 	return joined
 }
+
+// keepsUnmatched reports whether a relation's rows stay though they match none of the earlier relations'.
+func keepsUnmatched(r *Relation) bool { return r.Join == Right || r.Join == Full }
 
 func sharedNames(left, right visible) (names []string) {
 	for _, c := range slices.Concat(left.columns, right.columns) {
