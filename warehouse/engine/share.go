@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -106,6 +107,10 @@ func (w *Writer) share(
 	name := tx.NewFileName(nil)
 	to, err := tx.Base().Table().Store().StagePath(name)
 	if err != nil || os.Link(from[0], to) != nil {
+		return false, err
+	}
+	// Vacuum spares a file that no commit names only while it is new.
+	if err := os.Chtimes(to, time.Time{}, time.Now()); err != nil {
 		return false, err
 	}
 	shared, err := tx.DescribeFile(ctx, name, nil)
