@@ -118,15 +118,6 @@ func (c timeCut) columns() (columns []string) {
 	return columns
 }
 
-// same is true where each split's column has the value of the column with the split's own name.
-func (c timeCut) same() (conditions []string) {
-	for _, name := range c.splits {
-		condition := c.column(name) + " is not distinct from " + duckdb.Ident(name)
-		conditions = append(conditions, c.ifItPasses(name, condition))
-	}
-	return conditions
-}
-
 func (c timeCut) joinClauses() string {
 	joins := slices.Clone(c.model.time.joins)
 	for _, d := range c.used {

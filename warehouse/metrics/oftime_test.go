@@ -133,5 +133,17 @@ func TestNothingRisesFromDaysThatAFilterLeavesOut(t *testing.T) {
 		f.expect(request+`{'dimension': 'month', 'op': 'in', 'values': [3, 9]}]}`, "4,23,-19,-82.608695652174")
 		f.expect(request+`{'dimension': 'weekday', 'value': 'Friday'}]}`, "4,0,4,")
 		f.expect(request+`{'dimension': 'hour', 'value': 7}]}`, "0,0,0,")
+		f.expect(request+`{'dimension': 'month', 'op': 'in', 'values': [5, 9]}], 'grain': 'quarter'}`,
+			"2022-07-01,4,,,,2022-01-01,2022-03-31; 2022-10-01,0,0,0,,2022-04-01,2022-06-30")
+		f.expect(`{'metric': 'total', 'to': '2021-12-31', 'grain': 'quarter', 'compare': 'previous_period', 'fill': true,
+			'filters': [{'dimension': 'month', 'value': 12}], 'order': ['period desc'], 'limit': 1}`, "2021-10-01,12,,,,2021-07-01,2021-09-30")
 	}
+}
+
+func TestALimitedComparisonOfRunningTotalsNeedsLittleMemory(t *testing.T) {
+	f := compile(t, strings.ReplaceAll(counts, "TYPE", "timestamp"), map[string]string{"stock": `{table: stock, time: day,
+  dimensions: {quarter: quarter(day)}, metrics: {ytd: {expr: sum(n), cumulative: year}, qtd: {expr: sum(n), cumulative: quarter}}}`})
+	f.check(f.session.Exec(f.Context(), "set memory_limit = '200MB'"))
+	f.expect(`{'metrics': ['ytd', 'qtd'], 'dimensions': ['quarter'], 'from': '2022-01-01', 'to': '2022-12-31',
+		'compare': 'previous_year', 'fill': true, 'rank': 'largest', 'limit': 2}`, "3,27,4,1,26,2600,0,4,; 4,27,0,13,14,107.692307692308,12,-12,-100")
 }

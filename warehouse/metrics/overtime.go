@@ -18,13 +18,11 @@ func (p *part) atEdge() string {
 	edge := map[string]string{"last": "max", "first": "min"}[p.overTime] + "(" + moment + ")"
 	groups := p.momentGroups(cut)
 	edges := selectList(append(groups, edge+" as _edge")) + p.momentsFrom(cut) + groupBy(len(groups))
-	own, wanted := moment, "_edge"
-	// Structs are equal even if a field is NULL in both, and are much faster to look up than a correlated subquery.
+	own, wanted := []string{moment}, []string{"_edge"}
 	for _, name := range cut.splits {
-		own = "{'moment': " + own + ", 'split': " + p.model.dimension(name).sql + "}"
-		wanted = "{'moment': " + wanted + ", 'split': " + cut.column(name) + "}"
+		own, wanted = append(own, p.model.dimension(name).sql), append(wanted, cut.column(name))
 	}
-	return own + " in (select " + wanted + " from " + nested(edges) + ")"
+	return isIn(own, wanted, nested(edges))
 }
 
 // momentGroups are the columns that tell apart the stretches of time which each have a moment of their own.

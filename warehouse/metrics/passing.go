@@ -50,9 +50,9 @@ func (c timeCut) groupValue(name string) string {
 	return "coalesce(" + value + ", " + c.column(name) + ")"
 }
 
-const passingQuery = `with _days as (
+const passingQuery = `with _days as materialized (
 {days}
-), _dating as (
+), _dating as materialized (
 {dating}
 )
 {select}

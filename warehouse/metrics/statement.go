@@ -54,11 +54,13 @@ func (s *statement) define(stem, sql string) string {
 	return s.definitions[at].name
 }
 
+// with puts the definitions before a query. They are materialized because, under a LIMIT, DuckDB would otherwise copy
+// each into every place that reads it, and the copies multiply until planning runs out of memory.
 func (s *statement) with(sql string) string {
 	if len(s.definitions) == 0 {
 		return sql
 	}
-	list := duckdb.Join(s.definitions, ", ", func(d definition) string { return d.name + " as " + nested(d.sql) })
+	list := duckdb.Join(s.definitions, ", ", func(d definition) string { return d.name + " as materialized " + nested(d.sql) })
 	return "with " + list + "\n" + sql
 }
 
