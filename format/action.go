@@ -98,8 +98,8 @@ func (f File) NumDeleted() int64 {
 // fileKey identifies a logical file: the same data file under two deletion vectors is two of them.
 type fileKey struct{ name, deletionVector string }
 
-func (f File) key() fileKey      { return fileKey{f.Name(), f.DeletionVector.id()} }
-func (r Tombstone) key() fileKey { return fileKey{decodePath(r.Path), r.DeletionVector.id()} }
+func (f File) key() fileKey      { return fileKey{f.Name(), f.DeletionVector.ID()} }
+func (r Tombstone) key() fileKey { return fileKey{decodePath(r.Path), r.DeletionVector.ID()} }
 
 // decodePath turns a URI of the log into a name for the store.
 func decodePath(uri string) string {

@@ -24,7 +24,7 @@ func checksum(actions []Action) uint32 {
 	for _, action := range actions {
 		switch {
 		case action.Add != nil:
-			put("add", action.Add.Path, action.Add.DeletionVector.id(), strconv.FormatBool(action.Add.DataChange))
+			put("add", action.Add.Path, action.Add.DeletionVector.ID(), strconv.FormatBool(action.Add.DataChange))
 			put(action.Add.Stats)
 			if values := action.Add.PartitionValues; len(values) > 0 {
 				for _, key := range slices.Sorted(maps.Keys(values)) {
@@ -35,7 +35,7 @@ func checksum(actions []Action) uint32 {
 				}
 			}
 		case action.Remove != nil:
-			put("remove", action.Remove.Path, action.Remove.DeletionVector.id(), strconv.FormatBool(action.Remove.DataChange))
+			put("remove", action.Remove.Path, action.Remove.DeletionVector.ID(), strconv.FormatBool(action.Remove.DataChange))
 		case action.Change != nil:
 			put("cdc", action.Change.Path)
 		case action.Metadata != nil:

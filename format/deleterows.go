@@ -47,7 +47,7 @@ func (tx *Transaction) DeleteRows(ctx context.Context, f File, rows *roaring64.B
 		return nil
 	}
 	file := *change.after
-	if tx.vectors != nil && strings.HasPrefix(file.DeletionVector.id(), "u"+encodeZ85(tx.vectors.id[:])) {
+	if tx.vectors != nil && strings.HasPrefix(file.DeletionVector.ID(), "u"+encodeZ85(tx.vectors.id[:])) {
 		if err := tx.stageVectors(); err != nil {
 			return err
 		}

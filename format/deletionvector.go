@@ -34,7 +34,8 @@ const (
 	encodedUUIDLength = 20
 )
 
-func (d *DeletionVector) id() string {
+// ID tells a deletion vector from any other. It is empty for nil.
+func (d *DeletionVector) ID() string {
 	switch {
 	case d == nil:
 		return ""
@@ -54,7 +55,7 @@ func (d *DeletionVector) fileName() (string, error) {
 	case d.StorageType == "p":
 		return decodePath(d.PathOrInlineDV), nil
 	case d.StorageType != "u" || len(d.PathOrInlineDV) < encodedUUIDLength:
-		return "", fmt.Errorf("%q does not locate a deletion vector", d.id())
+		return "", fmt.Errorf("%q does not locate a deletion vector", d.ID())
 	}
 	split := len(d.PathOrInlineDV) - encodedUUIDLength
 	raw, err := decodeZ85(d.PathOrInlineDV[split:])

@@ -37,7 +37,7 @@ func (s *Snapshot) digest() string {
 	}
 	for i := range s.files {
 		file := &s.files[i]
-		set.add("file", file.Size, file.Name(), file.DeletionVector.id())
+		set.add("file", file.Size, file.Name(), file.DeletionVector.ID())
 	}
 	return fmt.Sprintf("%016x%016x", set.sum.Hi, set.sum.Lo)
 }

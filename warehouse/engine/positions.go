@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -89,8 +88,7 @@ func (e *Engine) isInRowSet(c *duckdb.Call) error {
 }
 
 func vectorKey(snapshot *format.Snapshot, file format.File) string {
-	description, _ := json.Marshal(file.DeletionVector) // plain fields, which cannot fail
-	return fmt.Sprint(snapshot.Table(), " ", file.Path, " ", string(description))
+	return fmt.Sprint(snapshot.Table(), " ", file.Path, " ", file.DeletionVector.ID())
 }
 
 // deletedRows loads a file's deletion vector once for all of a scope's sessions, which must not change it.

@@ -2,7 +2,6 @@ package serve
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 
 	"tarn/format"
@@ -43,7 +42,7 @@ func newFile(table string, snapshot *format.Snapshot, nullWhere map[string]strin
 	}
 	f.series = fmt.Sprintf("%s-%x-", table, digest.Sum(nil)[:12])
 	for _, data := range snapshot.Files() {
-		fmt.Fprintln(digest, data.Path, vectorOf(data))
+		fmt.Fprintln(digest, data.Path, data.DeletionVector.ID())
 	}
 	f.name = fmt.Sprintf("%s%x", f.series, digest.Sum(nil)[:12])
 	return f
@@ -51,12 +50,3 @@ func newFile(table string, snapshot *format.Snapshot, nullWhere map[string]strin
 
 func (f *file) databaseName() string { return f.name + databaseSuffix }
 func (f *file) overlayName() string  { return f.name + overlaySuffix }
-
-// vectorOf tells a data file's deletion vector from any other.
-func vectorOf(data format.File) string {
-	if data.DeletionVector == nil {
-		return ""
-	}
-	description, _ := json.Marshal(data.DeletionVector) // plain fields, which cannot fail
-	return string(description)
-}

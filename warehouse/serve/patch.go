@@ -30,7 +30,7 @@ func planPatch(ctx context.Context, base places, f *file) (*patch, error) {
 	for _, data := range f.snapshot.Files() {
 		id := idOfData(data)
 		before, kept := old[id]
-		if kept && before.Vector != vectorOf(data) {
+		if kept && before.Vector != data.DeletionVector.ID() {
 			gone, err := newlyDeleted(ctx, before, f.snapshot, data)
 			if err != nil {
 				return nil, err

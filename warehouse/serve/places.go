@@ -18,7 +18,7 @@ type places map[uint64]*place
 
 // A place is where the live rows of one data file are: at the row ids from First up to End, less Gaps.
 type place struct {
-	Vector        string // as vectorOf gave it
+	Vector        string // the ID of its deletion vector
 	Deleted, Gaps []byte // bitmaps, which are decoded only for a data file that has changed
 	First, End    uint64
 	Rows          int64
@@ -146,7 +146,7 @@ func (pf *placeFinder) places(ctx context.Context, f *file) (places, error) {
 		if p.Gaps, err = p.gaps.MarshalBinary(); err != nil {
 			return nil, err
 		}
-		p.Vector = vectorOf(data)
+		p.Vector = data.DeletionVector.ID()
 		all[idOfData(data)] = &p.place
 	}
 	return all, nil
