@@ -32,12 +32,17 @@ const (
 	mostWholeRows   = 500_000 // past which a rebuild, which holds less in memory, is the better way
 )
 
-// isWholeQuicker reports whether it costs less to take the whole table for the slice than to find a smaller one.
-func (mv MaterializedView) isWholeQuicker(root *node, changed int64) bool {
-	rows := mv.Target.NumRows()
+// InputRows counts the rows of all the view's inputs.
+func (mv MaterializedView) InputRows() (rows int64) {
 	for _, input := range mv.Inputs {
 		rows += input.Snapshot.NumRows()
 	}
+	return rows
+}
+
+// isWholeQuicker reports whether it costs less to take the whole table for the slice than to find a smaller one.
+func (mv MaterializedView) isWholeQuicker(root *node, changed int64) bool {
+	rows := mv.Target.NumRows() + mv.InputRows()
 	var relations int64
 	root.query.Visit(func(q *sqltree.Query) { relations += int64(len(q.Relations)) })
 	return rows <= min(relations*rowsPerRelation+changed*changedRowCost, mostWholeRows)

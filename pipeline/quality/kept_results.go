@@ -66,7 +66,7 @@ func (e *checkEvaluation) keptResult(ctx context.Context, q userQuery, dir strin
 		return "", err
 	}
 	view, err := e.viewOf(q)
-	if err != nil || !s.AsIfLarge() && rowsRead(view)*int64(len(view.Inputs)) < keptFrom {
+	if err != nil || !s.AsIfLarge() && view.InputRows()*int64(len(view.Inputs)) < keptFrom {
 		return "", err
 	}
 	if view.Target, err = openKeptTable(ctx, dir); err != nil {
@@ -108,13 +108,6 @@ func (e *checkEvaluation) viewOf(q userQuery) (view incremental.MaterializedView
 	view.Schema, err = engine.DeltaSchema(columns)
 	view.FullSQL = "from " + q.sql + " result(" + duckdb.Idents(view.Schema.Names()) + ")"
 	return view, err
-}
-
-func rowsRead(view incremental.MaterializedView) (rows int64) {
-	for _, input := range view.Inputs {
-		rows += input.Snapshot.NumRows()
-	}
-	return rows
 }
 
 func openKeptTable(ctx context.Context, dir string) (*format.Snapshot, error) {
