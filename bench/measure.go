@@ -37,6 +37,9 @@ func (b *bench) size(quick, full int) int {
 // events is the size of a workload's history.
 func (b *bench) events() int { return cmp.Or(b.chosenEvents, b.size(1_000_000, 10_000_000)) }
 
+// shorterHistory is events, for a case that also builds ten times as many.
+func (b *bench) shorterHistory() int { return cmp.Or(b.chosenEvents, b.size(200_000, 10_000_000)) }
+
 // A candidate is one way of doing a job.
 type candidate struct {
 	name    string

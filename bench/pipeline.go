@@ -152,10 +152,7 @@ func benchPipeline(b *bench, w *workload) error {
 
 // benchScale sets Tarn beside itself on ten times the history: the full build, and then a batch of the same size.
 func benchScale(b *bench, w *workload) error {
-	small := b.events()
-	if !b.full && b.chosenEvents == 0 {
-		small /= 5
-	}
+	small := b.shorterHistory()
 	var builds []candidate
 	batches := map[batchKind][]candidate{}
 	for _, events := range []int{small, 10 * small} {

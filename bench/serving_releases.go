@@ -109,10 +109,7 @@ func (s *servedFixture) runWithin() error {
 
 // benchServedScale takes a batch of one size on a history, and on ten times as much, until a server answers from it.
 func benchServedScale(b *bench, w *workload) (err error) {
-	small := b.events()
-	if !b.full && b.chosenEvents == 0 {
-		small /= 5
-	}
+	small := b.shorterHistory()
 	var served []*servedFixture
 	defer func() {
 		for _, s := range served {
