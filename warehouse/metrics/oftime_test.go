@@ -52,13 +52,7 @@ func TestADimensionOfTimeChoosesABalancesMoment(t *testing.T) {
 		} {
 			f.expect(c[0], c[1])
 		}
-		for metric, want := range map[string]string{"closing": "4", "held": "24"} {
-			plan, _, err := f.layer.PlanRows(metrics.RowsRequest{Metric: metric, Filters: []metrics.Filter{{Dimension: "year", Value: "2022"}}})
-			f.check(err)
-			if got := f.rows("select sum(n) from ("+plan.SQL+")", plan.Params); got != want {
-				t.Errorf("the rows behind %s add up to %s, want %s", metric, got, want)
-			}
-		}
+		expectRowsOf2022(t, f, map[string]string{"closing": "4", "held": "24"})
 	}
 }
 
@@ -114,13 +108,7 @@ func TestADimensionThatPassesChoosesARunningTotalsDay(t *testing.T) {
 		} {
 			f.expect(c[0], c[1])
 		}
-		for metric, want := range map[string]string{"ever": "40", "ytd": "27"} {
-			plan, _, err := f.layer.PlanRows(metrics.RowsRequest{Metric: metric, Filters: []metrics.Filter{{Dimension: "year", Value: "2022"}}})
-			f.check(err)
-			if got := f.rows("select sum(n) from ("+plan.SQL+")", plan.Params); got != want {
-				t.Errorf("the rows behind %s add up to %s, want %s", metric, got, want)
-			}
-		}
+		expectRowsOf2022(t, f, map[string]string{"ever": "40", "ytd": "27"})
 	}
 }
 
@@ -146,4 +134,16 @@ func TestALimitedComparisonOfRunningTotalsNeedsLittleMemory(t *testing.T) {
 	f.check(f.session.Exec(f.Context(), "set memory_limit = '200MB'"))
 	f.expect(`{'metrics': ['ytd', 'qtd'], 'dimensions': ['quarter'], 'from': '2022-01-01', 'to': '2022-12-31',
 		'compare': 'previous_year', 'fill': true, 'rank': 'largest', 'limit': 2}`, "3,27,4,1,26,2600,0,4,; 4,27,0,13,14,107.692307692308,12,-12,-100")
+}
+
+// expectRowsOf2022 requires that the rows behind each metric, in that year, add up to a total.
+func expectRowsOf2022(t *testing.T, f *fixture, totals map[string]string) {
+	t.Helper()
+	for metric, want := range totals {
+		plan, _, err := f.layer.PlanRows(metrics.RowsRequest{Metric: metric, Filters: []metrics.Filter{{Dimension: "year", Value: "2022"}}})
+		f.check(err)
+		if got := f.rows("select sum(n) from ("+plan.SQL+")", plan.Params); got != want {
+			t.Errorf("the rows behind %s add up to %s, want %s", metric, got, want)
+		}
+	}
 }
